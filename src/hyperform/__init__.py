@@ -1,0 +1,18 @@
+"""Learning from the geometry of graphs, molecules, paths and meshes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hyperform.errors import InputError
+
+if TYPE_CHECKING:
+    from hyperform.api import fit, load
+
+__all__ = ["InputError", "fit", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, so that `hyperform.nn` loads no readers and `hyperform --help` no torch.
+    if name in ("fit", "load"):
+        return getattr(import_module("hyperform.api"), name)
+    raise AttributeError(f"module 'hyperform' has no attribute {name!r}")

@@ -1,0 +1,7 @@
+"""Hyperbolic space in three coordinate models, and the points that HKConv places in it."""
+
+from hyperform.geometry.kernel import kernel_points
+from hyperform.geometry.normal import WrappedNormal
+from hyperform.geometry.spaces import Klein, Lorentz, PoincareBall, Space, convert
+
+__all__ = ["Klein", "Lorentz", "PoincareBall", "Space", "WrappedNormal", "convert", "kernel_points"]

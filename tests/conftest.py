@@ -1,0 +1,44 @@
+import os
+import socket
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path):
+    """Each test is seeded, has its own download cache, and reaches no other machine."""
+    torch.manual_seed(0)
+    monkeypatch.setenv("HYPERFORM_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("HYPERFORM_DATA", raising=False)
+    resolve = socket.getaddrinfo
+
+    def only_loopback(host, *rest, **options):
+        if host not in ("127.0.0.1", "localhost"):
+            raise OSError("tests have no network")
+        return resolve(host, *rest, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def data_root():
+    root = Path(__file__).parents[2] / "shared" / "data"
+    if not root.is_dir():
+        pytest.skip("needs the public data sets in ../shared/data")
+    return root
+
+
+@pytest.fixture
+def threads():
+    """Sets torch's number of threads for one test."""
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)

@@ -1,0 +1,166 @@
+import copy
+import math
+
+import geoopt
+import mpmath
+import pytest
+import torch
+from hypothesis import given
+from torch.autograd.functional import jacobian
+from torch.testing import assert_close
+
+from hyperform.geometry import Klein, Lorentz, PoincareBall, convert
+from tests.helpers import MODELS, assert_near, points, seeds
+
+every_space = pytest.mark.parametrize("space", [model(c) for model in MODELS for c in (1.0, 0.3)], ids=str)
+
+
+def exact_distance(x, y, c):
+    with mpmath.workdps(50):
+        x, y, r2 = mpmath.matrix(x.tolist()), mpmath.matrix(y.tolist()), 1 / mpmath.mpf(c)
+        cosh = (mpmath.sqrt(r2 + mpmath.fdot(x, x)) * mpmath.sqrt(r2 + mpmath.fdot(y, y)) - mpmath.fdot(x, y)) / r2
+        return float(mpmath.acosh(max(cosh, 1)) * mpmath.sqrt(r2))
+
+
+@pytest.mark.parametrize("c", [1.0, 0.5])
+@pytest.mark.parametrize("radius", [0, 1e-3, 1, 5, 12, 16, 20])
+@pytest.mark.parametrize("dim", [2, 32])
+def test_float32_distance_matches_50_digits(c, radius, dim):
+    space = Lorentz(c)
+    direction = torch.nn.functional.normalize(torch.randn(6, dim, dtype=torch.float64), dim=1)
+    direction[0] = torch.eye(dim)[0]  # Only along an axis can float32 hold close points at radius 20.
+    x = space.expmap0(radius * direction)
+    near = [space.translate(x, points(6, dim, radius=step)) for step in (1e-4, 0.1, 1)]
+    for y in (*near, x * 1.0001, x * 0.5, -x, x.roll(1, 0), points(6, dim, radius=20)):
+        first, second = x.float(), y.float()
+        expected = [0 if a.equal(b) else exact_distance(a, b, c) for a, b in zip(first, second, strict=True)]
+        assert_close(space.dist(first, second), torch.tensor(expected, dtype=torch.float32), rtol=1e-6, atol=0)
+    assert (space.dist(x.float(), x.float()) == 0).all()
+
+
+@pytest.mark.parametrize("c", [1.0, 2.5])
+def test_lorentz_agrees_with_geoopt(c):
+    space, other = Lorentz(c), geoopt.Lorentz(torch.tensor(1 / c, dtype=torch.float64))
+    x, y, v = points(9, 3, space=space), points(9, 3, space=space), torch.randn(9, 3, dtype=torch.float64) / 2
+    big_x, big_y = space.to_ambient(x), space.to_ambient(y)
+    big_v = torch.cat([(x * v).sum(1, keepdim=True) / big_x[:, :1], v], 1)
+    assert_close(space.dist(x, y), other.dist(big_x, big_y))
+    assert_close(space.inner(x, v, v), other.inner(big_x, big_v))
+    assert_close(space.expmap(x, v), space.from_ambient(other.expmap(big_x, big_v)))
+    assert_close(space.logmap(x, y), other.logmap(big_x, big_y)[:, 1:])
+    assert_close(space.transport(x, y, v), other.transp(big_x, big_y, big_v)[:, 1:])
+
+
+@pytest.mark.parametrize("c", [1.0, 2.5])
+def test_ball_agrees_with_geoopt(c):
+    space, other = PoincareBall(c), geoopt.PoincareBall(torch.tensor(c, dtype=torch.float64))
+    x, y, v = points(9, 3, space=space), points(9, 3, space=space), torch.randn(9, 3, dtype=torch.float64) / 4
+    matrix = torch.randn(5, 3, dtype=torch.float64)
+    assert_close(space.dist(x, y), other.dist(x, y))
+    assert_close(space.inner(x, v, v), other.inner(x, v, keepdim=True)[:, 0])
+    assert_close(space.expmap(x, v), other.expmap(x, v))
+    assert_close(space.expmap0(v), other.expmap0(v))
+    assert_close(space.logmap(x, y), other.logmap(x, y))
+    assert_close(space.transport(x, y, v), other.transp(x, y, v))
+    assert_close(space.mobius_add(x, y), other.mobius_add(x, y))
+    assert_close(space.relative(y, x), other.mobius_add(-x, y))
+    assert_close(space.mobius_matvec(matrix, x), other.mobius_matvec(matrix, x))
+    assert_close(space.riemannian_gradient(x, v), other.egrad2rgrad(x, v))
+
+
+@every_space
+@given(seed=seeds)
+def test_identities(space, seed):
+    torch.manual_seed(seed)
+    x, y = points(2, 5, 4, space=space, radius=3)
+    v, origin = space.logmap(x, y), torch.zeros(4, dtype=torch.float64)
+    assert_close(space.expmap(x, v), y)
+    assert_close(space.inner(x, v, v).sqrt(), space.dist(x, y))
+    assert_close(space.transport(x, y, v), -space.logmap(y, x))
+    assert_close(space.expmap0(space.logmap0(x)), x)
+    assert_close(space.relative(y, x), space.expmap0(space.transport(x, origin, v)))  # Eq. 6 and 7
+    assert_close(space.translate(x, space.relative(y, x)), y)
+    assert_close(space.inner(x, space.riemannian_gradient(x, y), v), (y * v).sum(-1))
+
+
+@every_space
+def test_a_tangent_vector_is_the_velocity_of_the_coordinates(space):
+    x = points(3, space=space, radius=2)
+    assert_close(jacobian(lambda v: space.expmap(x, v), 0 * x), torch.eye(3).double())
+    assert_close(jacobian(lambda y: space.logmap(x, y), x), torch.eye(3).double())
+    assert_close(jacobian(lambda v: space.logmap0(space.expmap0(v)), 0 * x), torch.eye(3).double())
+
+
+@every_space
+@pytest.mark.parametrize("radius", [0, 2])
+def test_gradients_are_finite_for_equal_points(space, radius):
+    x = points(2, 3, space=space, radius=radius, dtype=torch.float32).requires_grad_()
+    results = [space.dist(x, x), space.logmap(x, x), space.relative(x, x), space.transport(x, x, x), space.logmap0(x)]
+    results += [space.expmap(x, 0 * x), space.centroid(torch.stack([x, x], 1)), space.centroid(x, torch.zeros(2))]
+    for result in results:
+        assert result.isfinite().all()
+        assert torch.autograd.grad(result.sum(), x)[0].isfinite().all()
+
+
+def test_centroid_is_the_klein_midpoint():
+    x, weight = points(7, 4, 3, space=Klein(), radius=3), torch.rand(7, 4, dtype=torch.float64)
+    gamma = (weight / (1 - x.square().sum(-1)).sqrt()).unsqueeze(-1)
+    assert_close(Klein().centroid(x, weight), (gamma * x).sum(1) / gamma.sum(1))
+    assert_close(Klein().centroid(x, weight, dim=0), (gamma * x).sum(0) / gamma.sum(0))
+    assert_close(Klein().centroid(x, 0 * weight), Klein().centroid(x))
+
+
+@pytest.mark.parametrize("radius", [8, 20])
+def test_centroid_far_from_the_origin(radius):
+    ends = torch.tensor([[math.sinh(radius - 0.5), 0], [math.sinh(radius + 0.5), 0]])
+    assert_near(Lorentz().centroid(ends), torch.tensor([math.sinh(radius), 0]), 1e-5)
+
+
+def test_centroid_has_the_right_gradient():
+    inputs = points(4, 3, radius=3).requires_grad_(), torch.rand(4).double().requires_grad_()
+    assert torch.autograd.gradcheck(Lorentz(0.5).centroid, inputs)
+    assert torch.autograd.gradgradcheck(Lorentz(0.5).centroid, inputs)
+
+
+def test_convert_follows_appendix_a():
+    x = points(5, 3, radius=3)
+    ball = x / (1 + (1 + x.square().sum(1, keepdim=True)).sqrt())
+    assert_close(convert(x, Lorentz(), PoincareBall()), ball)
+    assert_close(convert(ball, "poincare", "klein"), 2 * ball / (1 + ball.square().sum(1, keepdim=True)))
+    with pytest.raises(ValueError, match="one curvature"):
+        convert(x, Lorentz(1), Klein(2))
+
+
+@pytest.mark.parametrize(("target", "radius"), [(Klein(), 10), (PoincareBall(), 19)])
+def test_convert_clamps_and_says_so(target, radius):
+    x = Lorentz().expmap0(radius * torch.nn.functional.normalize(torch.randn(50, 3), dim=1))
+    with pytest.warns(UserWarning, match="50 clamped"):
+        held = convert(x, Lorentz(), target)
+    assert (held.double().norm(dim=1) < 1).all()
+    assert convert(held, target, Lorentz()).isfinite().all()
+
+
+def test_a_point_outside_the_ball_is_refused():
+    with pytest.raises(ValueError, match="outside"):
+        PoincareBall().logmap0(torch.ones(2))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_curvature_is_learned_and_stays_positive(model):
+    space, x = copy.deepcopy(model(2.0, learnable=True)), torch.tensor([[0.1, 0.2], [0.3, -0.1]])
+    assert_close(space.dist(*x), model(2.0).dist(*x))
+    space.dist(*x).backward()
+    slope = (model(2.002).dist(*x.double()) - model(1.998).dist(*x.double())) / 0.002
+    assert_close(space.log_c.grad, slope.float(), rtol=1e-3, atol=0)
+    space.log_c.data -= 50
+    assert space.c > 0
+    with pytest.raises(ValueError, match="positive"):
+        model(0)
+
+
+def test_autocast_and_half_inputs_lose_nothing():
+    x, matrix = points(5, 8, radius=5, dtype=torch.float32), torch.randn(8, 8) / 4
+    with torch.autocast("cpu", dtype=torch.bfloat16):
+        cast = Lorentz().mobius_matvec(matrix, x)
+    assert cast.equal(Lorentz().mobius_matvec(matrix, x))
+    assert Lorentz().dist(x.bfloat16(), x.bfloat16()).dtype == torch.float32
