@@ -1,0 +1,6 @@
+"""Networks that take Euclidean features, as PyTorch Geometric's models do."""
+
+from hyperform.models.hkn import HKN
+from hyperform.models.published import PublishedHKN
+
+__all__ = ["HKN", "PublishedHKN"]

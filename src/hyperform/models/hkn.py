@@ -1,0 +1,85 @@
+"""The default network."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hyperform.geometry import Space, hyperboloid
+from hyperform.geometry.precision import result_type, widen
+from hyperform.geometry.spaces import as_space
+from hyperform.models.encoder import Encoder
+from hyperform.nn import HKBlock, TangentOutput
+from hyperform.nn.activation import Activation
+from hyperform.ops.edges import Adjacency
+from hyperform.ops.neighbours import neighbour_sum
+
+_INPUT_NORM = 2.0
+
+
+class HKN(Encoder):
+    """A hyperbolic kernel network: a linear layer into the space, a stack of `HKBlock`, and Eq. 15.
+
+    It takes the arguments of PyG's `GCN`, and is called as that is.
+
+    Args:
+        in_channels: The number of features.
+        hidden_channels: The dimension of the space.
+        num_layers: The number of blocks.
+        out_channels: The number of outputs. Without it the output is `logmap0` of each node's point.
+        dropout: Dropout on the features and in each block.
+        act: The activation in each block.
+        manifold: A space, or the name of a model.
+        **block_options: The other arguments of `HKBlock`, of which `share` matters most.
+
+    >>> model = HKN(10, 32, num_layers=2, out_channels=3)
+    >>> model(torch.randn(4, 10), torch.tensor([[0, 1, 2], [1, 2, 3]])).shape
+    torch.Size([4, 3])
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        num_layers: int,
+        out_channels: int | None = None,
+        dropout: float = 0.0,
+        act: Activation = "relu",
+        manifold: str | Space = "lorentz",
+        **block_options: Any,
+    ) -> None:
+        super().__init__()
+        self.in_channels, self.hidden_channels, self.num_layers = in_channels, hidden_channels, num_layers
+        self.out_channels, self.dropout = out_channels or hidden_channels, dropout
+        self.space = as_space(manifold)
+        self.input = nn.Linear(in_channels, hidden_channels)
+        self.blocks = nn.ModuleList(
+            HKBlock(hidden_channels, manifold=self.space, act=act, dropout=dropout, **block_options)
+            for _ in range(num_layers)
+        )
+        self.output = None if out_channels is None else TangentOutput(hidden_channels, out_channels, self.space)
+
+    def _encode(self, x: Tensor, edges: Adjacency, edge_attr: Tensor | None, edge_weight: Tensor | None) -> Tensor:
+        hidden = self._project(x)
+        lifted = hyperboloid.bound(widen(hidden) * self.space.c.sqrt(), _INPUT_NORM)
+        points = self.space.lower(lifted, result_type(hidden))
+        for block in self.blocks:
+            points = block(points, edges, edge_attr, edge_weight)
+        return points
+
+    def _project(self, x: Tensor) -> Tensor:
+        if x.layout == torch.strided:
+            return self.input(functional.dropout(x, self.dropout, self.training))
+        if x.size(1) != self.in_channels:
+            raise ValueError(f"{self} needs {self.in_channels} features, not {x.size(1)}.")
+        # Each stored value is an edge from its feature to its node. Dropout leaves the zeros alone anyway.
+        entries = x.to_sparse_coo().coalesce()
+        (node, feature), values = (
+            entries.indices(),
+            functional.dropout(entries.values(), self.dropout, self.training),
+        )
+        return neighbour_sum(self.input.weight.T, values, feature, node, x.size(0)) + self.input.bias
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.in_channels}, {self.out_channels}, num_layers={self.num_layers})"

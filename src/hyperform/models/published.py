@@ -1,0 +1,87 @@
+"""The networks of the HKConv paper."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from hyperform.errors import check_choice
+from hyperform.geometry import hyperboloid
+from hyperform.geometry.precision import result_type
+from hyperform.geometry.spaces import as_space
+from hyperform.models.encoder import Encoder
+from hyperform.nn import DistanceOutput, HKConv, HyperbolicEmbedding, HyperbolicLinear, TangentOutput
+from hyperform.nn.activation import Tau
+from hyperform.ops.edges import Adjacency
+
+# The model of hyperbolic space, the linear layer, the aggregation and the output layer (Section 4.5).
+VARIANTS = {
+    "skn": ("lorentz", "spatial", "mean", "distance"),
+    "lkn": ("lorentz", "tangent", "mean", "distance"),
+    "bkn": ("poincare", "tangent", "mean", "tangent"),
+    "bkn-iso": ("poincare", "tangent", "gin", "tangent"),
+}
+
+# Features are embedded within this distance of the origin, and each layer's input kept under this norm.
+_FEATURE_NORM = 2.0
+_POINT_NORM = 16.0
+
+
+class PublishedHKN(Encoder):
+    """SKN, LKN, BKN and BKN-isoAgg (Qu et al., 2024): an embedding, a linear layer, HKConvs and an output layer.
+
+    Args:
+        variant: "skn", "lkn", "bkn" or "bkn-iso".
+        in_channels: The number of features.
+        hidden_channels: The dimension of the space.
+        num_layers: The linear layer and the convolutions together, as the paper counts.
+        out_channels: The number of outputs. Without it the output is `logmap0` of each node's point.
+        dropout: Dropout before each linear map.
+        placement: "edge" applies ReLU and dropout to each relative feature, as published. "node" applies them
+            to each point before the layer, which is another model, and one that runs fused.
+        output: "distance" (Eq. 16) or "tangent" (Eq. 15), in place of the variant's own.
+        c: The negated curvature.
+        learn_curvature: Learn it.
+        **conv_options: The other arguments of `HKConv`.
+    """
+
+    def __init__(
+        self,
+        variant: str,
+        in_channels: int,
+        hidden_channels: int,
+        num_layers: int,
+        out_channels: int | None = None,
+        dropout: float = 0.0,
+        placement: str = "edge",
+        output: str | None = None,
+        c: float = 1.0,
+        learn_curvature: bool = False,
+        **conv_options: Any,
+    ) -> None:
+        super().__init__()
+        check_choice("variant", variant, VARIANTS)
+        check_choice("placement", placement, ("edge", "node"))
+        manifold, linear, aggr, own_output = VARIANTS[variant]
+        check_choice("output", output or own_output, ("distance", "tangent"))
+        self.space = as_space(manifold, c, learn_curvature)
+        self.embedding = HyperbolicEmbedding(self.space, _FEATURE_NORM / (2 if manifold == "poincare" else 1))
+        self.input = HyperbolicLinear(in_channels, hidden_channels, self.space, linear, dropout=dropout)
+        self.tau = Tau("relu", dropout) if placement == "node" else Tau(None, 0.0)
+        conv_options = {
+            "aggr": aggr,
+            **({} if self.tau.active else {"act": "relu", "dropout": dropout}),
+            **conv_options,
+        }
+        self.convs = nn.ModuleList(
+            HKConv(hidden_channels, hidden_channels, manifold=self.space, linear=linear, **conv_options)
+            for _ in range(num_layers - 1)
+        )
+        layer = DistanceOutput if (output or own_output) == "distance" else TangentOutput
+        self.output = None if out_channels is None else layer(hidden_channels, out_channels, self.space)
+
+    def _encode(self, x: Tensor, edges: Adjacency, edge_attr: Tensor | None, edge_weight: Tensor | None) -> Tensor:
+        points = self.input(self.embedding(x.to_dense()))
+        for conv in self.convs:
+            lifted = hyperboloid.bound(self.tau(self.space.lift(points)), _POINT_NORM)
+            points = conv(self.space.lower(lifted, result_type(points)), edges, edge_attr, edge_weight)
+        return points

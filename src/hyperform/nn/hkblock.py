@@ -1,0 +1,106 @@
+"""HKConv as a residual layer."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from hyperform.geometry import hyperboloid
+from hyperform.geometry.precision import widen
+from hyperform.geometry.spaces import Space
+from hyperform.nn.activation import Activation, Tau
+from hyperform.nn.hkconv import HKConv, Points
+from hyperform.ops.edges import Edges
+from hyperform.ops.neighbours import neighbour_sum
+
+# The convolution's input stays under this norm (radius 2.8), where the fused kernel is exact in float32.
+_INPUT_NORM = 8.0
+
+
+class HKBlock(nn.Module):
+    r"""`HKConv`, carried back to the node: the layer to stack.
+
+    .. math:: x'_i = \mathrm{translate}(\mathrm{base}_i, \mathrm{step} \cdot \mathrm{HKConv}(\tau(x))_i)
+
+    The base is a centroid. In it the node has the weight 1 - share, and its neighbourhood, weighted as in a
+    GCN with self loops, has the rest. Share and step are learned. :math:`\tau` is the activation and dropout
+    on Lorentz coordinates, and a smooth bound on the radius; it acts on nodes, so the convolution runs fused.
+
+    Args:
+        channels: The dimension of the space.
+        kernel_size: The number of kernel points.
+        manifold: A space, or the name of a model.
+        share: The neighbourhood's share at the start. It moves little in training: take about 0.95 where
+            neighbours tend to be alike, and 0 where they do not. 0 and 1 stay fixed.
+        act: The activation in tau.
+        dropout: The dropout in tau.
+        **conv_options: The other arguments of `HKConv`.
+
+    Shapes: as for `HKConv`.
+
+    >>> HKBlock(8)(torch.randn(3, 8), torch.tensor([[0, 1], [1, 2]])).shape
+    torch.Size([3, 8])
+    """
+
+    undecayed_parameters = ("share_logit",)
+
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: int = 4,
+        manifold: str | Space = "lorentz",
+        share: float = 0.5,
+        act: Activation = "relu",
+        dropout: float = 0.0,
+        **conv_options: Any,
+    ) -> None:
+        super().__init__()
+        if not 0 <= share <= 1:
+            raise ValueError(f"share must lie in [0, 1], not {share}.")
+        self.channels, self.initial_share = channels, share
+        self.tau = Tau(act, dropout)
+        self.conv = HKConv(channels, channels, kernel_size, manifold, **conv_options)
+        self.share_logit = nn.Parameter(torch.empty(())) if 0 < share < 1 else None
+        self.step = nn.Parameter(torch.empty(()))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        self.tau.reset_parameters()
+        self.conv.reset_parameters()
+        nn.init.constant_(self.step, 0.5)
+        if self.share_logit is not None:
+            nn.init.constant_(self.share_logit, math.log(self.initial_share / (1 - self.initial_share)))
+
+    def forward(
+        self,
+        x: Points,
+        edge_index: Tensor,
+        edge_attr: Tensor | None = None,
+        edge_weight: Tensor | None = None,
+    ) -> Tensor:
+        source, target, dtype = self.conv._lift(x)
+        size = source.size(0), target.size(0)
+        edges, edge_attr, edge_weight = self.conv._arrange(edge_index, edge_attr, edge_weight, size)
+        seen = hyperboloid.bound(self.tau(source), _INPUT_NORM)
+        centres = seen if target is source else hyperboloid.bound(self.tau(target), _INPUT_NORM)
+        update = self.conv._convolve(seen, centres, edges, edge_attr, edge_weight, dtype)
+        base = self._base(source, target, edges, edge_weight) if self.initial_share else target
+        return self.conv.space.lower(hyperboloid.translate(base, self.step * update), dtype)
+
+    def _base(self, source: Tensor, target: Tensor, edges: Edges, edge_weight: Tensor | None) -> Tensor:
+        (j, i), (sources, targets) = edges.index, edges.size
+        weight = source.new_ones(j.size(0)) if edge_weight is None else widen(edge_weight)
+        in_degree = source.new_ones(targets).index_add(0, i, weight)
+        out_degree = source.new_ones(sources).index_add(0, j, weight)
+        # A weight of 1 / sqrt(out_degree_j in_degree_i) on each edge, and 1 / in_degree_i on the self loop.
+        terms = hyperboloid.ambient(source)
+        own = terms if target is source else hyperboloid.ambient(target)
+        around = neighbour_sum(terms * out_degree.rsqrt().unsqueeze(1), weight, j, i, targets)
+        share = 1.0 if self.share_logit is None else self.share_logit.sigmoid()
+        own_weight = (1 - share + share / in_degree).unsqueeze(1)
+        total = own * own_weight + around * (share * in_degree.rsqrt()).unsqueeze(1)
+        return hyperboloid.normalize(total[:, 1:], total[:, :1], own_weight)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.channels}, kernel_size={self.conv.kernel_size})"

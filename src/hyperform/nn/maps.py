@@ -1,0 +1,48 @@
+"""The parameters of K hyperbolic linear maps, which `HyperbolicLinear` and `HKConv` share."""
+
+import math
+
+import torch
+from torch import nn
+
+from hyperform.errors import check_choice
+from hyperform.geometry.precision import widen
+from hyperform.ops.linear import Maps, SpatialMaps, TangentMaps
+
+_INITIAL_SCALE = 2.0
+
+
+class LinearMaps(nn.Module):
+    """`count` maps of one kind: "spatial" (Eq. 4) or "tangent" (Eq. 1). Calling it gives the maps."""
+
+    def __init__(self, kind: str, count: int, in_channels: int, out_channels: int, edge_dim: int | None = None) -> None:
+        super().__init__()
+        check_choice("linear", kind, ("spatial", "tangent"))
+        if min(count, in_channels, out_channels) < 1:
+            raise ValueError(f"Sizes must be at least 1, not {in_channels} -> {out_channels}, {count} times.")
+        # Eq. 4 also reads the time coordinate, in column 0, and has a gate, in the last row.
+        extra = int(kind == "spatial")
+        self.weight = nn.Parameter(torch.empty(count, out_channels + extra, in_channels + extra))
+        self.bias = nn.Parameter(torch.empty(count, out_channels + extra))
+        self.log_scale = nn.Parameter(torch.empty(count, 1)) if extra else None
+        self.edge_weight = nn.Parameter(torch.empty(count, out_channels + extra, edge_dim)) if edge_dim else None
+        self.point_parameters = () if extra else ("bias",)
+        self.undecayed_parameters = ("log_scale",)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        for matrix in (self.weight, self.edge_weight):
+            if matrix is not None:
+                bound = math.sqrt(6 / (matrix.size(1) + matrix.size(2)))
+                nn.init.uniform_(matrix, -bound, bound)
+        nn.init.zeros_(self.bias)
+        if self.log_scale is not None:
+            nn.init.constant_(self.log_scale, math.log(_INITIAL_SCALE))
+
+    def forward(self) -> Maps:
+        weight, bias = widen(self.weight), widen(self.bias)
+        edge_weight = None if self.edge_weight is None else widen(self.edge_weight)
+        if self.log_scale is None:
+            return TangentMaps(weight, bias, edge_weight)
+        scale = widen(self.log_scale).exp()
+        return SpatialMaps(weight[:, :-1], bias[:, :-1], weight[:, -1:], bias[:, -1:], scale, edge_weight)

@@ -1,0 +1,64 @@
+"""From hyperbolic points to Euclidean outputs."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from hyperform.geometry import hyperboloid
+from hyperform.geometry.precision import result_type, widen
+from hyperform.geometry.spaces import Space, as_space
+
+
+class TangentOutput(nn.Module):
+    """Eq. 15: a linear layer on `logmap0(x)`.
+
+    Args:
+        in_channels: The dimension of the space.
+        out_channels: The number of outputs.
+        manifold: A space, or the name of a model.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int, manifold: str | Space = "lorentz") -> None:
+        super().__init__()
+        self.space, self.lin = as_space(manifold), nn.Linear(in_channels, out_channels)
+
+    def reset_parameters(self) -> None:
+        self.lin.reset_parameters()
+
+    def forward(self, x: Tensor) -> Tensor:
+        """`[..., in_channels]` -> `[..., out_channels]`."""
+        return self.lin(self.space.logmap0(x))
+
+
+class DistanceOutput(nn.Module):
+    """Eq. 16: the negated distances to learned points, as logits.
+
+    Args:
+        in_channels: The dimension of the space.
+        out_channels: The number of points.
+        manifold: A space, or the name of a model.
+        bias: Add a learned number to each output.
+    """
+
+    point_parameters = ("points",)
+
+    def __init__(
+        self, in_channels: int, out_channels: int, manifold: str | Space = "lorentz", bias: bool = False
+    ) -> None:
+        super().__init__()
+        self.space = as_space(manifold)
+        self.points = nn.Parameter(torch.empty(out_channels, in_channels))
+        self.bias = nn.Parameter(torch.empty(out_channels)) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.normal_(self.points, std=1 / math.sqrt(self.points.size(1)))
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """`[..., in_channels]` -> `[..., out_channels]`."""
+        distance = hyperboloid.pairwise_dist(self.space.lift(x), widen(self.points)) / self.space.c.sqrt()
+        logits = -distance.to(result_type(x))
+        return logits if self.bias is None else logits + self.bias

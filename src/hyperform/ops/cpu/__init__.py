@@ -1,0 +1,1 @@
+"""Kernels for the CPU, compiled by Numba for the processor at hand."""

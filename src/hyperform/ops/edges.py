@@ -1,0 +1,94 @@
+"""Edges as the kernels take them: checked, and in an order that is kind to the cache."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
+from torch_geometric import EdgeIndex
+
+from hyperform.ops.cpu.grouping import group_by_target
+
+_MOST = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Edges whose ends are known to be in range."""
+
+    index: Tensor  # [2, E] int32: sources and targets, grouped
+    order: Tensor  # [E] int32: where each edge stood in the caller's list
+    largest_degree: Tensor  # [] on the CPU
+    size: tuple[int, int]  # how many sources and targets there are
+
+    def arrange(self, values: Tensor | None, name: str) -> Tensor | None:
+        """Values for each edge, from the caller's order into ours."""
+        if values is None:
+            return None
+        if values.size(0) != self.index.size(1):
+            raise ValueError(f"{name} has {values.size(0)} rows for {self.index.size(1)} edges.")
+        return values.index_select(0, self.order)
+
+
+Adjacency = Tensor | Edges
+
+# Sparse matrices and PyG's EdgeIndex are made once and passed often, so their grouping lives as they do.
+_remembered = WeakIdKeyDictionary()
+
+
+def prepare(adjacency: Adjacency, size: tuple[int, int]) -> Edges:
+    """Check and group a `[2, E]` edge list, an `EdgeIndex`, or a sparse matrix with a row for each target."""
+    if isinstance(adjacency, Edges):
+        if adjacency.size != size:
+            raise ValueError(f"The cached edges are for {adjacency.size} sources and targets, not {size}.")
+        return adjacency
+    lasting = adjacency.layout != torch.strided or isinstance(adjacency, EdgeIndex)
+    if not lasting or torch.compiler.is_compiling() or torch.is_inference_mode_enabled():
+        return Edges(*_group(_edge_list(adjacency, size), *size), size)
+    stamp = (None if adjacency.is_inference() else adjacency._version, size)
+    if _remembered.get(adjacency, (None,))[0] != stamp:
+        _remembered[adjacency] = stamp, Edges(*_group(_edge_list(adjacency, size), *size), size)
+    return _remembered[adjacency][1]
+
+
+def weights_of(adjacency: Adjacency, edge_weight: Tensor | None) -> Tensor | None:
+    """`edge_weight`, or else a sparse matrix's values."""
+    if edge_weight is not None or isinstance(adjacency, Edges) or adjacency.layout == torch.strided:
+        return edge_weight
+    return (adjacency.coalesce() if adjacency.is_sparse else adjacency).values()
+
+
+def _edge_list(adjacency: Tensor, size: tuple[int, int]) -> Tensor:
+    if adjacency.layout != torch.strided:
+        if adjacency.layout not in (torch.sparse_csr, torch.sparse_coo) or adjacency.shape != size[::-1]:
+            raise ValueError(f"A sparse adjacency must be CSR or COO, of [targets, sources] = {size[::-1]}.")
+        if adjacency.is_sparse:
+            return adjacency.coalesce().indices().flip(0)
+        targets = torch.repeat_interleave(adjacency.crow_indices().diff())
+        return torch.stack([adjacency.col_indices(), targets])
+    if adjacency.dim() != 2 or adjacency.size(0) != 2 or adjacency.dtype not in (torch.int32, torch.int64):
+        raise ValueError(f"edge_index must be [2, E] integers, not {list(adjacency.shape)} {adjacency.dtype}.")
+    return adjacency.as_tensor() if isinstance(adjacency, EdgeIndex) else adjacency
+
+
+@torch.library.custom_op("hyperform::group_edges", mutates_args=())
+def _group(edge_index: Tensor, sources: int, targets: int) -> tuple[Tensor, Tensor, Tensor]:
+    count = edge_index.size(1)
+    if max(count, sources + targets) > _MOST:
+        raise ValueError(f"A layer takes at most {_MOST:,} nodes and as many edges.")
+    for name, ends, size in (("source", edge_index[0], sources), ("target", edge_index[1], targets)):
+        for end in map(int, torch.aminmax(ends)) if count else ():
+            if not 0 <= end < size:
+                raise IndexError(f"edge_index names the {name} node {end}, but there are {size} nodes.")
+    if edge_index.is_cpu:
+        index, order, degree = group_by_target(edge_index.long().contiguous().numpy(), sources, targets)
+        return torch.from_numpy(index), torch.from_numpy(order), torch.tensor(degree)
+    order = edge_index[1].argsort(stable=True)
+    degree = max(int(ends.bincount(minlength=1).max()) for ends in edge_index)
+    return edge_index[:, order].int().contiguous(), order.int(), torch.tensor(degree, device="cpu")
+
+
+@_group.register_fake
+def _(edge_index: Tensor, sources: int, targets: int) -> tuple[Tensor, Tensor, Tensor]:
+    index = edge_index.new_empty(edge_index.shape, dtype=torch.int32)
+    return index, index.new_empty(index.size(1)), torch.empty((), dtype=torch.int64, device="cpu")

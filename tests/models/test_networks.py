@@ -1,0 +1,57 @@
+import subprocess
+import sys
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from hyperform.models import HKN, PublishedHKN
+from hyperform.ops import reference
+from hyperform.optim import RiemannianAdam, param_groups
+
+EDGES = torch.tensor([[0, 1, 2, 3, 4, 5, 0, 2], [1, 2, 3, 4, 5, 0, 3, 5]])
+NETWORKS = {
+    "hkn": lambda: HKN(4, 8, 2, 3),
+    "hkn-ball": lambda: HKN(4, 8, 2, 3, manifold="poincare", share=0),
+    **{name: lambda name=name: PublishedHKN(name, 4, 8, 2, 3) for name in ("skn", "lkn", "bkn", "bkn-iso")},
+    "skn-nodes": lambda: PublishedHKN("skn", 4, 8, 3, 3, placement="node", learn_curvature=True),
+}
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_each_network_fits_a_small_graph_with_huge_features(name):
+    model, x, y = NETWORKS[name](), 1e4 * torch.randn(6, 4), torch.tensor([0, 1, 2, 0, 1, 2])
+    optimizer = RiemannianAdam(param_groups(model), lr=0.03)
+    for _ in range(60):
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(model(x, EDGES), y).backward()
+        optimizer.step()
+    assert model(x, EDGES).argmax(1).equal(y)
+    before = [parameter.clone() for parameter in model.parameters()]
+    model.reset_parameters()
+    assert not any(map(torch.equal, before, model.parameters()))
+
+
+@pytest.mark.parametrize("name", ["hkn", "skn-nodes"])
+def test_training_runs_fused_without_being_asked(monkeypatch, name):
+    monkeypatch.delattr(reference, "hkconv")
+    model = NETWORKS[name]()
+    model(torch.randn(6, 4), EDGES).sum().backward()
+    assert all(parameter.grad.any() for parameter in model.parameters())
+
+
+def test_sparse_features_give_what_dense_ones_do():
+    model, x = HKN(40, 19, 1), torch.randn(6, 40) * (torch.rand(6, 40) < 0.2)
+    outputs = [model(form, EDGES) for form in (x, x.to_sparse(), x.to_sparse_csr())]
+    gradients = [torch.autograd.grad(out.square().sum(), model.input.weight)[0] for out in outputs]
+    assert outputs[0].shape == (6, 19)
+    assert_close(outputs[1:] + gradients[1:], outputs[:1] * 2 + gradients[:1] * 2)
+
+
+def test_layers_import_no_reader_and_help_no_torch():
+    def loaded(module):
+        code = f"import sys, {module}; print(*sys.modules)"
+        return set(subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split())
+
+    assert not loaded("hyperform.nn, hyperform.models, hyperform.optim") & {"hyperform.data", "duckdb", "typer", "sklearn"}
+    assert not loaded("hyperform.cli") & {"torch", "numpy"}

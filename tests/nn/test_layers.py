@@ -1,0 +1,76 @@
+import copy
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from hyperform.geometry import Klein, Lorentz, PoincareBall
+from hyperform.nn import (
+    DistanceOutput,
+    HKBlock,
+    HKConv,
+    HyperbolicActivation,
+    HyperbolicEmbedding,
+    HyperbolicLinear,
+    TangentOutput,
+    centroid_pool,
+)
+from tests import oracle
+from tests.helpers import MODELS, perturbed, points
+
+
+@pytest.mark.parametrize(
+    ("space", "model", "linear"),
+    [(Lorentz(), oracle.Hyperboloid(), "spatial"), (Lorentz(), oracle.Hyperboloid(), "tangent"), (PoincareBall(), oracle.Ball(), "tangent")],
+)
+def test_linear_matches_equations_1_to_4(space, model, linear):
+    layer, x = perturbed(HyperbolicLinear(3, 5, space, linear, act="tanh").double()), points(4, 3, space=space)
+    given = space.to_ambient(x) if isinstance(space, Lorentz) else x
+    expected = np.array([oracle.linear(model, layer.maps, 0, point, np.tanh)[-5:] for point in given.numpy()])
+    assert_close(layer(x), torch.tensor(expected))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_activation_embedding_and_outputs(model):
+    space = model(2.0)
+    x, v = points(4, 3, space=space), torch.randn(4, 3).double()
+    assert_close(HyperbolicActivation("relu", space)(x), space.expmap0(space.logmap0(x).relu()))
+    assert_close(HyperbolicEmbedding(space)(v), space.expmap0(v))
+    assert space.logmap0(HyperbolicEmbedding(space, max_norm=1.5)(v * 1e30)).norm(dim=1).tolist() == pytest.approx([1.5] * 4)
+    tangent, distance = TangentOutput(3, 2, space).double(), DistanceOutput(3, 2, space).double()
+    assert_close(tangent(x), space.logmap0(x) @ tangent.lin.weight.T + tangent.lin.bias)
+    assert_close(distance(x), -space.dist(x[:, None], space.lower(distance.points, torch.float64)))
+
+
+def test_pooling_takes_each_graphs_centroid():
+    space, batch, weight = Klein(0.5), torch.tensor([2, 0, 2, 0, 2]), torch.rand(5).double()
+    x = points(5, 3, space=space, radius=3)
+    expected = [space.centroid(x[batch == graph], weight[batch == graph]) for graph in (0, 2)]
+    origin = torch.zeros(3).double()
+    assert_close(centroid_pool(x, batch, 4, space, weight), torch.stack([expected[0], origin, expected[1], origin]))
+    assert_close(centroid_pool(x, manifold=space)[0], space.centroid(x))
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: HKConv(3, 4, manifold=Lorentz(2.0, learnable=True), aggr="attention", kernel="random", cached=True),
+        lambda: HKConv(3, 4, manifold="klein", linear="tangent", aggr="gin", act=torch.nn.PReLU()),
+        lambda: HKBlock(3, manifold="poincare"),
+        lambda: HyperbolicLinear(3, 4),
+        lambda: TangentOutput(3, 4),
+        lambda: DistanceOutput(3, 4, bias=True),
+    ],
+)
+def test_layers_survive_copies_and_casts(build):
+    layer, x = perturbed(build()), points(5, 3, radius=0.5, dtype=torch.float32)
+    rest = [torch.randint(5, (2, 12))] if isinstance(layer, HKConv | HKBlock) else []
+    expected, loaded = layer(x, *rest), build()
+    loaded.load_state_dict(layer.state_dict())
+    for other in (loaded, copy.deepcopy(layer), pickle.loads(pickle.dumps(layer))):
+        assert other(x, *rest).equal(expected)
+    assert_close(loaded.double()(x.double(), *rest), expected.double(), atol=1e-5, rtol=0)
+    layer.reset_parameters()
+    assert not layer(x, *rest).equal(expected)

@@ -1,0 +1,149 @@
+import itertools
+
+import pytest
+import torch
+
+from hyperform.geometry import Lorentz
+from hyperform.nn import HKConv
+from hyperform.ops import reference
+from tests.helpers import MODELS, assert_near, perturbed, points
+
+VARIANTS = [
+    {"linear": linear, "correlation": correlation, "aggr": aggr}
+    for linear, correlation, aggr in itertools.product(("spatial", "tangent"), ("self", "point"), ("mean", "attention"))
+]
+every_variant = pytest.mark.parametrize("options", VARIANTS, ids=lambda options: "-".join(options.values()))
+
+
+@pytest.fixture(autouse=True)
+def _fresh_memory_is_nan():
+    torch.use_deterministic_algorithms(True)
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
+def results(conv, backend, x, edges, *values):
+    """The output, and its gradient in every input and parameter."""
+    conv.backend, inputs = backend, [None if t is None else t.clone().requires_grad_() for t in (x, *values)]
+    out = conv(inputs[0], edges, *inputs[1:])
+    upstream = torch.randn(out.shape, generator=torch.Generator().manual_seed(1)).to(out)
+    return [out, *torch.autograd.grad(out, [*(t for t in inputs if t is not None), *conv.parameters()], upstream)]
+
+
+def assert_agree(conv, *inputs, tolerance=1e-4):
+    for actual, expected in zip(results(conv, "auto", *inputs), results(conv, "reference", *inputs), strict=True):
+        assert_near(actual, expected, tolerance)
+
+
+@pytest.mark.parametrize("kernel_size", range(1, 10))
+@pytest.mark.parametrize(("inputs", "outputs"), [(2, 2), (17, 17), (64, 64), (5, 33), (33, 3)])
+def test_default_options_at_awkward_sizes(kernel_size, inputs, outputs):
+    conv = perturbed(HKConv(inputs, outputs, kernel_size))
+    assert_agree(conv, points(50, inputs, radius=3, dtype=torch.float32), torch.randint(50, (2, 333)))
+
+
+@every_variant
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.float64, 1e-11)])
+def test_every_variant_with_edge_values(options, model, dtype, tolerance):
+    space = model(0.8, learnable=True)
+    conv = perturbed(HKConv(17, 19, 5, space, edge_dim=3, kernel="trainable", **options)).to(dtype)
+    x, values = points(40, 17, space=space, radius=2, dtype=dtype), (torch.randn(301, 3) / 2, torch.rand(301))
+    assert_agree(conv, x, torch.randint(40, (2, 301)), *(t.to(dtype) for t in values), tolerance=tolerance)
+
+
+@every_variant
+@pytest.mark.parametrize("radius", [3.4, 5, 8])
+@pytest.mark.parametrize("width", [2, 32])
+def test_close_neighbours_far_from_the_origin(options, radius, width):
+    unit = torch.nn.functional.normalize
+    centres = Lorentz().expmap0(radius * unit(torch.randn(8, 1, width).double(), dim=-1))
+    x = Lorentz().translate(centres, 0.07 * unit(torch.randn(8, 10, width).double(), dim=-1)).flatten(0, 1).float()
+    edges = torch.randint(10, (2, 400)) + 10 * torch.randint(8, (400,))
+    assert_agree(perturbed(HKConv(width, width, **options)), x, edges)
+
+
+@every_variant
+def test_outputs_far_from_the_origin(options):
+    conv = perturbed(HKConv(8, 8, 1, **options))
+    with torch.no_grad():
+        (conv.maps.weight if conv.maps.log_scale is None else conv.maps.log_scale).mul_(1.8 if conv.maps.log_scale is None else 8)
+    assert_agree(conv, points(200, 8, radius=2, dtype=torch.float32), torch.randint(200, (2, 200)))
+
+
+def test_sharp_attention_does_not_overflow(threads):
+    threads(2)
+    conv = HKConv(4, 4, aggr="attention").double()
+    conv.attention.data *= 3000
+    assert_agree(conv, points(20, 4), torch.randint(20, (2, 5000)), tolerance=1e-8)
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_threads_agree_and_repeat_exactly(threads, count):
+    threads(count)
+    conv, inputs = perturbed(HKConv(8, 8, aggr="attention")), (torch.randn(300, 8) / 3, torch.randint(300, (2, 12_001)))
+    assert_agree(conv, *inputs)
+    assert all(map(torch.equal, results(conv, "fused", *inputs), results(conv, "fused", *inputs)))
+
+
+@pytest.mark.parametrize("aggr", ["mean", "attention", "gin"])
+def test_reference_is_the_same_in_chunks(monkeypatch, aggr):
+    conv = perturbed(HKConv(3, 4, aggr=aggr, edge_dim=2, act=torch.nn.PReLU()).double())
+    inputs = points(9, 3), torch.randint(9, (2, 100)), torch.randn(100, 2).double(), torch.rand(100).double()
+    whole = results(conv, "reference", *inputs)
+    monkeypatch.setitem(reference.CHUNK, "cpu", 112)
+    for actual, expected in zip(results(conv, "reference", *inputs), whole, strict=True):
+        assert_near(actual, expected, 1e-12)
+
+
+def test_chunks_see_the_same_dropout_when_computed_again(monkeypatch):
+    monkeypatch.setitem(reference.CHUNK, "cpu", 64)
+    conv, edges = perturbed(HKConv(2, 2, dropout=0.3).double()), torch.randint(4, (2, 30))
+
+    def seeded(x):
+        torch.manual_seed(0)
+        return conv(x, edges)
+
+    assert torch.autograd.gradcheck(seeded, points(4, 2).requires_grad_())
+
+
+@pytest.mark.parametrize("backend", ["fused", "reference"])
+def test_no_vector_is_kept_for_each_edge(monkeypatch, backend):
+    monkeypatch.setitem(reference.CHUNK, "cpu", 2**13)
+    conv, x = HKConv(16, 16, backend=backend), torch.randn(50, 16, requires_grad=True)
+
+    def kept(edges):
+        storages = {}
+        with torch.autograd.graph.saved_tensors_hooks(lambda t: storages.setdefault(t.data_ptr(), t), lambda t: t):
+            conv(x, torch.randint(50, (2, edges)))
+        return sum(tensor.numel() for tensor in storages.values())
+
+    assert kept(4000) - kept(2000) < 4 * 2000
+
+
+def test_reduced_precision_settings_change_nothing():
+    conv, inputs = HKConv(32, 32), (torch.randn(40, 32) / 4, torch.randint(40, (2, 200)))
+    expected = results(conv, "fused", *inputs)
+    torch.set_float32_matmul_precision("medium")
+    try:
+        with torch.autocast("cpu", dtype=torch.bfloat16):
+            reduced = results(conv, "fused", *inputs)
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    for actual, exact in zip(reduced, expected, strict=True):
+        assert_near(actual, exact, 1e-5)
+
+
+def test_nan_is_not_hidden():
+    x = torch.randn(3, 4)
+    x[0, 0] = torch.nan
+    for backend in ("fused", "reference"):
+        out = HKConv(4, 4, backend=backend)(x, torch.tensor([[0, 1], [1, 2]]))
+        assert out.isnan().any(1).tolist() == [False, True, False]
+
+
+def test_a_second_derivative_names_the_reference():
+    x = torch.randn(3, 4, requires_grad=True)
+    (gradient,) = torch.autograd.grad(HKConv(4, 4)(x, torch.tensor([[0, 1], [1, 2]])).sum(), x, create_graph=True)
+    with pytest.raises(RuntimeError, match='backend="reference"'):
+        gradient.sum().backward()
