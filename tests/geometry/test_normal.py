@@ -19,7 +19,9 @@ def test_squared_distance_from_the_centre_is_chi_squared(model):
 def test_density_integrates_to_one():
     c, covariance = 2.0, torch.tensor([[0.3, 0.1], [0.1, 0.2]], dtype=torch.float64)
     normal = WrappedNormal(torch.tensor([0.3, -0.2]).double(), manifold=Lorentz(c), covariance=covariance)
-    r, angle = torch.meshgrid((torch.arange(400.0).double() + 0.5) / 80, torch.arange(90.0).double() * math.tau / 90, indexing="ij")
+    r, angle = torch.meshgrid(
+        (torch.arange(400.0).double() + 0.5) / 80, torch.arange(90.0).double() * math.tau / 90, indexing="ij"
+    )
     circle = torch.sinh(r * c**0.5) / c**0.5
     density = normal.log_prob(circle[..., None] * torch.stack([angle.cos(), angle.sin()], -1)).exp()
     assert (density * circle).sum() / 80 * math.tau / 90 == pytest.approx(1, abs=1e-4)

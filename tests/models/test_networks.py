@@ -51,7 +51,14 @@ def test_sparse_features_give_what_dense_ones_do():
 def test_layers_import_no_reader_and_help_no_torch():
     def loaded(module):
         code = f"import sys, {module}; print(*sys.modules)"
-        return set(subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split())
+        return set(
+            subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+        )
 
-    assert not loaded("hyperform.nn, hyperform.models, hyperform.optim") & {"hyperform.data", "duckdb", "typer", "sklearn"}
+    assert not loaded("hyperform.nn, hyperform.models, hyperform.optim") & {
+        "hyperform.data",
+        "duckdb",
+        "typer",
+        "sklearn",
+    }
     assert not loaded("hyperform.cli") & {"torch", "numpy"}

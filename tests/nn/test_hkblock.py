@@ -31,7 +31,9 @@ def test_block_is_the_same_in_all_models(model):
     assert_close(other(convert(x, "lorentz", model()), RING), convert(block(x, RING), "lorentz", model()))
 
 
-@pytest.mark.parametrize(("backend", "check"), [("fused", torch.autograd.gradcheck), ("reference", torch.autograd.gradgradcheck)])
+@pytest.mark.parametrize(
+    ("backend", "check"), [("fused", torch.autograd.gradcheck), ("reference", torch.autograd.gradgradcheck)]
+)
 def test_derivatives(backend, check):
     block = perturbed(HKBlock(2, 2, act="tanh", backend=backend).double())
     inputs = points(5, 2).requires_grad_(), torch.rand(12).double().requires_grad_()

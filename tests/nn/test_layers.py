@@ -23,7 +23,11 @@ from tests.helpers import MODELS, perturbed, points
 
 @pytest.mark.parametrize(
     ("space", "model", "linear"),
-    [(Lorentz(), oracle.Hyperboloid(), "spatial"), (Lorentz(), oracle.Hyperboloid(), "tangent"), (PoincareBall(), oracle.Ball(), "tangent")],
+    [
+        (Lorentz(), oracle.Hyperboloid(), "spatial"),
+        (Lorentz(), oracle.Hyperboloid(), "tangent"),
+        (PoincareBall(), oracle.Ball(), "tangent"),
+    ],
 )
 def test_linear_matches_equations_1_to_4(space, model, linear):
     layer, x = perturbed(HyperbolicLinear(3, 5, space, linear, act="tanh").double()), points(4, 3, space=space)
@@ -38,7 +42,9 @@ def test_activation_embedding_and_outputs(model):
     x, v = points(4, 3, space=space), torch.randn(4, 3).double()
     assert_close(HyperbolicActivation("relu", space)(x), space.expmap0(space.logmap0(x).relu()))
     assert_close(HyperbolicEmbedding(space)(v), space.expmap0(v))
-    assert space.logmap0(HyperbolicEmbedding(space, max_norm=1.5)(v * 1e30)).norm(dim=1).tolist() == pytest.approx([1.5] * 4)
+    assert space.logmap0(HyperbolicEmbedding(space, max_norm=1.5)(v * 1e30)).norm(dim=1).tolist() == pytest.approx(
+        [1.5] * 4
+    )
     tangent, distance = TangentOutput(3, 2, space).double(), DistanceOutput(3, 2, space).double()
     assert_close(tangent(x), space.logmap0(x) @ tangent.lin.weight.T + tangent.lin.bias)
     assert_close(distance(x), -space.dist(x[:, None], space.lower(distance.points, torch.float64)))

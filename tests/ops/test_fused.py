@@ -67,7 +67,9 @@ def test_close_neighbours_far_from_the_origin(options, radius, width):
 def test_outputs_far_from_the_origin(options):
     conv = perturbed(HKConv(8, 8, 1, **options))
     with torch.no_grad():
-        (conv.maps.weight if conv.maps.log_scale is None else conv.maps.log_scale).mul_(1.8 if conv.maps.log_scale is None else 8)
+        (conv.maps.weight if conv.maps.log_scale is None else conv.maps.log_scale).mul_(
+            1.8 if conv.maps.log_scale is None else 8
+        )
     assert_agree(conv, points(200, 8, radius=2, dtype=torch.float32), torch.randint(200, (2, 200)))
 
 

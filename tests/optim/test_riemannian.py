@@ -22,7 +22,8 @@ def descend(optimizer, loss, steps):
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs", "extra"), [(RiemannianAdam, torch.optim.Adam, {}), (RiemannianSGD, torch.optim.SGD, {"momentum": 0.9})]
+    ("ours", "theirs", "extra"),
+    [(RiemannianAdam, torch.optim.Adam, {}), (RiemannianSGD, torch.optim.SGD, {"momentum": 0.9})],
 )
 def test_ordinary_parameters_move_as_in_torch(ours, theirs, extra):
     x, first = torch.randn(8, 3), nn.Linear(3, 2)
@@ -35,7 +36,9 @@ def test_ordinary_parameters_move_as_in_torch(ours, theirs, extra):
 def test_one_step_of_rate_one_reaches_the_goal():
     space, (start, goal) = Lorentz(0.5), points(2, 4, 3, radius=3)
     x = nn.Parameter(start)
-    descend(RiemannianSGD([{"params": [x], "manifold": space}], lr=1), lambda: space.dist(x, goal).square().sum() / 2, 1)
+    descend(
+        RiemannianSGD([{"params": [x], "manifold": space}], lr=1), lambda: space.dist(x, goal).square().sum() / 2, 1
+    )
     assert_close(x.data, goal)
 
 

@@ -24,7 +24,7 @@ class WrappedNormal(Distribution):
         covariance: A full `[..., n, n]` covariance, in place of `scale`.
     """
 
-    arg_constraints: ClassVar[dict[str, constraints.Constraint]] = {}  # type: ignore[misc]
+    arg_constraints: ClassVar[dict[str, constraints.Constraint]] = {}
     has_rsample = True
 
     def __init__(

@@ -31,6 +31,7 @@ class HKN(Encoder):
         dropout: Dropout on the features and in each block.
         act: The activation in each block.
         manifold: A space, or the name of a model.
+        feature_dropout: Another rate for the features, such as 0 when they are few.
         **block_options: The other arguments of `HKBlock`, of which `share` matters most.
 
     >>> model = HKN(10, 32, num_layers=2, out_channels=3)
@@ -47,11 +48,13 @@ class HKN(Encoder):
         dropout: float = 0.0,
         act: Activation = "relu",
         manifold: str | Space = "lorentz",
+        feature_dropout: float | None = None,
         **block_options: Any,
     ) -> None:
         super().__init__()
         self.in_channels, self.hidden_channels, self.num_layers = in_channels, hidden_channels, num_layers
-        self.out_channels, self.dropout = out_channels or hidden_channels, dropout
+        self.out_channels = out_channels or hidden_channels
+        self.feature_dropout = dropout if feature_dropout is None else feature_dropout
         self.space = as_space(manifold)
         self.input = nn.Linear(in_channels, hidden_channels)
         self.blocks = nn.ModuleList(
@@ -70,14 +73,14 @@ class HKN(Encoder):
 
     def _project(self, x: Tensor) -> Tensor:
         if x.layout == torch.strided:
-            return self.input(functional.dropout(x, self.dropout, self.training))
+            return self.input(functional.dropout(x, self.feature_dropout, self.training))
         if x.size(1) != self.in_channels:
             raise ValueError(f"{self} needs {self.in_channels} features, not {x.size(1)}.")
         # Each stored value is an edge from its feature to its node. Dropout leaves the zeros alone anyway.
         entries = x.to_sparse_coo().coalesce()
         (node, feature), values = (
             entries.indices(),
-            functional.dropout(entries.values(), self.dropout, self.training),
+            functional.dropout(entries.values(), self.feature_dropout, self.training),
         )
         return neighbour_sum(self.input.weight.T, values, feature, node, x.size(0)) + self.input.bias
 

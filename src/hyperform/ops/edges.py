@@ -44,11 +44,16 @@ def prepare(adjacency: Adjacency, size: tuple[int, int]) -> Edges:
         return adjacency
     lasting = adjacency.layout != torch.strided or isinstance(adjacency, EdgeIndex)
     if not lasting or torch.compiler.is_compiling() or torch.is_inference_mode_enabled():
-        return Edges(*_group(_edge_list(adjacency, size), *size), size)
+        return _grouped(adjacency, size)
     stamp = (None if adjacency.is_inference() else adjacency._version, size)
     if _remembered.get(adjacency, (None,))[0] != stamp:
-        _remembered[adjacency] = stamp, Edges(*_group(_edge_list(adjacency, size), *size), size)
+        _remembered[adjacency] = stamp, _grouped(adjacency, size)
     return _remembered[adjacency][1]
+
+
+def _grouped(adjacency: Tensor, size: tuple[int, int]) -> Edges:
+    index, order, largest_degree = _group(_edge_list(adjacency, size), *size)
+    return Edges(index, order, largest_degree, size)
 
 
 def weights_of(adjacency: Adjacency, edge_weight: Tensor | None) -> Tensor | None:

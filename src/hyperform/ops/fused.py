@@ -47,7 +47,7 @@ def hkconv(
         edge_attr,
         *_lay_out(layer, edge_attr is not None),
         attention=None if layer.attention is None else _aligned(layer.attention).unsqueeze(0),
-        index=edges.index,
+        ends=edges.index,
         first_target=0 if shared else x_source.size(0),
         width=layer.maps.bias.size(1),
         tangent=not isinstance(layer.maps, SpatialMaps),
@@ -96,7 +96,7 @@ def _lay_out(layer: Filter, with_edge_attr: bool) -> tuple[Tensor, Tensor, Tenso
 def _product(left: Tensor, right: Tensor) -> Tensor:
     """A matrix product in the type of `left`, whatever autocast and TF32 are set to."""
     backend = torch.backends.cuda if left.is_cuda else torch.backends.mkldnn
-    exact = backend.matmul.fp32_precision in ("none", "ieee")  # type: ignore[attr-defined]
+    exact = backend.matmul.fp32_precision in ("none", "ieee")
     dtype = left.dtype if exact else torch.float64
     with torch.autocast(left.device.type, enabled=False):
         return (left.to(dtype) @ right.to(dtype)).to(left.dtype)
@@ -109,7 +109,7 @@ def _project(problem: Problem, precise: bool) -> tuple[Tensor, Tensor]:
 
 _PROBLEM = (
     "Tensor x, Tensor? edge_weight, Tensor? edge_attr, Tensor projection, Tensor table, Tensor shift, "
-    "Tensor constants, Tensor? attention, Tensor index, SymInt first_target, SymInt width, bool tangent, bool point"
+    "Tensor constants, Tensor? attention, Tensor ends, SymInt first_target, SymInt width, bool tangent, bool point"
 )
 
 

@@ -33,7 +33,7 @@ class Problem(NamedTuple):
     shift: Tensor  # [K, padded n]
     constants: Tensor  # [3, K]
     attention: Tensor | None  # [1, padded n]
-    index: Tensor  # type: ignore[assignment]  # [2, E], checked
+    ends: Tensor  # [2, E]: sources and targets, checked
     first_target: int
     width: int  # n
     tangent: bool

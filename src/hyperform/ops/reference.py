@@ -55,7 +55,7 @@ def hkconv(
     budget = CHUNK["cpu" if x_source.is_cpu else "other"]
     size = max(1, budget // (count * max(width, x_source.size(1))), sum(edges.size) // count)
     pieces = [edges.index.split(size, 1)]
-    pieces += [(None,) * len(pieces[0]) if t is None else t.split(size) for t in (edge_attr, edge_weight)]  # type: ignore[misc]
+    pieces += [(None,) * len(pieces[0]) if t is None else t.split(size) for t in (edge_attr, edge_weight)]
     chunks = list(zip(*pieces, strict=True))
 
     total, peak = sums(*chunks[0])

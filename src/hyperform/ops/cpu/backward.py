@@ -236,10 +236,10 @@ def sum_gradients(
     clear(d.projected)
     for first in range(start, stop, LANES):
         for edge in range(first + LANES, min(first + 2 * LANES, stop)):
-            prefetch_rows(graph.x, graph.index[0, edge])
-            prefetch_rows(graph.projected, graph.index[0, edge])
-            prefetch_rows(d.x, graph.index[0, edge])
-            prefetch_rows(d.projected, graph.index[0, edge])
+            prefetch_rows(graph.x, graph.ends[0, edge])
+            prefetch_rows(graph.projected, graph.ends[0, edge])
+            prefetch_rows(d.x, graph.ends[0, edge])
+            prefetch_rows(d.projected, graph.ends[0, edge])
         offsets = relate(graph, weights, tile, first, stop)
         project(graph, weights, tile, offsets)
         messages = correlate(graph, weights, tile, offsets)

@@ -51,8 +51,8 @@ def sum_messages(
     latest = full_like(tile.y, 1)
     for first in range(start, stop, LANES):
         for edge in range(first + LANES, min(first + 2 * LANES, stop)):
-            prefetch_rows(graph.x, graph.index[0, edge])
-            prefetch_rows(graph.projected, graph.index[0, edge])
+            prefetch_rows(graph.x, graph.ends[0, edge])
+            prefetch_rows(graph.projected, graph.ends[0, edge])
         offsets = relate(graph, weights, tile, first, stop)
         project(graph, weights, tile, offsets)
         messages = correlate(graph, weights, tile, offsets)

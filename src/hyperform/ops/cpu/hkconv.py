@@ -26,7 +26,7 @@ def _empty(dtype: torch.dtype, *shape: int) -> np.ndarray:
 def _arrays(problem: Problem, x: Tensor, projected: Tensor) -> tuple[Graph, Weights]:
     dtype = x.dtype
     graph = Graph(
-        problem.index.contiguous().numpy(),
+        problem.ends.contiguous().numpy(),
         problem.first_target,
         _array(problem.edge_weight, dtype, 0),
         _array(problem.edge_attr, dtype, 0, 0),
@@ -35,8 +35,10 @@ def _arrays(problem: Problem, x: Tensor, projected: Tensor) -> tuple[Graph, Weig
         projected.numpy(),
     )
     fill_times(graph.x, graph.time)
-    tables = (_array(table, dtype) for table in (problem.table, problem.shift, problem.constants))
-    return graph, Weights(*tables, _array(problem.attention, dtype, 0, 0), problem.tangent, problem.point)  # type: ignore[call-arg]
+    table, shift, constants = (_array(part, dtype) for part in (problem.table, problem.shift, problem.constants))
+    return graph, Weights(
+        table, shift, constants, _array(problem.attention, dtype, 0, 0), problem.tangent, problem.point
+    )
 
 
 def _tile(problem: Problem, dtype: torch.dtype) -> Tile:
@@ -49,7 +51,7 @@ def _tile(problem: Problem, dtype: torch.dtype) -> Tile:
 def forward(problem: Problem, x: Tensor, projected: Tensor) -> tuple[Tensor, Tensor, float]:
     """The output, what the backward pass needs of each target, and the latest time of a message."""
     graph, weights = _arrays(problem, x, projected)
-    edges, targets = problem.index.size(1), len(x) - problem.first_target
+    edges, targets = problem.ends.size(1), len(x) - problem.first_target
     count = threads.count_for(edges, targets)
     sums, tallies = (
         _empty(torch.float64, count, targets, problem.shift.size(1)),
@@ -77,7 +79,7 @@ def backward(
 ) -> list[Tensor]:
     """The gradients in the problem's fields, with that in `projected` in the place of `projection`."""
     graph, weights = _arrays(problem, x, projected)
-    dtype, edges, targets, (kernels, width) = x.dtype, problem.index.size(1), len(out), problem.shift.shape
+    dtype, edges, targets, (kernels, width) = x.dtype, problem.ends.size(1), len(out), problem.shift.shape
     count = threads.count_for(edges, len(x))
 
     upstream = Upstream(_empty(dtype, targets, width), _empty(dtype, targets, 2))

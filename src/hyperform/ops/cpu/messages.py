@@ -17,7 +17,7 @@ from hyperform.ops.linear import NO_DIRECTION
 
 
 class Graph(NamedTuple):
-    index: np.ndarray  # [2, E]
+    ends: np.ndarray  # [2, E]
     first_target: int  # the row of target 0 in the arrays of nodes
     edge_weight: np.ndarray  # [E], or empty
     edge_attr: np.ndarray  # [E, D]
@@ -88,7 +88,7 @@ def relate(graph: Graph, weights: Weights, tile: Tile, start: int, stop: int) ->
     h, delta, edge_weight = full_like(x, 0), full_like(x, 0), full_like(x, 0)
     for lane in range(LANES):
         edge = min(start + lane, stop - 1)
-        j, i = graph.index[0, edge], graph.index[1, edge] + graph.first_target
+        j, i = graph.ends[0, edge], graph.ends[1, edge] + graph.first_target
         tile.ends[0, lane], tile.ends[1, lane] = j, i
         # The two points' difference in the Poincare ball gives h without cancellation.
         radial = (graph.time[j, 0] - graph.time[i, 0]) * graph.time[i, 1]

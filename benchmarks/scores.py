@@ -1,0 +1,16 @@
+"""Test scores of the defaults on named sets: python benchmarks/scores.py [NAME[:OPTION=VALUE,...] ...]"""
+
+import sys
+import time
+import tomllib
+
+import hyperform
+
+NODE_SETS = ["texas", "wisconsin", "cornell", "cora:splits=5", "actor"]
+
+if __name__ == "__main__":
+    for request in sys.argv[1:] or NODE_SETS:
+        name, _, options = request.partition(":")
+        start, run = time.perf_counter(), hyperform.fit(name, **tomllib.loads(options.replace(",", "\n")))
+        size, seconds = run.metrics["parameters"], time.perf_counter() - start
+        print(f"{request}: {run} ({size:,} parameters, {seconds:.0f} s)", flush=True)

@@ -1,0 +1,37 @@
+"""The command line. Commands import torch only when they run, so that help is instant."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from hyperform.cli.predict import predict
+from hyperform.cli.train import train
+from hyperform.errors import InputError, printable
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(train)
+app.command()(predict)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(version("hyperform"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    """Learn from the geometry of graphs, molecules, paths and meshes."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. A user's mistake is one message and the status 2."""
+    try:
+        app(arguments, prog_name="hyperform")
+    except InputError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,26 @@
+"""hyperform train"""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hyperform.cli.flags import with_flags
+from hyperform.errors import printable
+from hyperform.options import Inputs, Options
+
+
+@with_flags([*fields(Inputs), *fields(Options)])
+def train(
+    out: Annotated[Path | None, typer.Option(help="The run folder. Default: a new one under runs/.")] = None,
+    config: Annotated[Path | None, typer.Option(help="A TOML file of settings, which flags override.")] = None,
+    **settings: Any,
+) -> None:
+    """Train a model, score it on held-out data, and save it."""
+    from hyperform.api import fit
+    from hyperform.training.folder import new_name
+
+    run = fit(out=out or new_name(Path("runs")), verbose=True, config=config, **settings)
+    print(run)
+    print(printable(f"Saved to {run.path}"))

@@ -1,0 +1,1 @@
+"""Readers, named data sets and splits. Nothing here is public: `hyperform.fit` takes the inputs."""

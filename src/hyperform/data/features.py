@@ -1,0 +1,141 @@
+"""Features as they were read, and the encoding that a split's training rows give them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from hyperform.data import numerals
+from hyperform.data.table import Table
+from hyperform.errors import InputError
+
+MOST_CATEGORIES = 10_000
+# Encoded features with fewer values than this share, in many columns, are passed to the model as sparse.
+_SPARSE_BELOW, _SPARSE_WIDTH = 0.15, 100
+# Scaled values are cut off here, so that a wild value at prediction cannot overflow.
+_FARTHEST = 1e4
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which features a model reads."""
+
+    numeric: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.numeric or self.categorical)
+
+    @classmethod
+    def infer(cls, table: Table, names: Iterable[str], categorical: list[str]) -> Self:
+        """A column in which most cells are numbers is numeric, unless the user has said otherwise."""
+        texts = {name: name in categorical or numerals.share_of_numbers(table[name]) <= 0.5 for name in names}
+        for name in (name for name, text in texts.items() if text):
+            if (count := len(pd.unique(table[name]))) > MOST_CATEGORIES:
+                raise InputError(
+                    f"{table.name}, column {name!r}: {count:,} different texts, and a feature may have "
+                    f"{MOST_CATEGORIES:,} categories. Leave it out with --ignore."
+                )
+        return cls([name for name in texts if not texts[name]], [name for name in texts if texts[name]])
+
+
+@dataclass(frozen=True)
+class Features:
+    """One row for each node or edge."""
+
+    columns: Columns
+    numbers: Any  # [rows, numeric] with NaN for what is missing: an array, or a sparse matrix without NaN
+    categories: list[np.ndarray] = field(default_factory=list)  # [rows] of str each, with "" for what is missing
+
+    def __len__(self) -> int:
+        return self.numbers.shape[0]
+
+    @classmethod
+    def from_matrix(cls, matrix: Any) -> Self:
+        return cls(Columns([f"x{column}" for column in range(matrix.shape[1])]), matrix)
+
+    @classmethod
+    def from_table(cls, table: Table, columns: Columns) -> Self:
+        def found(name: str) -> str:
+            return table.column(name, "the model reads it")
+
+        numbers = np.empty((len(table), len(columns.numeric)), order="F")
+        for place, name in enumerate(columns.numeric):
+            cure = "Mend or empty the cell, or in training name the column in --categorical or --ignore."
+            numbers[:, place] = table.numbers(found(name), cure)
+        return cls(columns, numbers, [table[found(name)] for name in columns.categorical])
+
+    def missing(self) -> int:
+        return 0 if sparse.issparse(self.numbers) else int(np.isnan(self.numbers).sum())
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Turns features into a matrix: numbers scaled, gaps filled with the mean, and categories one-hot."""
+
+    fill: list[float]
+    shift: list[float]
+    scale: list[float]
+    vocabularies: list[list[str]]
+    knots: list[list[float]]  # for each numeric column the edges of its bins, if any column has bins
+
+    @property
+    def width(self) -> int:
+        return len(self.scale) + sum(map(len, self.vocabularies)) + sum(len(edges[1:]) for edges in self.knots)
+
+    @classmethod
+    def fit(cls, features: Features, rows: np.ndarray, bins: int = 0) -> Self:
+        """Learn from the given rows alone.
+
+        Flags of 0 and 1 are kept. A column that is mostly 0, such as a word's count, keeps its zeros and is
+        scaled by its other values. The rest are standardised. A category must be seen twice: one seen once
+        could only be learned by heart. With `bins`, a column of many values also gives a ramp between each two
+        of its quantiles (Gorishniy et al., 2022), from which a sharp threshold is easy to learn.
+        """
+        seen = features.numbers[rows]
+        seen = np.ma.masked_invalid(np.asarray(seen.toarray() if sparse.issparse(seen) else seen, dtype=float))
+        mean, deviation = seen.mean(0).filled(0), seen.std(0).filled(0)
+        nonzero = np.ma.masked_equal(seen, 0)
+        flags, rare = (nonzero == 1).all(0).filled(True), nonzero.count(0) <= seen.count(0) / 2
+        size = np.sqrt((nonzero**2).mean(0).filled(1))
+        varies = deviation > 1e-12 * np.abs(mean)
+        scale = np.where(flags | rare, size, np.where(varies, deviation, np.maximum(np.abs(mean), 1)))
+        counts = (pd.Series(column[rows], dtype=object).value_counts() for column in features.categories)
+        vocabularies = [sorted(count.index[count > 1]) for count in counts]
+        knots = [_knots(column.compressed(), bins) for column in seen.T] if bins else []
+        return cls(mean.tolist(), np.where(flags | rare, 0, mean).tolist(), scale.tolist(), vocabularies, knots)
+
+    def __call__(self, features: Features) -> Tensor:
+        """`[rows, width]` in float32, dense or sparse. A category that training did not have is all zeros."""
+        numbers = features.numbers
+        if sparse.issparse(numbers) and not any(self.shift) and not self.knots:
+            blocks = [sparse.csr_array(numbers, dtype=float) @ sparse.diags_array(1 / np.array(self.scale))]
+        else:
+            numbers = numbers.toarray() if sparse.issparse(numbers) else numbers
+            filled = np.where(np.isnan(numbers), self.fill, numbers)
+            ramps = [
+                ((filled[:, [column]] - edges[:-1]) / np.diff(edges)).clip(0, 1) - 0.5
+                for column, edges in enumerate(self.knots)
+                if edges
+            ]
+            blocks = [sparse.csr_array(np.hstack([(filled - self.shift) / self.scale, *ramps]))]
+        for column, vocabulary in zip(features.categories, self.vocabularies, strict=True):
+            codes = pd.Index(vocabulary, dtype=object).get_indexer(column)
+            rows = np.flatnonzero(codes >= 0)
+            blocks.append(sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), (len(column), len(vocabulary))))
+        matrix = sparse.hstack(blocks, format="coo")
+        matrix.data = matrix.data.clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+        if self.width < _SPARSE_WIDTH or matrix.nnz > _SPARSE_BELOW * len(features) * self.width:
+            return torch.from_numpy(matrix.toarray())
+        index = torch.from_numpy(np.stack([matrix.row, matrix.col])).long()
+        return torch.sparse_coo_tensor(index, matrix.data, matrix.shape, check_invariants=False).coalesce()
+
+
+def _knots(values: np.ndarray, bins: int) -> list[float]:
+    edges = np.unique(np.quantile(values, np.linspace(0, 1, bins + 1), method="nearest")) if len(values) else []
+    return list(map(float, edges)) if len(edges) > 3 else []

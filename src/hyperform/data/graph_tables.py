@@ -1,0 +1,101 @@
+"""A graph from a user's tables of edges and nodes."""
+
+import numpy as np
+import pandas as pd
+
+from hyperform.data import numerals
+from hyperform.data.dataset import Dataset, Layout
+from hyperform.data.features import Columns, Features
+from hyperform.data.roles import Roles, id_column, unique_ids
+from hyperform.data.table import Table, read_table
+from hyperform.errors import InputError, listing
+from hyperform.options import Inputs
+
+_END_NAMES = [("source", "target"), ("src", "dst"), ("from", "to"), ("source_id", "target_id")]
+
+
+def read_graph_tables(inputs: Inputs, layout: Layout | None) -> Dataset:
+    """For training, or with the `layout` of a run for prediction."""
+    if inputs.edges is None:
+        raise InputError("--nodes needs --edges, a table with the columns source and target.")
+    edges = read_table(inputs.edges, "edges", None, inputs.decimal)
+    if inputs.nodes is not None:
+        nodes = read_table(inputs.nodes, "nodes", inputs.skip_rows, inputs.decimal)
+    elif layout is not None and not layout.nodes:
+        nodes = _nodes_of(edges)
+    else:
+        raise InputError(f"--edges needs --nodes, a table with an id and the {'features' if layout else 'target'}.")
+    if not len(nodes):
+        raise InputError(f"{nodes.name} has a header, but no nodes.")
+    key = id_column(nodes, inputs.id_column, layout.id_column if layout else None)
+    ids = unique_ids(nodes, key)
+    edges, ends = _find_ends(edges, ids)
+
+    roles = None
+    if layout is None:
+        roles = Roles.assign(nodes, inputs, reserved=[key])
+        layout = Layout(roles.features, *_edge_columns(edges, ends, inputs), key, inputs.directed)
+    return Dataset(
+        nodes.name,
+        layout,
+        ids,
+        Features.from_table(nodes, layout.nodes),
+        np.stack([_positions(edges, end, ids, nodes.name) for end in ends]),
+        Features.from_table(edges, layout.edges) if layout.edges else None,
+        _weights(edges, layout.edge_weight) if layout.edge_weight else None,
+        roles.target_table(nodes) if roles else None,
+        roles.splits(nodes) if roles else [],
+        notes=nodes.notes + edges.notes,
+    )
+
+
+def _find_ends(edges: Table, ids: np.ndarray | None) -> tuple[Table, list[str]]:
+    """The columns of sources and targets, and the table with a header if it had none."""
+    for names in _END_NAMES:
+        if len(ends := list(filter(None, map(edges.find, names)))) == 2:
+            return edges, ends
+    if len(edges.header) < 2:
+        raise InputError(f"{edges.name} needs two columns, source and target, but has only {edges.header[0]!r}.")
+    first = np.array(edges.header[:2], dtype=object)
+    known = edges.cells[:, :2].ravel() if ids is None else ids
+    if pd.Index(first).isin(known).any() or numerals.share_of_numbers(first) == 1:
+        others = [f"column {place + 1}" for place in range(2, len(edges.header))]
+        return edges.with_header_as_row(["source", "target", *others]), ["source", "target"]
+    edges.notes.append(f"{edges.name}: took {first[0]!r} and {first[1]!r} as the names of source and target.")
+    return edges, edges.header[:2]
+
+
+def _nodes_of(edges: Table) -> Table:
+    edges, ends = _find_ends(edges, None)
+    ids = pd.unique(np.stack([edges.filled(end, "id") for end in ends], 1).ravel())
+    return Table(edges.name, ["id"], ids[:, None], np.arange(len(ids)))
+
+
+def _edge_columns(edges: Table, ends: list[str], inputs: Inputs) -> tuple[Columns, str | None]:
+    weight = edges.column(inputs.edge_weight, "--edge-weight") if inputs.edge_weight else edges.find("weight")
+    features = edges.columns(inputs.edge_features, "--edge-features")
+    weight = None if weight in features and not inputs.edge_weight else weight
+    if unused := [name for name in edges.header if name not in {*ends, weight, *features}]:
+        edges.notes.append(f"{edges.name}: not using {listing(unused)}. See --edge-weight and --edge-features.")
+    return Columns.infer(edges, features, []), weight
+
+
+def _positions(edges: Table, column: str, ids: np.ndarray, nodes: str) -> np.ndarray:
+    ends = edges.filled(column, "id")
+    positions = pd.Index(ids, dtype=object).get_indexer(ends)
+    unknown = np.flatnonzero(positions < 0)
+    for row in unknown[:1]:
+        others = f" ({len(unknown) - 1:,} more edges are like it)" if len(unknown) > 1 else ""
+        raise edges.mistake(
+            row, column, f"{ends[row]!r} is not an id in {nodes}{others}. Add the node, or drop the edge."
+        )
+    return positions
+
+
+def _weights(edges: Table, name: str) -> np.ndarray:
+    column = edges.column(name, "the model reads it")
+    weights = edges.numbers(column)
+    for row in np.flatnonzero(~(weights >= 0))[:1]:
+        cure = "For signed or missing values, name the column in --edge-features."
+        raise edges.mistake(row, column, f"a weight must be 0 or more, not {edges[column][row]!r}. {cure}")
+    return weights

@@ -1,0 +1,116 @@
+"""Public graphs for node classification."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from hyperform.data.dataset import Dataset, Layout, Split, numbered, target_table
+from hyperform.data.features import Features
+from hyperform.data.graph_tables import read_graph_tables
+from hyperform.data.named import pickles
+from hyperform.data.named.store import Published, download, plain_files
+from hyperform.options import Inputs
+
+_GEOM_GCN = "https://raw.githubusercontent.com/graphdml-uiuc-jlu/geom-gcn/master"
+_HETEROPHILOUS = "https://github.com/yandex-research/heterophilous-graphs/raw/main/data"
+_PLANETOID = "https://github.com/kimiyoung/planetoid/raw/master/data"
+_HGCN = "https://github.com/HazyResearch/hgcn/raw/master/data"
+
+
+def _graph(name: str, x: Any, y: np.ndarray, edge_index: np.ndarray, splits: list[Split]) -> Dataset:
+    nodes = Features.from_matrix(sparse.csr_array(x))
+    return Dataset(
+        name,
+        Layout(nodes.columns),
+        numbered(len(y)),
+        nodes,
+        edge_index.astype(np.int64),
+        targets=target_table(name, y),
+        splits=splits,
+        defaults={"objective": "classification"},
+    )
+
+
+def _geom_gcn(folder: str, key: str) -> Published:
+    split_files = [f"{key}_split_0.6_0.2_{number}.npz" for number in range(10)]
+
+    def read(name: str, raw: Path) -> Dataset:
+        table = pd.read_csv(raw / "out1_node_feature_label.txt", sep="\t", index_col=0).sort_index()
+        rows = [np.array(cell.split(","), dtype=int) for cell in table.iloc[:, 0]]
+        # Actor lists the words that a node has. The others list a 0 or a 1 for each word.
+        x = np.zeros((len(rows), max(map(max, rows)) + 1), bool) if key == "film" else np.stack(rows)
+        for node, words in enumerate(rows if key == "film" else ()):
+            x[node, words] = True
+        masks = (np.load(raw / file) for file in split_files)
+        splits = [Split(*(np.flatnonzero(mask[f"{part}_mask"]) for part in Split._fields)) for mask in masks]
+        edges = np.loadtxt(raw / "out1_graph_edges.txt", dtype=int, skiprows=1)
+        return _graph(name, x.astype(np.float32), table["label"].to_numpy(), edges.T, splits)
+
+    tables = [f"{_GEOM_GCN}/new_data/{key}/out1_{part}.txt" for part in ("node_feature_label", "graph_edges")]
+    return plain_files(f"{folder}/raw", tables + [f"{_GEOM_GCN}/splits/{file}" for file in split_files], read)
+
+
+def _heterophilous(key: str) -> Published:
+    def read(name: str, raw: Path) -> Dataset:
+        stored = np.load(raw / f"{key}.npz")
+        masks = zip(*(stored[f"{part}_masks"] for part in Split._fields), strict=True)
+        splits = [Split(*map(np.flatnonzero, parts)) for parts in masks]
+        return _graph(name, stored["node_features"], stored["node_labels"], stored["edges"].T, splits)
+
+    return plain_files(f"heterophilous/{key}/raw", [f"{_HETEROPHILOUS}/{key}.npz"], read)
+
+
+def _planetoid(folder: str) -> Published:
+    prefix, parts = f"ind.{folder.lower()}", ("allx", "tx", "ally", "ty", "graph")
+
+    def read(name: str, raw: Path) -> Dataset:
+        x, test_x, y, test_y, neighbours = (pickles.load_known(raw / f"{prefix}.{part}") for part in parts)
+        test = np.loadtxt(raw / f"{prefix}.test.index", dtype=int)
+        # The test nodes' rows come last, in the order of their index file.
+        order = np.argsort(np.concatenate([np.arange(len(y)), test]))
+        edges = np.array([(node, other) for node, others in neighbours.items() for other in others])
+        # The public split: 20 nodes of each class come first, and the next 500 validate.
+        train = 20 * y.shape[1]
+        split = Split(np.arange(train), np.arange(train, train + 500), np.sort(test))
+        x, y = sparse.vstack([x, test_x], format="csr")[order], np.vstack([y, test_y]).argmax(1)[order]
+        return _graph(name, x, y, edges.T, [split])
+
+    urls = [f"{_PLANETOID}/{prefix}.{part}" for part in (*parts, "test.index")]
+    return plain_files(f"planetoid/{folder}/raw", urls, read)
+
+
+def _fetch_airport(into: Path) -> None:
+    """The publisher's pickle as two tables. The class is the fifth feature, binned as Chami et al. bin it."""
+    download(f"{_HGCN}/airport/airport.p", into / "airport.p")
+    attributes, neighbours = pickles.load_graph(into / "airport.p")
+    (into / "airport.p").unlink()
+    place = {node: position for position, node in enumerate(attributes)}
+    values = np.array([attributes[node]["feat"] for node in place])
+    nodes = pd.DataFrame(values[:, :4]).add_prefix("feat_").assign(label=np.digitize(values[:, 4], [1, 8 / 7, 9 / 7]))
+    nodes.to_csv(into / "nodes.csv", index_label="node")
+    edges = [(place[node], place[other]) for node in place for other in neighbours[node] if place[node] <= place[other]]
+    pd.DataFrame(edges, columns=["source", "target"]).to_csv(into / "edges.csv", index=False)
+
+
+def _read_airport(name: str, folder: Path) -> Dataset:
+    features = [f"feat_{number}" for number in range(4)]
+    inputs = Inputs(edges=folder / "edges.csv", nodes=folder / "nodes.csv", target=["label"], features=features)
+    dataset = read_graph_tables(inputs, None)
+    dataset.name = name
+    return dataset
+
+
+SETS = {
+    **{name: _geom_gcn(f"webkb/{name}", name) for name in ("cornell", "texas", "wisconsin")},
+    "actor": _geom_gcn("actor", "film"),
+    **{
+        name: _heterophilous(name.replace("-", "_"))
+        for name in ("chameleon", "squirrel", "chameleon-filtered", "squirrel-filtered", "minesweeper")
+    },
+    "cora": _planetoid("Cora"),
+    "pubmed": _planetoid("PubMed"),
+    "airport": Published("hgcn/airport", ("nodes.csv", "edges.csv"), _fetch_airport, _read_airport),
+}

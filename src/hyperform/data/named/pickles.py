@@ -1,0 +1,57 @@
+"""Two publishers serve pickles, which can run code. These are the only ways in which we open one."""
+
+import hashlib
+import io
+import pickle
+import warnings
+from pathlib import Path
+from typing import Any
+
+from hyperform.errors import InputError
+
+_KNOWN = {
+    "ind.cora.allx": "9419ba2f26f5c35243db64aba110e0f35a04851609e0dc5433450676ca6b8543",
+    "ind.cora.ally": "2b998f5cc7fedc86e7f97ca2498f47a1ffc1462c29e2d578b23bf3f62b6e7d71",
+    "ind.cora.graph": "58f13302f39dde8852dad6fe6d15b89b077b6d7f837626bce671ef80344b383d",
+    "ind.cora.tx": "b9afbaa4a400df991f6f02ef677e1e44da55ffc04801fd02f9e673987829226a",
+    "ind.cora.ty": "41f5ac76596a1699cc33f53084a2419e92961c42bb75f36fc38e616d348532ad",
+    "ind.pubmed.allx": "508e538e2abdccdd54c4d3e9f49d638b4af7107d85845f66ddea5a5152658b7e",
+    "ind.pubmed.ally": "0c37bbe3b5014ec365e9d393cf4791925e5ed94fb194305d74f064a8d7b50f0e",
+    "ind.pubmed.graph": "5b89f0036ca22909471f1e6558eb42fa06e0c730a577bde5b058b40638f81dc9",
+    "ind.pubmed.tx": "4eb5f5d0f30f26497eb0ac6ac9719d09c67e284f1ed0385c93f3ef27a671da3d",
+    "ind.pubmed.ty": "ee2e0d4819d9fbcc403689c3bf2e49face401b605932f093bc58ab6461130fdd",
+}
+
+_ARRAY_PARTS = {("numpy", "ndarray"), ("numpy", "dtype"), ("numpy.core.multiarray", "_reconstruct")}
+
+
+def load_known(path: Path) -> Any:
+    """A Planetoid file, if it is byte for byte the published one."""
+    content = path.read_bytes()
+    if hashlib.sha256(content).hexdigest() != _KNOWN[path.name]:
+        raise InputError(f"{path} is not the published file (its SHA-256 differs), so it is not unpickled.")
+    with warnings.catch_warnings(action="ignore"):  # The files name modules of NumPy and SciPy that have moved.
+        return pickle.loads(content, encoding="latin1")
+
+
+class _Inert:
+    """Stands for a NetworkX class: it keeps its attributes and does nothing."""
+
+
+class _GraphUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if module.startswith("networkx."):
+            return _Inert
+        if (module.replace("._core", ".core"), name) in _ARRAY_PARTS:
+            return super().find_class(module, name)
+        raise ValueError(f"the pickle asks for {module}.{name}, which is no part of a graph")
+
+
+def load_graph(path: Path) -> tuple[dict[Any, Any], dict[Any, Any]]:
+    """A pickled NetworkX graph's node attributes and adjacency. Only NumPy arrays are built, and nothing run."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            state = vars(_GraphUnpickler(io.BytesIO(path.read_bytes()), encoding="latin1").load())
+        return state.get("_node") or state["node"], state.get("_adj") or state["adj"]
+    except (pickle.UnpicklingError, EOFError, KeyError, TypeError) as error:
+        raise ValueError(f"{path.name} is not a pickled graph ({error})") from error

@@ -1,0 +1,154 @@
+"""Everything that a user can set. Each field is a keyword of `fit`, a key of a TOML file and a flag."""
+
+import math
+import numbers
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Self, get_args, get_type_hints
+
+from hyperform.errors import InputError, check_choice, suggestion
+
+MODELS = ("hkn", "skn", "lkn", "bkn", "bkn-iso")
+
+# A file's name, or in Python also a DataFrame.
+Source = Any
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _setting(text: str, default: Any = None, **rules: Any) -> Any:
+    """A field with its help. The rules are `choices`, the bounds `least`, `most`, `above` and `below`, and
+    `predicts` for an input that `predict` takes too."""
+    return field(default=default, metadata={"help": text, **rules})
+
+
+class _Settings:
+    """Checks each field's type and rules when an instance is made."""
+
+    def __post_init__(self) -> None:
+        hints = get_type_hints(type(self))
+        for setting in fields(self):  # type: ignore[arg-type]
+            if (value := getattr(self, setting.name)) is not None:
+                kind = next(iter(get_args(hints[setting.name])), hints[setting.name])
+                object.__setattr__(self, setting.name, _checked(flag(setting.name), value, kind, setting.metadata))
+
+    @classmethod
+    def take(cls, given: dict[str, Any]) -> Self:
+        """An instance from the keys that are its own, which are removed from `given`."""
+        own = {setting.name: given.pop(setting.name, None) for setting in fields(cls)}  # type: ignore[arg-type]
+        return cls(**{name: value for name, value in own.items() if value is not None})
+
+
+def _checked(name: str, value: Any, kind: Any, rules: Mapping[str, Any]) -> Any:
+    if kind is Any:
+        return value
+    if kind == list[str]:
+        return [str(item) for item in value] if isinstance(value, list | tuple) else [str(value)]
+    accepted = {int: numbers.Integral, float: numbers.Real}.get(kind, kind)
+    if not isinstance(value, accepted) or (isinstance(value, bool) and kind is not bool):
+        wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}[kind]
+        raise InputError(f"{name} must be {wanted}, not {value!r}.")
+    value = kind(value)
+    if "choices" in rules:
+        check_choice(name, value, rules["choices"])
+    if kind in (int, float):
+        for rule, words, holds in (
+            ("least", "at least", value >= rules.get("least", -math.inf)),
+            ("above", "above", value > rules.get("above", -math.inf)),
+            ("most", "at most", value <= rules.get("most", math.inf)),
+            ("below", "below", value < rules.get("below", math.inf)),
+        ):
+            if not holds:
+                raise InputError(
+                    f"{name} must be {f'{words} {rules[rule]}' if rule in rules else 'finite'}, not {value}."
+                )
+    return value
+
+
+@dataclass(frozen=True)
+class Inputs(_Settings):
+    """Where the data are, and what their columns mean."""
+
+    dataset: str | None = _setting("A named data set, such as cora or disease-tree.", predicts=True)
+    data_root: Source = _setting("A folder of named sets, only read. Default: HYPERFORM_DATA.", predicts=True)
+    edges: Source = _setting("A table of edges, with the columns source and target.", predicts=True)
+    nodes: Source = _setting("A table of nodes: an id, features and the target.", predicts=True)
+    target: list[str] | None = _setting("The column to predict. Repeat it for several.")
+    features: list[str] | None = _setting("The feature columns, with commas between. Default: all others.")
+    ignore: list[str] | None = _setting("Columns that are not features.")
+    categorical: list[str] | None = _setting("Feature columns that hold categories, even if they are numbers.")
+    id_column: str | None = _setting("The column of ids. Default: id, else the first.", predicts=True)
+    split_column: str | None = _setting("A column that says train, val or test.")
+    edge_weight: str | None = _setting("The edge table's column of weights. Default: weight, if it is there.")
+    edge_features: list[str] | None = _setting("The edge table's feature columns.")
+    directed: bool = _setting("Pass messages only from source to target.", False)
+    skip_rows: int | None = _setting("Lines above the header of the main table.", least=0, predicts=True)
+    decimal: str | None = _setting("The decimal mark, where it is in doubt.", choices=(".", ","), predicts=True)
+
+
+@dataclass(frozen=True)
+class Options(_Settings):
+    """What to train, and how. A setting left at None takes the model's default."""
+
+    model: str | None = _setting("The model. Default: hkn.", choices=MODELS)
+    task: str | None = _setting("What is predicted. Default: from the input.", choices=("node",))
+    objective: str | None = _setting("Default: from the target.", choices=("classification", "regression"))
+    metric: str | None = _setting(
+        "The score that is reported and stops training. Default: from the target.",
+        choices=("accuracy", "f1", "auroc", "average_precision", "rmse", "mae"),
+    )
+    split: str | None = _setting("Default: the data's own, else random.", choices=("published", "random"))
+    splits: int | None = _setting("How many splits or seeds. Default: all that are published, else 1.", least=1)
+    seed: int = _setting("The first split's seed.", 0, least=0, below=2**31)
+    device: str = _setting("A torch device. auto takes a CUDA GPU if there is one.", "auto")
+
+    epochs: int | None = _setting("The most passes over the training data.", least=1)
+    patience: int | None = _setting("Stop after this many epochs without a better validation score.", least=1)
+    lr: float | None = _setting("The learning rate.", above=0)
+    weight_decay: float | None = _setting("The weight decay.", least=0)
+    halve_every: int | None = _setting("Halve the learning rate every so many epochs.", least=1)
+
+    degree_features: bool = _setting("Add the degree profile to the features, as when there are none.", False)
+    bins: int | None = _setting(
+        "Quantile bins for each numeric feature. Default: chosen on validation.", least=0, most=256
+    )
+    hidden: int | None = _setting("The dimension of the hyperbolic space.", least=1)
+    layers: int | None = _setting("The depth.", least=1)
+    dropout: float | None = _setting("The dropout rate.", least=0, below=1)
+    feature_dropout: float | None = _setting("hkn: the dropout rate of the features.", least=0, below=1)
+    kernel_size: int | None = _setting("The number of kernel points.", least=1, most=256)
+    kernel: str | None = _setting("How kernel points are placed.", choices=("optimal", "random", "trainable"))
+    correlation: str | None = _setting("self is Eq. 10, and point Eq. 9.", choices=("self", "point"))
+    aggr: str | None = _setting("How neighbours are averaged.", choices=("mean", "attention", "gin"))
+    direct: bool = _setting("The paper's ablation, which maps neighbours without translating them.", False)
+    curvature: float | None = _setting("The c of the curvature -c.", above=0)
+    learn_curvature: bool = _setting("Learn the curvature.", False)
+    share: float | None = _setting("hkn: the neighbours' share. Default: chosen on validation.", least=0, most=1)
+    placement: str | None = _setting(
+        "Published models: activation and dropout on each edge, as printed, or on each node, which is faster.",
+        choices=("edge", "node"),
+    )
+
+
+def parse(given: Mapping[str, Any]) -> tuple[Inputs, Options]:
+    """Settings from keywords, over those of the TOML file that the keyword `config` names."""
+    rest = {name: value for name, value in given.items() if value is not None}
+    if "config" in rest:
+        rest = _read_config(Path(rest.pop("config"))) | rest
+    inputs, options = Inputs.take(rest), Options.take(rest)
+    for name in rest:
+        known = [setting.name for group in (Inputs, Options) for setting in fields(group)]
+        raise InputError(f"There is no option {name!r}.{suggestion(name, known)}")
+    return inputs, options
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: cannot read this as a TOML file: {error}") from error
+    return {name.replace("-", "_"): value for name, value in settings.items()}

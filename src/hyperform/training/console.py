@@ -1,0 +1,81 @@
+"""What a person watching a run sees. All of it goes to standard error."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
+
+from hyperform.data.dataset import Dataset
+from hyperform.errors import listing, printable
+from hyperform.training import networks
+from hyperform.training.loop import Epoch
+from hyperform.training.plan import Plan
+
+_log = logging.getLogger("hyperform")
+
+
+class Progress(logging.Handler):
+    """Shows the library's log and a bar for each training, or if not `verbose` nothing."""
+
+    def __init__(self, verbose: bool) -> None:
+        super().__init__()
+        self.verbose, self.console = verbose, Console(stderr=True)
+
+    def __enter__(self) -> "Progress":
+        self._before = _log.level, _log.propagate
+        if self.verbose:
+            _log.addHandler(self)
+            _log.setLevel(logging.INFO)
+            _log.propagate = False
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        _log.removeHandler(self)
+        _log.setLevel(self._before[0])
+        _log.propagate = self._before[1]
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.console.out(printable(record.getMessage()), highlight=False)
+
+    @contextmanager
+    def epochs(self, title: str, most: int) -> Iterator[Callable[[Epoch], None]]:
+        columns = "{task.description}", bars.BarColumn(), bars.MofNCompleteColumn(), "{task.fields[scores]}"
+        hidden = not (self.verbose and self.console.is_terminal)
+        with bars.Progress(*columns, console=self.console, transient=True, disable=hidden) as bar:
+            task = bar.add_task(title, total=most, scores="")
+            yield lambda epoch: bar.update(
+                task, completed=epoch.epoch, scores=f"loss {epoch.train_loss:.3f}, validation {epoch.val:.4f}"
+            )
+
+
+def describe(dataset: Dataset, plan: Plan) -> None:
+    """Log how the input was understood, and what was inferred from it."""
+    options, layout, targets = plan.options, dataset.layout, plan.targets(0)
+    kind = "directed" if layout.directed else "undirected"
+    _log.info(
+        "%s: %s nodes, %s %s edges",
+        dataset.name,
+        f"{len(dataset.nodes):,}",
+        f"{dataset.edge_index.shape[1]:,}",
+        kind,
+    )
+    roles = {
+        "Ids": [layout.id_column] if layout.id_column else [],
+        "Numeric features": layout.nodes.numeric,
+        "Categorical features": layout.nodes.categorical,
+        "Features": [] if layout.nodes else ["none given, so each node's degree profile"],
+        "Edge features": layout.edges.numeric + layout.edges.categorical,
+        "Edge weights": [layout.edge_weight] if layout.edge_weight else [],
+    }
+    for role, names in roles.items():
+        if names:
+            _log.info("%s: %s", role, listing(names, 8))
+    classes = f" (classes: {listing(targets.classes[0], 8)})" if len(targets.classes) == 1 else ""
+    _log.info("Task: %s %s of %s%s", options.task, options.objective, listing(targets.names, 8), classes)
+    sizes = "{:,} training, {:,} validation, {:,} test".format(*map(len, plan.splits[0]))
+    rest = len(dataset.ids) - sum(map(len, plan.splits[0]))
+    unused = f", {rest:,} unlabelled or unused" if rest else ""
+    _log.info("Splits: %d, %s (%s%s)", len(plan.splits), options.split, sizes, unused)
+    _log.info("Model: %s, scored by %s", networks.label(options), options.metric)

@@ -1,0 +1,64 @@
+"""The model that one split gives."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import nn
+
+from hyperform.data.dataset import Dataset
+from hyperform.errors import InputError
+from hyperform.options import Options
+from hyperform.training import networks
+from hyperform.training.feeds import Feed, WholeGraph, all_outputs
+from hyperform.training.preparation import Preparation
+from hyperform.training.targets import Targets
+
+
+@dataclass
+class Member:
+    """A network with all that stands between it and the user's data."""
+
+    options: Options
+    chosen: dict[str, Any]  # the options that validation chose
+    preparation: Preparation
+    targets: Targets
+
+    def __post_init__(self) -> None:
+        shape = self.preparation.in_channels, self.preparation.edge_dim, self.targets.width
+        self.network: nn.Module = networks.build(replace(self.options, **self.chosen), *shape)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "chosen": self.chosen,
+            "preparation": asdict(self.preparation),
+            "targets": asdict(self.targets),
+        }
+
+    @classmethod
+    def from_json(cls, options: Options, stored: dict[str, Any]) -> Self:
+        with torch.random.fork_rng(devices=[]):
+            return cls(
+                options,
+                stored["chosen"],
+                Preparation.from_json(stored["preparation"]),
+                Targets(**stored["targets"]),
+            )
+
+    def feed(self, dataset: Dataset, device: torch.device) -> Feed:
+        self.network.to(device)
+        return WholeGraph(self.preparation(dataset), device)
+
+    def predict(self, dataset: Dataset, device: torch.device) -> np.ndarray:
+        """Every item's prediction, as `Targets.decode` gives it."""
+        return self.targets.decode(all_outputs(self.feed(dataset, device), self.network, np.arange(len(dataset.ids))))
+
+
+def find_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"--device {name} cannot be used here: {str(error).splitlines()[0]}") from error

@@ -1,0 +1,72 @@
+"""From a data set to tensors, by encodings that only training rows have shaped."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hyperform.data.dataset import Dataset
+from hyperform.data.features import Encoding, Features
+from hyperform.data.structure import degree_profile, simplified
+from hyperform.options import Options
+
+
+class Graph(NamedTuple):
+    """The arguments of a network."""
+
+    x: Tensor
+    edge_index: Tensor
+    edge_weight: Tensor | None
+    edge_attr: Tensor | None
+
+    def to(self, device: torch.device) -> "Graph":
+        return Graph(*(None if tensor is None else tensor.to(device) for tensor in self))  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Preparation:
+    nodes: Encoding
+    degrees: Encoding | None  # where the degree profile is among the features
+    edges: Encoding | None
+
+    @classmethod
+    def fit(cls, dataset: Dataset, train: np.ndarray, options: Options) -> Self:
+        nodes, edges = Encoding.fit(dataset.nodes, train, options.bins or 0), None
+        if dataset.edges is not None:
+            edges = Encoding.fit(dataset.edges, np.flatnonzero(np.isin(dataset.edge_index, train).any(0)))
+        profile = Encoding.fit(_profile(dataset), train) if options.degree_features or not nodes.width else None
+        return cls(nodes, profile, edges if edges and edges.width else None)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(**{name: part and Encoding(**part) for name, part in stored.items()})
+
+    @property
+    def in_channels(self) -> int:
+        return self.nodes.width + (self.degrees.width if self.degrees else 0)
+
+    @property
+    def edge_dim(self) -> int | None:
+        return self.edges.width if self.edges else None
+
+    def __call__(self, dataset: Dataset) -> Graph:
+        x = self.nodes(dataset.nodes)
+        if self.degrees:
+            profile = self.degrees(_profile(dataset))
+            x = torch.cat([x, profile.to_sparse()], 1).coalesce() if x.is_sparse else torch.cat([x, profile], 1)
+        edge_index, edge_attr, edge_weight = simplified(
+            torch.from_numpy(dataset.edge_index),
+            len(dataset.nodes),
+            dataset.layout.directed,
+            self.edges(dataset.edges).to_dense() if self.edges and dataset.edges is not None else None,
+            None if dataset.edge_weight is None else torch.tensor(dataset.edge_weight, dtype=torch.float32),
+        )
+        return Graph(x, edge_index, edge_weight, edge_attr)
+
+
+def _profile(dataset: Dataset) -> Features:
+    nodes = len(dataset.nodes)
+    edge_index = simplified(torch.from_numpy(dataset.edge_index), nodes, dataset.layout.directed, None, None)[0]
+    return Features.from_matrix(degree_profile(edge_index, nodes).numpy())

@@ -1,0 +1,43 @@
+"""The task of predicting each item's targets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hyperform.training import metrics
+from hyperform.training.feeds import Feed, all_outputs
+from hyperform.training.targets import Targets
+
+
+@dataclass
+class Supervised:
+    """It is given the training and validation items, and so cannot look at a test label."""
+
+    feed: Feed
+    targets: Targets
+    encoded: np.ndarray
+    train: np.ndarray
+    val: np.ndarray
+    metric: str
+
+    def __post_init__(self) -> None:
+        self.higher_is_better = metrics.METRICS[self.metric].higher_is_better
+
+    def batches(self) -> Sequence[np.ndarray]:
+        return self.feed.batches(self.train, training=True)
+
+    def loss(self, network: nn.Module, batch: np.ndarray) -> Tensor:
+        return self._loss(self.feed.outputs(network, batch), batch)
+
+    def validate(self, network: nn.Module) -> tuple[float, float]:
+        outputs = all_outputs(self.feed, network, self.val)
+        if not outputs.isfinite().all():
+            return np.nan, np.nan
+        score = metrics.score(self.metric, self.encoded[self.val], self.targets.decode(outputs), self.targets.classes)
+        return score, self._loss(outputs, self.val).item()
+
+    def _loss(self, outputs: Tensor, items: np.ndarray) -> Tensor:
+        return self.targets.loss(outputs, torch.from_numpy(self.encoded[items]).to(outputs.device))

@@ -1,0 +1,145 @@
+"""Targets: what kind they are, and how a model's outputs stand for them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hyperform.data import numerals
+from hyperform.data.table import Table
+from hyperform.errors import InputError
+
+MOST_CLASSES = 1000
+# Whole numbers with at most this many values are taken as classes.
+_FEW = 20
+
+MISSING, UNSEEN = -1, -2
+
+
+def _is_numeric(cells: np.ndarray) -> bool:
+    return numerals.share_of_numbers(cells) > 0.9
+
+
+def labelled(table: Table) -> np.ndarray:
+    """`[items, targets]`: where there is a label. NA is none among numbers, but a class among names."""
+    columns = []
+    for cells in table.cells.T:
+        codes, texts = pd.factorize(cells)
+        absent = numerals.MISSING if _is_numeric(cells) else {""}
+        columns.append(np.array([text.lower() not in absent for text in texts], bool)[codes])
+    return np.stack(columns, 1)
+
+
+def infer_objective(table: Table, rows: np.ndarray) -> str:
+    """Classification for names and for a few whole numbers, judging by the given rows."""
+    kinds = {}
+    for name in table.header:
+        classes = not _is_numeric(table[name][rows])
+        if not classes:
+            values = table.numbers(name, "Mend the cell, or pass --objective classification.")[rows]
+            values = values[~np.isnan(values)]
+            classes = (values % 1 == 0).all() and len(np.unique(values)) <= max(2, min(_FEW, len(values) // 2))
+        kinds["classification" if classes else "regression"] = name
+    if len(kinds) > 1:
+        raise InputError(
+            f"{table.name}: {kinds['classification']!r} looks like classes, and {kinds['regression']!r} like "
+            "amounts. Train on them apart, or settle it with --objective."
+        )
+    return next(iter(kinds))
+
+
+def _class_keys(texts: np.ndarray) -> list[str]:
+    """What makes two labels one class: their text, except that 1.0 is 1."""
+    return [text.removesuffix(".0") if text.removesuffix(".0").lstrip("-").isdigit() else text for text in texts]
+
+
+@dataclass(frozen=True)
+class Targets:
+    """For classification `classes` is filled, and for regression `mean` and `scale`. Each has an entry a target.
+
+    A model gives `[items, targets, widest]` numbers: logits, or one standardised value.
+    """
+
+    names: list[str]
+    classes: list[list[str]]
+    mean: list[float]
+    scale: list[float]
+
+    @classmethod
+    def fit(cls, table: Table, objective: str, rows: np.ndarray) -> Self:
+        """Learn from the given rows alone."""
+        present = labelled(table)[rows]
+        for name in np.array(table.header)[~present.any(0)]:
+            raise InputError(f"{table.name}, column {str(name)!r}: no item for training has a label.")
+        if objective == "regression":
+            values = np.stack([table.numbers(name)[rows] for name in table.header], 1)
+            deviation = np.nanstd(values, 0)
+            return cls(
+                table.header,
+                [],
+                np.nanmean(values, 0).tolist(),
+                np.where(deviation > 0, deviation, 1).tolist(),
+            )
+        classes = []
+        for name, known in zip(table.header, present.T, strict=True):
+            texts = pd.unique(table[name][rows][known])
+            names = list(dict(zip(_class_keys(texts[::-1]), texts[::-1], strict=True)).values())
+            if len(names) < 2:
+                raise InputError(f"{table.name}, column {name!r}: training has only the class {names[0]!r}.")
+            if len(names) > MOST_CLASSES:
+                raise InputError(
+                    f"{table.name}, column {name!r}: {len(names):,} classes, and the most is {MOST_CLASSES:,}. "
+                    "If these are amounts, pass --objective regression."
+                )
+            numbers = pd.to_numeric(pd.Series(names), errors="coerce").fillna(np.inf)
+            classes.append([text for _, text in sorted(zip(numbers, names, strict=True))])
+        return cls(table.header, classes, [], [])
+
+    @property
+    def width(self) -> int:
+        """How many outputs a model needs."""
+        return len(self.names) * max(map(len, self.classes), default=1)
+
+    def encode(self, table: Table) -> np.ndarray:
+        """`[items, targets]`: numbers with NaN, or class positions with `MISSING` and `UNSEEN`."""
+        if not self.classes:
+            return np.stack([table.numbers(name) for name in self.names], 1)
+        columns = []
+        for name, classes in zip(self.names, self.classes, strict=True):
+            codes, texts = pd.factorize(table[name])
+            place = {key: position for position, key in enumerate(_class_keys(np.array(classes, dtype=object)))}
+            columns.append(np.array([place.get(key, UNSEEN) for key in _class_keys(texts)])[codes])
+        return np.where(labelled(table), np.stack(columns, 1), MISSING)
+
+    def spelled(self, table: Table) -> np.ndarray:
+        """`[items, targets]` class names as predictions spell them, with None where there is no label."""
+        encoded = self.encode(table)
+        known = [np.array(classes, dtype=object)[codes] for classes, codes in zip(self.classes, encoded.T, strict=True)]
+        return np.where(encoded >= 0, np.stack(known, 1), np.where(encoded == UNSEEN, table.cells, np.array(None)))
+
+    def _logits(self, outputs: Tensor) -> Tensor:
+        logits = outputs.unflatten(1, (len(self.names), -1))
+        counts = torch.tensor([len(classes) for classes in self.classes], device=outputs.device)
+        return logits.masked_fill(torch.arange(logits.size(2), device=outputs.device) >= counts[:, None], -torch.inf)
+
+    def loss(self, outputs: Tensor, encoded: Tensor) -> Tensor:
+        """Cross entropy or squared error, as a mean over the labels that there are."""
+        if self.classes:
+            known = encoded >= 0
+            losses = functional.cross_entropy(self._logits(outputs)[known], encoded[known], reduction="none")
+        else:
+            known = ~encoded.isnan()
+            standard = (encoded - encoded.new_tensor(self.mean)) / encoded.new_tensor(self.scale)
+            losses = (outputs[known] - standard[known].to(outputs.dtype)).square()
+        return losses.sum() / max(1, len(losses))
+
+    def decode(self, outputs: Tensor) -> np.ndarray:
+        """`[items, targets, widest]` probabilities, or `[items, targets]` values in the user's units."""
+        outputs = outputs.detach().cpu().double()
+        if self.classes:
+            return self._logits(outputs).softmax(2).numpy()
+        return outputs.numpy() * self.scale + self.mean

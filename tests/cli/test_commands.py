@@ -1,0 +1,82 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from hyperform.cli import main
+from tests.helpers import town
+
+TABLES = ["--edges", "edges.csv", "--nodes", "nodes.csv"]
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs `hyperform` in a folder with the town's tables, and gives its status, output and messages."""
+    monkeypatch.chdir(tmp_path)
+    for table, name in zip(town(), ("nodes.csv", "edges.csv"), strict=True):
+        table.to_csv(name, index=False)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_train_says_what_it_inferred_and_flags_override_the_config(command):
+    Path("settings.toml").write_text('epochs = 2\nweight-decay = 0\nhidden = 4\ndirected = true\ntarget = "club"\n')
+    status, out, messages = command("train", *TABLES, "--config", "settings.toml", "--hidden", 6, "--splits", 2)
+    (folder,) = Path("runs").iterdir()
+    config = json.loads((folder / "config.json").read_text())
+    assert status == 0
+    assert [config["options"][name] for name in ("epochs", "weight_decay", "hidden")] == [2, 0, 6]
+    assert config["layout"]["directed"]
+    assert "over 2 splits" in out
+    assert str(folder) in out
+    assert "Categorical features: city" in messages
+    assert "node classification of club" in messages
+
+
+def test_airport_end_to_end(command, data_root):
+    tables = [f"--{name}={data_root}/hgcn/airport/{name}.csv" for name in ("edges", "nodes")]
+    options = ["--target", "label", "--ignore", "label_source,original_id", "--epochs", 3, "--out", "run"]
+    assert "features: feat_0, feat_1, feat_2, feat_3\n" in command("train", *tables, *options)[2]
+    assert command("predict", "run", *tables, "--out", "new.csv")[0] == 0
+    new = pd.read_csv("new.csv")
+    assert_frame_equal(new, pd.read_csv("run/predictions.csv")[new.columns], check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "--edges", "gone.csv", "--nodes", "nodes.csv", "--target", "club"], "gone.csv: No such file"),
+        (["train", *TABLES, "--target", "clubs"], "nodes.csv has no column 'clubs'"),
+        (
+            ["train", "--edges", "bad.csv", "--nodes", "nodes.csv", "--target", "club"],
+            "bad.csv, row 3, column 'target'",
+        ),
+        (["train", "--dataset", "cora"], "Cannot download cora"),
+        (["train"], "exactly one input"),
+        (["train", *TABLES, "--config", "nodes.csv"], "TOML"),
+        (["predict", "nowhere", *TABLES, "--out", "new.csv"], "nowhere is not a run folder"),
+        (["predict", "nowhere", *TABLES, "--out", "nodes.csv"], "would overwrite an input"),
+    ],
+)
+def test_a_mistake_is_one_message_and_status_2(command, arguments, message):
+    Path("bad.csv").write_text("source,target\np1,p2\np1,nobody\n")
+    status, out, messages = command(*arguments)
+    assert (status, out, messages.count("Error")) == (2, "", 1)
+    assert message in messages.splitlines()[-1]
+    assert not Path("runs").exists()
+
+
+def test_users_text_stays_text(command):
+    nodes = town()[0].replace({"chess": "[bold]=A1\x1b[2J", "rowing": "=SUM(1)"})
+    nodes.to_csv("nodes.csv", index=False)
+    messages = command("train", *TABLES, "--target", "club", "--epochs", 1, "--out", "run")[2]
+    assert "[bold]=A1\\x1b[2J" in messages
+    assert "formulas" in messages
+    assert "'=SUM(1)" in set(pd.read_csv("run/predictions.csv").target)
