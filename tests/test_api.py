@@ -1,6 +1,5 @@
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,6 @@ from tests.helpers import town
 
 QUICK = {"epochs": 15, "hidden": 8}
 NODES, EDGES = town()
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def fit(nodes=NODES, edges=EDGES, **options):

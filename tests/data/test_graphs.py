@@ -43,7 +43,8 @@ def test_roles_of_columns(tmp_path):
     assert tables(tmp_path, features="age,city", categorical="age").layout.nodes == Columns([], ["age", "city"])
     dataset = tables(tmp_path, "source,target,weight,kind,note\n7,NA,2.5,road,x\n", edge_features="kind")
     assert (dataset.edge_weight, dataset.layout.edges) == ([2.5], Columns([], ["kind"]))
-    assert "not using note" in dataset.notes[0]
+    assert "no edge touches '007'" in dataset.notes[0]
+    assert "not using note" in dataset.notes[1]
 
 
 @pytest.mark.parametrize(

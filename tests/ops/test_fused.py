@@ -107,6 +107,16 @@ def test_chunks_see_the_same_dropout_when_computed_again(monkeypatch):
         return conv(x, edges)
 
     assert torch.autograd.gradcheck(seeded, points(4, 2).requires_grad_())
+    assert torch.autograd.gradgradcheck(seeded, points(4, 2).requires_grad_(), fast_mode=True)
+
+
+def test_an_activation_that_two_layers_share_is_counted_once_in_each(monkeypatch):
+    conv, x, edges = perturbed(HKConv(3, 3, act=torch.nn.PReLU()).double()), points(9, 3), torch.randint(9, (2, 100))
+    whole = torch.autograd.grad(conv(conv(x, edges), edges).sum(), conv.parameters())
+    monkeypatch.setitem(reference.CHUNK, "cpu", 112)
+    chunked = torch.autograd.grad(conv(conv(x, edges), edges).sum(), conv.parameters())
+    for actual, expected in zip(chunked, whole, strict=True):
+        assert_near(actual, expected, 1e-12)
 
 
 @pytest.mark.parametrize("backend", ["fused", "reference"])

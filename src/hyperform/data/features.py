@@ -137,5 +137,5 @@ class Encoding:
 
 
 def _knots(values: np.ndarray, bins: int) -> list[float]:
-    edges = np.unique(np.quantile(values, np.linspace(0, 1, bins + 1), method="nearest")) if len(values) else []
+    edges = np.unique(np.quantile(values, np.linspace(0, 1, bins + 1), method="nearest") if len(values) else values)
     return list(map(float, edges)) if len(edges) > 3 else []

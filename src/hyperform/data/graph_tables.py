@@ -35,12 +35,15 @@ def read_graph_tables(inputs: Inputs, layout: Layout | None) -> Dataset:
     if layout is None:
         roles = Roles.assign(nodes, inputs, reserved=[key])
         layout = Layout(roles.features, *_edge_columns(edges, ends, inputs), key, inputs.directed)
+    edge_index = np.stack([_positions(edges, end, ids, nodes.name) for end in ends])
+    if len(alone := ids[np.bincount(edge_index.ravel(), minlength=len(ids)) == 0]):
+        nodes.notes.append(f"{nodes.name}: no edge touches {listing(map(repr, alone), 3)}.")
     return Dataset(
         nodes.name,
         layout,
         ids,
         Features.from_table(nodes, layout.nodes),
-        np.stack([_positions(edges, end, ids, nodes.name) for end in ends]),
+        edge_index,
         Features.from_table(edges, layout.edges) if layout.edges else None,
         _weights(edges, layout.edge_weight) if layout.edge_weight else None,
         roles.target_table(nodes) if roles else None,

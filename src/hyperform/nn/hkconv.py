@@ -178,7 +178,6 @@ class HKConv(MessagePassing):
         accuracy: torch.dtype,
     ) -> Tensor:
         """The layer on the hyperboloid."""
-        inner = self.message_map() if self.message_map else None
         layer = Filter(
             self.maps(),
             widen(self.kernel_points),
@@ -186,7 +185,7 @@ class HKConv(MessagePassing):
             attention=None if self.attention is None else widen(self.attention),
             relative=self.relative,
             tau=self.tau if self.tau.active else None,
-            message_map=(lambda message: inner(message).squeeze(1)) if inner else None,
+            message_map=self.message_map() if self.message_map else None,
         )
         out = dispatch.hkconv(layer, source, target, edges, edge_attr, edge_weight, self.backend, accuracy)
         if self.update_map is None:

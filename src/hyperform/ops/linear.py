@@ -1,7 +1,7 @@
 """The two hyperbolic linear maps, K at a time, on the hyperboloid of curvature -1."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -20,8 +20,7 @@ def _product(weight: Tensor, x: Tensor) -> Tensor:
     return (x @ weight.flatten(0, 1).T).unflatten(-1, weight.shape[:2])
 
 
-@dataclass(frozen=True)
-class SpatialMaps:
+class SpatialMaps(NamedTuple):
     """Eq. 4: the direction of W tau([t; x]) + b, at the norm lambda sigmoid(v . [t; x] + b')."""
 
     weight: Tensor  # W: [K, n, m + 1]
@@ -44,8 +43,7 @@ class SpatialMaps:
         return vector * (self.scale * gate.sigmoid() * inverse_norm)
 
 
-@dataclass(frozen=True)
-class TangentMaps:
+class TangentMaps(NamedTuple):
     """Eq. 1 to 3: expmap0(W tau(logmap0(x))), then the bias point carried there."""
 
     weight: Tensor  # W: [K, n, m]

@@ -38,7 +38,7 @@ def filled(options: Options, dataset: Dataset, split: Split) -> Options:
         defaults = _PUBLISHED | {"aggr": VARIANTS[model][2]}
     if options.bins is None and not _can_be_binned(dataset, split):
         defaults["bins"] = 0
-    unset = {name: value for name, value in defaults.items() if getattr(options, name) is None}
+    unset: dict[str, Any] = {name: value for name, value in defaults.items() if getattr(options, name) is None}
     return replace(options, model=model, **unset)
 
 
