@@ -44,5 +44,8 @@ class Encoder(nn.Module):
         batch_size: int | None = None,
     ) -> Tensor:
         """`[N, out_channels]`, or without `out_channels` the points' `logmap0`. The batch changes nothing."""
-        points = self.embed(x, edge_index, edge_weight, edge_attr)
+        return self.read(self.embed(x, edge_index, edge_weight, edge_attr))
+
+    def read(self, points: Tensor) -> Tensor:
+        """The output layer on any points of `self.space`, such as pooled ones."""
         return self.space.logmap0(points) if self.output is None else self.output(points)

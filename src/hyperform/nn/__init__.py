@@ -2,19 +2,23 @@
 
 from hyperform.nn.activation import HyperbolicActivation
 from hyperform.nn.embedding import HyperbolicEmbedding
+from hyperform.nn.form_pool import FormPool
 from hyperform.nn.hkblock import HKBlock
 from hyperform.nn.hkconv import HKConv
 from hyperform.nn.linear import HyperbolicLinear
+from hyperform.nn.neural_form import NeuralKForm
 from hyperform.nn.output import DistanceOutput, TangentOutput
 from hyperform.nn.pool import centroid_pool
 
 __all__ = [
     "DistanceOutput",
+    "FormPool",
     "HKBlock",
     "HKConv",
     "HyperbolicActivation",
     "HyperbolicEmbedding",
     "HyperbolicLinear",
+    "NeuralKForm",
     "TangentOutput",
     "centroid_pool",
 ]

@@ -9,7 +9,7 @@ from hyperform.geometry import hyperboloid
 from hyperform.geometry.precision import widen
 from hyperform.ops.edges import Edges
 from hyperform.ops.filter import Filter
-from hyperform.ops.recompute import recomputed
+from hyperform.recompute import recomputed
 
 # Numbers in one [edges, K, n] tensor of a chunk: on a CPU about what the cache holds, on a GPU enough to fill it.
 CHUNK = {"cpu": 2**19, "other": 2**24}

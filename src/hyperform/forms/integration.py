@@ -1,0 +1,122 @@
+"""The integral of forms over simplices: a quadrature of the components against the minors of a tangent frame."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+from torch.utils.checkpoint import checkpoint
+
+from hyperform.forms.exterior import Form, components, minors, partial_derivatives
+from hyperform.forms.quadrature import quadrature
+from hyperform.recompute import recomputed
+
+# Quadrature points in a chunk. Past the first chunk nothing is kept for the backward pass but the vertices.
+CHUNK = {"cpu": 2**15, "other": 2**20}
+
+
+class FactoredForm(nn.Module, ABC):
+    """Forms that can be integrated without their components being formed. Their weights are their parameters."""
+
+    @abstractmethod
+    def forward(self, points: Tensor, frames: Tensor | None = None, weights: Tensor | None = None) -> Tensor:
+        """The components at `[P, n]` points, or with frames and weights what `_pair` gives."""
+
+
+def integrate(form: Form, simplices: Tensor, degree: int = 5) -> Tensor:
+    """Each form's integral over each oriented simplex: `[S, k + 1, n]` -> `[S, L]`.
+
+    For k = 0 this evaluates the forms. The result is differentiable in the forms and in the vertices, and its
+    time and memory are linear in S.
+
+    Args:
+        form: L forms of degree k: `[P, n]` -> `[P, L, C(n, k)]`.
+        simplices: Each simplex's vertices. Swapping two changes the sign.
+        degree: Components that are polynomials up to this degree are integrated exactly.
+
+    >>> x_dy = lambda p: torch.stack([0 * p[:, 0], p[:, 0]], 1).unsqueeze(1)
+    >>> integrate(x_dy, torch.tensor([[[0.0, 0.0], [1.0, 1.0]]]))
+    tensor([[0.5000]])
+    """
+    if simplices.dim() != 3 or not 1 <= simplices.size(1) <= simplices.size(2) + 1:
+        raise ValueError(f"simplices must be [S, k + 1, n] with 0 <= k <= n, not {list(simplices.shape)}.")
+    simplices = simplices if simplices.is_floating_point() else simplices.to(torch.get_default_dtype())
+    barycentric, weights = (part.to(simplices) for part in _rule(simplices.size(1) - 1, degree))
+
+    def integrals(form: Form, vertices: Tensor) -> Tensor:
+        frames = vertices[:, 1:] - vertices[:, :1]
+        return _pair(form, _combined(barycentric[:, 1:], frames) + vertices[:, :1], frames.unsqueeze(1), weights)
+
+    first, *others = simplices.split(max(1, CHUNK["cpu" if simplices.is_cpu else "other"] // len(weights)))
+    return torch.cat([integrals(form, first), *(_forgetful(integrals, form, chunk) for chunk in others)])
+
+
+def integrate_singular(form: Form, simplices: Callable[[Tensor], Tensor], k: int, degree: int = 5) -> Tensor:
+    """Each form's integral over curved simplices, by pull-back: `[S, L]`.
+
+    Args:
+        form: As for `integrate`.
+        simplices: Smooth maps from the standard simplex, `[Q, k]` -> `[S, Q, n]`, or one map to `[Q, n]`. A
+            point of that simplex is k numbers of 0 or more, whose sum is at most 1. They come in the type
+            and on the device of the form's parameters, or else in torch's defaults.
+        k: The dimension of the simplices.
+        degree: A pulled-back form that is a polynomial up to this degree is integrated exactly.
+
+    >>> x_dy = lambda p: torch.stack([0 * p[:, 0], p[:, 0]], 1).unsqueeze(1)
+    >>> circle = lambda t: torch.cat([torch.cos(2 * torch.pi * t), torch.sin(2 * torch.pi * t)], 1)
+    >>> integrate_singular(x_dy, circle, k=1, degree=25)
+    tensor([[3.1416]])
+    """
+    like = next(form.parameters(), torch.empty(0)) if isinstance(form, nn.Module) else torch.empty(0)
+    barycentric, weights = (part.to(like) for part in _rule(k, degree))
+
+    def mapped(standard: Tensor) -> Tensor:
+        points = simplices(standard)
+        if points.dim() not in (2, 3) or points.size(-2) != len(standard) or points.size(-1) < k:
+            raise ValueError(f"simplices must map [Q, {k}] to [S, Q, n] with n >= {k}, not to {list(points.shape)}.")
+        return points if points.dim() == 3 else points.unsqueeze(0)
+
+    points, slopes = mapped(barycentric[:, 1:]), partial_derivatives(mapped, barycentric[:, 1:])
+    frames = torch.stack(slopes, 2) if k else points.unsqueeze(2)[:, :, :0]
+    return _pair(form, points, frames, weights.to(points))
+
+
+def _rule(k: int, degree: int) -> tuple[Tensor, Tensor]:
+    """The quadrature, with weights that sum to the volume of the standard simplex."""
+    barycentric, weights = quadrature(k, degree)
+    return barycentric, weights / math.factorial(k)
+
+
+def _combined(shares: Tensor, vectors: Tensor) -> Tensor:
+    """`[..., Q, V] @ [S, V, n]` for few V, which neither TF32 nor autocast rounds."""
+    total = vectors.new_zeros(1, shares.size(-2), 1)
+    for share, vector in zip(shares.unsqueeze(-1).unbind(-2), vectors.unsqueeze(1).unbind(2), strict=True):
+        total = total.addcmul(share, vector)
+    return total
+
+
+def _pair(form: Form, points: Tensor, frames: Tensor, weights: Tensor) -> Tensor:
+    """The weighted sum over `[S, Q, n]` points of the forms on their frames, `[S, Q or 1, k, n]`: `[S, L]`."""
+    if isinstance(form, FactoredForm | _Rebound):
+        return form(points, frames, weights)
+    values = components(form, points.flatten(0, 1), frames.size(2)).unflatten(0, points.shape[:2])
+    return (values * (minors(frames) * weights.unsqueeze(1)).unsqueeze(2)).sum((1, 3))
+
+
+class _Rebound:
+    """A factored form with other tensors for its parameters."""
+
+    def __init__(self, form: FactoredForm, weights: tuple[Tensor, ...]) -> None:
+        self.form, self.weights = form, dict(zip(dict(form.named_parameters()), weights, strict=True))
+
+    def __call__(self, *arguments: Tensor) -> Tensor:
+        return functional_call(self.form, self.weights, arguments)
+
+
+def _forgetful(integrals: Callable[[Form, Tensor], Tensor], form: Form, vertices: Tensor) -> Tensor:
+    """`integrals(form, vertices)`, computed again in the backward pass."""
+    if not isinstance(form, FactoredForm):
+        return checkpoint(integrals, form, vertices, use_reentrant=False)
+    return recomputed(lambda v, *weights: (integrals(_Rebound(form, weights), v),), vertices, *form.parameters())[0]

@@ -1,0 +1,132 @@
+"""Differential forms whose components are a neural network."""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from hyperform.errors import check_choice
+from hyperform.forms.exterior import minors
+from hyperform.forms.integration import FactoredForm
+from hyperform.nn.activation import Activation, Tau
+
+KINDS = ("shared", "separate", "low-rank")
+_MOST_COMPONENTS = 100_000
+
+
+class NeuralKForm(FactoredForm):
+    r"""Learned k-forms, from "Simplicial Representation Learning with Neural k-Forms" (Maggs et al., 2024).
+
+    .. math:: \omega = \sum_{i_1 < \dots < i_k} f_I(p) \, dx_{i_1} \wedge \dots \wedge dx_{i_k}
+
+    Call it on points, or give it to `hyperform.forms.integrate`, which then sums over the quadrature before the
+    last linear layer.
+
+    Args:
+        in_channels: The dimension n of the space.
+        k: The degree of the forms, from 0 to n.
+        num_forms: The number L of forms.
+        hidden_channels: The width of the network.
+        num_layers: Its hidden layers. With none, the components are affine.
+        act: Its activation.
+        kind: "shared" is one network with all the components as outputs. "separate" is one for each component,
+            as published. "low-rank" makes each form a sum of `rank` terms, each a function times a wedge of k
+            learned covectors, and so never forms the C(n, k) components.
+        rank: The terms of a low-rank form.
+
+    Shapes: `[P, in_channels]` -> `[P, num_forms, C(in_channels, k)]`.
+
+    >>> NeuralKForm(4, k=2, num_forms=8)(torch.randn(10, 4)).shape
+    torch.Size([10, 8, 6])
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        k: int,
+        num_forms: int,
+        hidden_channels: int = 64,
+        num_layers: int = 2,
+        act: Activation = "relu",
+        kind: str = "shared",
+        rank: int = 4,
+    ) -> None:
+        super().__init__()
+        check_choice("kind", kind, KINDS)
+        if not 0 <= k <= in_channels:
+            raise ValueError(f"k must lie between 0 and in_channels = {in_channels}, not {k}.")
+        if min(in_channels, num_forms, hidden_channels, rank, num_layers + 1) < 1:
+            raise ValueError("in_channels, num_forms, hidden_channels and rank must be at least 1, num_layers 0.")
+        # A 0-form has one component, so there the kinds are the same.
+        low_rank = kind == "low-rank" and k > 0
+        self.in_channels, self.k, self.num_forms, self.kind = in_channels, k, num_forms, kind
+        self.terms = rank if low_rank else math.comb(in_channels, k)
+        if self.terms > _MOST_COMPONENTS:
+            raise ValueError(f'A {k}-form on R^{in_channels} has {self.terms:,} components. Use kind="low-rank".')
+        networks, widths = self.terms if kind == "separate" else 1, [in_channels] + [hidden_channels] * num_layers
+        self.layers = nn.ModuleList(_Linears(networks, *sizes) for sizes in pairwise(widths))
+        self.act = Tau(act, 0.0)
+        self.last = _Linears(networks, widths[-1], self.terms * num_forms // networks)
+        self.covectors = nn.Parameter(torch.empty(rank, num_forms, k, in_channels)) if low_rank else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        for part in (*self.layers, self.act, self.last):
+            part.reset_parameters()  # type: ignore[operator]
+        if self.covectors is not None:
+            nn.init.normal_(self.covectors, std=self.in_channels**-0.5)
+
+    def forward(self, points: Tensor, frames: Tensor | None = None, weights: Tensor | None = None) -> Tensor:
+        if points.size(-1) != self.in_channels or (frames is not None and frames.size(2) != self.k):
+            found = "points" if frames is None else f"{frames.size(2)}-simplices"
+            raise ValueError(f"{self} cannot take {found} in R^{points.size(-1)}.")
+        hidden = points.reshape(1, -1, self.in_channels)
+        for layer in self.layers:
+            hidden = self.act(layer(hidden))
+        if frames is None or weights is None:
+            factors = self._factors(hidden)
+            if self.covectors is None:
+                values = factors.transpose(1, 2)
+            else:
+                values = torch.einsum("prl,rlc->plc", factors, minors(self.covectors))
+            return values.reshape(*points.shape[:-1], *values.shape[1:])
+
+        if frames.size(1) == 1:
+            # The last layer is affine, and a flat simplex has one frame, so the quadrature can come first.
+            hidden = (hidden.unflatten(1, points.shape[:2]) * (weights / weights.sum()).unsqueeze(1)).sum(2)
+            weights = weights.sum(0, keepdim=True)
+        factors = self._factors(hidden).unflatten(0, frames.shape[:2])
+        return ((factors * self._terms_on(frames)).sum(2) * weights.unsqueeze(1)).sum(1)
+
+    def _factors(self, hidden: Tensor) -> Tensor:
+        """`[networks, P, width]` -> `[P, terms, L]`: the function in front of each term."""
+        return self.last(hidden).transpose(0, 1).reshape(hidden.size(1), self.terms, self.num_forms)
+
+    def _terms_on(self, frames: Tensor) -> Tensor:
+        """`[S, Q, k, n]` -> `[S, Q, terms, L or 1]`: each term's wedge of covectors, applied to each frame."""
+        if self.covectors is None:
+            return minors(frames).unsqueeze(-1)
+        products = (frames @ self.covectors.flatten(0, 2).T).unflatten(-1, self.covectors.shape[:3])
+        return minors(products.movedim(2, -2)).squeeze(-1)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.in_channels}, k={self.k}, num_forms={self.num_forms})"
+
+
+class _Linears(nn.Module):
+    """Linear layers side by side: `[count or 1, P, in]` -> `[count, P, out]`."""
+
+    def __init__(self, count: int, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(count, in_channels, out_channels))
+        self.bias = nn.Parameter(torch.empty(count, 1, out_channels))
+
+    def reset_parameters(self) -> None:
+        for tensor in (self.weight, self.bias):
+            nn.init.uniform_(tensor, -(self.weight.size(1) ** -0.5), self.weight.size(1) ** -0.5)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if len(self.weight) == 1:
+            return torch.addmm(self.bias[0], x.squeeze(0), self.weight[0]).unsqueeze(0)
+        return torch.baddbmm(self.bias, x.expand(len(self.weight), -1, -1), self.weight)
