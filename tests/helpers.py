@@ -49,3 +49,33 @@ def town(count=60, seed=0):
     source = random.randint(count, size=2 * count)
     target = (source + 2 * random.randint(1, 9, size=2 * count)) % count
     return nodes, pd.DataFrame({"source": nodes.id.to_numpy()[source], "target": nodes.id.to_numpy()[target]})
+
+
+def molecules():
+    """Each of ten rings with each of six tails, of which three have a nitrogen."""
+    rings = [
+        "c1ccccc1",
+        "C1CC1",
+        "C1CCC1",
+        "C1CCCC1",
+        "C1CCCCC1",
+        "c1ccoc1",
+        "c1ccsc1",
+        "C1CCOC1",
+        "C1CCOCC1",
+        "C1CCSC1",
+    ]
+    table = pd.merge(
+        pd.Series(rings, name="ring"), pd.Series(["NC", "OC", "NCC", "CCC", "CNCC", "COCC"], name="tail"), "cross"
+    )
+    table = table.assign(id=[f"m{number}" for number in table.index], smiles=table["tail"] + table.ring)
+    return table.assign(amine=np.where(table.smiles.str.contains("N"), "yes", "no"), size=table.smiles.str.len() - 2.5)
+
+
+def strokes(count=40):
+    """A long table of arcs that turn left or right."""
+    random, rows = np.random.RandomState(0), []
+    for number in range(count):
+        angles = random.uniform(0, 7) + (-1) ** number * np.linspace(0, 5, 5 + number % 4)
+        rows += [(number, t, np.cos(a), np.sin(a), ["left", "right"][number % 2]) for t, a in enumerate(angles)]
+    return pd.DataFrame(rows, columns=["id", "t", "x", "y", "sense"])

@@ -22,6 +22,8 @@ __all__ = ["Run", "fit", "load"]
 
 _log = logging.getLogger("hyperform")
 
+_MOST_NAMED = 10
+
 
 class Run:
     """A trained model for each split, with its scores. `fit` and `load` make it."""
@@ -63,7 +65,7 @@ class Run:
         verbose: bool = False,
         **inputs: Any,
     ) -> pd.DataFrame:
-        """`id`, `prediction` and `p_<class>` for each item, in input order. No target is needed.
+        """`id`, `prediction` and `p_<class>` for each item, in input order, and `error` if any is unreadable.
 
         Args:
             data: As for `fit`. It may have nodes that training never saw, or be another graph.
@@ -88,7 +90,7 @@ class Run:
             _tell_notes(dataset)
         chosen = members if ensemble else [members[run or 0]]
         decoded = [(member.targets, member.predict(dataset, find_device(device))) for member in chosen]
-        return predictions.table(dataset.ids, *predictions.averaged(decoded))
+        return predictions.table(dataset, *predictions.averaged(decoded))
 
     def __repr__(self) -> str:
         scores, count = self.metrics, len(self.metrics["test"])
@@ -101,7 +103,8 @@ def fit(data: Any = None, out: str | Path | None = None, verbose: bool = False, 
     """Train, choose on validation data, and score on test data.
 
     Args:
-        data: A data set's name or a PyG `Data`. Leave it out to give `edges` and `nodes`, as files or DataFrames.
+        data: A data set's name, a PyG `Data`, or a list or `Dataset` of them. Leave it out to give `edges` and
+            `nodes`, `molecules` or `paths`, as files or DataFrames, or the folder `meshes` or `tu`.
         out: The run folder to write. Without it nothing is written until `Run.save`.
         verbose: Print what was inferred, and show progress.
         **options: The flags of `hyperform train`, with underscores: `target="label"`, `weight_decay=0`.
@@ -117,7 +120,7 @@ def fit(data: Any = None, out: str | Path | None = None, verbose: bool = False, 
     if out is not None:
         folder.check_free(Path(out))
     with Progress(verbose) as progress:
-        dataset = read(data, inputs)
+        dataset = read(data, inputs, task=settings.task)
         _tell_notes(dataset)
         plan = make_plan(dataset, settings)
         describe(dataset, plan)
@@ -133,8 +136,12 @@ def load(path: str | Path) -> Run:
 
 
 def _tell_notes(dataset: Dataset) -> None:
-    for features in (dataset.nodes, dataset.edges):
+    for features in (dataset.nodes, dataset.edges, dataset.items):
         if features is not None and (missing := features.missing()):
             dataset.notes.append(f"{missing:,} missing feature values are filled with their training means.")
+    if errors := list(dataset.errors.values()):
+        dataset.notes += [f"{dataset.name}, {error}" for error in errors[:_MOST_NAMED]]
+        rest = ", and the column `error` of the predictions names each" if len(errors) > _MOST_NAMED else ""
+        dataset.notes.append(f"{len(errors):,} of {len(dataset.ids):,} {dataset.layout.kind} could not be read{rest}.")
     for note in dataset.notes:
         _log.warning("%s", note)

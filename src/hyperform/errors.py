@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 
 class InputError(ValueError):
@@ -25,6 +27,15 @@ def check_choice(argument: str, value: object, choices: Collection[str]) -> None
     """Raise unless `value` is one of `choices`."""
     if value not in choices:
         raise InputError(f"{argument} must be one of {listing(choices, 50)}, not {value!r}.")
+
+
+def require(module: str, extra: str) -> Any:
+    """A module that comes with one of our extras."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        package = module.partition(".")[0]
+        raise InputError(f"This needs {package}, of the extra '{extra}'. Run: pip install {package}") from error
 
 
 def printable(text: str) -> str:

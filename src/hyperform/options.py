@@ -10,7 +10,7 @@ from typing import Any, Self, get_args, get_type_hints
 
 from hyperform.errors import InputError, check_choice, suggestion
 
-MODELS = ("hkn", "skn", "lkn", "bkn", "bkn-iso")
+MODELS = ("hkn", "skn", "lkn", "bkn", "bkn-iso", "nkf")
 
 # A file's name, or in Python also a DataFrame.
 Source = Any
@@ -47,7 +47,12 @@ def _checked(name: str, value: Any, kind: Any, rules: Mapping[str, Any]) -> Any:
     if kind is Any:
         return value
     if kind == list[str]:
-        return [str(item) for item in value] if isinstance(value, list | tuple) else [str(value)]
+        items = [str(item) for item in value] if isinstance(value, list | tuple) else [str(value)]
+        if "choices" in rules:
+            items = list(dict.fromkeys(part.strip() for part in ",".join(items).split(",")))
+            for item in items:
+                check_choice(name, item, rules["choices"])
+        return items
     accepted = {int: numbers.Integral, float: numbers.Real}.get(kind, kind)
     if not isinstance(value, accepted) or (isinstance(value, bool) and kind is not bool):
         wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}[kind]
@@ -77,12 +82,26 @@ class Inputs(_Settings):
     data_root: Source = _setting("A folder of named sets, only read. Default: HYPERFORM_DATA.", predicts=True)
     edges: Source = _setting("A table of edges, with the columns source and target.", predicts=True)
     nodes: Source = _setting("A table of nodes: an id, features and the target.", predicts=True)
+    molecules: Source = _setting("A table with a column of SMILES, or an SDF file.", predicts=True)
+    paths: Source = _setting("A table with a row for each point: an id, coordinates and the target.", predicts=True)
+    meshes: Source = _setting("A folder with a folder of meshes for each class.", predicts=True)
+    tu: Source = _setting("A folder of graphs in the TU format.", predicts=True)
     target: list[str] | None = _setting("The column to predict. Repeat it for several.")
-    features: list[str] | None = _setting("The feature columns, with commas between. Default: all others.")
+    features: list[str] | None = _setting(
+        "The feature columns, with commas between. Default: all others; for molecules none."
+    )
     ignore: list[str] | None = _setting("Columns that are not features.")
     categorical: list[str] | None = _setting("Feature columns that hold categories, even if they are numbers.")
     id_column: str | None = _setting("The column of ids. Default: id, else the first.", predicts=True)
     split_column: str | None = _setting("A column that says train, val or test.")
+    group_column: str | None = _setting("A column whose equal values stay on one side of a split.")
+    graph_column: str | None = _setting("The column that says which graph a node is in.", predicts=True)
+    smiles_column: str | None = _setting("The column of SMILES. Default: smiles.", predicts=True)
+    time_column: str | None = _setting("The column that orders a path. Default: time, t or step.", predicts=True)
+    coordinates: str | None = _setting(
+        "Meshes: heat-kernel signatures, which bending leaves alone, or their own. Default: intrinsic.",
+        choices=("intrinsic", "own"),
+    )
     edge_weight: str | None = _setting("The edge table's column of weights. Default: weight, if it is there.")
     edge_features: list[str] | None = _setting("The edge table's feature columns.")
     directed: bool = _setting("Pass messages only from source to target.", False)
@@ -94,15 +113,20 @@ class Inputs(_Settings):
 class Options(_Settings):
     """What to train, and how. A setting left at None takes the model's default."""
 
-    model: str | None = _setting("The model. Default: hkn.", choices=MODELS)
-    task: str | None = _setting("What is predicted. Default: from the input.", choices=("node",))
+    model: str | None = _setting("The model. Default: nkf for paths and meshes, else hkn.", choices=MODELS)
+    task: str | None = _setting("What is predicted. Default: from the input.", choices=("node", "graph"))
     objective: str | None = _setting("Default: from the target.", choices=("classification", "regression"))
     metric: str | None = _setting(
         "The score that is reported and stops training. Default: from the target.",
         choices=("accuracy", "f1", "auroc", "average_precision", "rmse", "mae"),
     )
-    split: str | None = _setting("Default: the data's own, else random.", choices=("published", "random"))
-    splits: int | None = _setting("How many splits or seeds. Default: all that are published, else 1.", least=1)
+    split: str | None = _setting(
+        "Default: the data's own; else group with --group-column, scaffold for your molecules, and random.",
+        choices=("published", "random", "kfold", "scaffold", "group"),
+    )
+    splits: int | None = _setting(
+        "How many splits or seeds. Default: all that are published, 10 folds, else 1.", least=1
+    )
     seed: int = _setting("The first split's seed.", 0, least=0, below=2**31)
     device: str = _setting("A torch device. auto takes a CUDA GPU if there is one.", "auto")
 
@@ -110,13 +134,17 @@ class Options(_Settings):
     patience: int | None = _setting("Stop after this many epochs without a better validation score.", least=1)
     lr: float | None = _setting("The learning rate.", above=0)
     weight_decay: float | None = _setting("The weight decay.", least=0)
+    batch_size: int | None = _setting("Graphs in a batch.", least=1)
+    average: float | None = _setting("Keep a moving average of the weights, over about so many epochs.", least=0)
+    balance: bool = _setting("Weigh each class equally in the loss. Probabilities then overstate rare ones.", False)
+    rotate: bool = _setting("Turn each path or mesh at random in training.", False)
     halve_every: int | None = _setting("Halve the learning rate every so many epochs.", least=1)
 
     degree_features: bool = _setting("Add the degree profile to the features, as when there are none.", False)
     bins: int | None = _setting(
         "Quantile bins for each numeric feature. Default: chosen on validation.", least=0, most=256
     )
-    hidden: int | None = _setting("The dimension of the hyperbolic space.", least=1)
+    hidden: int | None = _setting("The width: for hkn the dimension of its space.", least=1)
     layers: int | None = _setting("The depth.", least=1)
     dropout: float | None = _setting("The dropout rate.", least=0, below=1)
     feature_dropout: float | None = _setting("hkn: the dropout rate of the features.", least=0, below=1)
@@ -132,6 +160,16 @@ class Options(_Settings):
         "Published models: activation and dropout on each edge, as printed, or on each node, which is faster.",
         choices=("edge", "node"),
     )
+
+    k: list[str] | None = _setting("The degrees of the forms, with commas between.", choices=("0", "1", "2"))
+    forms: int | None = _setting("How many forms of each degree.", least=1)
+    form_kind: str | None = _setting("How a form is made.", choices=("shared", "separate", "low-rank"))
+    rank: int | None = _setting("The terms of a low-rank form.", least=1)
+    norms: list[str] | None = _setting(
+        "How integrals are read out. The signed sum is taken only of oriented simplices.",
+        choices=("sum", "l1", "l2", "squared"),
+    )
+    degree: int | None = _setting("The polynomial degree that the quadrature is exact for.", least=0, most=50)
 
 
 def parse(given: Mapping[str, Any]) -> tuple[Inputs, Options]:

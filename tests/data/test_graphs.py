@@ -124,7 +124,7 @@ def test_edges_are_simplified():
 def test_random_splits_are_disjoint_and_stratified(seed):
     strata = np.random.RandomState(seed).choice(3, 211, p=[0.7, 0.25, 0.05])
     items = np.arange(11, 211)
-    split = splits.random_split(items, strata, seed)
+    split = splits.Deck(items, strata[items]).random(seed)
     assert sorted(np.concatenate(split)) == list(items)
     assert list(map(len, split)) == [120, 40, 40]
     for part, share in zip(split, (0.6, 0.2, 0.2), strict=True):

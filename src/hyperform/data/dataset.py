@@ -1,5 +1,6 @@
 """What every reader returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -26,16 +27,20 @@ class Layout:
     edge_weight: str | None = None
     id_column: str | None = None
     directed: bool = False
+    kind: str = "nodes"  # what an item is: nodes, graphs, molecules, paths or meshes
+    items: Columns = field(default_factory=Columns)  # features of a whole molecule
+    key_column: str | None = None  # that of the graphs' ids, the SMILES or the time
+    coordinates: str | None = None  # of meshes
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        columns: dict[str, Any] = {part: Columns(**stored[part]) for part in ("nodes", "edges")}
+        columns: dict[str, Any] = {part: Columns(**stored[part]) for part in ("nodes", "edges", "items")}
         return cls(**stored | columns)
 
 
 @dataclass
 class Dataset:
-    """A graph, and the items in it that have targets: its nodes."""
+    """One graph, and the items in it that have targets: its nodes, or with `owner` parts that no edge joins."""
 
     name: str
     layout: Layout
@@ -48,11 +53,30 @@ class Dataset:
     splits: list[Split] = field(default_factory=list)  # those that come with the data
     defaults: dict[str, Any] = field(default_factory=dict)  # facts of the data, as options: the objective, say
     notes: list[str] = field(default_factory=list)
+    owner: np.ndarray | None = None  # [nodes], ascending: the item of each node
+    faces: np.ndarray | None = None  # [3, F], in the order of their items
+    items: Features | None = None
+    groups: np.ndarray | None = None  # [items] of str: the user's groups
+    structures: np.ndarray | None = None  # [items] of str: canonical SMILES
+    errors: dict[int, str] = field(default_factory=dict)  # why an item could not be read; it then has no nodes
+
+    def nodes_of(self, items: np.ndarray) -> np.ndarray:
+        return items if self.owner is None else np.flatnonzero(np.isin(self.owner, items))
+
+    def readable(self) -> np.ndarray:
+        """`[items]` of bool."""
+        return ~np.isin(np.arange(len(self.ids)), list(self.errors))
 
 
 def numbered(count: int) -> np.ndarray:
     """Ids for items that have none: their positions."""
     return np.arange(count).astype(str).astype(object)
+
+
+def joined(sizes: Sequence[int], indices: Sequence[np.ndarray], corners: int) -> tuple[np.ndarray, np.ndarray]:
+    """For items with so many nodes, and `[corners, S]` simplices on their own nodes: `owner`, and all simplices."""
+    shifted = [index + start for index, start in zip(indices, np.cumsum([0, *sizes[:-1]]), strict=True)]
+    return np.repeat(np.arange(len(sizes)), sizes), np.hstack([np.empty((corners, 0), np.int64), *shifted])
 
 
 def target_table(name: str, values: np.ndarray, header: list[str] | None = None) -> Table:

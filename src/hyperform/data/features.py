@@ -1,7 +1,7 @@
 """Features as they were read, and the encoding that a split's training rows give them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -109,6 +109,11 @@ class Encoding:
         vocabularies = [sorted(count.index[count > 1]) for count in counts]
         knots = [_knots(column.compressed(), bins) for column in seen.T] if bins else []
         return cls(mean.tolist(), np.where(flags | rare, 0, mean).tolist(), scale.tolist(), vocabularies, knots)
+
+    def isotropic(self, features: Features, rows: np.ndarray) -> Self:
+        """With the numbers centred, and on one scale, so that angles and turns keep their meaning."""
+        scale = float(np.sqrt(np.nanmean(np.square(features.numbers[rows] - self.fill)))) or 1.0
+        return replace(self, shift=self.fill, scale=[scale] * len(self.scale))
 
     def __call__(self, features: Features) -> Tensor:
         """`[rows, width]` in float32, dense or sparse. A category that training did not have is all zeros."""

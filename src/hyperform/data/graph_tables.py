@@ -6,39 +6,55 @@ import pandas as pd
 from hyperform.data import numerals
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Columns, Features
-from hyperform.data.roles import Roles, id_column, unique_ids
+from hyperform.data.roles import Roles, id_column, scoped, unique_ids
 from hyperform.data.table import Table, read_table
 from hyperform.errors import InputError, listing
 from hyperform.options import Inputs
 
 _END_NAMES = [("source", "target"), ("src", "dst"), ("from", "to"), ("source_id", "target_id")]
+_GRAPH_NAMES = ("graph_id", "graph")
 
 
-def read_graph_tables(inputs: Inputs, layout: Layout | None) -> Dataset:
-    """For training, or with the `layout` of a run for prediction."""
+def read_graph_tables(inputs: Inputs, layout: Layout | None, task: str | None = None) -> Dataset:
+    """One graph or many: for training, or with the `layout` of a run for prediction."""
     if inputs.edges is None:
         raise InputError("--nodes needs --edges, a table with the columns source and target.")
     edges = read_table(inputs.edges, "edges", None, inputs.decimal)
     if inputs.nodes is not None:
         nodes = read_table(inputs.nodes, "nodes", inputs.skip_rows, inputs.decimal)
-    elif layout is not None and not layout.nodes:
+    elif layout is not None and not layout.nodes and layout.kind == "nodes":
         nodes = _nodes_of(edges)
     else:
         raise InputError(f"--edges needs --nodes, a table with an id and the {'features' if layout else 'target'}.")
     if not len(nodes):
         raise InputError(f"{nodes.name} has a header, but no nodes.")
-    key = id_column(nodes, inputs.id_column, layout.id_column if layout else None)
-    ids = unique_ids(nodes, key)
-    edges, ends = _find_ends(edges, ids)
+    graph = _graph_column(nodes, inputs, layout, task)
+    key = id_column(nodes, inputs.id_column, layout.id_column if layout else None, besides=graph)
+    owner = None
+    if graph:
+        nodes = nodes.take(pd.factorize(nodes.filled(graph, "graph"))[0].argsort(kind="stable"))
+        owner, ids = pd.factorize(nodes[graph])
+    # Where each edge names its graph too, a node's id need only be unique within that graph.
+    scope = graph and edges.find(graph)
+    edges, ends = _find_ends(edges, nodes[key], scope)
+    names = unique_ids(nodes, key, graph if scope else None)
+    edge_index = np.stack([_positions(edges, end, scope, names, nodes.name) for end in ends])
+    if owner is None:
+        ids = names
+        if len(alone := ids[np.bincount(edge_index.ravel(), minlength=len(ids)) == 0]):
+            nodes.notes.append(f"{nodes.name}: no edge touches {listing(map(repr, alone), 3)}.")
+    else:
+        for row in np.flatnonzero(np.not_equal(*owner[edge_index]))[:1]:
+            first, second = ids[owner[edge_index[:, row]]]
+            raise edges.mistake(row, ends[1], f"the edge joins the graphs {first!r} and {second!r}.")
 
     roles = None
     if layout is None:
-        roles = Roles.assign(nodes, inputs, reserved=[key])
-        layout = Layout(roles.features, *_edge_columns(edges, ends, inputs), key, inputs.directed)
-    edge_index = np.stack([_positions(edges, end, ids, nodes.name) for end in ends])
-    if len(alone := ids[np.bincount(edge_index.ravel(), minlength=len(ids)) == 0]):
-        nodes.notes.append(f"{nodes.name}: no edge touches {listing(map(repr, alone), 3)}.")
-    return Dataset(
+        roles = Roles.assign(nodes, inputs, reserved=[key, *filter(None, [graph])])
+        edge_columns = _edge_columns(edges, [*ends, scope], inputs)
+        kind = "graphs" if graph else "nodes"
+        layout = Layout(roles.features, *edge_columns, key, inputs.directed, kind, key_column=graph)
+    dataset = Dataset(
         nodes.name,
         layout,
         ids,
@@ -46,19 +62,37 @@ def read_graph_tables(inputs: Inputs, layout: Layout | None) -> Dataset:
         edge_index,
         Features.from_table(edges, layout.edges) if layout.edges else None,
         _weights(edges, layout.edge_weight) if layout.edge_weight else None,
-        roles.target_table(nodes) if roles else None,
-        roles.splits(nodes) if roles else [],
         notes=nodes.notes + edges.notes,
+        owner=owner,
     )
+    return roles.label(dataset, nodes.per_item(graph, roles.of_items) if graph else nodes) if roles else dataset
 
 
-def _find_ends(edges: Table, ids: np.ndarray | None) -> tuple[Table, list[str]]:
+def _graph_column(nodes: Table, inputs: Inputs, layout: Layout | None, task: str | None) -> str | None:
+    """The column of graphs, if graphs are the items: by a flag, or because each has one value of the target."""
+    if layout is not None:
+        task = "node" if layout.kind == "nodes" else "graph"
+    if task == "node" and inputs.graph_column:
+        raise InputError("--graph-column is for --task graph, which predicts one target for each graph.")
+    if inputs.graph_column:
+        return nodes.column(inputs.graph_column, "--graph-column")
+    found = nodes.find(layout.key_column if layout else None, *_GRAPH_NAMES)
+    if task is not None:
+        return found or nodes.column("graph_id", "or name it with --graph-column") if task == "graph" else None
+    targets = nodes.columns(inputs.target, "--target")
+    if not found or found in targets or len(set(nodes[found])) < 2:
+        return None
+    labels = (pd.Series(nodes[name]).where(nodes[name] != "") for name in targets)
+    return found if all(values.groupby(nodes[found]).nunique().max() <= 1 for values in labels) else None
+
+
+def _find_ends(edges: Table, ids: np.ndarray | None, scope: str | None = None) -> tuple[Table, list[str]]:
     """The columns of sources and targets, and the table with a header if it had none."""
     for names in _END_NAMES:
         if len(ends := list(filter(None, map(edges.find, names)))) == 2:
             return edges, ends
-    if len(edges.header) < 2:
-        raise InputError(f"{edges.name} needs two columns, source and target, but has only {edges.header[0]!r}.")
+    if len(edges.header) < 2 or scope:
+        raise InputError(f"{edges.name} needs two columns, source and target, but has only {listing(edges.header)}.")
     first = np.array(edges.header[:2], dtype=object)
     known = edges.cells[:, :2].ravel() if ids is None else ids
     if pd.Index(first).isin(known).any() or numerals.share_of_numbers(first) == 1:
@@ -74,7 +108,7 @@ def _nodes_of(edges: Table) -> Table:
     return Table(edges.name, ["id"], ids[:, None], np.arange(len(ids)))
 
 
-def _edge_columns(edges: Table, ends: list[str], inputs: Inputs) -> tuple[Columns, str | None]:
+def _edge_columns(edges: Table, ends: list[str | None], inputs: Inputs) -> tuple[Columns, str | None]:
     weight = edges.column(inputs.edge_weight, "--edge-weight") if inputs.edge_weight else edges.find("weight")
     features = edges.columns(inputs.edge_features, "--edge-features")
     weight = None if weight in features and not inputs.edge_weight else weight
@@ -83,15 +117,15 @@ def _edge_columns(edges: Table, ends: list[str], inputs: Inputs) -> tuple[Column
     return Columns.infer(edges, features, []), weight
 
 
-def _positions(edges: Table, column: str, ids: np.ndarray, nodes: str) -> np.ndarray:
+def _positions(edges: Table, column: str, scope: str | None, ids: np.ndarray, nodes: str) -> np.ndarray:
     ends = edges.filled(column, "id")
-    positions = pd.Index(ids, dtype=object).get_indexer(ends)
+    positions = pd.Index(ids, dtype=object).get_indexer(scoped(edges, column, scope))
     unknown = np.flatnonzero(positions < 0)
     for row in unknown[:1]:
         others = f" ({len(unknown) - 1:,} more edges are like it)" if len(unknown) > 1 else ""
-        raise edges.mistake(
-            row, column, f"{ends[row]!r} is not an id in {nodes}{others}. Add the node, or drop the edge."
-        )
+        where = f"the graph {edges[scope][row]!r} of {nodes}" if scope else nodes
+        cause = f"{ends[row]!r} is not an id in {where}{others}. Add the node, or drop the edge."
+        raise edges.mistake(row, column, cause)
     return positions
 
 

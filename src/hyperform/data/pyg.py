@@ -1,4 +1,8 @@
-"""A graph from PyTorch Geometric's `Data`."""
+"""Graphs from PyTorch Geometric's `Data`."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -6,8 +10,9 @@ from scipy import sparse
 from torch import Tensor
 from torch_geometric.data import Data
 
-from hyperform.data.dataset import Dataset, Layout, Split, numbered, target_table
+from hyperform.data.dataset import Dataset, Layout, Split, joined, numbered, target_table
 from hyperform.data.features import Columns, Features
+from hyperform.data.table import Table
 from hyperform.errors import InputError
 
 _NAME = "the Data object"
@@ -29,7 +34,7 @@ def read_data(data: Data, directed: bool) -> Dataset:
     edges = None if edge_attr is None else Features.from_matrix(edge_attr)
     layout = Layout(
         nodes.columns,
-        edges.columns if edges else Columns(),
+        Columns() if edges is None else edges.columns,
         None if weight is None else "weight",
         None,
         directed,
@@ -38,12 +43,54 @@ def read_data(data: Data, directed: bool) -> Dataset:
         _NAME, layout, numbered(count), nodes, edge_index, edges, None if weight is None else weight[:, 0]
     )
     if isinstance(data.y, Tensor) and data.y.dim() and len(data.y) == count:
-        y = data.y.detach().cpu().numpy()
-        dataset.targets, dataset.splits = target_table(_NAME, y), _splits(data, count)
-        if not data.y.is_floating_point() and y.min() >= -1:
-            # PyG's data sets mark a node without a class by -1, unless the classes are -1 and 1.
-            dataset.targets.cells[y.reshape(count, -1) == -1] = "" if (y == 0).any() else "-1"
+        dataset.targets, dataset.splits = _targets(data.y), _splits(data, count)
     return dataset
+
+
+def read_graphs(given: Iterable[Any], directed: bool) -> Dataset:
+    """A graph for each item, with its target in `y`. `pos` serves as features where there is no `x`."""
+    graphs = list(given)
+    if not graphs or not all(isinstance(graph, Data) and graph.num_nodes is not None for graph in graphs):
+        raise InputError("A list of graphs must hold PyG Data objects that have nodes.")
+    indices = []
+    for number, graph in enumerate(graphs):
+        index = np.empty((2, 0), int) if graph.edge_index is None else graph.edge_index.cpu().long().numpy()
+        if index.ndim != 2 or len(index) != 2 or ((index < 0) | (index >= graph.num_nodes)).any():
+            raise InputError(f"edge_index of graph {number} must be [2, E], and name its {graph.num_nodes} nodes.")
+        indices.append(index)
+    owner, edge_index = joined([graph.num_nodes for graph in graphs], indices, 2)
+    x = _stacked(graphs, "pos" if graphs[0].x is None else "x")
+    with_edges = [graph for graph in graphs if graph.num_edges] or graphs
+    values = {name: _stacked(with_edges, name) for name in ("edge_attr", "edge_weight")}
+    dataset = read_data(Data(x, torch.from_numpy(edge_index), num_nodes=len(owner), **values), directed)
+    labels = [Data(y=None if graph.y is None else torch.as_tensor(graph.y).reshape(1, -1)) for graph in graphs]
+    y = _stacked(labels, "y")
+    return replace(
+        dataset,
+        name="the list of graphs",
+        layout=replace(dataset.layout, kind="graphs"),
+        ids=numbered(len(graphs)),
+        targets=None if y is None else _targets(y),
+        owner=owner,
+    )
+
+
+def _stacked(graphs: list[Data], name: str) -> Tensor | None:
+    tensors: list[Any] = [getattr(graph, name, None) for graph in graphs]
+    shapes = [None if tensor is None else list(tensor.shape[1:]) for tensor in tensors]
+    for shape in shapes:
+        if shape != shapes[0]:
+            raise InputError(f"The graphs differ in the shape of a row of {name}: {shapes[0]} and {shape}.")
+    return torch.cat(tensors) if shapes and shapes[0] is not None else None
+
+
+def _targets(given: Tensor) -> Table:
+    y = given.detach().cpu().numpy().reshape(len(given), -1)
+    targets = target_table(_NAME, y)
+    if not given.is_floating_point() and y.min() >= -1:
+        # PyG's data sets mark an item without a class by -1, unless the classes are -1 and 1.
+        targets.cells[y == -1] = "" if (y == 0).any() else "-1"
+    return targets
 
 
 def _matrix(data: Data, name: str, rows: int) -> np.ndarray | sparse.csr_array | None:

@@ -3,38 +3,94 @@
 from dataclasses import fields, replace
 from typing import Any
 
-from torch_geometric.data import Data
+from torch_geometric.data import Batch, Data
+from torch_geometric.data import Dataset as Graphs
 
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Columns, Features
 from hyperform.data.graph_tables import read_graph_tables
+from hyperform.data.meshes import embedded, read_meshes
+from hyperform.data.molecules import read_molecules
 from hyperform.data.named import read_named
-from hyperform.data.pyg import read_data
+from hyperform.data.paths import read_paths
+from hyperform.data.pyg import read_data, read_graphs
+from hyperform.data.tu import read_tu
 from hyperform.errors import InputError, listing
 from hyperform.options import Inputs, flag
 
-_NOT_ABOUT_COLUMNS = {"dataset", "data_root", "directed"}
+_TABLE = {
+    "target",
+    "features",
+    "ignore",
+    "categorical",
+    "id_column",
+    "split_column",
+    "group_column",
+    "skip_rows",
+    "decimal",
+}
+# Each way to give input, and the other settings that it takes.
+_SOURCES = {
+    "dataset": {"directed", "coordinates"},
+    "edges": _TABLE | {"nodes", "directed", "graph_column", "edge_weight", "edge_features"},
+    "molecules": _TABLE | {"smiles_column"},
+    "paths": _TABLE | {"time_column"},
+    "meshes": {"coordinates"},
+    "tu": {"directed"},
+}
 
 
-def read(data: Any, inputs: Inputs, layout: Layout | None = None) -> Dataset:
+def read(data: Any, inputs: Inputs, layout: Layout | None = None, task: str | None = None) -> Dataset:
     """The input for training, or with a run's `layout` for prediction. `data` is a name or a PyG object."""
-    tables = inputs.edges is not None or inputs.nodes is not None
-    if [data is not None, inputs.dataset is not None, tables].count(True) != 1:
-        raise InputError("Give exactly one input: --dataset NAME, or --edges FILE with --nodes FILE.")
-    if tables:
-        return read_graph_tables(inputs, layout)
+    given = {f.name for f in fields(inputs) if (value := getattr(inputs, f.name)) is not None and value is not False}
+    sources = [name for name in _SOURCES if name in given or (name == "edges" and "nodes" in given)]
+    sources += [] if data is None else ["dataset"]
+    if len(sources) != 1:
+        raise InputError(
+            "Give exactly one input: --dataset, --edges with --nodes, --molecules, --paths, --meshes or --tu."
+        )
+    for name in sorted(given - _SOURCES[sources[0]] - {"data_root", *sources}):
+        what = flag(sources[0]) if data is None else "this input, which has its features and target already"
+        raise InputError(f"{flag(name)} does not apply to {what}.")
+    if layout is not None and sources[0] in ("molecules", "paths", "meshes"):
+        _check_kind(sources[0], layout)
 
-    for name in (setting.name for setting in fields(inputs) if setting.name not in _NOT_ABOUT_COLUMNS):
-        if getattr(inputs, name) is not None:
-            raise InputError(f"{flag(name)} is for your own tables. This input has its features and target already.")
-    if data is None or isinstance(data, str):
-        dataset = read_named(data or inputs.dataset or "", inputs.data_root)
-        dataset.layout = replace(dataset.layout, directed=inputs.directed)
-    elif isinstance(data, Data):
-        dataset = read_data(data, inputs.directed)
-    else:
-        raise InputError(f"data must be a data set's name or a PyG Data, not a {type(data).__name__}.")
+    match sources[0]:
+        case "edges":
+            dataset = read_graph_tables(inputs, layout, task)
+        case "molecules":
+            dataset = read_molecules(inputs, layout)
+        case "paths":
+            dataset = read_paths(inputs, layout)
+        case "meshes":
+            dataset = read_meshes(inputs.meshes, labelled=layout is None)
+        case _:
+            dataset = _ready_made(data, inputs)
+    if dataset.layout.kind == "meshes":
+        dataset = embedded(dataset, (layout or inputs).coordinates or dataset.layout.coordinates or "intrinsic")
+    elif inputs.coordinates:
+        raise InputError("--coordinates is for meshes.")
     return dataset if layout is None else _conformed(dataset, layout)
+
+
+def _ready_made(data: Any, inputs: Inputs) -> Dataset:
+    if isinstance(data, Graphs) and len(data) == 1:
+        data = data[0]
+    if isinstance(data, list | tuple | Graphs | Batch):
+        return read_graphs(data.to_data_list() if isinstance(data, Batch) else data, inputs.directed)
+    if isinstance(data, Data):
+        return read_data(data, inputs.directed)
+    if not (data is None or isinstance(data, str)):
+        raise InputError(f"data must be a data set's name, a PyG Data or a list of them, not a {type(data).__name__}.")
+    dataset = read_tu(inputs.tu) if inputs.tu else read_named(data or inputs.dataset or "", inputs.data_root)
+    if inputs.directed and dataset.layout.kind in ("molecules", "meshes"):
+        raise InputError(f"--directed does not apply to {dataset.layout.kind}.")
+    return replace(dataset, layout=replace(dataset.layout, directed=inputs.directed or dataset.layout.directed))
+
+
+def _check_kind(kind: str, layout: Layout) -> None:
+    if kind != layout.kind:
+        raise InputError(f"The model was trained on {layout.kind}, but this input holds {kind}.")
 
 
 def _conformed(dataset: Dataset, layout: Layout) -> Dataset:
@@ -49,7 +105,9 @@ def _conformed(dataset: Dataset, layout: Layout) -> Dataset:
                 f"but {dataset.name} has {len(given.numeric + given.categorical)} others."
             )
 
+    _check_kind(dataset.layout.kind, layout)
     check(dataset.nodes, layout.nodes, "node")
+    check(dataset.items, layout.items, "further")
     if layout.edges:
         check(dataset.edges, layout.edges, "edge")
     if layout.edge_weight and dataset.edge_weight is None:

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from hyperform.data.dataset import Split
+from hyperform.data.dataset import Dataset, Split
 from hyperform.data.features import Columns
 from hyperform.data.table import Table
 from hyperform.errors import InputError, listing
 from hyperform.options import Inputs
 
-_PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2, "": -1}
+PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2}
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Roles:
 
     targets: list[str]
     split: str | None
+    group: str | None
     features: Columns
 
     @classmethod
@@ -30,6 +31,7 @@ class Roles:
         if not targets:
             raise InputError(f"Name the column to predict with --target. {table.name} has: {listing(table.header)}.")
         split = inputs.split_column and table.column(inputs.split_column, "--split-column")
+        group = inputs.group_column and table.column(inputs.group_column, "--group-column")
         for name in set(targets) & {*reserved, split}:
             raise InputError(f"{table.name}: the column {name!r} cannot be the target, as it has another role.")
         ignored = table.columns(inputs.ignore, "--ignore")
@@ -37,39 +39,53 @@ class Roles:
         for name in set(features) & {*targets, split}:
             raise InputError(f"{table.name}: the column {name!r} cannot be a feature, as it is the target or split.")
         if inputs.features is None and by_default:
-            features = [name for name in table.header if name not in {*reserved, *targets, split}]
+            features = [name for name in table.header if name not in {*reserved, *targets, split, group}]
             if "" in features:
                 features = [name for name in features if name]
                 table.notes.append(f"{table.name}: a column without a name is not used.")
         features = [name for name in features if name not in ignored]
-        return cls(targets, split, Columns.infer(table, features, table.columns(inputs.categorical, "--categorical")))
+        categorical = table.columns(inputs.categorical, "--categorical")
+        return cls(targets, split, group, Columns.infer(table, features, categorical))
 
-    def target_table(self, table: Table, rows: np.ndarray | slice = slice(None)) -> Table:
-        """The targets alone, still knowing their file and rows."""
-        cells = np.stack([table[name][rows] for name in self.targets], 1)
-        return replace(table, header=self.targets, cells=cells, lines=table.lines[rows], decimal=table.mark())
+    @property
+    def of_items(self) -> list[str]:
+        """The columns that say something of an item as a whole."""
+        return [*self.targets, *filter(None, [self.split, self.group])]
 
-    def splits(self, table: Table, rows: np.ndarray | slice = slice(None)) -> list[Split]:
-        """The user's own split, if there is one."""
+    def label(self, dataset: Dataset, items: Table) -> Dataset:
+        """The data set with its targets, split and groups, from a table with a row for each item."""
+        cells = np.stack([items[name] for name in self.targets], 1)
+        targets = replace(items, header=self.targets, cells=cells, decimal=items.mark())
+        groups = items.filled(self.group, "group") if self.group else None
+        return replace(dataset, targets=targets, splits=self._splits(items), groups=groups)
+
+    def _splits(self, table: Table) -> list[Split]:
         if self.split is None:
             return []
-        parts = np.array([_PARTS.get(cell.lower(), -2) for cell in table[self.split]])
+        parts = np.array([PARTS.get(cell.lower(), -2) if cell else -1 for cell in table[self.split]])
         for row in np.flatnonzero(parts == -2)[:1]:
             raise table.mistake(row, self.split, f"{table[self.split][row]!r} is not train, val or test.")
-        return [Split(*(np.flatnonzero(parts[rows] == part) for part in range(3)))]
+        return [Split(*(np.flatnonzero(parts == part) for part in range(3)))]
 
 
-def id_column(table: Table, named: str | None, trained: str | None) -> str:
+def id_column(table: Table, named: str | None, trained: str | None, besides: str | None = None) -> str:
     """The user's choice, else the column that training used, else `id`, else the first."""
     if named:
         return table.column(named, "--id-column")
-    return table.find(*filter(None, [trained]), "id") or table.header[0]
+    first = next((name for name in table.header if name != besides), table.header[0])
+    return table.find(trained, "id") or first
 
 
-def unique_ids(table: Table, column: str) -> np.ndarray:
+def scoped(table: Table, column: str, scope: str | None) -> np.ndarray:
+    """A column of ids, made distinct between the values of the column `scope`."""
     ids = table.filled(column, "id")
+    return table.filled(scope, "graph") + "\x1f" + ids if scope else ids
+
+
+def unique_ids(table: Table, column: str, scope: str | None = None) -> np.ndarray:
+    ids = scoped(table, column, scope)
     for row in np.flatnonzero(pd.Index(ids, dtype=object).duplicated())[:1]:
         first = table.lines[np.argmax(ids == ids[row])]
         cure = "Give each its own id, or name the column of ids with --id-column."
-        raise table.mistake(row, column, f"the id {ids[row]!r} is also in row {first}. {cure}")
+        raise table.mistake(row, column, f"the id {table[column][row]!r} is also in row {first}. {cure}")
     return ids

@@ -1,6 +1,9 @@
 """Parting the labelled items into training, validation and test."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from scipy import sparse
 
 from hyperform.data.dataset import Split
 from hyperform.errors import InputError
@@ -8,38 +11,73 @@ from hyperform.errors import InputError
 _WORDS = {"train": "training", "val": "validation", "test": "test"}
 
 
-def deal(items: np.ndarray, strata: np.ndarray, pattern: list[int], seed: int) -> np.ndarray:
-    """A part for each item, dealt round the repeating `pattern` within each shuffled stratum.
+@dataclass(frozen=True)
+class Deck:
+    """Items to be dealt into parts: each stratum in the parts' shares, and each group into a single part."""
 
-    Every stratum starts where the one before it ended, so the totals are right to within one round.
-    """
-    shuffled = np.random.RandomState(seed).permutation(len(items))
-    order = shuffled[np.argsort(strata[items][shuffled], kind="stable")]
-    parts = np.empty(len(items), int)
-    parts[order] = np.resize(pattern, len(items))
-    return parts
+    items: np.ndarray
+    strata: np.ndarray  # [items] of int, from 0
+    groups: np.ndarray | None = None  # [items] of int
+    large_first: bool = False  # the groups are uneven, and not just the odd repeat
+
+    def random(self, seed: int) -> Split:
+        """60/20/20. Without groups, a class of two or more always has an item in training."""
+        parts = self._deal([0, 1, 0, 2, 0], seed)
+        return Split(*(self.items[parts == part] for part in range(3)))
+
+    def folds(self, count: int, seed: int) -> list[Split]:
+        """Each item is tested once. Validation comes out of the other folds, and is a fold's size or less."""
+        parts = self._deal(list(range(count)), seed)
+        rests = (self._only(parts != fold).held_out(max(5, count - 1), seed + fold) for fold in range(count))
+        return [Split(*rest, self.items[parts == fold]) for fold, rest in enumerate(rests)]
+
+    def held_out(self, one_in: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Training and validation items."""
+        parts = self._deal([0, 1] + [0] * (one_in - 2), seed)
+        return self.items[parts == 0], self.items[parts == 1]
+
+    def _only(self, kept: np.ndarray) -> "Deck":
+        return Deck(
+            self.items[kept], self.strata[kept], None if self.groups is None else self.groups[kept], self.large_first
+        )
+
+    def _deal(self, pattern: list[int], seed: int) -> np.ndarray:
+        """A part for each item, dealt round the repeating `pattern` within each shuffled stratum.
+
+        Every stratum starts where the one before it ended, so the totals are right to within one round.
+        """
+        groups = np.arange(len(self.items)) if self.groups is None else self.groups
+        _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
+        shuffled = np.random.RandomState(seed).permutation(len(first))
+        if self.large_first and len(first):
+            return self._fill(np.bincount(pattern) / len(pattern), groups, shuffled)[groups]
+        parts = np.empty(len(first), int)
+        parts[shuffled[np.argsort(self.strata[first][shuffled], kind="stable")]] = np.resize(pattern, len(first))
+        return parts[groups]
+
+    def _fill(self, shares: np.ndarray, groups: np.ndarray, shuffled: np.ndarray) -> np.ndarray:
+        """A part for each group: the one that is shortest of its strata. Groups that could swamp a part go first."""
+        counts = sparse.csr_array((np.ones(len(groups)), (groups, self.strata)))
+        sizes, totals = np.bincount(groups), np.bincount(self.strata)
+        large = np.where(sizes > shares.min() * len(groups) / 2, sizes, 0)
+        held, parts = np.zeros((len(shares), len(totals))), np.empty(len(sizes), int)
+        for dealt, group in enumerate(shuffled[np.argsort(-large[shuffled], kind="stable")]):
+            row = slice(*counts.indptr[group : group + 2])
+            strata, amounts = counts.indices[row], counts.data[row]
+            cost = (held[:, strata] + amounts / 2) @ (amounts / totals[strata]) / shares
+            if len(sizes) - dealt <= len(shares) and (empty := ~held.any(1)).sum() >= len(sizes) - dealt:
+                cost[~empty] = np.inf
+            parts[group] = cost.argmin()
+            held[parts[group], strata] += amounts
+        return parts
 
 
-def random_split(items: np.ndarray, strata: np.ndarray, seed: int) -> Split:
-    """60/20/20, with each stratum in those shares. A class of two or more always has an item in training."""
-    parts = deal(items, strata, [0, 1, 0, 2, 0], seed)
-    return Split(*(items[parts == part] for part in range(3)))
-
-
-def completed(split: Split, seed: int) -> Split:
-    """The split, with a fifth of its training items for validation if it has none."""
-    if len(split.val):
-        return split
-    parts = deal(split.train, np.zeros(split.train.max(initial=0) + 1), [0, 1, 0, 0, 0], seed)
-    return Split(split.train[parts == 0], split.train[parts == 1], split.test)
-
-
-def check(split: Split, ids: np.ndarray, name: str) -> Split:
+def check(split: Split, ids: np.ndarray, name: str, cure: str = "") -> Split:
     """Refuse a split whose parts overlap, or one with an empty part."""
     for part, items in split._asdict().items():
         if not len(items):
             counts = ", ".join(f"{len(other)} {word}" for other, word in zip(split, _WORDS.values(), strict=True))
-            raise InputError(f"{name}: no labelled item is left for {_WORDS[part]} ({counts}).")
+            raise InputError(f"{name}: no labelled item is left for {_WORDS[part]} ({counts}).{cure}")
     for item in np.flatnonzero(np.bincount(np.concatenate(split)) > 1)[:1]:
         parts = " and ".join(_WORDS[part] for part, items in split._asdict().items() if item in items)
         raise InputError(f"{name}: the split is not disjoint. The item {ids[item]!r} is in {parts}.")

@@ -4,7 +4,7 @@ import csv
 import gzip
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import IO
@@ -38,9 +38,9 @@ class Table:
             raise InputError(f"{self.name}: two columns are named {column!r}. Rename one of them.")
         return self.cells[:, self.header.index(column)]
 
-    def find(self, *names: str) -> str | None:
+    def find(self, *names: str | None) -> str | None:
         """The header's spelling of the first of these names that it has, in any letter case."""
-        for name in names:
+        for name in filter(None, names):
             alike = [column for column in self.header if column.casefold() == name.strip().casefold()]
             if alike:
                 return name if name in alike else alike[0]
@@ -84,6 +84,22 @@ class Table:
     def _shown_mark(self) -> str | None:
         """The decimal mark, if the table as a whole leaves no doubt of it."""
         return numerals.shown_mark(pd.unique(self.cells[:10_000].ravel()))
+
+    def take(self, rows: np.ndarray) -> "Table":
+        return replace(self, cells=self.cells[rows], lines=self.lines[rows], decimal=self.mark())
+
+    def per_item(self, key: str, columns: list[str]) -> "Table":
+        """A row for each value of `key`. In each of `columns`, its rows must be empty or agree."""
+        owner = pd.factorize(self[key])[0]
+        items = self.take(np.unique(owner, return_index=True)[1])
+        for name in columns:
+            filled = np.flatnonzero(self[name] != "")
+            present, first = np.unique(owner[filled], return_index=True)
+            items[name][present] = self[name][filled[first]]
+            for row in filled[self[name][filled] != items[name][owner[filled]]][:1]:
+                other = items[name][owner[row]]
+                raise self.mistake(row, name, f"{self[key][row]!r} has {self[name][row]!r} here, but {other!r} above.")
+        return items
 
     def with_header_as_row(self, header: list[str]) -> "Table":
         """The table of a file that has no header."""

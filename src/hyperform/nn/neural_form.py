@@ -73,7 +73,7 @@ class NeuralKForm(FactoredForm):
 
     def reset_parameters(self) -> None:
         for part in (*self.layers, self.act, self.last):
-            part.reset_parameters()  # type: ignore[operator]
+            part.reset_parameters()
         if self.covectors is not None:
             nn.init.normal_(self.covectors, std=self.in_channels**-0.5)
 

@@ -54,19 +54,22 @@ def describe(dataset: Dataset, plan: Plan) -> None:
     """Log how the input was understood, and what was inferred from it."""
     options, layout, targets = plan.options, dataset.layout, plan.targets(0)
     kind = "directed" if layout.directed else "undirected"
-    _log.info(
-        "%s: %s nodes, %s %s edges",
-        dataset.name,
-        f"{len(dataset.nodes):,}",
-        f"{dataset.edge_index.shape[1]:,}",
-        kind,
+    whole = "" if dataset.owner is None else f"{len(dataset.ids):,} {layout.kind} with "
+    cells = (
+        f"{dataset.edge_index.shape[1]:,} {kind} edges"
+        if dataset.faces is None
+        else f"{dataset.faces.shape[1]:,} faces"
     )
+    _log.info("%s: %s%s nodes, %s", dataset.name, whole, f"{len(dataset.nodes):,}", cells)
+    key = {"molecules": "SMILES", "paths": "Time"}.get(layout.kind, "Graphs")
     roles = {
         "Ids": [layout.id_column] if layout.id_column else [],
+        key: [layout.key_column] if layout.key_column else [],
+        "Features of the whole": layout.items.numeric + layout.items.categorical,
         "Numeric features": layout.nodes.numeric,
         "Categorical features": layout.nodes.categorical,
         "Features": [] if layout.nodes else ["none given, so each node's degree profile"],
-        "Edge features": layout.edges.numeric + layout.edges.categorical,
+        "Edge features": [] if options.model == "nkf" else layout.edges.numeric + layout.edges.categorical,
         "Edge weights": [layout.edge_weight] if layout.edge_weight else [],
     }
     for role, names in roles.items():

@@ -1,6 +1,6 @@
 """What is used where the user has said nothing. All of it was developed on validation scores."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 from hyperform.data.dataset import Dataset, Split
@@ -9,42 +9,90 @@ from hyperform.errors import InputError
 from hyperform.models.published import VARIANTS
 from hyperform.options import Options, flag
 
-_CONVOLUTION = {"kernel_size": 4, "kernel": "optimal", "correlation": "self", "aggr": "mean", "curvature": 1.0}
-_HKN = {**_CONVOLUTION, "hidden": 64, "layers": 2, "epochs": 500, "patience": 50, "lr": 0.01}
-_PUBLISHED = {
-    **_CONVOLUTION,
-    **{"hidden": 32, "layers": 2, "dropout": 0.1, "placement": "edge", "bins": 0},
-    **{"epochs": 500, "patience": 100, "lr": 5e-3, "weight_decay": 1e-4},
-}
+Settings = dict[str, Any]
 
+# These apply to every model. Any other option applies where it has a default below, be that None or False.
+_GENERAL = {"model", "task", "objective", "metric", "split", "splits", "seed", "device"}
+_ANY: Settings = {"halve_every": None, "average": 0.0, "balance": False, "degree_features": False, "bins": 0}
+
+_CONVOLUTION: Settings = {
+    **{"kernel_size": 4, "kernel": "optimal", "correlation": "self", "aggr": "mean"},
+    **{"direct": False, "curvature": 1.0, "learn_curvature": False},
+}
+_PUBLISHED: Settings = {
+    "hidden": 32,
+    "layers": 2,
+    "dropout": 0.1,
+    "placement": "edge",
+    "lr": 5e-3,
+    "weight_decay": 1e-4,
+}
+_HKN_NODES: Settings = {"layers": 2, "epochs": 500, "patience": 50, "lr": 0.01, "share": None}
 # Many features for few labels, as with bags of words, need strong regularisation. A few columns need little.
-_WIDE = {"dropout": 0.6, "feature_dropout": 0.6, "weight_decay": 5e-3, "bins": 0}
-_NARROW = {"dropout": 0.1, "feature_dropout": 0.0, "weight_decay": 1e-5, "hidden": 32}
+_WIDE: Settings = {"hidden": 64, "dropout": 0.6, "feature_dropout": 0.6, "weight_decay": 5e-3}
+_NARROW: Settings = {"hidden": 32, "dropout": 0.1, "feature_dropout": 0.0, "weight_decay": 1e-5}
 _NARROW_UP_TO = 32
 _LABELS_A_FEATURE = 10
+
+_OBJECTS: Settings = {"epochs": 200, "patience": 30, "lr": 3e-3, "weight_decay": 1e-5, "average": 3.0}
+_HKN_OBJECTS: Settings = {"hidden": 64, "layers": 3, "dropout": 0.1, "feature_dropout": 0.0, "share": 0.5}
+_NKF: Settings = {"hidden": 64, "layers": 2, "dropout": 0.1, "forms": 32, "form_kind": "shared", "rank": 4, "degree": 3}
+_NKF_BY_KIND: dict[str, Settings] = {
+    "graphs": {"k": ["0", "1"], "norms": ["l1"], "form_kind": "low-rank"},
+    "molecules": {"k": ["0", "1"], "norms": ["l1"], "form_kind": "low-rank", "hidden": 32, "layers": 1, "forms": 16},
+    "paths": {"k": ["1"], "norms": ["sum", "l1"], "degree": 5, "lr": 0.01},
+    "meshes": {
+        "k": ["2"],
+        "norms": ["l1"],
+        "degree": 1,
+        "form_kind": "low-rank",
+        "rank": 1,
+        "lr": 0.01,
+        "batch_size": 16,
+    },
+}
 
 
 def filled(options: Options, dataset: Dataset, split: Split) -> Options:
     """The options with all that the model needs, so that a stored run does not depend on this file."""
-    model = options.model or "hkn"
-    for name in ["placement"] if model == "hkn" else ["share", "feature_dropout"]:
-        if getattr(options, name) is not None:
-            raise InputError(f"{flag(name)} does not apply to the model {model}.")
-    defaults: dict[str, Any]
-    if model == "hkn":
-        width = Encoding.fit(dataset.nodes, split.train).width
-        defaults = _HKN | (_NARROW if width <= max(_NARROW_UP_TO, len(split.train) / _LABELS_A_FEATURE) else _WIDE)
-    else:
-        defaults = _PUBLISHED | {"aggr": VARIANTS[model][2]}
-    if options.bins is None and not _can_be_binned(dataset, split):
-        defaults["bins"] = 0
-    unset: dict[str, Any] = {name: value for name, value in defaults.items() if getattr(options, name) is None}
+    kind = dataset.layout.kind
+    model = options.model or ("nkf" if kind in ("paths", "meshes") else "hkn")
+    defaults = _ANY | (_for_nodes if kind == "nodes" else _for_objects)(model, dataset, split)
+    for setting in fields(options):
+        if setting.name not in _GENERAL | defaults.keys() and getattr(options, setting.name) != setting.default:
+            raise InputError(f"{flag(setting.name)} does not apply to the model {model} on {dataset.name}.")
+    if options.balance and options.objective == "regression":
+        raise InputError("--balance is for classes, and this target is an amount.")
+    if options.rotate and (options.bins or options.degree_features):
+        raise InputError("--rotate turns coordinates, and goes with neither --bins nor --degree-features.")
+    unset = {name: value for name, value in defaults.items() if getattr(options, name) is None}
     return replace(options, model=model, **unset)
 
 
-def _can_be_binned(dataset: Dataset, split: Split) -> bool:
+def _for_nodes(model: str, dataset: Dataset, split: Split) -> Settings:
+    if model == "nkf":
+        raise InputError("nkf reads whole graphs, molecules, paths or meshes. For nodes, use hkn.")
+    if model != "hkn":
+        return _CONVOLUTION | _PUBLISHED | {"aggr": VARIANTS[model][2], "epochs": 500, "patience": 100}
+    if Encoding.fit(dataset.nodes, split.train).width > max(_NARROW_UP_TO, len(split.train) / _LABELS_A_FEATURE):
+        return _CONVOLUTION | _HKN_NODES | _WIDE
     few = len(dataset.nodes.columns.numeric) <= _NARROW_UP_TO
-    return few and any(Encoding.fit(dataset.nodes, split.train, bins=16).knots)
+    binnable = few and any(Encoding.fit(dataset.nodes, split.train, bins=16).knots)
+    return _CONVOLUTION | _HKN_NODES | _NARROW | {"bins": None if binnable else 0}
+
+
+def _for_objects(model: str, dataset: Dataset, split: Split) -> Settings:
+    layout = dataset.layout
+    common = _OBJECTS | {"batch_size": 32 if len(split.train) < 4000 else 128}
+    if (layout.kind == "paths" and not layout.nodes.categorical) or layout.coordinates == "own":
+        common["rotate"] = False
+    if model == "nkf":
+        return common | _NKF | _NKF_BY_KIND[layout.kind]
+    if model == "hkn":
+        return common | _CONVOLUTION | _HKN_OBJECTS
+    if layout.items:
+        raise InputError(f"{model} is as published, and has no place for --features of a whole molecule. Use hkn.")
+    return common | _CONVOLUTION | _PUBLISHED | {"aggr": VARIANTS[model][2], "layers": 3}
 
 
 def choices(options: Options) -> dict[str, tuple[Any, ...]]:

@@ -52,7 +52,7 @@ def conduct(dataset: Dataset, plan: Plan, progress: Progress) -> Results:
                 values.append(metrics.score(name, encoded[items], decoded[items], member.targets.classes))
         members.append(member)
         epochs.append(best.epoch)
-        tables.append(predictions.of_split(number, dataset.ids, split, plan.labels, member.targets, decoded))
+        tables.append(predictions.of_split(number, dataset, split, plan.labels, member.targets, decoded))
         histories.append(pd.DataFrame(history).assign(run=number)[["run", *Epoch._fields]])
         val, test = (values[-1] for values in scores[str(options.metric)].values())
         _log.info(
@@ -76,7 +76,9 @@ def _best_member(
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
             torch.manual_seed(options.seed + number)
             member = Member(options, chosen, Preparation.fit(dataset, split.train, replace(options, **chosen)), targets)
-            task = Supervised(member.feed(dataset, device), targets, encoded, split.train, split.val, metric)
+            task = Supervised(
+                member.feed(dataset, device), targets, encoded, split.train, split.val, metric, options.balance
+            )
             with progress.epochs(f"Split {number}{_spelled(chosen)}", schedule.epochs) as report:
                 return member, *train(member.network, task, schedule, report)
 

@@ -1,13 +1,18 @@
 """How items reach a network."""
 
+import math
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor, nn
 
-from hyperform.training.preparation import Graph
+from hyperform.training.preparation import Graph, Objects
+
+# Without gradients, a batch is as many objects as have about this many nodes and edges.
+_CELLS_A_BATCH = 30_000
 
 
 class Feed(Protocol):
@@ -29,6 +34,68 @@ class WholeGraph:
 
     def outputs(self, network: nn.Module, items: np.ndarray) -> Tensor:
         return network(*self.graph)[items]
+
+
+class ObjectBatches:
+    """Graphs, molecules, paths or meshes, cut from one graph in which each has a run of nodes, edges and faces."""
+
+    def __init__(self, objects: Objects, batch_size: int, rotate: bool, device: torch.device) -> None:
+        self.objects, self.batch_size, self.rotate, self.device = objects, batch_size, rotate, device
+        x, bounds = objects.graph.x, np.arange(objects.size + 1)
+        self.sparse_x = (
+            sparse.csr_array((x.values(), tuple(x.indices().numpy())), tuple(x.shape)) if x.is_sparse else None
+        )
+        self.nodes = objects.owner.searchsorted(bounds)
+        self.edges, self.faces = (
+            objects.owner[index[-1].numpy()].searchsorted(bounds) for index in (objects.graph.edge_index, objects.face)
+        )
+
+    def batches(self, items: np.ndarray, training: bool) -> Sequence[np.ndarray]:
+        if training:
+            # Batches of one size: a small last one would upset the batch norm.
+            return np.array_split(items[torch.randperm(len(items)).numpy()], math.ceil(len(items) / self.batch_size))
+        filled = np.diff(self.nodes + self.edges)[items].cumsum() // _CELLS_A_BATCH
+        return np.split(items, np.flatnonzero(np.diff(filled)) + 1)
+
+    def outputs(self, network: nn.Module, items: np.ndarray) -> Tensor:
+        return network(**self.arguments(items, self.rotate and network.training))
+
+    def arguments(self, items: np.ndarray, rotate: bool = False) -> dict[str, Any]:
+        """One batch, as the keywords of a network."""
+        graph, (nodes, batch, moved) = self.objects.graph, _runs(self.nodes, items)
+        edges, of_edge, _ = _runs(self.edges, items)
+        faces, of_face, _ = _runs(self.faces, items)
+        x = (
+            graph.x.index_select(0, nodes)
+            if self.sparse_x is None
+            else torch.tensor(self.sparse_x[nodes.numpy()].toarray())
+        )
+        tensors = {
+            "x": _turned(x, batch, len(items)) if rotate else x,
+            "edge_index": graph.edge_index[:, edges] - moved[of_edge],
+            "edge_weight": None if graph.edge_weight is None else graph.edge_weight[edges],
+            "edge_attr": None if graph.edge_attr is None else graph.edge_attr.index_select(0, edges),
+            "face": self.objects.face[:, faces] - moved[of_face],
+            "graph_attr": None if self.objects.graph_attr is None else self.objects.graph_attr[items],
+            "batch": batch,
+        }
+        return {name: t.to(self.device) for name, t in tensors.items() if t is not None} | {"batch_size": len(items)}
+
+
+def _runs(bounds: np.ndarray, items: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
+    """The items' rows, the place in `items` of each, and how far each item's rows have moved up."""
+    sizes = bounds[items + 1] - bounds[items]
+    place, moved = np.repeat(np.arange(len(items)), sizes), bounds[items] - (sizes.cumsum() - sizes)
+    return torch.from_numpy(np.arange(len(place)) + moved[place]), torch.from_numpy(place), torch.from_numpy(moved)
+
+
+def _turned(x: Tensor, batch: Tensor, count: int) -> Tensor:
+    """Each object under a uniformly random rotation about the mean of its points."""
+    q, r = torch.linalg.qr(torch.randn(count, x.size(1), x.size(1)))
+    q = q * r.diagonal(dim1=1, dim2=2).sign().unsqueeze(1)
+    q[:, :, 0] *= q.det().sign().unsqueeze(1)
+    centres = (x.new_zeros(count, x.size(1)).index_add(0, batch, x) / batch.bincount(minlength=count)[:, None])[batch]
+    return centres + (q[batch] * (x - centres).unsqueeze(1)).sum(2)
 
 
 @torch.no_grad()

@@ -93,7 +93,7 @@ def _results(folder: Path, config: dict[str, Any]) -> Results:
     members = [Member.from_json(options, stored) for stored in config["members"]]
     for number, member in enumerate(members):
         member.network.load_state_dict(safetensors.torch.load((folder / f"weights-{number}.safetensors").read_bytes()))
-    texts = ["id", "split", "target_name", *(["target", "prediction"] if members[0].targets.classes else [])]
+    texts = ["id", "split", "target_name", "error", *(["target", "prediction"] if members[0].targets.classes else [])]
     predictions = pd.read_csv(
         folder / "predictions.csv",
         converters=dict.fromkeys(texts, lambda text: restored(text) or None),

@@ -1,7 +1,8 @@
 """The one training loop. A task supplies its batches, loss and validation score."""
 
+import copy
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -15,7 +16,7 @@ from hyperform.optim import RiemannianAdam, param_groups
 class Task(Protocol):
     higher_is_better: bool
 
-    def batches(self) -> Iterable[Any]:
+    def batches(self) -> Sequence[Any]:
         """One epoch's training batches."""
 
     def loss(self, network: nn.Module, batch: Any) -> Tensor: ...
@@ -31,6 +32,7 @@ class Schedule:
     lr: float
     weight_decay: float
     halve_every: int | None = None
+    average: float = 0.0  # the epochs over which the weights are averaged
 
 
 class Epoch(NamedTuple):
@@ -50,6 +52,7 @@ def train(
 ) -> tuple[Epoch, list[Epoch]]:
     """Train until validation stops improving, and leave the network at its best epoch. Returns that, and all."""
     optimizer = RiemannianAdam(param_groups(network), lr=schedule.lr, weight_decay=schedule.weight_decay)
+    kept, steps = copy.deepcopy(network) if schedule.average else network, 0
     history: list[Epoch] = []
     best, best_state, least_loss, improved = None, {}, math.inf, 0
     for number in range(1, schedule.epochs + 1):
@@ -58,15 +61,19 @@ def train(
             group["lr"] = lr
         network.train()
         losses = []
-        for batch in task.batches():
+        for batch in (batches := task.batches()):
             optimizer.zero_grad()
             loss = task.loss(network, batch)
             loss.backward()
             optimizer.step()
             losses.append(loss.item())
-        network.eval()
+            if schedule.average:
+                steps += 1
+                # At first the window is a quarter of the steps so far, so that the random start is forgotten.
+                _blend(kept, network, 1 / max(1, min(steps / 4, schedule.average * len(batches))))
+        kept.eval()
         with torch.no_grad():
-            val, val_loss = task.validate(network)
+            val, val_loss = task.validate(kept)
         epoch = Epoch(number, lr, sum(losses) / len(losses), val_loss, val)
         if not math.isfinite(epoch.train_loss + val_loss):
             raise InputError(f"The loss is not finite in epoch {number}. Lower --lr, which is {schedule.lr:g}.")
@@ -75,7 +82,7 @@ def train(
 
         if best is None or epoch.merit(task.higher_is_better) > best.merit(task.higher_is_better):
             best, improved = epoch, number
-            best_state = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+            best_state = {name: tensor.clone() for name, tensor in kept.state_dict().items()}
         # A score moves in steps, and can stand still while the loss shows that the model is learning.
         if val_loss < least_loss:
             least_loss, improved = val_loss, number
@@ -84,3 +91,10 @@ def train(
     assert best is not None
     network.load_state_dict(best_state)
     return best, history
+
+
+@torch.no_grad()
+def _blend(average: nn.Module, network: nn.Module, share: float) -> None:
+    for get in (nn.Module.parameters, nn.Module.buffers):
+        for old, new in zip(get(average), get(network), strict=True):
+            old.lerp_(new, share) if old.is_floating_point() else old.copy_(new)

@@ -11,7 +11,7 @@ from hyperform.data.dataset import Dataset
 from hyperform.errors import InputError
 from hyperform.options import Options
 from hyperform.training import networks
-from hyperform.training.feeds import Feed, WholeGraph, all_outputs
+from hyperform.training.feeds import Feed, ObjectBatches, WholeGraph, all_outputs
 from hyperform.training.preparation import Preparation
 from hyperform.training.targets import Targets
 
@@ -26,8 +26,8 @@ class Member:
     targets: Targets
 
     def __post_init__(self) -> None:
-        shape = self.preparation.in_channels, self.preparation.edge_dim, self.targets.width
-        self.network: nn.Module = networks.build(replace(self.options, **self.chosen), *shape)
+        options = replace(self.options, **self.chosen)
+        self.network: nn.Module = networks.build(options, self.preparation, self.targets.width)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -48,11 +48,21 @@ class Member:
 
     def feed(self, dataset: Dataset, device: torch.device) -> Feed:
         self.network.to(device)
-        return WholeGraph(self.preparation(dataset), device)
+        if dataset.owner is None:
+            return WholeGraph(self.preparation(dataset), device)
+        return ObjectBatches(
+            self.preparation.objects(dataset), self.options.batch_size or 1, self.options.rotate, device
+        )
 
     def predict(self, dataset: Dataset, device: torch.device) -> np.ndarray:
-        """Every item's prediction, as `Targets.decode` gives it."""
-        return self.targets.decode(all_outputs(self.feed(dataset, device), self.network, np.arange(len(dataset.ids))))
+        """Every item's prediction, as `Targets.decode` gives it, or NaN if the item could not be read."""
+        items, outputs = (
+            np.flatnonzero(dataset.readable()),
+            torch.full((len(dataset.ids), self.targets.width), torch.nan),
+        )
+        if len(items):
+            outputs[items] = all_outputs(self.feed(dataset, device), self.network, items).to(outputs)
+        return self.targets.decode(outputs)
 
 
 def find_device(name: str) -> torch.device:

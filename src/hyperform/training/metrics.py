@@ -39,13 +39,14 @@ METRICS = {
 _RARE = 0.25
 
 
-def default_metric(encoded: np.ndarray, validation: np.ndarray, classes: list[list[str]]) -> str:
+def default_metric(encoded: np.ndarray, classes: list[list[str]], ranks: bool) -> str:
+    """`ranks`: the field scores two classes by AUROC even where they are balanced."""
     if not classes:
         return "rmse"
     shares = [np.mean(labels[labels >= 0]) for labels in encoded.T]
     binary = all(len(names) == 2 for names in classes)
-    lopsided = binary and any(not _RARE <= share <= 1 - _RARE for share in shares)
-    return "auroc" if lopsided and defined("auroc", validation, classes) else "accuracy"
+    lopsided = any(not _RARE <= share <= 1 - _RARE for share in shares)
+    return "auroc" if binary and (lopsided or ranks) else "accuracy"
 
 
 def defined(name: str, encoded: np.ndarray, classes: list[list[str]]) -> bool:

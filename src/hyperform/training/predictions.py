@@ -3,36 +3,41 @@
 import numpy as np
 import pandas as pd
 
-from hyperform.data.dataset import Split
+from hyperform.data.dataset import Dataset, Split
 from hyperform.data.table import Table
 from hyperform.training.targets import Targets, labelled
 
 
-def table(ids: np.ndarray, targets: Targets, decoded: np.ndarray) -> pd.DataFrame:
-    """`id`, `prediction` and `p_<class>`. Several targets give a row for each item and target, item by item."""
-    parts = []
+def table(dataset: Dataset, targets: Targets, decoded: np.ndarray) -> pd.DataFrame:
+    """`id`, `prediction` and `p_<class>`. Several targets give a row for each item and target, item by item.
+
+    If any item could not be read, the column `error` says why, and that item has no prediction.
+    """
+    parts, unread = [], ~dataset.readable()
     for target, name in enumerate(targets.names):
-        columns = {"id": ids, "target_name": name, "prediction": decoded[:, target]}
+        columns = {"id": dataset.ids, "target_name": name, "prediction": decoded[:, target]}
         if targets.classes:
             classes = targets.classes[target]
-            columns["prediction"] = np.array(classes, dtype=object)[decoded[:, target].argmax(1)]
+            columns["prediction"] = np.array([*classes, None])[np.where(unread, -1, decoded[:, target].argmax(1))]
             columns |= {f"p_{text}": decoded[:, target, place] for place, text in enumerate(classes)}
         parts.append(pd.DataFrame(columns))
-    if len(parts) == 1:
-        return parts[0].drop(columns="target_name")
-    return _zero_filled(pd.concat(parts).sort_index(kind="stable").reset_index(drop=True))
+    rows = pd.concat(parts).sort_index(kind="stable")
+    if dataset.errors:
+        rows["error"] = rows.index.map(dataset.errors)
+    return _zero_filled(rows.drop(columns=[] if len(parts) > 1 else "target_name").reset_index(drop=True))
 
 
 def of_split(
-    number: int, ids: np.ndarray, split: Split, labels: Table, targets: Targets, decoded: np.ndarray
+    number: int, dataset: Dataset, split: Split, labels: Table, targets: Targets, decoded: np.ndarray
 ) -> pd.DataFrame:
     """One split's rows of predictions.csv."""
     present = labelled(labels)
     parts = np.where(present.any(1), "unused", "unlabelled").astype(object)
+    parts[~dataset.readable()] = "unreadable"
     for part, items in split._asdict().items():
         parts[items] = part
     truth = targets.spelled(labels) if targets.classes else targets.encode(labels)
-    rows = table(ids, targets, decoded)
+    rows = table(dataset, targets, decoded)
     rows.insert(0, "run", number)
     rows.insert(2, "split", np.repeat(parts, len(targets.names)))
     rows.insert(rows.columns.get_loc("prediction"), "target", truth.ravel())
@@ -61,4 +66,6 @@ def averaged(members: list[tuple[Targets, np.ndarray]]) -> tuple[Targets, np.nda
 
 def _zero_filled(rows: pd.DataFrame) -> pd.DataFrame:
     """A class that a model does not know has the probability 0."""
-    return rows.fillna({name: 0.0 for name in rows.columns if name.startswith("p_")})
+    shares = [name for name in rows.columns if name.startswith("p_")]
+    rows[shares] = rows[shares].fillna(0.0).where(rows["prediction"].notna(), axis=0) if shares else rows[shares]
+    return rows

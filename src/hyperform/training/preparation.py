@@ -25,23 +25,43 @@ class Graph(NamedTuple):
         return Graph(*(None if tensor is None else tensor.to(device) for tensor in self))  # type: ignore[arg-type]
 
 
+class Objects(NamedTuple):
+    """Many objects as one graph, whose nodes, edges and faces are in the order of their objects."""
+
+    graph: Graph
+    size: int
+    owner: np.ndarray
+    face: Tensor
+    graph_attr: Tensor | None
+
+
 @dataclass(frozen=True)
 class Preparation:
     nodes: Encoding
     degrees: Encoding | None  # where the degree profile is among the features
     edges: Encoding | None
+    items: Encoding | None
+    simplices: list[int]  # the dimensions that the input has
+    oriented: list[int]  # those of them that come with an orientation
 
     @classmethod
     def fit(cls, dataset: Dataset, train: np.ndarray, options: Options) -> Self:
+        layout, items = dataset.layout, None if dataset.items is None else Encoding.fit(dataset.items, train)
+        train = dataset.nodes_of(train)
         nodes, edges = Encoding.fit(dataset.nodes, train, options.bins or 0), None
+        if options.rotate or layout.coordinates == "own":
+            nodes = nodes.isotropic(dataset.nodes, train)
         if dataset.edges is not None:
             edges = Encoding.fit(dataset.edges, np.flatnonzero(np.isin(dataset.edge_index, train).any(0)))
         profile = Encoding.fit(_profile(dataset), train) if options.degree_features or not nodes.width else None
-        return cls(nodes, profile, edges if edges and edges.width else None)
+        edges, items = (part if part and part.width else None for part in (edges, items))
+        faces = [] if dataset.faces is None else [2]
+        return cls(nodes, profile, edges, items, [0, 1, *faces], [1] * layout.directed + faces)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(**{name: part and Encoding(**part) for name, part in stored.items()})
+        encodings: dict[str, Any] = {name: Encoding(**part) for name, part in stored.items() if isinstance(part, dict)}
+        return cls(**stored | encodings)
 
     @property
     def in_channels(self) -> int:
@@ -50,6 +70,16 @@ class Preparation:
     @property
     def edge_dim(self) -> int | None:
         return self.edges.width if self.edges else None
+
+    @property
+    def graph_dim(self) -> int:
+        return self.items.width if self.items else 0
+
+    def objects(self, dataset: Dataset) -> Objects:
+        assert dataset.owner is not None
+        face = torch.empty(3, 0, dtype=torch.long) if dataset.faces is None else torch.from_numpy(dataset.faces)
+        graph_attr = self.items(dataset.items).to_dense() if self.items and dataset.items is not None else None
+        return Objects(self(dataset), len(dataset.ids), dataset.owner, face, graph_attr)
 
     def __call__(self, dataset: Dataset) -> Graph:
         x = self.nodes(dataset.nodes)

@@ -22,9 +22,11 @@ class Supervised:
     train: np.ndarray
     val: np.ndarray
     metric: str
+    balance: bool = False
 
     def __post_init__(self) -> None:
         self.higher_is_better = metrics.METRICS[self.metric].higher_is_better
+        self._weights = self.targets.balancing(self.encoded, self.train) if self.balance else None
 
     def batches(self) -> Sequence[np.ndarray]:
         return self.feed.batches(self.train, training=True)
@@ -40,4 +42,5 @@ class Supervised:
         return score, self._loss(outputs, self.val).item()
 
     def _loss(self, outputs: Tensor, items: np.ndarray) -> Tensor:
-        return self.targets.loss(outputs, torch.from_numpy(self.encoded[items]).to(outputs.device))
+        weights = None if self._weights is None else torch.from_numpy(self._weights[items]).to(outputs.device)
+        return self.targets.loss(outputs, torch.from_numpy(self.encoded[items]).to(outputs.device), weights)

@@ -52,7 +52,7 @@ def infer_objective(table: Table, rows: np.ndarray) -> str:
     return next(iter(kinds))
 
 
-def _class_keys(texts: np.ndarray) -> list[str]:
+def class_keys(texts: np.ndarray) -> list[str]:
     """What makes two labels one class: their text, except that 1.0 is 1."""
     return [text.removesuffix(".0") if text.removesuffix(".0").lstrip("-").isdigit() else text for text in texts]
 
@@ -87,7 +87,7 @@ class Targets:
         classes = []
         for name, known in zip(table.header, present.T, strict=True):
             texts = pd.unique(table[name][rows][known])
-            names = list(dict(zip(_class_keys(texts[::-1]), texts[::-1], strict=True)).values())
+            names = list(dict(zip(class_keys(texts[::-1]), texts[::-1], strict=True)).values())
             if len(names) < 2:
                 raise InputError(f"{table.name}, column {name!r}: training has only the class {names[0]!r}.")
             if len(names) > MOST_CLASSES:
@@ -111,8 +111,8 @@ class Targets:
         columns = []
         for name, classes in zip(self.names, self.classes, strict=True):
             codes, texts = pd.factorize(table[name])
-            place = {key: position for position, key in enumerate(_class_keys(np.array(classes, dtype=object)))}
-            columns.append(np.array([place.get(key, UNSEEN) for key in _class_keys(texts)])[codes])
+            place = {key: position for position, key in enumerate(class_keys(np.array(classes, dtype=object)))}
+            columns.append(np.array([place.get(key, UNSEEN) for key in class_keys(texts)])[codes])
         return np.where(labelled(table), np.stack(columns, 1), MISSING)
 
     def spelled(self, table: Table) -> np.ndarray:
@@ -126,8 +126,8 @@ class Targets:
         counts = torch.tensor([len(classes) for classes in self.classes], device=outputs.device)
         return logits.masked_fill(torch.arange(logits.size(2), device=outputs.device) >= counts[:, None], -torch.inf)
 
-    def loss(self, outputs: Tensor, encoded: Tensor) -> Tensor:
-        """Cross entropy or squared error, as a mean over the labels that there are."""
+    def loss(self, outputs: Tensor, encoded: Tensor, weights: Tensor | None = None) -> Tensor:
+        """Cross entropy or squared error, as a mean over the labels that there are, each with its weight."""
         if self.classes:
             known = encoded >= 0
             losses = functional.cross_entropy(self._logits(outputs)[known], encoded[known], reduction="none")
@@ -135,7 +135,15 @@ class Targets:
             known = ~encoded.isnan()
             standard = (encoded - encoded.new_tensor(self.mean)) / encoded.new_tensor(self.scale)
             losses = (outputs[known] - standard[known].to(outputs.dtype)).square()
-        return losses.sum() / max(1, len(losses))
+        return (losses if weights is None else losses * weights[known]).sum() / max(1, len(losses))
+
+    def balancing(self, encoded: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """`[items, targets]` weights under which each class counts the same in the given rows."""
+        weights = np.zeros(encoded.shape, np.float32)
+        for target, (labels, classes) in enumerate(zip(encoded.T, self.classes, strict=True)):
+            counts = np.bincount(labels[rows][labels[rows] >= 0], minlength=len(classes))
+            weights[:, target] = (counts.sum() / len(classes) / counts.clip(1))[labels.clip(0)]
+        return weights
 
     def decode(self, outputs: Tensor) -> np.ndarray:
         """`[items, targets, widest]` probabilities, or `[items, targets]` values in the user's units."""

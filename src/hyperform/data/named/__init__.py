@@ -5,13 +5,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hyperform.data.dataset import Dataset
-from hyperform.data.named import generated, node_sets
+from hyperform.data.named import generated, node_sets, object_sets
 from hyperform.data.named.store import Published
 from hyperform.errors import InputError, listing, suggestion
 from hyperform.options import Source
 
-GENERATED: dict[str, Callable[[], Dataset]] = {"disease-tree": generated.disease_tree}
-PUBLISHED: dict[str, Published] = {**node_sets.SETS}
+GENERATED: dict[str, Callable[[], Dataset]] = {
+    "disease-tree": generated.disease_tree,
+    "paths": generated.paths,
+    "surfaces": generated.surfaces,
+}
+PUBLISHED: dict[str, Published] = {**node_sets.SETS, **object_sets.SETS}
 
 
 def read_named(name: str, root: Source) -> Dataset:

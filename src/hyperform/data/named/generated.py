@@ -4,6 +4,8 @@ import numpy as np
 
 from hyperform.data.dataset import Dataset, Layout, numbered, target_table
 from hyperform.data.features import Columns, Features
+from hyperform.data.meshes import from_meshes
+from hyperform.data.paths import from_paths
 
 # Unlike `default_rng`, this generator's stream is promised never to change.
 _Random = np.random.RandomState
@@ -26,3 +28,33 @@ def disease_tree(count: int = 1500) -> Dataset:
     targets = target_table("disease-tree", np.where(infected, "infected", "healthy"), ["state"])
     edge_index = np.stack([parent, np.arange(1, count)])
     return Dataset("disease-tree", Layout(nodes.columns), numbered(count), nodes, edge_index, targets=targets)
+
+
+def paths(count: int = 600) -> Dataset:
+    """Noisy paths in the plane, of 10 to 30 points: arcs about the origin in either sense, and rays from it."""
+    random, points = _Random(0), []
+    classes = np.resize(["anticlockwise", "clockwise", "outward"], count)
+    for name in classes:
+        along = np.linspace(0, 1, random.randint(10, 31))
+        turn = {"anticlockwise": 1, "clockwise": -1, "outward": 0}[name] * random.uniform(1, 2.5)
+        radius = random.uniform(0.5, 1.2) if turn else 0.2 + along * random.uniform(0.7, 1.2)
+        path = radius * np.exp(1j * (random.uniform(0, 2 * np.pi) + turn * along))
+        points.append(np.c_[path.real, path.imag] + random.normal(0, 0.015, (len(along), 2)).cumsum(0))
+    return from_paths("paths", points, ["x", "y"], classes)
+
+
+def surfaces(count: int = 300, side: int = 7) -> Dataset:
+    """Noisy square patches in space: bowls, saddles and waves, each turned about the vertical."""
+    random, meshes = _Random(0), []
+    corner = np.arange(side * side).reshape(side, side)[:-1, :-1].ravel()
+    faces = np.vstack([corner[:, None] + [0, side, side + 1], corner[:, None] + [0, side + 1, 1]])
+    u, v = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j].reshape(2, -1)
+    heights = {"bowl": u**2 + v**2, "saddle": u**2 - v**2, "wave": np.sin(3 * u)}
+    classes = np.resize(list(heights), count)
+    for name in classes:
+        ground = (u + 1j * v) * np.exp(1j * random.uniform(0, 2 * np.pi))
+        vertices = np.c_[ground.real, ground.imag, random.uniform(0.2, 0.6) * heights[name]]
+        meshes.append((vertices + random.normal(0, 0.02, vertices.shape), faces))
+    dataset = from_meshes("surfaces", numbered(count), meshes, coordinates="own")
+    dataset.targets = target_table("surfaces", classes, ["class"])
+    return dataset

@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import tarfile
 import tempfile
 import urllib.request
 import zipfile
@@ -51,7 +52,7 @@ class Published:
                 cached.mkdir(exist_ok=True)
                 for entry in Path(scratch).iterdir():
                     entry.replace(cached / entry.name)
-        except (OSError, HTTPException, ValueError, zipfile.BadZipFile) as error:
+        except (OSError, HTTPException, ValueError, EOFError, zipfile.BadZipFile, tarfile.TarError) as error:
             raise InputError(
                 f"Cannot download {name}: {error}. Put its files ({', '.join(self.files[:2])}, ...) in "
                 f"{(root or Path('DIR')) / self.folder}{'' if root else ' and pass --data-root DIR'}."
@@ -67,6 +68,22 @@ def download(url: str, path: Path) -> None:
                 raise OSError("the transfer broke off")
     except OSError as error:
         raise OSError(f"{url}: {getattr(error, 'reason', error)}") from error
+
+
+def archive(url: str, inner: str) -> Callable[[Path], None]:
+    """Fetches the content of one folder of a zip or tar archive."""
+
+    def fetch(into: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=into) as scratch:
+            download(url, packed := Path(scratch) / "archive")
+            if zipfile.is_zipfile(packed):
+                shutil.unpack_archive(packed, scratch, "zip")
+            else:
+                shutil.unpack_archive(packed, scratch, "tar", filter="data")
+            for entry in (Path(scratch) / inner).iterdir():
+                entry.replace(into / entry.name)
+
+    return fetch
 
 
 def plain_files(folder: str, urls: list[str], read: Callable[[str, Path], Dataset]) -> Published:

@@ -1,0 +1,109 @@
+"""Molecules, from a table of SMILES or an SDF file."""
+
+import gzip
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hyperform.data import chemistry
+from hyperform.data.dataset import Dataset, Layout, joined, numbered
+from hyperform.data.features import Features
+from hyperform.data.roles import Roles, unique_ids
+from hyperform.data.table import Table, read_table
+from hyperform.errors import InputError
+from hyperform.options import Inputs, Source
+
+_LAYOUT = Layout(chemistry.ATOMS, chemistry.BONDS, kind="molecules")
+
+
+def read_molecules(inputs: Inputs, layout: Layout | None) -> Dataset:
+    """For training, or with the `layout` of a run for prediction. A bad structure keeps its row."""
+    with chemistry.quiet_rdkit() as chem:
+        if _is_sdf(inputs.molecules):
+            (table, records), smiles = _read_sdf(chem, Path(inputs.molecules).expanduser(), inputs.decimal), None
+            parse: Callable[[Any, Any], Any] = _from_record
+        else:
+            table = read_table(inputs.molecules, "molecules", inputs.skip_rows, inputs.decimal)
+            smiles = table.find(layout.key_column if layout else None, "smiles")
+            if inputs.smiles_column or not smiles:
+                smiles = table.column(inputs.smiles_column or "smiles", "--smiles-column names it")
+            records, parse = list(table[smiles]), chemistry.from_smiles
+        if not len(table):
+            raise InputError(f"{table.name} has no molecules.")
+        roles = None if layout else Roles.assign(table, inputs, list(filter(None, [smiles])), by_default=False)
+        key = _id_column(table, inputs, layout, roles, smiles)
+        ids = numbered(len(table)) if not key else table[key] if key == smiles else unique_ids(table, key)
+        if roles:
+            layout = replace(_LAYOUT, id_column=key, items=roles.features, key_column=smiles)
+        assert layout is not None
+        items = Features.from_table(table, layout.items) if layout.items else None
+        dataset = replace(_graphs(chem, table, ids, records, parse), layout=layout, items=items)
+    dataset.defaults = {"split": "scaffold"}
+    return roles.label(dataset, table) if roles else dataset
+
+
+def _id_column(table: Table, inputs: Inputs, layout: Layout | None, roles: Roles | None, smiles: str | None) -> str:
+    """As for other tables, but many have no ids: then "" stands for numbering the rows from 0."""
+    if inputs.id_column:
+        return table.column(inputs.id_column, "--id-column")
+    if found := table.find(layout.id_column if layout else None, "id"):
+        return found
+    first = table.header[0]
+    taken = first in [*roles.of_items, *roles.features.numeric] if roles else layout and layout.id_column == ""
+    names_each = first == smiles or ("" not in table[first] and pd.Index(table[first]).is_unique)
+    return first if names_each and not taken else ""
+
+
+def _graphs(chem: Any, table: Table, ids: np.ndarray, records: Sequence[Any], parse: Callable[..., Any]) -> Dataset:
+    atoms, bonds, structures, errors = [], [], np.full(len(ids), "", dtype=object), {}
+    nothing = np.empty((0, len(chemistry.ATOMS.numeric + chemistry.ATOMS.categorical)), int), np.empty((0, 5), int)
+    for row, record in enumerate(records):
+        try:
+            molecule = parse(chem, record)
+            described, structures[row] = chemistry.describe(molecule), chem.MolToSmiles(molecule)
+        except chemistry.BadMolecule as error:
+            described, errors[row] = nothing, f"row {table.lines[row]}: {error}"
+        atoms.append(described[0])
+        bonds.append(described[1])
+    owner, edge_index = joined(list(map(len, atoms)), [rows[:, :2].T for rows in bonds], 2)
+    nodes = chemistry.features(chem, chemistry.ATOMS, np.vstack(atoms))
+    edges = chemistry.features(chem, chemistry.BONDS, np.vstack(bonds)[:, 2:])
+    whole: dict[str, Any] = {"notes": table.notes, "owner": owner, "structures": structures, "errors": errors}
+    return Dataset(table.name, _LAYOUT, ids, nodes, edge_index, edges, **whole)
+
+
+def _is_sdf(source: Source) -> bool:
+    return isinstance(source, str | Path) and str(source).lower().removesuffix(".gz").endswith((".sdf", ".sd"))
+
+
+def _read_sdf(chem: Any, path: Path, decimal: str | None) -> tuple[Table, list[Any]]:
+    """The records' titles and fields as a table, whose rows are counted from 1, and their unchecked molecules."""
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            text = file.read()
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+    except (OSError, EOFError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}.") from error
+    # Parted here, because after a damaged record RDKit's own reader can lose the next.
+    blocks, molecules, rows = f"{text.rstrip()}\n".split("\n$$$$"), [], []
+    for block in blocks[:1] + [block.partition("\n")[2] for block in blocks[1:]]:
+        if block.strip():
+            supplier = chem.SDMolSupplier()
+            supplier.SetData(f"{block}\n\n$$$$\n", sanitize=False, removeHs=False)
+            molecules.append(molecule := next(supplier, None))
+            names = [] if molecule is None else molecule.GetPropNames()
+            fields = {name: molecule.GetProp(name) for name in names}  # type: ignore[union-attr]
+            rows.append({"title": block.partition("\n")[0], **fields})
+    table = read_table(pd.DataFrame(rows), "molecules")
+    return replace(table, name=str(path), lines=table.lines + 1, decimal=decimal), molecules
+
+
+def _from_record(chem: Any, molecule: Any) -> Any:
+    if molecule is None:
+        raise chemistry.BadMolecule("the record is not a valid mol block")
+    return chemistry.sanitised(chem, molecule, "the record")

@@ -1,0 +1,106 @@
+"""Public sets of graphs, molecules, paths and meshes."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import io
+
+from hyperform.data.dataset import Dataset, Split
+from hyperform.data.meshes import read_meshes
+from hyperform.data.molecules import read_molecules
+from hyperform.data.named.store import Published, archive, download, plain_files
+from hyperform.data.paths import from_paths
+from hyperform.data.tu import read_tu
+from hyperform.options import Inputs
+
+_TU = "https://www.chrsmrrs.com/graphkerneldatasets"
+_MOLECULENET = "https://deepchemdata.s3-us-west-1.amazonaws.com/datasets"
+_OGB = "https://snap.stanford.edu/ogb/data/graphproppred/csv_mol_download"
+_UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
+_SHREC = "https://www.dropbox.com/s/w16st84r6wc57u7/shrec_16.tar.gz?dl=1"
+
+_TU_SETS = (
+    *("AIDS", "BZR", "ENZYMES", "IMDB-BINARY", "IMDB-MULTI", "Letter-low", "Letter-med", "Letter-high"),
+    *("MUTAG", "PROTEINS", "PROTEINS_full", "PTC_MR"),
+)
+
+
+def _tu(key: str) -> Published:
+    files = tuple(f"{key}_{part}.txt" for part in ("A", "graph_indicator", "graph_labels"))
+    fetch = archive(f"{_TU}/{key}.zip", key)
+    return Published(f"tu/{key}/raw", files, fetch, lambda name, raw: replace(read_tu(raw), name=name))
+
+
+def _molecules(name: str, file: Path, target: str | None) -> Dataset:
+    """Without a `target`, all columns but the SMILES and the id are targets. Ids are the rows' numbers, from 0."""
+    frame = pd.read_csv(file, dtype=str).rename(columns={"mol": "smiles"})
+    targets = [target] if target else [column for column in frame if column not in ("smiles", "mol_id")]
+    dataset = read_molecules(Inputs(molecules=frame[["smiles", *targets]].rename_axis("id"), target=targets), None)
+    return replace(dataset, name=name, defaults={})
+
+
+def _moleculenet(key: str, file: str, target: str | None, packed: bool = False) -> Published:
+    def fetch(into: Path) -> None:
+        download(f"{_MOLECULENET}/{file}{'.gz' if packed else ''}", into / file)
+        if packed:
+            pd.read_csv(into / file, dtype=str, compression="gzip").to_csv(into / file, index=False)
+
+    return Published(f"moleculenet/{key}/raw", (file,), fetch, lambda name, raw: _molecules(name, raw / file, target))
+
+
+def _ogb(key: str, metric: str) -> Published:
+    parts = [f"split/scaffold/{part}.csv.gz" for part in ("train", "valid", "test")]
+
+    def read(name: str, folder: Path) -> Dataset:
+        split = Split(*(np.loadtxt(folder / part, dtype=int) for part in parts))
+        dataset = _molecules(name, folder / "mapping/mol.csv.gz", None)
+        return replace(dataset, splits=[split], defaults={"metric": metric})
+
+    return Published(f"ogbg_mol{key}", ("mapping/mol.csv.gz", *parts), archive(f"{_OGB}/{key}.zip", key), read)
+
+
+def _read_pendigits(name: str, folder: Path) -> Dataset:
+    train, test = (np.loadtxt(folder / f"pendigits.{part}", delimiter=",", dtype=int) for part in ("tra", "tes"))
+    rows, items = np.vstack([train, test]), np.arange(len(train) + len(test))
+    dataset = from_paths(name, list(rows[:, :16].reshape(-1, 8, 2).astype(float)), ["x", "y"], rows[:, 16])
+    return replace(dataset, splits=[Split(items[: len(train)], items[:0], items[len(train) :])])
+
+
+def _fetch_characters(into: Path) -> None:
+    """UCI's file, in the form of the half of it that is in common use."""
+    download(f"{_UCI}/character-trajectories/mixoutALL_shifted.mat", file := into / "trajectories_train.mat")
+    stored = io.loadmat(file)
+    constants = stored["consts"][0, 0]
+    io.savemat(file, {"xtrain": stored["mixout"], "ytrain": constants[4], "key": constants[3]})
+
+
+def _read_characters(name: str, folder: Path) -> Dataset:
+    stored = io.loadmat(folder / "trajectories_train.mat", squeeze_me=True)
+    strokes = [np.c_[steps[:2].cumsum(1).T, steps[2]] for steps in stored["xtrain"]]
+    return from_paths(name, strokes, ["x", "y", "force"], stored["key"].astype(str)[stored["ytrain"] - 1])
+
+
+SETS = {
+    **{key.lower().replace("_", "-"): _tu(key) for key in _TU_SETS},
+    "bace": _moleculenet("bace", "bace.csv", "Class"),
+    "bbbp": _moleculenet("bbbp", "BBBP.csv", "p_np"),
+    "hiv": _moleculenet("hiv", "HIV.csv", "HIV_active"),
+    "esol": _moleculenet("esol", "delaney-processed.csv", "measured log solubility in mols per litre"),
+    "tox21": _moleculenet("tox21", "tox21.csv", None, packed=True),
+    "molhiv": _ogb("hiv", "auroc"),
+    "molpcba": _ogb("pcba", "average_precision"),
+    "pendigits": plain_files(
+        "trajectories/pendigits", [f"{_UCI}/pendigits/pendigits.{part}" for part in ("tra", "tes")], _read_pendigits
+    ),
+    "character-trajectories": Published(
+        "trajectories/character_trajectories", ("trajectories_train.mat",), _fetch_characters, _read_characters
+    ),
+    "shrec11": Published(
+        "meshes/shrec11",
+        ("alien", "two_balls"),
+        archive(_SHREC, "shrec_16"),
+        lambda name, folder: replace(read_meshes(folder, labelled=True), name=name),
+    ),
+}

@@ -1,0 +1,109 @@
+"""Which splits a run uses."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from hyperform.data import chemistry
+from hyperform.data.dataset import Dataset, Split
+from hyperform.data.splits import Deck, check
+from hyperform.data.table import Table
+from hyperform.errors import InputError, listing
+from hyperform.options import Options
+from hyperform.training.targets import class_keys, infer_objective, labelled
+
+_log = logging.getLogger("hyperform")
+
+_FOLDS = 10
+
+
+def make_splits(dataset: Dataset, labels: Table, items: np.ndarray, options: Options) -> tuple[str, list[Split]]:
+    """The objective, and splits of the labelled `items`."""
+    published = _published(dataset, items, options) if options.split == "published" else []
+    objective = options.objective or infer_objective(labels, np.concatenate(published[0][:2]) if published else items)
+    groups, uneven = _groups(dataset, str(options.split))
+
+    def deck(items: np.ndarray) -> Deck:
+        return Deck(items, _strata(labels.take(items), objective), None if groups is None else groups[items], uneven)
+
+    if published:
+        # A fifth of training validates where nothing else does.
+        parts = [
+            s if len(s.val) or not len(s.train) else Split(*deck(s.train).held_out(5, options.seed), s.test)
+            for s in published
+        ]
+    elif options.split == "kfold":
+        if not 2 <= (count := options.splits or _FOLDS) <= len(items):
+            raise InputError(f"--split kfold needs from 2 to {len(items):,} folds here, and --splits is {count}.")
+        parts = deck(items).folds(count, options.seed)
+    else:
+        parts = list(map(deck(items).random, range(options.seed, options.seed + (options.splits or 1))))
+    cure = " There are too few groups or scaffolds: --split random ignores them." if uneven else ""
+    parts = [check(split, dataset.ids, dataset.name, cure) for split in parts]
+    if dataset.structures is not None:
+        _warn_of_repeats(dataset, dataset.structures, labels, items, parts[0])
+    return objective, parts
+
+
+def _published(dataset: Dataset, items: np.ndarray, options: Options) -> list[Split]:
+    """The data's own splits, without unlabelled items. A single one is repeated for several seeds."""
+    given, count = dataset.splits, options.splits or len(dataset.splits)
+    if not given:
+        raise InputError(f"{dataset.name} comes with no split. Use --split random, or --split-column.")
+    if count > len(given) > 1:
+        raise InputError(f"--splits is {count}, but {dataset.name} has {len(given)} published splits.")
+    return [Split(*(part[np.isin(part, items)] for part in given[n % len(given)])) for n in range(count)]
+
+
+def _groups(dataset: Dataset, split: str) -> tuple[np.ndarray | None, bool]:
+    """Numbers for what stays on one side, and whether that is more than repeats of a structure."""
+    if split == "scaffold" and dataset.structures is None:
+        raise InputError("--split scaffold is for molecules. For other data, use --split group.")
+    if split == "group" and dataset.groups is None:
+        raise InputError("--split group needs --group-column.")
+    keys = [] if dataset.groups is None or split == "random" else [dataset.groups]
+    uneven = bool(keys) or split == "scaffold"
+    if dataset.structures is not None:
+        keys.append(chemistry.scaffolds(dataset.structures) if split == "scaffold" else dataset.structures)
+    return _joined([pd.factorize(key)[0] for key in keys]) if keys else None, uneven
+
+
+def _joined(keys: list[np.ndarray]) -> np.ndarray:
+    """Groups in which items that share either of two keys are together."""
+    first, second = keys[0], keys[-1] + len(keys[0])
+    links = sparse.coo_array((np.ones(len(first)), (first, second)), (2 * len(first),) * 2)
+    return csgraph.connected_components(links, directed=False)[1][first]
+
+
+def _strata(labels: Table, objective: str) -> np.ndarray:
+    """Each item's rarest class, or for amounts ten bands of the first target."""
+    if objective == "regression":
+        return labels.numbers(labels.header[0]).argsort(kind="stable").argsort() * 10 // len(labels)
+    rarest, fewest, offset = np.zeros(len(labels), int), np.full(len(labels), np.inf), 0
+    for cells, known in zip(labels.cells.T, labelled(labels).T, strict=True):
+        codes, names = pd.factorize(cells, sort=True)
+        counts = np.where(known, np.bincount(codes)[codes], np.inf)
+        rarest, fewest = np.where(counts < fewest, codes + offset, rarest), np.minimum(counts, fewest)
+        offset += len(names)
+    return rarest
+
+
+def _warn_of_repeats(dataset: Dataset, structures: np.ndarray, labels: Table, items: np.ndarray, split: Split) -> None:
+    repeated = items[pd.Index(structures[items]).duplicated(keep=False)]
+    if not len(repeated):
+        return
+    keys = np.array([class_keys(cells) for cells in labels.cells[repeated].T], dtype=object).T
+    values = pd.DataFrame(keys).where(labelled(labels)[repeated]).groupby(structures[repeated])
+    conflicting = int((values.nunique() > 1).any(axis=1).sum())
+    notes = [f"{values.ngroups:,} structures occur more than once, {conflicting:,} of them with conflicting labels."]
+    if len(leaked := split.test[pd.Index(structures[split.test]).isin(structures[split.train])]):
+        names = listing(map(repr, dataset.ids[leaked]), 3)
+        notes.append(
+            f"The given split flatters the score: {len(leaked):,} test molecules are in training too ({names})."
+        )
+    dataset.notes += notes
+    for note in notes:
+        _log.warning("%s", note)
