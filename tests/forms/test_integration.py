@@ -150,7 +150,7 @@ def test_a_neural_form_integrates_as_its_components_do_also_in_chunks(monkeypatc
         return out, *torch.autograd.grad(out.sin().sum(), [given, *form.parameters()])
 
     expected = results(lambda x: form(x))
-    monkeypatch.setitem(integration.CHUNK, "cpu", 20)
+    monkeypatch.setitem(integration.CHUNK, "cpu", 2)
     for way in (form, lambda x: form(x)):
         for actual, exact in zip(results(way), expected, strict=True):
             assert_near(actual, exact, 1e-12)

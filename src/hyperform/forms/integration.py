@@ -13,8 +13,9 @@ from hyperform.forms.exterior import Form, components, minors, partial_derivativ
 from hyperform.forms.quadrature import quadrature
 from hyperform.recompute import recomputed
 
-# Quadrature points in a chunk. Past the first chunk nothing is kept for the backward pass but the vertices.
-CHUNK = {"cpu": 2**15, "other": 2**20}
+# Quadrature points in a chunk. Past the first few chunks, only the vertices are kept for the backward pass.
+CHUNK = {"cpu": 2**14, "other": 2**18}
+_CHUNKS_KEPT = 8
 
 
 class FactoredForm(nn.Module, ABC):
@@ -46,11 +47,16 @@ def integrate(form: Form, simplices: Tensor, degree: int = 5) -> Tensor:
     barycentric, weights = (part.to(simplices) for part in _rule(simplices.size(1) - 1, degree))
 
     def integrals(form: Form, vertices: Tensor) -> Tensor:
-        frames = vertices[:, 1:] - vertices[:, :1]
-        return _pair(form, _combined(barycentric[:, 1:], frames) + vertices[:, :1], frames.unsqueeze(1), weights)
+        first, *others = vertices.transpose(0, 1).contiguous()
+        sides, points = [other - first for other in others], first.unsqueeze(0)
+        # No matrix product, which TF32 or autocast would round.
+        for share, side in zip(barycentric.T[1:], sides, strict=True):
+            points = points.addcmul(share.view(-1, 1, 1), side)
+        return _pair(form, points, (torch.stack(sides, 1) if sides else vertices[:, :0]).unsqueeze(0), weights)
 
-    first, *others = simplices.split(max(1, CHUNK["cpu" if simplices.is_cpu else "other"] // len(weights)))
-    return torch.cat([integrals(form, first), *(_forgetful(integrals, form, chunk) for chunk in others)])
+    chunks = simplices.split(max(1, CHUNK["cpu" if simplices.is_cpu else "other"] // len(weights)))
+    kept = [integrals(form, chunk) for chunk in chunks[:_CHUNKS_KEPT]]
+    return torch.cat([*kept, *(_forgetful(integrals, form, chunk) for chunk in chunks[_CHUNKS_KEPT:])])
 
 
 def integrate_singular(form: Form, simplices: Callable[[Tensor], Tensor], k: int, degree: int = 5) -> Tensor:
@@ -76,7 +82,7 @@ def integrate_singular(form: Form, simplices: Callable[[Tensor], Tensor], k: int
         points = simplices(standard)
         if points.dim() not in (2, 3) or points.size(-2) != len(standard) or points.size(-1) < k:
             raise ValueError(f"simplices must map [Q, {k}] to [S, Q, n] with n >= {k}, not to {list(points.shape)}.")
-        return points if points.dim() == 3 else points.unsqueeze(0)
+        return points.transpose(0, 1) if points.dim() == 3 else points.unsqueeze(1)
 
     points, slopes = mapped(barycentric[:, 1:]), partial_derivatives(mapped, barycentric[:, 1:])
     frames = torch.stack(slopes, 2) if k else points.unsqueeze(2)[:, :, :0]
@@ -89,20 +95,12 @@ def _rule(k: int, degree: int) -> tuple[Tensor, Tensor]:
     return barycentric, weights / math.factorial(k)
 
 
-def _combined(shares: Tensor, vectors: Tensor) -> Tensor:
-    """`[..., Q, V] @ [S, V, n]` for few V, which neither TF32 nor autocast rounds."""
-    total = vectors.new_zeros(1, shares.size(-2), 1)
-    for share, vector in zip(shares.unsqueeze(-1).unbind(-2), vectors.unsqueeze(1).unbind(2), strict=True):
-        total = total.addcmul(share, vector)
-    return total
-
-
 def _pair(form: Form, points: Tensor, frames: Tensor, weights: Tensor) -> Tensor:
-    """The weighted sum over `[S, Q, n]` points of the forms on their frames, `[S, Q or 1, k, n]`: `[S, L]`."""
+    """The weighted sum over `[Q, S, n]` points of the forms on their frames, `[Q or 1, S, k, n]`: `[S, L]`."""
     if isinstance(form, FactoredForm | _Rebound):
         return form(points, frames, weights)
     values = components(form, points.flatten(0, 1), frames.size(2)).unflatten(0, points.shape[:2])
-    return (values * (minors(frames) * weights.unsqueeze(1)).unsqueeze(2)).sum((1, 3))
+    return (values * (minors(frames) * weights.view(-1, 1, 1)).unsqueeze(2)).sum((0, 3))
 
 
 class _Rebound:

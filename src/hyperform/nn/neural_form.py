@@ -92,19 +92,21 @@ class NeuralKForm(FactoredForm):
                 values = torch.einsum("prl,rlc->plc", factors, minors(self.covectors))
             return values.reshape(*points.shape[:-1], *values.shape[1:])
 
-        if frames.size(1) == 1:
+        flat = len(frames) == 1
+        if flat and len(weights) > 1:
             # The last layer is affine, and a flat simplex has one frame, so the quadrature can come first.
-            hidden = (hidden.unflatten(1, points.shape[:2]) * (weights / weights.sum()).unsqueeze(1)).sum(2)
-            weights = weights.sum(0, keepdim=True)
+            shares, rows = (weights / weights.sum()).to(hidden.dtype), hidden.unflatten(1, points.shape[:2])
+            hidden = (shares.unsqueeze(0) @ rows.flatten(2)).view(len(hidden), *rows.shape[2:])
         factors = self._factors(hidden).unflatten(0, frames.shape[:2])
-        return ((factors * self._terms_on(frames)).sum(2) * weights.unsqueeze(1)).sum(1)
+        terms = self._terms_on(frames) * (weights.sum() if flat else weights.view(-1, 1, 1, 1))
+        return (factors * terms).sum((0, 2))
 
     def _factors(self, hidden: Tensor) -> Tensor:
         """`[networks, P, width]` -> `[P, terms, L]`: the function in front of each term."""
         return self.last(hidden).transpose(0, 1).reshape(hidden.size(1), self.terms, self.num_forms)
 
     def _terms_on(self, frames: Tensor) -> Tensor:
-        """`[S, Q, k, n]` -> `[S, Q, terms, L or 1]`: each term's wedge of covectors, applied to each frame."""
+        """`[Q, S, k, n]` -> `[Q, S, terms, L or 1]`: each term's wedge of covectors, applied to each frame."""
         if self.covectors is None:
             return minors(frames).unsqueeze(-1)
         products = (frames @ self.covectors.flatten(0, 2).T).unflatten(-1, self.covectors.shape[:3])
