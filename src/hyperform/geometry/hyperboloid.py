@@ -130,6 +130,6 @@ def centroid(
     return translate(estimate, mean(relative(x, spread(estimate)), weight, reduce))
 
 
-def bound(x: Tensor, limit: float) -> Tensor:
+def bound(x: Tensor, limit: Tensor | float) -> Tensor:
     """Shrink `x` smoothly so that its norm stays under `limit`. Near 0 this is the identity."""
     return x * (1 + dot(x, x) / limit**2).rsqrt()

@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hyperform.geometry import hyperboloid
 from hyperform.geometry.precision import widen
 from hyperform.geometry.spaces import Space
 from hyperform.nn.activation import Activation, Tau
 from hyperform.nn.hkconv import HKConv, Points
+from hyperform.ops import nodes
 from hyperform.ops.edges import Edges
 from hyperform.ops.neighbours import neighbour_sum
 
@@ -82,11 +82,14 @@ class HKBlock(nn.Module):
         source, target, dtype = self.conv._lift(x)
         size = source.size(0), target.size(0)
         edges, edge_attr, edge_weight = self.conv._arrange(edge_index, edge_attr, edge_weight, size)
-        seen = hyperboloid.bound(self.tau(source), _INPUT_NORM)
-        centres = seen if target is source else hyperboloid.bound(self.tau(target), _INPUT_NORM)
+        seen = self._seen(source)
+        centres = seen if target is source else self._seen(target)
         update = self.conv._convolve(seen, centres, edges, edge_attr, edge_weight, dtype)
         base = self._base(source, target, edges, edge_weight) if self.initial_share else target
-        return self.conv.space.lower(hyperboloid.translate(base, self.step * update), dtype)
+        return self.conv.space.lower(nodes.carry(base, update, widen(self.step).expand(len(base), 1)), dtype)
+
+    def _seen(self, x: Tensor) -> Tensor:
+        return nodes.bound(self.tau(x), x.new_full((len(x), 1), _INPUT_NORM))
 
     def _base(self, source: Tensor, target: Tensor, edges: Edges, edge_weight: Tensor | None) -> Tensor:
         (j, i), (sources, targets) = edges.index, edges.size
@@ -94,13 +97,10 @@ class HKBlock(nn.Module):
         in_degree = source.new_ones(targets).index_add(0, i, weight)
         out_degree = source.new_ones(sources).index_add(0, j, weight)
         # A weight of 1 / sqrt(out_degree_j in_degree_i) on each edge, and 1 / in_degree_i on the self loop.
-        terms = hyperboloid.ambient(source)
-        own = terms if target is source else hyperboloid.ambient(target)
-        around = neighbour_sum(terms * out_degree.rsqrt().unsqueeze(1), weight, j, i, targets)
+        around = neighbour_sum(nodes.weigh(source, out_degree.rsqrt().unsqueeze(1)), weight, j, i, targets)
         share = 1.0 if self.share_logit is None else self.share_logit.sigmoid()
         own_weight = (1 - share + share / in_degree).unsqueeze(1)
-        total = own * own_weight + around * (share * in_degree.rsqrt()).unsqueeze(1)
-        return hyperboloid.normalize(total[:, 1:], total[:, :1], own_weight)
+        return nodes.blend(target, around, own_weight, (share * in_degree.rsqrt()).unsqueeze(1))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.channels}, kernel_size={self.conv.kernel_size})"

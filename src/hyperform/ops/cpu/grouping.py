@@ -10,31 +10,35 @@ _BLOCK = 8192
 _EDGES_A_PASS = 4
 
 
-@kernel
 def group_by_target(edge_index: np.ndarray, sources: int, targets: int) -> tuple[np.ndarray, np.ndarray, int]:
     """The edges sorted stably by block of sources and then by target, their old places, and the largest degree."""
-    count = edge_index.shape[1]
-    shift = int(np.log2(_BLOCK))
+    count, shift = edge_index.shape[1], int(np.log2(_BLOCK))
     while (sources >> shift) * targets * _EDGES_A_PASS > count:
         shift += 1
     blocks = (sources >> shift) + 1
-    starts, out_degree = np.zeros(blocks * targets + 1, np.int32), np.zeros(sources + 1, np.int32)
-    for edge in range(count):
+    starts, out_degree = np.zeros(blocks * targets + 1, np.int32), np.zeros(sources, np.int32)
+    _count(edge_index, shift, targets, starts, out_degree)
+    largest = max(out_degree.max(initial=0), starts[1:].reshape(blocks, targets).sum(0).max(initial=0))
+    index, order = np.empty((2, count), np.int32), np.empty(count, np.int32)
+    _place(edge_index, shift, targets, starts.cumsum(dtype=np.int32), index, order)
+    return index, order, int(largest)
+
+
+@kernel
+def _count(edge_index: np.ndarray, shift: int, targets: int, sizes: np.ndarray, out_degree: np.ndarray) -> None:
+    for edge in range(edge_index.shape[1]):
         source = edge_index[0, edge]
-        starts[(source >> shift) * targets + edge_index[1, edge] + 1] += 1
+        sizes[(source >> shift) * targets + edge_index[1, edge] + 1] += 1
         out_degree[source] += 1
 
-    largest = out_degree.max()
-    for target in range(targets):
-        largest = max(largest, starts[target + 1 :: targets].sum())
-    for group in range(blocks * targets):
-        starts[group + 1] += starts[group]
 
-    index, order = np.empty((2, count), np.int32), np.empty(count, np.int32)
-    for edge in range(count):
+@kernel
+def _place(
+    edge_index: np.ndarray, shift: int, targets: int, starts: np.ndarray, index: np.ndarray, order: np.ndarray
+) -> None:
+    for edge in range(edge_index.shape[1]):
         source, target = edge_index[0, edge], edge_index[1, edge]
         group = (source >> shift) * targets + target
         place = starts[group]
         starts[group] = place + 1
         index[0, place], index[1, place], order[place] = source, target, edge
-    return index, order, largest

@@ -20,9 +20,12 @@ def helper(function: Callable[..., Any]) -> Any:
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """A function that Python calls. It releases the GIL, and is cached on disk where that is possible."""
+    """A function that Python calls. It releases the GIL, and is cached on disk where that is possible.
+
+    It must not allocate either. Reference counts are atomic, and threads that share arrays would queue for them.
+    """
     function.__qualname__ += f"_{_DIGEST}"
-    compiled = numba.njit(function, error_model="numpy", nogil=True, no_cfunc_wrapper=True)
+    compiled = numba.njit(function, error_model="numpy", nogil=True, no_cfunc_wrapper=True, _nrt=False)
     # Numba tries the package's folder, then the user's cache, and raises if it can write to neither.
     with suppress(RuntimeError):
         compiled.enable_caching()

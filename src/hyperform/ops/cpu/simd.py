@@ -38,8 +38,11 @@ def _as_pack(context: Any, builder: Any, value: Any, given: Any, wanted: PackTyp
         return value
     if isinstance(given, PackType):
         return (builder.fpext if wanted.dtype == types.float64 else builder.fptrunc)(value, vector)
-    number = context.cast(builder, value, given, wanted.dtype)
-    first = builder.insert_element(vector(ir.Undefined), number, _INT32(0))
+    return _splat(builder, context.cast(builder, value, given, wanted.dtype))
+
+
+def _splat(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(number.type, LANES)(ir.Undefined), number, _INT32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
 
 
@@ -93,7 +96,11 @@ def with_lane(typing: Any, pack: Any, lane: Any, number: Any) -> Any:
     """The pack with one lane replaced."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.insert_element(values[0], context.cast(builder, values[2], number, pack.dtype), values[1])
+        # A blend. LLVM would insert through the stack, where loading the pack again stalls on the narrow store.
+        places = ir.VectorType(_INT32, LANES)
+        chosen = _splat(builder, context.cast(builder, values[1], lane, types.int32))
+        mask = builder.icmp_signed("==", chosen, places(list(range(LANES))))
+        return builder.select(mask, _as_pack(context, builder, values[2], number, pack), values[0])
 
     return pack(pack, lane, number), lower
 

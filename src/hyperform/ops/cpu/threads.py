@@ -1,17 +1,21 @@
-"""Equal shares of work, run side by side."""
+"""Equal shares of work, run side by side on torch's own threads.
 
-import os
+A pool of our own would gain little: after each operation torch's threads spin for a while, on the same cores.
+"""
+
+import ctypes
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 import torch
 
 Result = TypeVar("Result")
 
 # Fewer edges than this are done before another thread has woken.
-_LEAST_SHARE = 2048
+_LEAST_SHARE = 1024
+_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
 
 
 def count_for(edges: int, nodes: int) -> int:
@@ -20,13 +24,29 @@ def count_for(edges: int, nodes: int) -> int:
 
 
 def run(work: Callable[[int, int, int], Result], items: int, threads: int) -> list[Result]:
-    """`work(thread, start, stop)` for each thread's share of `range(items)`, in order."""
-    shares = [(thread, items * thread // threads, items * (thread + 1) // threads) for thread in range(threads)]
-    others = [_pool(os.getpid()).submit(work, *share) for share in shares[1:]]
-    return [work(*shares[0]), *(future.result() for future in others)]
+    """`work(share, start, stop)` for each share of `range(items)`, in order."""
+    if threads == 1:
+        return [work(0, 0, items)]
+    results: list[Any] = [None] * threads
+
+    def do(first: int, last: int, _: object) -> None:
+        for share in range(first, last):
+            try:
+                results[share] = work(share, items * share // threads, items * (share + 1) // threads)
+            except BaseException as error:  # ctypes would print it and go on
+                results[share] = error
+
+    if _parallel_for()(0, threads, 1, _CALLBACK(do), None):
+        raise RuntimeError("torch could not start its threads.")
+    for error in (result for result in results if isinstance(result, BaseException)):
+        raise error
+    return results
 
 
 @cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, because threads do not survive a fork."""
-    return ThreadPoolExecutor(thread_name_prefix="hyperform")
+def _parallel_for() -> Any:
+    """`at::parallel_for`, from torch's stable C interface."""
+    libraries = (Path(torch.__file__).parent / "lib").glob("*torch_cpu.*")
+    function = ctypes.CDLL(str(next(path for path in libraries if path.suffix != ".lib"))).torch_parallel_for
+    function.argtypes = [ctypes.c_int64] * 3 + [_CALLBACK, ctypes.c_void_p]
+    return function

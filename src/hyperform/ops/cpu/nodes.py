@@ -1,0 +1,154 @@
+"""The kernels of `hyperform.ops.nodes`, for the rows from `start` to `stop`. `d_name` is the gradient in `name`."""
+
+import math
+
+import numpy as np
+
+from hyperform.ops.cpu.jit import helper, kernel
+from hyperform.ops.cpu.simd import LANES, full_like, load, total
+
+Array = np.ndarray
+
+
+@helper
+def _dot(x: Array, y: Array, i: int, skip: int = 0) -> float:
+    """`x[i] . y[i, skip:]`."""
+    whole, products = x.shape[1] // LANES * LANES, full_like(x, 0)
+    for c in range(0, whole, LANES):
+        products += load(x, i, c) * load(y, i, c + skip)
+    result = total(products)
+    for c in range(whole, x.shape[1]):
+        result += x[i, c] * y[i, c + skip]
+    return result
+
+
+@kernel
+def bound(x: Array, limit: Array, out: Array, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        factor = 1 / math.sqrt(1 + _dot(x, x, i) / limit[i, 0] ** 2)
+        for c in range(x.shape[1]):
+            out[i, c] = factor * x[i, c]
+
+
+@kernel
+def through_bound(x: Array, limit: Array, d_out: Array, d_x: Array, d_limit: Array, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        square = _dot(x, x, i)
+        factor = 1 / math.sqrt(1 + square / limit[i, 0] ** 2)
+        shrink = _dot(x, d_out, i) * factor**3 / limit[i, 0] ** 2
+        d_limit[i, 0] = shrink * square / limit[i, 0]
+        for c in range(x.shape[1]):
+            d_x[i, c] = factor * d_out[i, c] - shrink * x[i, c]
+
+
+@kernel
+def weigh(x: Array, weight: Array, out: Array, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        w = weight[i, 0]
+        out[i, 0] = w * math.sqrt(1 + _dot(x, x, i))
+        for c in range(x.shape[1]):
+            out[i, 1 + c] = w * x[i, c]
+
+
+@kernel
+def through_weigh(x: Array, weight: Array, d_out: Array, d_x: Array, d_weight: Array, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        w, time = weight[i, 0], math.sqrt(1 + _dot(x, x, i))
+        d_weight[i, 0], radial = d_out[i, 0] * time + _dot(x, d_out, i, 1), d_out[i, 0] / time
+        for c in range(x.shape[1]):
+            d_x[i, c] = w * (d_out[i, 1 + c] + radial * x[i, c])
+
+
+@helper
+def _summed(x: Array, terms: Array, own: float, other: float, sums: Array, i: int) -> tuple[float, float, float, bool]:
+    """Fill `sums[i]`. Returns x's time, the sum's, its inverse norm, and whether `normalize`'s floor acts."""
+    for c in range(x.shape[1]):
+        sums[i, c] = own * x[i, c] + other * terms[i, 1 + c]
+    time = math.sqrt(1 + _dot(x, x, i))
+    sum_time = own * time + other * terms[i, 0]
+    square = sum_time * sum_time - _dot(sums, sums, i)
+    floored = square < own * own / 4
+    return time, sum_time, 2 / own if floored else 1 / math.sqrt(square), floored
+
+
+@kernel
+def blend(x: Array, terms: Array, own_weight: Array, weight: Array, out: Array, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        inverse_norm = _summed(x, terms, own_weight[i, 0], weight[i, 0], out, i)[2]
+        for c in range(x.shape[1]):
+            out[i, c] *= inverse_norm
+
+
+@kernel
+def through_blend(
+    x: Array,
+    terms: Array,
+    own_weight: Array,
+    weight: Array,
+    d_out: Array,
+    d_x: Array,
+    d_terms: Array,
+    d_own_weight: Array,
+    d_weight: Array,
+    start: int,
+    stop: int,
+) -> None:
+    for i in range(start, stop):
+        # The row of d_x holds first the sum, and then the gradient in the sum.
+        own, other = own_weight[i, 0], weight[i, 0]
+        time, sum_time, inverse_norm, floored = _summed(x, terms, own, other, d_x, i)
+        along = _dot(d_x, d_out, i) * inverse_norm
+        radial = 0.0 if floored else along * inverse_norm**2
+        for c in range(x.shape[1]):
+            d_x[i, c] = inverse_norm * d_out[i, c] + radial * d_x[i, c]
+        d_time = -radial * sum_time
+        d_own_weight[i, 0] = _dot(d_x, x, i) + d_time * time - (along / own if floored else 0.0)
+        d_weight[i, 0], d_terms[i, 0] = _dot(d_x, terms, i, 1) + d_time * terms[i, 0], other * d_time
+        on_x = own * d_time / time
+        for c in range(x.shape[1]):
+            d_terms[i, 1 + c] = other * d_x[i, c]
+        for c in range(x.shape[1]):
+            d_x[i, c] = own * d_x[i, c] + on_x * x[i, c]
+
+
+@helper
+def _boost(base: Array, update: Array, step: float, i: int) -> tuple[float, float, float]:
+    """The two points' times, and their product over 1 + the base's time."""
+    base_time = math.sqrt(1 + _dot(base, base, i))
+    time = math.sqrt(1 + step * step * _dot(update, update, i))
+    return base_time, time, step * _dot(base, update, i) / (1 + base_time)
+
+
+@kernel
+def carry(base: Array, update: Array, step: Array, out: Array, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        s = step[i, 0]
+        _, time, overlap = _boost(base, update, s, i)
+        for c in range(base.shape[1]):
+            out[i, c] = s * update[i, c] + (time + overlap) * base[i, c]
+
+
+@kernel
+def through_carry(
+    base: Array,
+    update: Array,
+    step: Array,
+    d_out: Array,
+    d_base: Array,
+    d_update: Array,
+    d_step: Array,
+    start: int,
+    stop: int,
+) -> None:
+    for i in range(start, stop):
+        s, d_factor = step[i, 0], _dot(base, d_out, i)
+        base_time, time, overlap = _boost(base, update, s, i)
+        crossed, on_update = d_factor / (1 + base_time), d_factor * s / time
+        on_base = crossed * overlap / base_time
+        for c in range(base.shape[1]):
+            d_base[i, c] = (time + overlap) * d_out[i, c] + crossed * s * update[i, c] - on_base * base[i, c]
+        for c in range(base.shape[1]):
+            d_update[i, c] = d_out[i, c] + on_update * update[i, c] + crossed * base[i, c]
+        d_step[i, 0] = _dot(d_update, update, i)
+        for c in range(base.shape[1]):
+            d_update[i, c] *= s

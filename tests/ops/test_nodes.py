@@ -1,0 +1,25 @@
+import pytest
+import torch
+
+from hyperform.geometry import hyperboloid
+from hyperform.ops import nodes
+from tests.helpers import assert_near, points
+
+
+@pytest.mark.parametrize("width", [1, 16, 37])
+@pytest.mark.parametrize("name", ["bound", "weigh", "blend", "carry"])
+def test_a_kernel_is_its_formula(threads, name, width):
+    threads(2)
+    x, y, (a, b) = points(5000, width, radius=3), points(5000, width), 0.1 + torch.rand(2, 5000, 1).double()
+    # Every other row has terms that no points have, so that the floor of the centroid's norm acts.
+    terms = hyperboloid.ambient(y)
+    terms[::2, 0] = 0
+    given = {"bound": (x, a), "weigh": (x, a), "blend": (x, terms, a, b), "carry": (x, y, a)}[name]
+
+    def results(function):
+        out = function(*(matrix.requires_grad_() for matrix in given))
+        return out, *torch.autograd.grad(out.sin().sum(), given)
+
+    fused = getattr(nodes, name)
+    for actual, expected in zip(results(fused), results(fused.__wrapped__), strict=True):
+        assert_near(actual, expected, 1e-11)
