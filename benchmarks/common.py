@@ -25,11 +25,14 @@ def named_graph(name: str) -> tuple[int, Tensor]:
 
 def training_step(layer: torch.nn.Module, x: Tensor, *graph: Any, **values: Any) -> Callable[[], None]:
     """One forward and one backward pass, with gradients in the input and in all weights."""
-    x = x.detach().requires_grad_()
+    layer, x = layer.to(x.device), x.detach().requires_grad_()
+    values = {name: tensor.to(x.device) for name, tensor in values.items()}
 
     def step() -> None:
         out = layer(x, *graph, **values)
         torch.autograd.grad(out, [x, *layer.parameters()], torch.ones_like(out))
+        if x.is_cuda:
+            torch.cuda.synchronize()
 
     return step
 

@@ -1,5 +1,3 @@
-import itertools
-
 import pytest
 import torch
 
@@ -7,12 +5,7 @@ from hyperform.geometry import Lorentz
 from hyperform.nn import HKConv
 from hyperform.ops import reference
 from tests.helpers import MODELS, assert_near, perturbed, points
-
-VARIANTS = [
-    {"linear": linear, "correlation": correlation, "aggr": aggr}
-    for linear, correlation, aggr in itertools.product(("spatial", "tangent"), ("self", "point"), ("mean", "attention"))
-]
-every_variant = pytest.mark.parametrize("options", VARIANTS, ids=lambda options: "-".join(options.values()))
+from tests.ops.agreement import assert_agree, every_variant, results
 
 
 @pytest.fixture(autouse=True)
@@ -20,19 +13,6 @@ def _fresh_memory_is_nan():
     torch.use_deterministic_algorithms(True)
     yield
     torch.use_deterministic_algorithms(False)
-
-
-def results(conv, backend, x, edges, *values):
-    """The output, and its gradient in every input and parameter."""
-    conv.backend, inputs = backend, [None if t is None else t.clone().requires_grad_() for t in (x, *values)]
-    out = conv(inputs[0], edges, *inputs[1:])
-    upstream = torch.randn(out.shape, generator=torch.Generator().manual_seed(1)).to(out)
-    return [out, *torch.autograd.grad(out, [*(t for t in inputs if t is not None), *conv.parameters()], upstream)]
-
-
-def assert_agree(conv, *inputs, tolerance=1e-4):
-    for actual, expected in zip(results(conv, "auto", *inputs), results(conv, "reference", *inputs), strict=True):
-        assert_near(actual, expected, tolerance)
 
 
 @pytest.mark.parametrize("kernel_size", range(1, 10))

@@ -5,6 +5,8 @@ subtracts, which costs accuracy far from the origin, so a float32 call that woul
 """
 
 from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -24,10 +26,20 @@ _FLOAT32_NORM = 16.0
 _FLOAT32_TIME = 12.0
 _FLOAT32_DEGREE = 8192
 
+_HAS_TRITON = find_spec("triton") is not None
+
 
 def obstacle(device: torch.device) -> str | None:
     """Why there is no kernel for this device, if there is none."""
-    return None if device.type == "cpu" else f"the device {device.type}"
+    if device.type != "cuda":
+        return None if device.type == "cpu" else f"the device {device.type}"
+    if torch.are_deterministic_algorithms_enabled():
+        return "deterministic algorithms on CUDA, where it sums in any order"
+    return None if _HAS_TRITON else "CUDA without Triton"
+
+
+def _passes(x: Tensor) -> Any:
+    return import_module("hyperform.ops.gpu.hkconv") if x.is_cuda else cpu
 
 
 def hkconv(
@@ -123,10 +135,10 @@ def _forward(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
     problem, (largest_degree, precise) = Problem(*arguments[:-2]), arguments[-2:]
     far = len(problem.x) and float(torch.linalg.vector_norm(problem.x.detach(), dim=1).max()) > _FLOAT32_NORM
     precise = bool(precise or far or largest_degree > _FLOAT32_DEGREE)
-    out, saved, latest = cpu.forward(problem, *_project(problem, precise))
+    out, saved, latest = _passes(problem.x).forward(problem, *_project(problem, precise))
     if not precise and latest > _FLOAT32_TIME:
         precise = True
-        out, saved, _ = cpu.forward(problem, *_project(problem, precise))
+        out, saved, _ = _passes(problem.x).forward(problem, *_project(problem, precise))
     return out, saved, torch.tensor(precise, device="cpu")
 
 
@@ -147,7 +159,7 @@ def _backward(*arguments: Any) -> list[Tensor]:
     """The gradients that are wanted, in the order of the problem's fields."""
     problem, (d_out, out, saved, precise, wanted) = Problem(*arguments[:-5]), arguments[-5:]
     x, projected = _project(problem, bool(precise))
-    gradients = cpu.backward(problem, x, projected, d_out, out, saved, wanted)
+    gradients = _passes(x).backward(problem, x, projected, d_out, out, saved, wanted)
     d_projected = gradients[3]
     if wanted[0]:
         gradients[0] = _product(d_projected, problem.projection.detach()).add_(gradients[0])

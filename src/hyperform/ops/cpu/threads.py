@@ -4,6 +4,8 @@ A pool of our own would gain little: after each operation torch's threads spin f
 """
 
 import ctypes
+import os
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -46,6 +48,9 @@ def run(work: Callable[[int, int, int], Result], items: int, threads: int) -> li
 @cache
 def _parallel_for() -> Any:
     """`at::parallel_for`, from torch's stable C interface."""
+    if sys.platform == "linux":
+        # GNU OpenMP's threads do not survive a fork, and a child that asked for them would wait for ever.
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
     libraries = (Path(torch.__file__).parent / "lib").glob("*torch_cpu.*")
     function = ctypes.CDLL(str(next(path for path in libraries if path.suffix != ".lib"))).torch_parallel_for
     function.argtypes = [ctypes.c_int64] * 3 + [_CALLBACK, ctypes.c_void_p]

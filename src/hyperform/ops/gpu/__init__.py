@@ -1,0 +1,1 @@
+"""The fused kernel for CUDA, in Triton. Only a call on such a device imports it."""

@@ -1,0 +1,141 @@
+"""The kernels among torch's tools, and in other processes."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from torch_geometric import EdgeIndex
+
+import hyperform
+from hyperform.models import HKN, PublishedHKN
+from hyperform.nn import HKConv
+from hyperform.ops import edges as edge_ops
+from hyperform.ops import fused, neighbours, reference
+from tests.helpers import assert_near, perturbed
+
+
+@pytest.mark.parametrize(
+    ("make", "backend"),
+    [
+        (lambda: HKN(5, 8, 2, 3, edge_dim=2, aggr="attention"), "inductor"),
+        (lambda: PublishedHKN("bkn-iso", 5, 8, 2, 3, edge_dim=2, learn_curvature=True), "aot_eager"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_whole_network_compiles(monkeypatch, make, backend):
+    monkeypatch.setitem(reference.CHUNK, "cpu", 640)
+    backend = backend if shutil.which("g++") else "aot_eager"
+    model = perturbed(make())
+    inputs = torch.randn(12, 5), torch.randint(12, (2, 30)), torch.rand(30), torch.randn(30, 2)
+
+    def results(network):
+        out = network(*inputs)
+        return out, *torch.autograd.grad(out.sin().sum(), model.parameters())
+
+    for actual, expected in zip(
+        results(torch.compile(model, fullgraph=True, backend=backend)), results(model), strict=True
+    ):
+        assert_near(actual, expected, 1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"linear": "tangent", "correlation": "point", "aggr": "attention"}])
+def test_opcheck(monkeypatch, options):
+    calls = []
+    for module, name in ((fused, "_forward"), (fused, "_backward"), (edge_ops, "_group")):
+        op = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *given, op=op: calls.append((op, given)) or op(*given))
+    x, edges, weight = (
+        torch.randn(6, 4, requires_grad=True),
+        torch.randint(6, (2, 15)),
+        torch.rand(15, requires_grad=True),
+    )
+    HKConv(4, 5, edge_dim=2, **options)(x, edges, torch.randn(15, 2), weight).sum().backward()
+    monkeypatch.undo()
+    calls += [(neighbours.neighbour_sum, (x, weight, *edges, 6)), (neighbours._edge_dot, (x, 2 * x, *edges))]
+    assert len(calls) == 5
+    for op, given in calls:
+        # The backward operation has no derivative of its own.
+        leaves = [
+            t.detach().requires_grad_(t.requires_grad and op is not fused._backward) if torch.is_tensor(t) else t
+            for t in given
+        ]
+        assert set(torch.library.opcheck(op, tuple(leaves)).values()) == {"SUCCESS"}
+
+
+@pytest.mark.parametrize(("form", "groupings"), [("tensor", 3), ("EdgeIndex", 1), ("csr", 1), ("cached", 1)])
+@pytest.mark.filterwarnings("ignore:Sparse")
+def test_when_edges_are_grouped_again(monkeypatch, form, groupings):
+    calls, group = [], edge_ops._group
+    monkeypatch.setattr(edge_ops, "_group", lambda *given: calls.append(1) or group(*given))
+    edges, conv = torch.randint(6, (2, 15)), HKConv(4, 4, cached=form == "cached")
+    given = {"EdgeIndex": EdgeIndex(edges), "csr": torch.rand(6, 6).to_sparse_csr()}.get(form, edges)
+    for _ in range(3):
+        conv(torch.randn(6, 4), given)
+    assert len(calls) == groupings
+
+
+def test_a_star_is_as_accurate_as_the_reference():
+    leaves = torch.arange(1, 100_001)
+    x, edges = torch.randn(100_001, 4) / 2, torch.stack([leaves, 0 * leaves])
+    conv, outputs = perturbed(HKConv(4, 4)), []
+    for conv.backend in ("fused", "reference"):
+        out = conv(x.requires_grad_(), edges)[0]
+        outputs.append((out, torch.autograd.grad(out.sum(), x)[0]))
+    for actual, expected in zip(*outputs, strict=True):
+        assert_near(actual, expected, 1e-7)
+
+
+LAYER = """
+import torch
+from hyperform.nn import HKBlock
+from hyperform.ops.cpu import forward
+torch.manual_seed(0)
+layer, x, edges = HKBlock(8), torch.randn(500, 8), torch.randint(500, (2, 9000))
+"""
+
+
+def python(script, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", LAYER + script],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_workers_and_forks_after_the_parent_has_used_its_threads():
+    script = """
+import multiprocessing
+torch.set_num_threads(2)
+def job(_):
+    return torch.autograd.grad(layer(x, edges).sum(), layer.step)[0].item()
+print(job(0), *torch.utils.data.DataLoader(range(2), num_workers=2, collate_fn=job))
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(*pool.map(job, range(2)))
+"""
+    first, *others = map(float, python(script))
+    assert others == pytest.approx([first] * 4, rel=1e-4)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs XDG_CACHE_HOME")
+def test_a_read_only_install_caches_for_the_user_or_not_at_all(tmp_path):
+    package = shutil.copytree(
+        Path(hyperform.__file__).parent, tmp_path / "hyperform", ignore=lambda *_: ["__pycache__"]
+    )
+    # A file in the place of a folder stops even root.
+    (package / "ops" / "cpu" / "__pycache__").touch()
+    (tmp_path / "no-home").touch()
+    script = "print(layer(x, edges).sum().item(), sum(forward.sum_messages.stats.cache_hits.values()))"
+    homes = [{"XDG_CACHE_HOME": str(tmp_path / name)} for name in ("home", "home", "no-home")]
+    values, hits = zip(
+        *(python(script, PYTHONPATH=str(tmp_path), NUMBA_CACHE_DIR="", **home) for home in homes), strict=True
+    )
+    assert (len(set(values)), hits) == (1, ("0", "1", "0"))
