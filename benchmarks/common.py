@@ -1,7 +1,6 @@
 """Timing and memory, shared by the benchmarks."""
 
 import resource
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -38,7 +37,7 @@ def training_step(layer: torch.nn.Module, x: Tensor, *graph: Any, **values: Any)
 
 
 def milliseconds(steps: dict[Any, Callable[[], object]], rounds: int = 5, repeats: int = 5) -> dict[Any, float]:
-    """Each step's median time. The steps take turns, so that a drift of the machine touches all alike."""
+    """Each step's least time, which other load disturbs least. The steps take turns, so that a drift touches all."""
     times: dict[Any, list[float]] = {name: [] for name in steps}
     for _ in range(rounds):
         for name, step in steps.items():
@@ -47,7 +46,7 @@ def milliseconds(steps: dict[Any, Callable[[], object]], rounds: int = 5, repeat
                 start = time.perf_counter()
                 step()
                 times[name].append(1000 * (time.perf_counter() - start))
-    return {name: statistics.median(values) for name, values in times.items()}
+    return {name: min(values) for name, values in times.items()}
 
 
 def peak_gigabytes() -> float:

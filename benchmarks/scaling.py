@@ -45,7 +45,7 @@ if __name__ == "__main__":
     print(f"A second process has its first gradients {in_new_process(first_result):.2f} s after its imports")
     print(f"200,000 nodes and 10 million edges add {in_new_process(added_gigabytes, 10**7):.2f} GB")
     steps = {edges: training_step(HKConv(WIDTH, WIDTH), *random_graph(edges)) for edges in (10**6, 10**7)}
-    small, large = (1e6 * time / edges for edges, time in milliseconds(steps, rounds=2, repeats=2).items())
+    small, large = (1e6 * time / edges for edges, time in milliseconds(steps, rounds=3, repeats=1).items())
     print(f"An edge takes {small:.0f} ns among 10^6 and {large:.0f} ns among 10^7: {large / small:.2f} times")
     print(
         "At the hub of a million leaves, the output is off by {:.0e} and the gradient by {:.0e}".format(

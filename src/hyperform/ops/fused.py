@@ -15,6 +15,7 @@ from torch.nn.functional import pad
 
 from hyperform.geometry.hyperboloid import dot, time
 from hyperform.ops.cpu import hkconv as cpu
+from hyperform.ops.cpu import memory
 from hyperform.ops.edges import Edges
 from hyperform.ops.filter import Filter
 from hyperform.ops.linear import SpatialMaps
@@ -110,8 +111,9 @@ def _product(left: Tensor, right: Tensor) -> Tensor:
     backend = torch.backends.cuda if left.is_cuda else torch.backends.mkldnn
     exact = backend.matmul.fp32_precision in ("none", "ieee")
     dtype = left.dtype if exact else torch.float64
+    out = torch.from_numpy(memory.empty(dtype, len(left), right.size(1))) if left.is_cpu else None
     with torch.autocast(left.device.type, enabled=False):
-        return (left.to(dtype) @ right.to(dtype)).to(left.dtype)
+        return torch.mm(left.to(dtype), right.to(dtype), out=out).to(left.dtype)
 
 
 def _project(problem: Problem, precise: bool) -> tuple[Tensor, Tensor]:

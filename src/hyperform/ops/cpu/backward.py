@@ -17,7 +17,7 @@ from hyperform.ops.cpu.messages import (
     Tile,
     Weights,
     correlate,
-    prefetch_rows,
+    prefetch_ends,
     project,
     relate,
 )
@@ -133,7 +133,7 @@ def _through_tangent(
 
 @helper
 def _through_correlation(
-    weights: Weights, tile: Tile, offsets: Offsets, messages: Messages, d_time: Pack, d: Gradients
+    graph: Graph, weights: Weights, tile: Tile, offsets: Offsets, messages: Messages, d_time: Pack, d: Gradients
 ) -> Pack:
     """Overwrite `tile.y` with its gradient, and for Eq. 9 `tile.product` too. Returns the gradient in h."""
     (count, width), zero = weights.shift.shape, full_like(tile.y, 0)
@@ -141,6 +141,7 @@ def _through_correlation(
     if weights.tangent:
         add_products(d.shift, tile.weight, d.mixed)
     for k in range(count):
+        prefetch_ends(graph, d.x, d.projected, offsets.start + LANES, k, count)
         square, gate, product = load(tile.square, k, 0), load(tile.gate, k, 0), load(tile.product, k, 0)
         scale, excess, weight = load(tile.scale, k, 0), load(tile.excess, k, 0), load(tile.weight, k, 0)
         d_share = dots(d.mixed, 0, tile.y, k * width, width)
@@ -235,17 +236,12 @@ def sum_gradients(
     clear(d.x)
     clear(d.projected)
     for first in range(start, stop, LANES):
-        for edge in range(first + LANES, min(first + 2 * LANES, stop)):
-            prefetch_rows(graph.x, graph.ends[0, edge])
-            prefetch_rows(graph.projected, graph.ends[0, edge])
-            prefetch_rows(d.x, graph.ends[0, edge])
-            prefetch_rows(d.projected, graph.ends[0, edge])
         offsets = relate(graph, weights, tile, first, stop)
         project(graph, weights, tile, offsets)
         messages = correlate(graph, weights, tile, offsets)
 
         d_time, d_edge_weight = _through_sum(graph, weights, tile, offsets, messages, upstream, d)
-        d_h = _through_correlation(weights, tile, offsets, messages, d_time, d)
+        d_h = _through_correlation(graph, weights, tile, offsets, messages, d_time, d)
         d_h, d_delta = _through_projection(graph, weights, tile, offsets, d_h, d)
         _through_relation(graph, tile, offsets, d_h, d_delta, d)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from hyperform.ops.cpu.functions import exp
 from hyperform.ops.cpu.jit import helper, kernel
-from hyperform.ops.cpu.messages import Graph, Tile, Weights, correlate, prefetch_rows, project, relate
+from hyperform.ops.cpu.messages import Graph, Tile, Weights, correlate, project, relate
 from hyperform.ops.cpu.simd import LANES, add_to, full_like, if_less, load, store, total, widen, with_lane
 from hyperform.ops.cpu.tiles import clear
 
@@ -50,9 +50,6 @@ def sum_messages(
         tally[target, WEIGHT], tally[target, TIME], tally[target, PEAK] = 0, 0, -1e30
     latest = full_like(tile.y, 1)
     for first in range(start, stop, LANES):
-        for edge in range(first + LANES, min(first + 2 * LANES, stop)):
-            prefetch_rows(graph.x, graph.ends[0, edge])
-            prefetch_rows(graph.projected, graph.ends[0, edge])
         offsets = relate(graph, weights, tile, first, stop)
         project(graph, weights, tile, offsets)
         messages = correlate(graph, weights, tile, offsets)

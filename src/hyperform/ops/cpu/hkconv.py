@@ -9,18 +9,14 @@ from torch import Tensor
 from hyperform.ops.cpu import threads
 from hyperform.ops.cpu.backward import Gradients, Upstream, sum_gradients, unmerge
 from hyperform.ops.cpu.forward import fill_times, merge, sum_messages
+from hyperform.ops.cpu.memory import empty, zeros
 from hyperform.ops.cpu.messages import Graph, Tile, Weights
 from hyperform.ops.cpu.simd import LANES
 from hyperform.ops.problem import Problem
 
 
 def _array(tensor: Tensor | None, dtype: torch.dtype, *otherwise: int) -> np.ndarray:
-    return _empty(dtype, *otherwise) if tensor is None else tensor.detach().to(dtype).contiguous().numpy()
-
-
-def _empty(dtype: torch.dtype, *shape: int) -> np.ndarray:
-    # Unlike NumPy's, torch's memory starts on a cache line.
-    return torch.empty(shape, dtype=dtype, device="cpu").numpy()
+    return empty(dtype, *otherwise) if tensor is None else tensor.detach().to(dtype).contiguous().numpy()
 
 
 def _arrays(problem: Problem, x: Tensor, projected: Tensor) -> tuple[Graph, Weights]:
@@ -44,8 +40,8 @@ def _arrays(problem: Problem, x: Tensor, projected: Tensor) -> tuple[Graph, Weig
 def _tile(problem: Problem, dtype: torch.dtype) -> Tile:
     (factors, row), (count, width) = problem.table.shape, problem.shift.shape
     shapes = (factors, LANES), (LANES, row), (LANES, width)
-    arrays: list[Any] = [*(_empty(dtype, *shape) for shape in shapes), *_empty(dtype, 8, count, LANES)]
-    return Tile(_empty(torch.int64, 2, LANES), *arrays)
+    arrays: list[Any] = [*(empty(dtype, *shape) for shape in shapes), *empty(dtype, 8, count, LANES)]
+    return Tile(empty(torch.int64, 2, LANES), *arrays)
 
 
 def forward(problem: Problem, x: Tensor, projected: Tensor) -> tuple[Tensor, Tensor, float]:
@@ -54,7 +50,7 @@ def forward(problem: Problem, x: Tensor, projected: Tensor) -> tuple[Tensor, Ten
     edges, targets = problem.ends.size(1), len(x) - problem.first_target
     count = threads.count_for(edges, targets)
     sums, tallies = (
-        _empty(torch.float64, count, targets, problem.shift.size(1)),
+        empty(torch.float64, count, targets, problem.shift.size(1)),
         np.empty((count, targets, 3)),
     )
     tiles = [_tile(problem, x.dtype) for _ in range(count)]
@@ -63,7 +59,7 @@ def forward(problem: Problem, x: Tensor, projected: Tensor) -> tuple[Tensor, Ten
         edges,
         count,
     )
-    out, saved = _empty(torch.float64, targets, problem.width), _empty(torch.float64, targets, 2)
+    out, saved = empty(torch.float64, targets, problem.width), empty(torch.float64, targets, 2)
     threads.run(lambda _, *share: merge(sums, tallies, out, saved, *share), targets, count)
     return torch.from_numpy(out), torch.from_numpy(saved), max(latest)
 
@@ -82,24 +78,24 @@ def backward(
     dtype, edges, targets, (kernels, width) = x.dtype, problem.ends.size(1), len(out), problem.shift.shape
     count = threads.count_for(edges, len(x))
 
-    upstream = Upstream(_empty(dtype, targets, width), _empty(dtype, targets, 2))
+    upstream = Upstream(empty(dtype, targets, width), empty(dtype, targets, 2))
     given = [_array(tensor, torch.float64) for tensor in (d_out, out, saved)]
     threads.run(lambda _, *share: unmerge(*given, upstream, *share), targets, count)
 
-    d_edge_weight = _empty(dtype, edges if wanted[1] else 0)
-    d_edge_attr = _empty(dtype, *(graph.edge_attr.shape if wanted[2] else (0, 0)))
+    d_edge_weight = empty(dtype, edges if wanted[1] else 0)
+    d_edge_attr = empty(dtype, *(graph.edge_attr.shape if wanted[2] else (0, 0)))
     parts = [
         Gradients(
-            x=_empty(dtype, *graph.x.shape),
-            projected=_empty(dtype, *projected.shape),
-            table=np.zeros(weights.table.shape),
-            shift=np.zeros(weights.shift.shape),
-            constants=np.zeros((3 * kernels, LANES)),
-            attention=np.zeros(weights.attention.shape),
+            x=empty(dtype, *graph.x.shape),
+            projected=empty(dtype, *projected.shape),
+            table=zeros(*weights.table.shape),
+            shift=zeros(*weights.shift.shape),
+            constants=zeros(3 * kernels, LANES),
+            attention=zeros(*weights.attention.shape),
             edge_weight=d_edge_weight,
             edge_attr=d_edge_attr,
-            mixed=_empty(dtype, LANES, width),
-            lanes=_empty(dtype, 1, LANES),
+            mixed=empty(dtype, LANES, width),
+            lanes=empty(dtype, 1, LANES),
         )
         for _ in range(count)
     ]

@@ -61,6 +61,7 @@ class Offsets(NamedTuple):
     stretch: Pack  # logmap0's factor for the tangent map, and 1 for the spatial one
     stretch_slope: Pack
     edge_weight: Pack  # 0 in the lanes past the last edge
+    start: int  # the tile's first edge
 
 
 class Messages(NamedTuple):
@@ -76,9 +77,23 @@ class Messages(NamedTuple):
 
 
 @helper
-def prefetch_rows(array: np.ndarray, row: int) -> None:
+def _prefetch_row(array: np.ndarray, row: int) -> None:
     for c in range(0, array.shape[1], 64 // array.itemsize):
         prefetch(array, row, c)
+
+
+@helper
+def prefetch_ends(graph: Graph, first: np.ndarray, second: np.ndarray, start: int, part: int, parts: int) -> None:
+    """Start to load two arrays' rows for a part of the tile at `start`.
+
+    The parts go between stretches of arithmetic. All at once, they would fill the queue of misses, and stall.
+    """
+    for edge in range(start + LANES * part // parts, min(start + LANES * (part + 1) // parts, graph.ends.shape[1])):
+        _prefetch_row(first, graph.ends[0, edge])
+        _prefetch_row(second, graph.ends[0, edge])
+        if edge == start or graph.ends[1, edge] != graph.ends[1, edge - 1]:
+            _prefetch_row(first, graph.ends[1, edge] + graph.first_target)
+            _prefetch_row(second, graph.ends[1, edge] + graph.first_target)
 
 
 @helper
@@ -107,7 +122,7 @@ def relate(graph: Graph, weights: Weights, tile: Tile, start: int, stop: int) ->
     store(tile.factors, 0, 0, h)
     store(tile.factors, 1, 0, full_like(x, 1))
     stretch, slope = arc_ratio(h) if weights.tangent else (full_like(x, 1), full_like(x, 0))
-    return Offsets(h, delta, stretch, slope, edge_weight)
+    return Offsets(h, delta, stretch, slope, edge_weight, start)
 
 
 @helper
@@ -154,6 +169,7 @@ def correlate(graph: Graph, weights: Weights, tile: Tile, offsets: Offsets) -> M
     (count, width), zero = weights.shift.shape, full_like(tile.y, 0)
     distances = zero
     for k in range(count):
+        prefetch_ends(graph, graph.x, graph.projected, offsets.start + LANES, k, count)
         square, gate = dots(tile.y, k * width, tile.y, k * width, width), column(tile.y, count * width + k)
         if weights.tangent:
             scale, excess = rescale_tangent(square, gate, weights.constants[2, k])
