@@ -5,7 +5,6 @@ import math
 import numpy as np
 import torch
 
-
 _LINE = 128
 
 
