@@ -10,7 +10,8 @@ from typing import Any, Self, get_args, get_type_hints
 
 from hyperform.errors import InputError, check_choice, suggestion
 
-MODELS = ("hkn", "skn", "lkn", "bkn", "bkn-iso", "nkf")
+BASELINES = ("mlp", "gcn", "gat", "sage", "gin", "hgcn", "hybonet")
+MODELS = ("hkn", "skn", "lkn", "bkn", "bkn-iso", "nkf", *BASELINES)
 
 # A file's name, or in Python also a DataFrame.
 Source = Any
@@ -147,7 +148,7 @@ class Options(_Settings):
     hidden: int | None = _setting("The width: for hkn the dimension of its space.", least=1)
     layers: int | None = _setting("The depth.", least=1)
     dropout: float | None = _setting("The dropout rate.", least=0, below=1)
-    feature_dropout: float | None = _setting("hkn: the dropout rate of the features.", least=0, below=1)
+    feature_dropout: float | None = _setting("The dropout rate of the features.", least=0, below=1)
     kernel_size: int | None = _setting("The number of kernel points.", least=1, most=256)
     kernel: str | None = _setting("How kernel points are placed.", choices=("optimal", "random", "trainable"))
     correlation: str | None = _setting("self is Eq. 10, and point Eq. 9.", choices=("self", "point"))
@@ -161,6 +162,12 @@ class Options(_Settings):
         choices=("edge", "node"),
     )
 
+    norm: str | None = _setting("The normalisation in each layer.", choices=("batch", "none"))
+    virtual_node: bool = _setting("Give each graph one more node, which is joined to all the others.", False)
+    readout: str | None = _setting(
+        "How a graph's points become one vector. chords are forms over straight simplices, not geodesic ones.",
+        choices=("forms", "centroid", "sum", "chords"),
+    )
     k: list[str] | None = _setting("The degrees of the forms, with commas between.", choices=("0", "1", "2"))
     forms: int | None = _setting("How many forms of each degree.", least=1)
     form_kind: str | None = _setting("How a form is made.", choices=("shared", "separate", "low-rank"))

@@ -49,8 +49,9 @@ def sanitised(chem: Any, molecule: Any, name: str) -> Any:
     return molecule
 
 
-def describe(molecule: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Whole numbers: a row of `ATOMS` for each atom, and for each bond its two ends and a row of `BONDS`."""
+def describe(molecule: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Whole numbers: a row of `ATOMS` for each atom; for each bond its two ends and a row of `BONDS`; and for each
+    side of each ring its two ends, and whether it is the ring's first."""
     rings = molecule.GetRingInfo()
     atoms = [
         (
@@ -64,7 +65,8 @@ def describe(molecule: Any) -> tuple[np.ndarray, np.ndarray]:
         (bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), bond.GetIsConjugated(), bond.IsInRing(), bond.GetBondType())
         for bond in map(molecule.GetBondWithIdx, range(molecule.GetNumBonds()))
     ]
-    return np.array(atoms, np.int32), np.array(bonds, np.int32).reshape(-1, 5)
+    sides = [(ring[n - 1], atom, n == 0) for ring in rings.AtomRings() for n, atom in enumerate(ring)]
+    return np.array(atoms, np.int32), np.array(bonds, np.int32).reshape(-1, 5), np.array(sides, np.int32).reshape(-1, 3)
 
 
 def features(chem: Any, columns: Columns, rows: np.ndarray) -> Features:

@@ -55,6 +55,7 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     owner: np.ndarray | None = None  # [nodes], ascending: the item of each node
     faces: np.ndarray | None = None  # [3, F], in the order of their items
+    rings: np.ndarray | None = None  # [3, R], likewise: the two ends of each side of a ring, and the ring's number
     items: Features | None = None
     groups: np.ndarray | None = None  # [items] of str: the user's groups
     structures: np.ndarray | None = None  # [items] of str: canonical SMILES

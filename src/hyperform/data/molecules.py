@@ -59,21 +59,33 @@ def _id_column(table: Table, inputs: Inputs, layout: Layout | None, roles: Roles
 
 
 def _graphs(chem: Any, table: Table, ids: np.ndarray, records: Sequence[Any], parse: Callable[..., Any]) -> Dataset:
-    atoms, bonds, structures, errors = [], [], np.full(len(ids), "", dtype=object), {}
-    nothing = np.empty((0, len(chemistry.ATOMS.numeric + chemistry.ATOMS.categorical)), int), np.empty((0, 5), int)
+    described, structures, errors = [], np.full(len(ids), "", dtype=object), {}
+    widths = len(chemistry.ATOMS.numeric + chemistry.ATOMS.categorical), 5, 3
     for row, record in enumerate(records):
         try:
             molecule = parse(chem, record)
-            described, structures[row] = chemistry.describe(molecule), chem.MolToSmiles(molecule)
         except chemistry.BadMolecule as error:
-            described, errors[row] = nothing, f"row {table.lines[row]}: {error}"
-        atoms.append(described[0])
-        bonds.append(described[1])
-    owner, edge_index = joined(list(map(len, atoms)), [rows[:, :2].T for rows in bonds], 2)
-    nodes = chemistry.features(chem, chemistry.ATOMS, np.vstack(atoms))
-    edges = chemistry.features(chem, chemistry.BONDS, np.vstack(bonds)[:, 2:])
-    whole: dict[str, Any] = {"notes": table.notes, "owner": owner, "structures": structures, "errors": errors}
-    return Dataset(table.name, _LAYOUT, ids, nodes, edge_index, edges, **whole)
+            errors[row] = f"row {table.lines[row]}: {error}"
+            described.append(tuple(np.empty((0, width), np.int32) for width in widths))
+        else:
+            described.append(chemistry.describe(molecule))
+            structures[row] = chem.MolToSmiles(molecule)
+    atoms, bonds, sides = zip(*described, strict=True)
+    sizes = list(map(len, atoms))
+    owner, edge_index = joined(sizes, [rows[:, :2].T for rows in bonds], 2)
+    return Dataset(
+        table.name,
+        _LAYOUT,
+        ids,
+        chemistry.features(chem, chemistry.ATOMS, np.vstack(atoms)),
+        edge_index,
+        chemistry.features(chem, chemistry.BONDS, np.vstack(bonds)[:, 2:]),
+        notes=table.notes,
+        owner=owner,
+        rings=np.vstack([joined(sizes, [rows[:, :2].T for rows in sides], 2)[1], np.vstack(sides)[:, 2].cumsum()]),
+        structures=structures,
+        errors=errors,
+    )
 
 
 def _is_sdf(source: Source) -> bool:

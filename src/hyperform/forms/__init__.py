@@ -7,6 +7,7 @@ itself. Its components are in the order of `basis(n, k)`.
 from hyperform.forms.chain import Chain
 from hyperform.forms.exterior import basis, exterior_derivative, wedge
 from hyperform.forms.integration import integrate, integrate_singular
+from hyperform.forms.lifting import triangles
 from hyperform.forms.quadrature import quadrature
 from hyperform.forms.readouts import readout
 
@@ -18,5 +19,6 @@ __all__ = [
     "integrate_singular",
     "quadrature",
     "readout",
+    "triangles",
     "wedge",
 ]

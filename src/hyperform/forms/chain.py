@@ -9,6 +9,7 @@ from torch_geometric.data import Data
 from hyperform.forms.exterior import Form
 from hyperform.forms.integration import integrate
 from hyperform.forms.readouts import readout
+from hyperform.geometry import Space
 
 
 class Chain(Data):
@@ -79,13 +80,13 @@ class Chain(Data):
         kept = slice(None) if weight.requires_grad else weight != 0
         return self._with(faces[:, kept], weight[kept])
 
-    def integration_matrix(self, form: Form, degree: int = 5) -> Tensor:
+    def integration_matrix(self, form: Form, degree: int = 5, manifold: str | Space | None = None) -> Tensor:
         """`[S, L]`: each form's integral over each simplex, times the simplex's weight."""
-        return integrate(form, self.simplices, degree) * self.weight.unsqueeze(1)
+        return integrate(form, self.simplices, degree, manifold) * self.weight.unsqueeze(1)
 
-    def integrate(self, form: Form, degree: int = 5, kind: str = "sum") -> Tensor:
+    def integrate(self, form: Form, degree: int = 5, manifold: str | Space | None = None, kind: str = "sum") -> Tensor:
         """`[chains, L]`: each form's integral over each chain of a batch, or another `kind` of `readout`."""
-        matrix = self.integration_matrix(form, degree)
+        matrix = self.integration_matrix(form, degree, manifold)
         if self.batch is None:
             return readout(matrix, kind)
         return readout(matrix, kind, self.batch[self.simplex_index[0]], len(self.ptr) - 1 if "ptr" in self else None)

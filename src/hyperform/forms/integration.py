@@ -3,6 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +12,9 @@ from torch.func import functional_call
 from torch.utils.checkpoint import checkpoint
 
 from hyperform.forms.exterior import Form, components, minors, partial_derivatives
+from hyperform.forms.geodesic import geodesic_frames
 from hyperform.forms.quadrature import quadrature
+from hyperform.geometry.spaces import Space, as_space
 from hyperform.recompute import recomputed
 
 # Quadrature points in a chunk. Past the first few chunks, only the vertices are kept for the backward pass.
@@ -26,7 +30,7 @@ class FactoredForm(nn.Module, ABC):
         """The components at `[P, n]` points, or with frames and weights what `_pair` gives."""
 
 
-def integrate(form: Form, simplices: Tensor, degree: int = 5) -> Tensor:
+def integrate(form: Form, simplices: Tensor, degree: int = 5, manifold: str | Space | None = None) -> Tensor:
     """Each form's integral over each oriented simplex: `[S, k + 1, n]` -> `[S, L]`.
 
     For k = 0 this evaluates the forms. The result is differentiable in the forms and in the vertices, and its
@@ -35,7 +39,9 @@ def integrate(form: Form, simplices: Tensor, degree: int = 5) -> Tensor:
     Args:
         form: L forms of degree k: `[P, n]` -> `[P, L, C(n, k)]`.
         simplices: Each simplex's vertices. Swapping two changes the sign.
-        degree: Components that are polynomials up to this degree are integrated exactly.
+        degree: Components that are polynomials up to this degree are integrated exactly on a flat simplex.
+        manifold: A hyperbolic space, or the name of a model. The simplices are then geodesic, and the vertices and
+            the forms are in its coordinates.
 
     >>> x_dy = lambda p: torch.stack([0 * p[:, 0], p[:, 0]], 1).unsqueeze(1)
     >>> integrate(x_dy, torch.tensor([[[0.0, 0.0], [1.0, 1.0]]]))
@@ -44,9 +50,12 @@ def integrate(form: Form, simplices: Tensor, degree: int = 5) -> Tensor:
     if simplices.dim() != 3 or not 1 <= simplices.size(1) <= simplices.size(2) + 1:
         raise ValueError(f"simplices must be [S, k + 1, n] with 0 <= k <= n, not {list(simplices.shape)}.")
     simplices = simplices if simplices.is_floating_point() else simplices.to(torch.get_default_dtype())
+    space = None if manifold is None or simplices.size(1) == 1 else as_space(manifold)
     barycentric, weights = (part.to(simplices) for part in _rule(simplices.size(1) - 1, degree))
 
     def integrals(form: Form, vertices: Tensor) -> Tensor:
+        if space is not None:
+            return _pair(form, *geodesic_frames(space, vertices, barycentric), weights)
         first, *others = vertices.transpose(0, 1).contiguous()
         sides, points = [other - first for other in others], first.unsqueeze(0)
         # No matrix product, which TF32 or autocast would round.
@@ -56,7 +65,10 @@ def integrate(form: Form, simplices: Tensor, degree: int = 5) -> Tensor:
 
     chunks = simplices.split(max(1, CHUNK["cpu" if simplices.is_cpu else "other"] // len(weights)))
     kept = [integrals(form, chunk) for chunk in chunks[:_CHUNKS_KEPT]]
-    return torch.cat([*kept, *(_forgetful(integrals, form, chunk) for chunk in chunks[_CHUNKS_KEPT:])])
+    # `recomputed` would miss the gradients in an unknown form's weights, and in a learned curvature.
+    explicit = isinstance(form, FactoredForm) and (space is None or space.log_c is None)
+    again = _recomputed if explicit else partial(checkpoint, use_reentrant=False)
+    return torch.cat([*kept, *(again(integrals, form, chunk) for chunk in chunks[_CHUNKS_KEPT:])])
 
 
 def integrate_singular(form: Form, simplices: Callable[[Tensor], Tensor], k: int, degree: int = 5) -> Tensor:
@@ -113,8 +125,6 @@ class _Rebound:
         return functional_call(self.form, self.weights, arguments)
 
 
-def _forgetful(integrals: Callable[[Form, Tensor], Tensor], form: Form, vertices: Tensor) -> Tensor:
+def _recomputed(integrals: Callable[[Form, Tensor], Tensor], form: Any, vertices: Tensor) -> Tensor:
     """`integrals(form, vertices)`, computed again in the backward pass."""
-    if not isinstance(form, FactoredForm):
-        return checkpoint(integrals, form, vertices, use_reentrant=False)
     return recomputed(lambda v, *weights: (integrals(_Rebound(form, weights), v),), vertices, *form.parameters())[0]

@@ -45,12 +45,17 @@ def sinhc(square: Tensor) -> Tensor:
     return _over_argument(torch.sinh, square, 1 / 6, 1 / 120)
 
 
+def asinhc(square: Tensor) -> Tensor:
+    """asinh(r) / r from r^2."""
+    return _over_argument(torch.asinh, square, -1 / 6, 3 / 40)
+
+
 def expmap0(v: Tensor) -> Tensor:
     return v * sinhc(dot(v, v))
 
 
 def logmap0(x: Tensor) -> Tensor:
-    return x * _over_argument(torch.asinh, dot(x, x), -1 / 6, 3 / 40)
+    return x * asinhc(dot(x, x))
 
 
 def _separation(u: Tensor, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -75,6 +75,10 @@ class Space(nn.Module, ABC):
         """The inverse of `lift`, rounded to `dtype`."""
         return self._scale(self._lower(widen(lifted), dtype), -1).to(dtype)
 
+    def lower_tangent(self, lifted: Tensor, v: Tensor, dtype: torch.dtype) -> Tensor:
+        """The velocity of `lower(lifted)`, from the velocity `v` of `lifted`."""
+        return self._scale(self._from_frame(lifted, hyperboloid.to_origin(lifted, v)), -1).to(dtype)
+
     def dist(self, x: Tensor, y: Tensor) -> Tensor:
         """The geodesic distance: `[..., n]`, `[..., n]` -> `[...]`."""
         distance = hyperboloid.dist(self.lift(x), self.lift(y))

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from hyperform.geometry import Space
-from hyperform.ops.edges import Adjacency, prepare, weights_of
+from hyperform.ops.edges import Edges, prepare, weights_of
 
 
 class Encoder(nn.Module):
@@ -20,7 +20,7 @@ class Encoder(nn.Module):
             for layer in child if isinstance(child, nn.ModuleList) else [child]:
                 getattr(layer, "reset_parameters", lambda: None)()
 
-    def _encode(self, x: Tensor, edges: Adjacency, edge_attr: Tensor | None, edge_weight: Tensor | None) -> Tensor:
+    def _encode(self, x: Tensor, edges: Edges, edge_attr: Tensor | None, edge_weight: Tensor | None) -> Tensor:
         raise NotImplementedError
 
     def embed(

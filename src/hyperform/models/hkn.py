@@ -2,18 +2,18 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor, nn
-from torch.nn import functional
+from torch_geometric.nn import BatchNorm
 
+from hyperform.errors import check_choice
 from hyperform.geometry import Space, hyperboloid
 from hyperform.geometry.precision import result_type, widen
 from hyperform.geometry.spaces import as_space
 from hyperform.models.encoder import Encoder
+from hyperform.models.inputs import FeatureLayer
 from hyperform.nn import HKBlock, TangentOutput
-from hyperform.nn.activation import Activation
-from hyperform.ops.edges import Adjacency
-from hyperform.ops.neighbours import neighbour_sum
+from hyperform.nn.activation import Activation, Tau
+from hyperform.ops.edges import Edges
 
 _INPUT_NORM = 2.0
 
@@ -32,8 +32,10 @@ class HKN(Encoder):
         act: The activation in each block.
         manifold: A space, or the name of a model.
         feature_dropout: Another rate for the features, such as 0 when they are few.
+        norm: "batch_norm" normalises the coordinates that each convolution sees.
         **block_options: The other arguments of `HKBlock`, of which `share` matters most.
 
+    >>> import torch
     >>> model = HKN(10, 32, num_layers=2, out_channels=3)
     >>> model(torch.randn(4, 10), torch.tensor([[0, 1, 2], [1, 2, 3]])).shape
     torch.Size([4, 3])
@@ -49,40 +51,53 @@ class HKN(Encoder):
         act: Activation = "relu",
         manifold: str | Space = "lorentz",
         feature_dropout: float | None = None,
+        norm: str | None = None,
         **block_options: Any,
     ) -> None:
         super().__init__()
         self.in_channels, self.hidden_channels, self.num_layers = in_channels, hidden_channels, num_layers
         self.out_channels = out_channels or hidden_channels
-        self.feature_dropout = dropout if feature_dropout is None else feature_dropout
+        check_choice("norm", str(norm), ("None", "batch_norm"))
         self.space = as_space(manifold)
-        self.input = nn.Linear(in_channels, hidden_channels)
+        self.input = FeatureLayer(in_channels, hidden_channels, dropout if feature_dropout is None else feature_dropout)
         self.blocks = nn.ModuleList(
-            HKBlock(hidden_channels, manifold=self.space, act=act, dropout=dropout, **block_options)
+            HKBlock(
+                hidden_channels,
+                manifold=self.space,
+                act=_Normed(hidden_channels, act) if norm else act,
+                dropout=dropout,
+                **block_options,
+            )
             for _ in range(num_layers)
         )
         self.output = None if out_channels is None else TangentOutput(hidden_channels, out_channels, self.space)
 
-    def _encode(self, x: Tensor, edges: Adjacency, edge_attr: Tensor | None, edge_weight: Tensor | None) -> Tensor:
-        hidden = self._project(x)
+    def _encode(self, x: Tensor, edges: Edges, edge_attr: Tensor | None, edge_weight: Tensor | None) -> Tensor:
+        hidden = self.input(x)
         lifted = hyperboloid.bound(widen(hidden) * self.space.c.sqrt(), _INPUT_NORM)
         points = self.space.lower(lifted, result_type(hidden))
         for block in self.blocks:
             points = block(points, edges, edge_attr, edge_weight)
         return points
 
-    def _project(self, x: Tensor) -> Tensor:
-        if x.layout == torch.strided:
-            return self.input(functional.dropout(x, self.feature_dropout, self.training))
-        if x.size(1) != self.in_channels:
-            raise ValueError(f"{self} needs {self.in_channels} features, not {x.size(1)}.")
-        # Each stored value is an edge from its feature to its node. Dropout leaves the zeros alone anyway.
-        entries = x.to_sparse_coo().coalesce()
-        (node, feature), values = (
-            entries.indices(),
-            functional.dropout(entries.values(), self.feature_dropout, self.training),
-        )
-        return neighbour_sum(self.input.weight.T, values, feature, node, x.size(0)) + self.input.bias
-
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.in_channels}, {self.out_channels}, num_layers={self.num_layers})"
+
+
+class _Normed(nn.Module):
+    """Batch norm and an activation. The result starts at a norm of about 1, whatever the dimension."""
+
+    def __init__(self, channels: int, act: Activation) -> None:
+        super().__init__()
+        self.norm, self.act, self.scale = (
+            BatchNorm(channels, allow_single_element=True),
+            Tau(act, 0.0),
+            (2 / channels) ** 0.5,
+        )
+
+    def reset_parameters(self) -> None:
+        self.norm.reset_parameters()
+        self.act.reset_parameters()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.act(self.norm(x)) * self.scale

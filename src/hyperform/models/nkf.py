@@ -58,6 +58,7 @@ class NKF(nn.Module):
         batch: Tensor | None = None,
         batch_size: int | None = None,
         face: Tensor | Sequence[Tensor] | None = None,
+        ring: Tensor | None = None,
         graph_attr: Tensor | None = None,
     ) -> Tensor:
-        return self.head(self.pool(x, edge_index, batch, batch_size, edge_weight, face), graph_attr)
+        return self.head(self.pool(x, edge_index, batch, batch_size, edge_weight, face, ring), graph_attr)

@@ -11,7 +11,7 @@ from hyperform.geometry.spaces import as_space
 from hyperform.models.encoder import Encoder
 from hyperform.nn import DistanceOutput, HKConv, HyperbolicEmbedding, HyperbolicLinear, TangentOutput
 from hyperform.nn.activation import Tau
-from hyperform.ops.edges import Adjacency
+from hyperform.ops.edges import Edges
 
 # The model of hyperbolic space, the linear layer, the aggregation and the output layer (Section 4.5).
 VARIANTS = {
@@ -79,7 +79,7 @@ class PublishedHKN(Encoder):
         layer = DistanceOutput if (output or own_output) == "distance" else TangentOutput
         self.output = None if out_channels is None else layer(hidden_channels, out_channels, self.space)
 
-    def _encode(self, x: Tensor, edges: Adjacency, edge_attr: Tensor | None, edge_weight: Tensor | None) -> Tensor:
+    def _encode(self, x: Tensor, edges: Edges, edge_attr: Tensor | None, edge_weight: Tensor | None) -> Tensor:
         points = self.input(self.embedding(x.to_dense()))
         for conv in self.convs:
             lifted = hyperboloid.bound(self.tau(self.space.lift(points)), _POINT_NORM)

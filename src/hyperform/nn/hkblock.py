@@ -85,22 +85,26 @@ class HKBlock(nn.Module):
         seen = self._seen(source)
         centres = seen if target is source else self._seen(target)
         update = self.conv._convolve(seen, centres, edges, edge_attr, edge_weight, dtype)
-        base = self._base(source, target, edges, edge_weight) if self.initial_share else target
+        share = 1.0 if self.share_logit is None else self.share_logit.sigmoid()
+        base = gcn_centroid(source, target, edges, edge_weight, share) if self.initial_share else target
         return self.conv.space.lower(nodes.carry(base, update, widen(self.step).expand(len(base), 1)), dtype)
 
     def _seen(self, x: Tensor) -> Tensor:
         return nodes.bound(self.tau(x), x.new_full((len(x), 1), _INPUT_NORM))
 
-    def _base(self, source: Tensor, target: Tensor, edges: Edges, edge_weight: Tensor | None) -> Tensor:
-        (j, i), (sources, targets) = edges.index, edges.size
-        weight = source.new_ones(j.size(0)) if edge_weight is None else widen(edge_weight)
-        in_degree = source.new_ones(targets).index_add(0, i, weight)
-        out_degree = source.new_ones(sources).index_add(0, j, weight)
-        # A weight of 1 / sqrt(out_degree_j in_degree_i) on each edge, and 1 / in_degree_i on the self loop.
-        around = neighbour_sum(nodes.weigh(source, out_degree.rsqrt().unsqueeze(1)), weight, j, i, targets)
-        share = 1.0 if self.share_logit is None else self.share_logit.sigmoid()
-        own_weight = (1 - share + share / in_degree).unsqueeze(1)
-        return nodes.blend(target, around, own_weight, (share * in_degree.rsqrt()).unsqueeze(1))
-
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.channels}, kernel_size={self.conv.kernel_size})"
+
+
+def gcn_centroid(
+    source: Tensor, target: Tensor, edges: Edges, edge_weight: Tensor | None, share: Tensor | float
+) -> Tensor:
+    """On the hyperboloid: the centroid of each target, and with this share of its neighbourhood."""
+    (j, i), (sources, targets) = edges.index, edges.size
+    weight = source.new_ones(j.size(0)) if edge_weight is None else widen(edge_weight)
+    in_degree = source.new_ones(targets).index_add(0, i, weight)
+    out_degree = source.new_ones(sources).index_add(0, j, weight)
+    # A weight of 1 / sqrt(out_degree_j in_degree_i) on each edge, and 1 / in_degree_i on the self loop.
+    around = neighbour_sum(nodes.weigh(source, out_degree.rsqrt().unsqueeze(1)), weight, j, i, targets)
+    own_weight = (1 - share + share / in_degree).unsqueeze(1)
+    return nodes.blend(target, around, own_weight, (share * in_degree.rsqrt()).unsqueeze(1))

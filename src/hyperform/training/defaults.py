@@ -6,6 +6,7 @@ from typing import Any
 from hyperform.data.dataset import Dataset, Split
 from hyperform.data.features import Encoding
 from hyperform.errors import InputError
+from hyperform.models.baselines import EUCLIDEAN
 from hyperform.models.published import VARIANTS
 from hyperform.options import Options, flag
 
@@ -27,7 +28,7 @@ _PUBLISHED: Settings = {
     "lr": 5e-3,
     "weight_decay": 1e-4,
 }
-_HKN_NODES: Settings = {"layers": 2, "epochs": 500, "patience": 50, "lr": 0.01, "share": None}
+_NODES: Settings = {"layers": 2, "epochs": 500, "patience": 50, "lr": 0.01}
 # Many features for few labels, as with bags of words, need strong regularisation. A few columns need little.
 _WIDE: Settings = {"hidden": 64, "dropout": 0.6, "feature_dropout": 0.6, "weight_decay": 5e-3}
 _NARROW: Settings = {"hidden": 32, "dropout": 0.1, "feature_dropout": 0.0, "weight_decay": 1e-5}
@@ -35,7 +36,10 @@ _NARROW_UP_TO = 32
 _LABELS_A_FEATURE = 10
 
 _OBJECTS: Settings = {"epochs": 200, "patience": 30, "lr": 3e-3, "weight_decay": 1e-5, "average": 3.0}
-_HKN_OBJECTS: Settings = {"hidden": 64, "layers": 3, "dropout": 0.1, "feature_dropout": 0.0, "share": 0.5}
+_POOLED: Settings = {
+    **{"hidden": 32, "layers": 3, "dropout": 0.1, "feature_dropout": 0.0, "virtual_node": False, "readout": "forms"},
+    **{"k": ["0", "1"], "norms": ["l1"], "forms": 32, "form_kind": "low-rank", "rank": 1, "degree": 3},
+}
 _NKF: Settings = {"hidden": 64, "layers": 2, "dropout": 0.1, "forms": 32, "form_kind": "shared", "rank": 4, "degree": 3}
 _NKF_BY_KIND: dict[str, Settings] = {
     "graphs": {"k": ["0", "1"], "norms": ["l1"], "form_kind": "low-rank"},
@@ -69,16 +73,24 @@ def filled(options: Options, dataset: Dataset, split: Split) -> Options:
     return replace(options, model=model, **unset)
 
 
+def _own(model: str, norm: str) -> Settings:
+    """What only some of the stacks of layers have."""
+    if model == "hkn":
+        return _CONVOLUTION | {"norm": norm}
+    return {"norm": norm} if model in EUCLIDEAN else {"curvature": 1.0, "learn_curvature": False}
+
+
 def _for_nodes(model: str, dataset: Dataset, split: Split) -> Settings:
     if model == "nkf":
         raise InputError("nkf reads whole graphs, molecules, paths or meshes. For nodes, use hkn.")
-    if model != "hkn":
+    if model in VARIANTS:
         return _CONVOLUTION | _PUBLISHED | {"aggr": VARIANTS[model][2], "epochs": 500, "patience": 100}
+    common = _NODES | _own(model, "none") | ({"share": None} if model == "hkn" else {})
     if Encoding.fit(dataset.nodes, split.train).width > max(_NARROW_UP_TO, len(split.train) / _LABELS_A_FEATURE):
-        return _CONVOLUTION | _HKN_NODES | _WIDE
+        return common | _WIDE
     few = len(dataset.nodes.columns.numeric) <= _NARROW_UP_TO
     binnable = few and any(Encoding.fit(dataset.nodes, split.train, bins=16).knots)
-    return _CONVOLUTION | _HKN_NODES | _NARROW | {"bins": None if binnable else 0}
+    return common | _NARROW | {"bins": None if binnable else 0}
 
 
 def _for_objects(model: str, dataset: Dataset, split: Split) -> Settings:
@@ -88,8 +100,8 @@ def _for_objects(model: str, dataset: Dataset, split: Split) -> Settings:
         common["rotate"] = False
     if model == "nkf":
         return common | _NKF | _NKF_BY_KIND[layout.kind]
-    if model == "hkn":
-        return common | _CONVOLUTION | _HKN_OBJECTS
+    if model not in VARIANTS:
+        return common | _POOLED | _own(model, "batch") | ({"share": 0.5} if model == "hkn" else {"readout": "sum"})
     if layout.items:
         raise InputError(f"{model} is as published, and has no place for --features of a whole molecule. Use hkn.")
     return common | _CONVOLUTION | _PUBLISHED | {"aggr": VARIANTS[model][2], "layers": 3}
@@ -100,5 +112,6 @@ def choices(options: Options) -> dict[str, tuple[Any, ...]]:
 
     The neighbours' share moves little in training, and bins help as often as they harm.
     """
-    tried: dict[str, tuple[Any, ...]] = {"share": (0.0, 0.95), "bins": (0, 16)} if options.model == "hkn" else {}
+    tried: dict[str, tuple[Any, ...]] = {"share": (0.0, 0.95)} if options.model == "hkn" else {}
+    tried["bins"] = (0, 16)
     return {name: values for name, values in tried.items() if getattr(options, name) is None}

@@ -45,9 +45,10 @@ class ObjectBatches:
         self.sparse_x = (
             sparse.csr_array((x.values(), tuple(x.indices().numpy())), tuple(x.shape)) if x.is_sparse else None
         )
+        self.cells = objects.face if objects.ring is None else objects.ring
         self.nodes = objects.owner.searchsorted(bounds)
         self.edges, self.faces = (
-            objects.owner[index[-1].numpy()].searchsorted(bounds) for index in (objects.graph.edge_index, objects.face)
+            objects.owner[index[1].numpy()].searchsorted(bounds) for index in (objects.graph.edge_index, self.cells)
         )
 
     def batches(self, items: np.ndarray, training: bool) -> Sequence[np.ndarray]:
@@ -70,12 +71,14 @@ class ObjectBatches:
             if self.sparse_x is None
             else torch.tensor(self.sparse_x[nodes.numpy()].toarray())
         )
+        cells = self.cells[:, faces]
+        cells[: 3 if self.objects.ring is None else 2] -= moved[of_face]
         tensors = {
             "x": _turned(x, batch, len(items)) if rotate else x,
             "edge_index": graph.edge_index[:, edges] - moved[of_edge],
             "edge_weight": None if graph.edge_weight is None else graph.edge_weight[edges],
             "edge_attr": None if graph.edge_attr is None else graph.edge_attr.index_select(0, edges),
-            "face": self.objects.face[:, faces] - moved[of_face],
+            "face" if self.objects.ring is None else "ring": cells,
             "graph_attr": None if self.objects.graph_attr is None else self.objects.graph_attr[items],
             "batch": batch,
         }

@@ -51,7 +51,10 @@ class Member:
         if dataset.owner is None:
             return WholeGraph(self.preparation(dataset), device)
         return ObjectBatches(
-            self.preparation.objects(dataset), self.options.batch_size or 1, self.options.rotate, device
+            self.preparation.objects(dataset, "2" in (self.options.k or ())),
+            self.options.batch_size or 1,
+            self.options.rotate,
+            device,
         )
 
     def predict(self, dataset: Dataset, device: torch.device) -> np.ndarray:

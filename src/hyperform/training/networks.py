@@ -7,9 +7,11 @@ from torch import nn
 from hyperform.errors import InputError
 from hyperform.geometry import Lorentz
 from hyperform.models import HKN, NKF, PublishedHKN
-from hyperform.models.encoder import Encoder
+from hyperform.models.baselines import EUCLIDEAN, Euclidean, HyperbolicGCN
 from hyperform.models.head import Head
 from hyperform.models.pooled import Pooled
+from hyperform.models.published import VARIANTS
+from hyperform.nn import FormPool
 from hyperform.options import Options
 from hyperform.training.preparation import Preparation
 
@@ -38,10 +40,15 @@ def build(options: Options, inputs: Preparation, out_channels: int) -> nn.Module
             )
         except ValueError as error:
             raise InputError(f"{error} On the command line that is --form-kind low-rank.") from error
-    if given.model != "hkn":
-        return Pooled(_encoder(given, inputs, out_channels), None)
-    head = Head(given.hidden, given.hidden, out_channels, given.dropout, inputs.graph_dim)
-    return Pooled(_encoder(given, inputs, None), head)
+    if given.model in VARIANTS:
+        return Pooled(_encoder(given, inputs, out_channels), "centroid", None)
+    encoder, pool, width = _encoder(given, inputs, None), given.readout, given.hidden
+    if pool in ("forms", "chords"):
+        space, readouts = encoder.space if pool == "forms" else None, _readouts(given, inputs, width)
+        pool = FormPool(width, readouts, manifold=space, hidden_channels=width, num_layers=1, **_forms(given))
+        width = pool.out_channels
+    head = Head(width, given.hidden, out_channels, given.dropout, inputs.graph_dim)
+    return Pooled(encoder, pool, head, given.virtual_node)
 
 
 def _forms(given: Any) -> dict[str, Any]:
@@ -51,31 +58,28 @@ def _forms(given: Any) -> dict[str, Any]:
 def _readouts(given: Any, inputs: Preparation, dimension: int) -> dict[int, list[str]]:
     """Points are summed. Other simplices take the norms, and if they are oriented also the signed sum."""
     readouts = {}
-    for k in sorted(map(int, given.k)):
+    # On an embedding, 0-forms are always taken: an edge between equal points integrates to 0.
+    for k in sorted({*map(int, given.k), *([] if given.model == "nkf" else [0])}):
         if k > dimension:
             raise InputError(f"--k {k} needs at least {k} coordinates, and there are {dimension}.")
-        if k not in inputs.simplices:
-            raise InputError(f"--k {k} needs triangles, which this input does not have.")
         readouts[k] = [norm for norm in given.norms if norm != "sum" or k in inputs.oriented] if k else ["sum"]
         if not readouts[k]:
             raise InputError(f"--norms sum needs an orientation, which these {k}-simplices lack. Add l1 or l2.")
     return readouts
 
 
-def _encoder(given: Any, inputs: Preparation, out_channels: int | None) -> Encoder:
-    shared = {
-        "in_channels": inputs.in_channels,
-        "hidden_channels": given.hidden,
-        "num_layers": given.layers,
-        "out_channels": out_channels,
-        "edge_dim": inputs.edge_dim,
-        "relative": not given.direct,
-        **{name: getattr(given, name) for name in ("dropout", "kernel_size", "kernel", "correlation", "aggr")},
-    }
+def _encoder(given: Any, inputs: Preparation, out_channels: int | None) -> Any:
+    sizes = inputs.in_channels, given.hidden, given.layers, out_channels, given.dropout
+    if given.model in EUCLIDEAN:
+        return Euclidean(given.model, *sizes, given.feature_dropout, given.norm == "batch", inputs.edge_dim)
+    space = Lorentz(given.curvature, given.learn_curvature)
+    if given.model in ("hgcn", "hybonet"):
+        return HyperbolicGCN(given.model, *sizes, given.feature_dropout, space)
+    conv = {name: getattr(given, name) for name in ("kernel_size", "kernel", "correlation", "aggr")}
+    conv |= {"edge_dim": inputs.edge_dim, "relative": not given.direct}
     if given.model == "hkn":
-        space = Lorentz(given.curvature, given.learn_curvature)
-        return HKN(manifold=space, share=given.share, feature_dropout=given.feature_dropout, **shared)
+        norm = "batch_norm" if given.norm == "batch" else None
+        return HKN(*sizes, manifold=space, feature_dropout=given.feature_dropout, norm=norm, share=given.share, **conv)
     # A negated distance cannot take every value.
     output = "tangent" if given.objective == "regression" else None
-    curvature = {"c": given.curvature, "learn_curvature": given.learn_curvature}
-    return PublishedHKN(given.model, placement=given.placement, output=output, **curvature, **shared)
+    return PublishedHKN(given.model, *sizes, given.placement, output, given.curvature, given.learn_curvature, **conv)

@@ -10,6 +10,7 @@ from torch import Tensor
 from hyperform.data.dataset import Dataset
 from hyperform.data.features import Encoding, Features
 from hyperform.data.structure import degree_profile, simplified
+from hyperform.forms import triangles
 from hyperform.options import Options
 
 
@@ -32,6 +33,7 @@ class Objects(NamedTuple):
     size: int
     owner: np.ndarray
     face: Tensor
+    ring: Tensor | None
     graph_attr: Tensor | None
 
 
@@ -41,8 +43,7 @@ class Preparation:
     degrees: Encoding | None  # where the degree profile is among the features
     edges: Encoding | None
     items: Encoding | None
-    simplices: list[int]  # the dimensions that the input has
-    oriented: list[int]  # those of them that come with an orientation
+    oriented: list[int]  # the dimensions whose simplices come with an orientation
 
     @classmethod
     def fit(cls, dataset: Dataset, train: np.ndarray, options: Options) -> Self:
@@ -56,7 +57,7 @@ class Preparation:
         profile = Encoding.fit(_profile(dataset), train) if options.degree_features or not nodes.width else None
         edges, items = (part if part and part.width else None for part in (edges, items))
         faces = [] if dataset.faces is None else [2]
-        return cls(nodes, profile, edges, items, [0, 1, *faces], [1] * layout.directed + faces)
+        return cls(nodes, profile, edges, items, [1] * layout.directed + faces)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -75,11 +76,15 @@ class Preparation:
     def graph_dim(self) -> int:
         return self.items.width if self.items else 0
 
-    def objects(self, dataset: Dataset) -> Objects:
+    def objects(self, dataset: Dataset, lifted: bool) -> Objects:
+        """`lifted`: what has no faces of its own gets its rings or, if it is no molecule, its cliques of three."""
         assert dataset.owner is not None
         face = torch.empty(3, 0, dtype=torch.long) if dataset.faces is None else torch.from_numpy(dataset.faces)
+        graph, ring = self(dataset), torch.from_numpy(dataset.rings) if lifted and dataset.rings is not None else None
+        if lifted and ring is None and dataset.faces is None:
+            face = triangles(graph.edge_index, len(graph.x))
         graph_attr = self.items(dataset.items).to_dense() if self.items and dataset.items is not None else None
-        return Objects(self(dataset), len(dataset.ids), dataset.owner, face, graph_attr)
+        return Objects(graph, len(dataset.ids), dataset.owner, face, ring, graph_attr)
 
     def __call__(self, dataset: Dataset) -> Graph:
         x = self.nodes(dataset.nodes)

@@ -1,0 +1,42 @@
+"""The triangles of a graph, so that 2-forms apply to it."""
+
+import torch
+from torch import Tensor
+
+from hyperform.errors import InputError
+from hyperform.forms.chain import each_edge_once
+
+MOST_TRIANGLES = 50_000_000
+_CANDIDATES_A_CHUNK = 2**22
+
+
+def triangles(edge_index: Tensor, num_nodes: int | None = None) -> Tensor:
+    """`[3, T]`: each set of three nodes that are joined in pairs, once, in ascending order.
+
+    That order is no orientation, so read their integrals out by a norm.
+
+    >>> triangles(torch.tensor([[0, 1, 2, 2], [1, 2, 0, 3]])).T
+    tensor([[0, 1, 2]])
+    """
+    nodes = num_nodes if num_nodes is not None else int(edge_index.max()) + 1 if edge_index.numel() else 0
+    edges = each_edge_once(edge_index, nodes)[0]
+    # With nodes ranked by degree, even a hub has few neighbours above it.
+    order = edges.flatten().bincount(minlength=nodes).argsort(stable=True)
+    low, high = each_edge_once(order.argsort()[edges], nodes)[0]
+    keys, places = low * nodes + high, torch.arange(len(low), device=low.device)
+    later = torch.searchsorted(low, low, right=True) - places - 1
+    found, total = [edges.new_empty(3, 0)], 0
+    for chunk in places.split(
+        (later.cumsum(0) // _CANDIDATES_A_CHUNK).unique_consecutive(return_counts=True)[1].tolist()
+    ):
+        first = chunk.repeat_interleave(later[chunk])
+        second = first + 1 + torch.arange(len(first), device=low.device) - torch.searchsorted(first, first)
+        closing = high[first] * nodes + high[second]
+        closed = keys[torch.searchsorted(keys, closing).clamp_max(len(keys) - 1)] == closing
+        found.append(torch.stack([low[first], high[first], high[second]])[:, closed])
+        if (total := total + found[-1].size(1)) > MOST_TRIANGLES:
+            raise InputError(
+                f"The graph has more than {MOST_TRIANGLES:,} triangles, which is the most. Use no 2-forms."
+            )
+    faces = order[torch.cat(found, 1)].sort(0).values
+    return faces[:, faces[0].argsort(stable=True)]
