@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from hyperform.errors import InputError
 
 if TYPE_CHECKING:
-    from hyperform.api import fit, load
+    from hyperform.api import compare, fit, load, tune
 
-__all__ = ["InputError", "fit", "load"]
+__all__ = ["InputError", "compare", "fit", "load", "tune"]
 
 
 def __getattr__(name: str) -> Any:
     # Lazy, so that `hyperform.nn` loads no readers and `hyperform --help` no torch.
-    if name in ("fit", "load"):
+    if name in __all__:
         return getattr(import_module("hyperform.api"), name)
     raise AttributeError(f"module 'hyperform' has no attribute {name!r}")

@@ -10,7 +10,7 @@ from typing import Any, Self, get_args, get_type_hints
 
 from hyperform.errors import InputError, check_choice, suggestion
 
-BASELINES = ("mlp", "gcn", "gat", "sage", "gin", "hgcn", "hybonet")
+BASELINES = ("mlp", "gcn", "gat", "sage", "gin", "hgcn", "hybonet", "forest")
 MODELS = ("hkn", "skn", "lkn", "bkn", "bkn-iso", "nkf", *BASELINES)
 
 # A file's name, or in Python also a DataFrame.
@@ -115,7 +115,7 @@ class Options(_Settings):
     """What to train, and how. A setting left at None takes the model's default."""
 
     model: str | None = _setting("The model. Default: nkf for paths and meshes, else hkn.", choices=MODELS)
-    task: str | None = _setting("What is predicted. Default: from the input.", choices=("node", "graph"))
+    task: str | None = _setting("What is predicted. Default: from the input.", choices=("node", "link", "graph"))
     objective: str | None = _setting("Default: from the target.", choices=("classification", "regression"))
     metric: str | None = _setting(
         "The score that is reported and stops training. Default: from the target.",
@@ -140,11 +140,15 @@ class Options(_Settings):
     balance: bool = _setting("Weigh each class equally in the loss. Probabilities then overstate rare ones.", False)
     rotate: bool = _setting("Turn each path or mesh at random in training.", False)
     halve_every: int | None = _setting("Halve the learning rate every so many epochs.", least=1)
+    ensemble: int = _setting("Train so many networks on each split, and average them.", 1, least=1, most=100)
+    refit: bool = _setting("End by training on all labelled items. That model predicts, and has no score.", False)
 
     degree_features: bool = _setting("Add the degree profile to the features, as when there are none.", False)
     bins: int | None = _setting(
         "Quantile bins for each numeric feature. Default: chosen on validation.", least=0, most=256
     )
+    neighbours: int | None = _setting("Without --edges: join each node to so many nearest ones.", least=1, most=256)
+    signatures: int | None = _setting("Links: so many random features, made from each node's id.", least=0, most=1024)
     hidden: int | None = _setting("The width: for hkn the dimension of its space.", least=1)
     layers: int | None = _setting("The depth.", least=1)
     dropout: float | None = _setting("The dropout rate.", least=0, below=1)
@@ -156,7 +160,7 @@ class Options(_Settings):
     direct: bool = _setting("The paper's ablation, which maps neighbours without translating them.", False)
     curvature: float | None = _setting("The c of the curvature -c.", above=0)
     learn_curvature: bool = _setting("Learn the curvature.", False)
-    share: float | None = _setting("hkn: the neighbours' share. Default: chosen on validation.", least=0, most=1)
+    share: float | None = _setting("The neighbours' share. Default: chosen on validation.", least=0, most=1)
     placement: str | None = _setting(
         "Published models: activation and dropout on each edge, as printed, or on each node, which is faster.",
         choices=("edge", "node"),
@@ -178,12 +182,22 @@ class Options(_Settings):
     )
     degree: int | None = _setting("The polynomial degree that the quadrature is exact for.", least=0, most=50)
 
+    decoder: str | None = _setting("Links: the loss on distances.", choices=("fermi-dirac", "margin"))
+    hide: float | None = _setting(
+        "Links: the share that each step hides from the encoder, and predicts.", least=0, most=0.5
+    )
+    trees: int | None = _setting("forest: the number of trees.", least=1, most=10_000)
+    leaf_size: int | None = _setting("forest: the fewest items in a leaf.", least=1)
+
+
+def merged(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords that are set, over those of the TOML file that the keyword `config` names."""
+    rest = {name: value for name, value in given.items() if value is not None}
+    return _read_config(Path(rest.pop("config"))) | rest if "config" in rest else rest
+
 
 def parse(given: Mapping[str, Any]) -> tuple[Inputs, Options]:
-    """Settings from keywords, over those of the TOML file that the keyword `config` names."""
-    rest = {name: value for name, value in given.items() if value is not None}
-    if "config" in rest:
-        rest = _read_config(Path(rest.pop("config"))) | rest
+    rest = merged(given)
     inputs, options = Inputs.take(rest), Options.take(rest)
     for name in rest:
         known = [setting.name for group in (Inputs, Options) for setting in fields(group)]

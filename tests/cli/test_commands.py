@@ -80,3 +80,27 @@ def test_users_text_stays_text(command):
     assert "[bold]=A1\\x1b[2J" in messages
     assert "formulas" in messages
     assert "'=SUM(1)" in set(pd.read_csv("run/predictions.csv").target)
+
+
+def test_from_tuning_to_an_embedding(command):
+    data = [*TABLES, "--target", "club"]
+    assert command("tune", *data, "--trials", 2, "--epochs", 2, "--out", "study")[0] == 0
+    status, out, _ = command("compare", *data, "--models", "study/best.toml,mlp", "--epochs", 2, "--out", "both")
+    assert (status, out.splitlines()[0]) == (0, "accuracy (higher is better) over 5 splits; differences are from best")
+    assert command("train", *data, "--config", "study/best.toml", "--out", "run")[0] == 0
+    _, out, messages = command("evaluate", "run", *TABLES)
+    score = json.loads(Path("run/metrics.json").read_text())["test_mean"]
+    assert f"The 12 new ones: accuracy {score:.4f}" in out
+    assert "48 of the 60 items were in the run's training or validation" in messages
+    assert json.loads(command("evaluate", "run", *TABLES, "--json")[1])["new_scores"]["accuracy"] == score
+    assert command("embed", "run", *TABLES, "--manifold", "klein", "--out", "points.csv")[0] == 0
+    assert pd.read_csv("points.csv", index_col="id").pow(2).sum(axis=1).between(0, 1).sum() == 60
+    assert "--top is for a run with --task link" in command("predict", "run", *TABLES, "--top", 1, "--out", "x.csv")[2]
+
+
+def test_links_from_an_edge_list_alone(command):
+    assert command("train", "--edges", "edges.csv", "--task", "link", "--epochs", 2, "--out", "run")[0] == 0
+    Path("pairs.csv").write_text("p1,p2\np3,p4\n")
+    for option, count in ((["--pairs", "pairs.csv"], 2), (["--top", 1], pd.read_csv("edges.csv").stack().nunique())):
+        assert command("predict", "run", "--edges", "edges.csv", *option, "--out", "new.csv")[0] == 0
+        assert len(pd.read_csv("new.csv")) == count

@@ -29,7 +29,7 @@ def test_a_molecules_prediction_is_saved_and_owes_nothing_to_its_batch_or_spelli
     run = fit(out=tmp_path, model=model)
     assert (run.metrics["task"], run.metrics["metric"]) == ("graph", "auroc")
     loaded = hyperform.load(tmp_path)
-    again = loaded.predict(molecules=MOLECULES[["id", "smiles"]])
+    again = loaded.predict(molecules=MOLECULES[["id", "smiles"]]).drop(columns=["smiles", "nearest", "similarity"])
     assert_frame_equal(again, run.predictions[again.columns], check_dtype=False)
     smiles = ["NCc1ccccc1", "C", "C1CC", "[Na+].[Cl-]", "c1cc(CN)ccc1"]
     rows = loaded.predict(molecules=pd.DataFrame({"Smiles": smiles}))

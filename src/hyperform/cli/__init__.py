@@ -6,13 +6,17 @@ from typing import Annotated
 
 import typer
 
+from hyperform.cli.compare import compare
+from hyperform.cli.embed import embed
+from hyperform.cli.evaluate import evaluate
 from hyperform.cli.predict import predict
 from hyperform.cli.train import train
+from hyperform.cli.tune import tune
 from hyperform.errors import InputError, printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(train)
-app.command()(predict)
+for command in (train, predict, evaluate, embed, compare, tune):
+    app.command()(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,33 +1,31 @@
 """hyperform predict"""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from hyperform.cli import saved
 from hyperform.cli.flags import with_flags
-from hyperform.errors import InputError, printable
-from hyperform.options import Inputs
+from hyperform.errors import printable
 
 
-@with_flags(setting for setting in fields(Inputs) if setting.metadata.get("predicts"))
+@with_flags(saved.INPUTS)
 def predict(
-    folder: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
-    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
-    run: Annotated[int | None, typer.Option(help="The split whose model predicts. Default: the first.")] = None,
-    ensemble: Annotated[bool, typer.Option("--ensemble", help="Average the models of all splits.")] = False,
-    device: Annotated[str, typer.Option(help="A torch device.")] = "auto",
+    folder: saved.Folder,
+    out: saved.Out,
+    run: saved.Number = None,
+    ensemble: saved.Ensemble = False,
+    device: saved.Device = "auto",
+    pairs: Annotated[Path | None, typer.Option(help="Links: a table of source and target, to be scored.")] = None,
+    top: Annotated[int | None, typer.Option(help="Links: so many new ones for each node. Default: 10.")] = None,
     **inputs: Any,
 ) -> None:
     """Predict with a saved run, on its own data or on new data."""
     from hyperform.api import load
     from hyperform.data.writing import write_csv
 
-    needed = [Path(value) for value in inputs.values() if isinstance(value, str)]
-    needed += [folder / name for name in ("config.json", "metrics.json", "predictions.csv", "history.csv")]
-    if out.exists() and any(path.exists() and path.samefile(out) for path in needed):
-        raise InputError(f"--out {out} would overwrite an input or a part of the run. Choose another name.")
-    rows = load(folder).predict(run=run, ensemble=ensemble, device=device, verbose=True, **inputs)
+    saved.check_out(out, folder, [pairs, *inputs.values()])
+    rows = load(folder).predict(None, run, ensemble, device, verbose=True, pairs=pairs, top=top, **inputs)
     write_csv(rows, out)
     print(printable(f"Wrote {len(rows):,} predictions to {out}"))

@@ -18,6 +18,14 @@ class Split(NamedTuple):
     test: np.ndarray
 
 
+class Pairs(NamedTuple):
+    """Items that are pairs of nodes."""
+
+    ends: np.ndarray  # [2, items], with -1 for an unknown node
+    names: np.ndarray  # [2, items] of str
+    node_ids: np.ndarray
+
+
 @dataclass(frozen=True)
 class Layout:
     """How training read its input. A run keeps it, and reads new input in the same way."""
@@ -31,6 +39,7 @@ class Layout:
     items: Columns = field(default_factory=Columns)  # features of a whole molecule
     key_column: str | None = None  # that of the graphs' ids, the SMILES or the time
     coordinates: str | None = None  # of meshes
+    edgeless: bool = False  # there was no table of edges
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -40,7 +49,7 @@ class Layout:
 
 @dataclass
 class Dataset:
-    """One graph, and the items in it that have targets: its nodes, or with `owner` parts that no edge joins."""
+    """One graph, and the items in it that have targets: its nodes, `pairs` of them, or with `owner` its parts."""
 
     name: str
     layout: Layout
@@ -59,9 +68,18 @@ class Dataset:
     items: Features | None = None
     groups: np.ndarray | None = None  # [items] of str: the user's groups
     structures: np.ndarray | None = None  # [items] of str: canonical SMILES
+    smiles: np.ndarray | None = None  # [items] of str: as given
+    pairs: Pairs | None = None
     errors: dict[int, str] = field(default_factory=dict)  # why an item could not be read; it then has no nodes
 
+    @property
+    def node_ids(self) -> np.ndarray:
+        """Of a single graph."""
+        return self.ids if self.pairs is None else self.pairs.node_ids
+
     def nodes_of(self, items: np.ndarray) -> np.ndarray:
+        if self.pairs is not None:
+            return np.unique(self.pairs.ends[:, items])
         return items if self.owner is None else np.flatnonzero(np.isin(self.owner, items))
 
     def readable(self) -> np.ndarray:

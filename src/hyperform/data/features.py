@@ -70,6 +70,9 @@ class Features:
             numbers[:, place] = table.numbers(found(name), cure)
         return cls(columns, numbers, [table[found(name)] for name in columns.categorical])
 
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, numbers=self.numbers[rows], categories=[column[rows] for column in self.categories])
+
     def missing(self) -> int:
         return 0 if sparse.issparse(self.numbers) else int(np.isnan(self.numbers).sum())
 

@@ -17,15 +17,14 @@ _GRAPH_NAMES = ("graph_id", "graph")
 
 def read_graph_tables(inputs: Inputs, layout: Layout | None, task: str | None = None) -> Dataset:
     """One graph or many: for training, or with the `layout` of a run for prediction."""
-    if inputs.edges is None:
-        raise InputError("--nodes needs --edges, a table with the columns source and target.")
-    edges = read_table(inputs.edges, "edges", None, inputs.decimal)
+    edges = _edge_table(inputs, layout, task)
     if inputs.nodes is not None:
         nodes = read_table(inputs.nodes, "nodes", inputs.skip_rows, inputs.decimal)
-    elif layout is not None and not layout.nodes and layout.kind == "nodes":
+    elif (not layout.nodes and layout.kind == "nodes") if layout else task == "link":
         nodes = _nodes_of(edges)
     else:
-        raise InputError(f"--edges needs --nodes, a table with an id and the {'features' if layout else 'target'}.")
+        wanted = "the features" if layout else "the target, or else --task link"
+        raise InputError(f"--edges needs --nodes, a table with an id and {wanted}.")
     if not len(nodes):
         raise InputError(f"{nodes.name} has a header, but no nodes.")
     graph = _graph_column(nodes, inputs, layout, task)
@@ -36,12 +35,13 @@ def read_graph_tables(inputs: Inputs, layout: Layout | None, task: str | None = 
         owner, ids = pd.factorize(nodes[graph])
     # Where each edge names its graph too, a node's id need only be unique within that graph.
     scope = graph and edges.find(graph)
-    edges, ends = _find_ends(edges, nodes[key], scope)
+    edges, ends = find_ends(edges, nodes[key], scope)
     names = unique_ids(nodes, key, graph if scope else None)
     edge_index = np.stack([_positions(edges, end, scope, names, nodes.name) for end in ends])
     if owner is None:
         ids = names
-        if len(alone := ids[np.bincount(edge_index.ravel(), minlength=len(ids)) == 0]):
+        alone = ids[np.bincount(edge_index.ravel(), minlength=len(ids)) == 0]
+        if len(alone) and inputs.edges is not None:
             nodes.notes.append(f"{nodes.name}: no edge touches {listing(map(repr, alone), 3)}.")
     else:
         for row in np.flatnonzero(np.not_equal(*owner[edge_index]))[:1]:
@@ -49,11 +49,17 @@ def read_graph_tables(inputs: Inputs, layout: Layout | None, task: str | None = 
             raise edges.mistake(row, ends[1], f"the edge joins the graphs {first!r} and {second!r}.")
 
     roles = None
+    if layout is None or inputs.target:
+        roles = Roles.assign(nodes, inputs, [key, *filter(None, [graph])], labelled=task != "link")
     if layout is None:
-        roles = Roles.assign(nodes, inputs, reserved=[key, *filter(None, [graph])])
+        assert roles is not None
+        if inputs.edges is None and not roles.features:
+            raise InputError(f"{nodes.name} has no features to find neighbours by. Give --edges.")
         edge_columns = _edge_columns(edges, [*ends, scope], inputs)
         kind = "graphs" if graph else "nodes"
-        layout = Layout(roles.features, *edge_columns, key, inputs.directed, kind, key_column=graph)
+        layout = Layout(
+            roles.features, *edge_columns, key, inputs.directed, kind, key_column=graph, edgeless=inputs.edges is None
+        )
     dataset = Dataset(
         nodes.name,
         layout,
@@ -65,14 +71,27 @@ def read_graph_tables(inputs: Inputs, layout: Layout | None, task: str | None = 
         notes=nodes.notes + edges.notes,
         owner=owner,
     )
-    return roles.label(dataset, nodes.per_item(graph, roles.of_items) if graph else nodes) if roles else dataset
+    if not (roles and roles.targets):
+        return dataset
+    return roles.label(dataset, nodes.per_item(graph, roles.of_items) if graph else nodes)
+
+
+def _edge_table(inputs: Inputs, layout: Layout | None, task: str | None) -> Table:
+    """The user's edges, or none where nearest neighbours are to stand in for them."""
+    if inputs.edges is not None:
+        if layout and layout.edgeless:
+            raise InputError("The model was trained without --edges, on each node's nearest neighbours. Leave it out.")
+        return read_table(inputs.edges, "edges", None, inputs.decimal)
+    if task == "link" or (layout and not layout.edgeless) or inputs.edge_weight or inputs.edge_features:
+        raise InputError("--nodes needs --edges here, a table with the columns source and target.")
+    return Table("the edges", ["source", "target"], np.empty((0, 2), object), np.arange(0))
 
 
 def _graph_column(nodes: Table, inputs: Inputs, layout: Layout | None, task: str | None) -> str | None:
     """The column of graphs, if graphs are the items: by a flag, or because each has one value of the target."""
     if layout is not None:
         task = "node" if layout.kind == "nodes" else "graph"
-    if task == "node" and inputs.graph_column:
+    if task in ("node", "link") and inputs.graph_column:
         raise InputError("--graph-column is for --task graph, which predicts one target for each graph.")
     if inputs.graph_column:
         return nodes.column(inputs.graph_column, "--graph-column")
@@ -86,7 +105,7 @@ def _graph_column(nodes: Table, inputs: Inputs, layout: Layout | None, task: str
     return found if all(values.groupby(nodes[found]).nunique().max() <= 1 for values in labels) else None
 
 
-def _find_ends(edges: Table, ids: np.ndarray | None, scope: str | None = None) -> tuple[Table, list[str]]:
+def find_ends(edges: Table, ids: np.ndarray | None, scope: str | None = None) -> tuple[Table, list[str]]:
     """The columns of sources and targets, and the table with a header if it had none."""
     for names in _END_NAMES:
         if len(ends := list(filter(None, map(edges.find, names)))) == 2:
@@ -103,7 +122,7 @@ def _find_ends(edges: Table, ids: np.ndarray | None, scope: str | None = None) -
 
 
 def _nodes_of(edges: Table) -> Table:
-    edges, ends = _find_ends(edges, None)
+    edges, ends = find_ends(edges, None)
     ids = pd.unique(np.stack([edges.filled(end, "id") for end in ends], 1).ravel())
     return Table(edges.name, ["id"], ids[:, None], np.arange(len(ids)))
 

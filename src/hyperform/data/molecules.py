@@ -34,15 +34,16 @@ def read_molecules(inputs: Inputs, layout: Layout | None) -> Dataset:
             records, parse = list(table[smiles]), chemistry.from_smiles
         if not len(table):
             raise InputError(f"{table.name} has no molecules.")
-        roles = None if layout else Roles.assign(table, inputs, list(filter(None, [smiles])), by_default=False)
+        labelled = layout is None or inputs.target
+        roles = Roles.assign(table, inputs, list(filter(None, [smiles])), by_default=False) if labelled else None
         key = _id_column(table, inputs, layout, roles, smiles)
         ids = numbered(len(table)) if not key else table[key] if key == smiles else unique_ids(table, key)
-        if roles:
+        if roles and not layout:
             layout = replace(_LAYOUT, id_column=key, items=roles.features, key_column=smiles)
         assert layout is not None
         items = Features.from_table(table, layout.items) if layout.items else None
         dataset = replace(_graphs(chem, table, ids, records, parse), layout=layout, items=items)
-    dataset.defaults = {"split": "scaffold"}
+    dataset.defaults, dataset.smiles = {"split": "scaffold"}, table[smiles] if smiles else dataset.structures
     return roles.label(dataset, table) if roles else dataset
 
 

@@ -31,9 +31,9 @@ def read_paths(inputs: Inputs, layout: Layout | None) -> Dataset:
     order = np.lexsort((_times(table, time), owner) if time else (owner,))
     table, owner = table.take(order), owner[order]
 
-    roles = None
+    roles = Roles.assign(table, inputs, [key, *filter(None, [time])]) if layout is None or inputs.target else None
     if layout is None:
-        roles = Roles.assign(table, inputs, reserved=[key, *filter(None, [time])])
+        assert roles is not None
         if not roles.features.numeric:
             raise InputError(f"{table.name} has no column of numbers left to serve as a coordinate.")
         layout = Layout(roles.features, id_column=key, directed=True, kind="paths", key_column=time)

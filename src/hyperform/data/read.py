@@ -40,20 +40,29 @@ _SOURCES = {
 }
 
 
-def read(data: Any, inputs: Inputs, layout: Layout | None = None, task: str | None = None) -> Dataset:
-    """The input for training, or with a run's `layout` for prediction. `data` is a name or a PyG object."""
+def read(
+    data: Any, inputs: Inputs, layout: Layout | None = None, task: str | None = None, targets: list[str] | None = None
+) -> Dataset:
+    """The input for training; with a run's `layout` for prediction; and with its `targets` too for evaluation.
+
+    `data` is a name or a PyG object.
+    """
     given = {f.name for f in fields(inputs) if (value := getattr(inputs, f.name)) is not None and value is not False}
     sources = [name for name in _SOURCES if name in given or (name == "edges" and "nodes" in given)]
     sources += [] if data is None else ["dataset"]
     if len(sources) != 1:
         raise InputError(
-            "Give exactly one input: --dataset, --edges with --nodes, --molecules, --paths, --meshes or --tu."
+            "Give exactly one input: --dataset, --nodes and --edges, --molecules, --paths, --meshes or --tu."
         )
     for name in sorted(given - _SOURCES[sources[0]] - {"data_root", *sources}):
         what = flag(sources[0]) if data is None else "this input, which has its features and target already"
         raise InputError(f"{flag(name)} does not apply to {what}.")
     if layout is not None and sources[0] in ("molecules", "paths", "meshes"):
         _check_kind(sources[0], layout)
+    for name in sorted(given & {"target", "split_column", "group_column"}) if task == "link" else ():
+        raise InputError(f"{flag(name)} does not apply to links, which are their own target. See --ignore.")
+    if targets:
+        inputs = replace(inputs, target=inputs.target or targets, features=[])
 
     match sources[0]:
         case "edges":
@@ -63,7 +72,7 @@ def read(data: Any, inputs: Inputs, layout: Layout | None = None, task: str | No
         case "paths":
             dataset = read_paths(inputs, layout)
         case "meshes":
-            dataset = read_meshes(inputs.meshes, labelled=layout is None)
+            dataset = read_meshes(inputs.meshes, labelled=layout is None or bool(targets))
         case _:
             dataset = _ready_made(data, inputs)
     if dataset.layout.kind == "meshes":

@@ -25,10 +25,12 @@ class Roles:
     features: Columns
 
     @classmethod
-    def assign(cls, table: Table, inputs: Inputs, reserved: list[str], by_default: bool = True) -> Self:
+    def assign(
+        cls, table: Table, inputs: Inputs, reserved: list[str], by_default: bool = True, labelled: bool = True
+    ) -> Self:
         """Features are those named, or `by_default` all columns that have no other role and are not `reserved`."""
         targets = table.columns(inputs.target, "--target")
-        if not targets:
+        if labelled and not targets:
             raise InputError(f"Name the column to predict with --target. {table.name} has: {listing(table.header)}.")
         split = inputs.split_column and table.column(inputs.split_column, "--split-column")
         group = inputs.group_column and table.column(inputs.group_column, "--group-column")

@@ -20,9 +20,9 @@ class Deck:
     groups: np.ndarray | None = None  # [items] of int
     large_first: bool = False  # the groups are uneven, and not just the odd repeat
 
-    def random(self, seed: int) -> Split:
-        """60/20/20. Without groups, a class of two or more always has an item in training."""
-        parts = self._deal([0, 1, 0, 2, 0], seed)
+    def random(self, seed: int, links: bool = False) -> Split:
+        """60/20/20, or 85/5/10 for links. Without groups, a class of two or more always has an item in training."""
+        parts = self._deal([0, 1, 0, 2, *[0] * 9, 2, *[0] * 6] if links else [0, 1, 0, 2, 0], seed)
         return Split(*(self.items[parts == part] for part in range(3)))
 
     def folds(self, count: int, seed: int) -> list[Split]:

@@ -23,7 +23,8 @@ _REACH = 8.0
 class Euclidean(nn.Module):
     """An "mlp", "gcn", "gat", "sage" or "gin", of PyG's layers, with the residuals and norm that make them strong.
 
-    It is called as an `Encoder` is. Its embedding is not normalised, which would handicap it on links.
+    It is called as an `Encoder` is. Its embedding is not normalised, which would handicap it on links. A layer
+    keeps 1 - `share` of its input, so that it has the choice that `HKN` has.
     """
 
     space = None
@@ -39,8 +40,10 @@ class Euclidean(nn.Module):
         feature_dropout: float,
         norm: bool,
         edge_dim: int | None,
+        share: float,
     ) -> None:
         super().__init__()
+        self.share = share
         self.input, self.dropout = FeatureLayer(in_channels, hidden_channels, feature_dropout), nn.Dropout(dropout)
         self.convs = nn.ModuleList(_conv(kind, hidden_channels, edge_dim) for _ in range(num_layers))
         self.norms = nn.ModuleList(
@@ -57,7 +60,7 @@ class Euclidean(nn.Module):
                 type(conv), []
             )
             seen = self.dropout(norm(x).relu())
-            x = x + (conv(seen) if isinstance(conv, nn.Linear) else conv(seen, edge_index, *values))
+            x = (1 - self.share) * x + (conv(seen) if isinstance(conv, nn.Linear) else conv(seen, edge_index, *values))
         return x
 
     def forward(self, *graph: Any) -> Tensor:
@@ -81,7 +84,7 @@ class HyperbolicGCN(Encoder):
     """HGCN (Chami et al., 2019) or HyboNet (Chen et al., 2022), from our layers, with a GCN's weights on the edges.
 
     HGCN has the tangent linear layer, and averages in the tangent space at the origin. HyboNet has the spatial
-    layer, and takes centroids.
+    layer, and takes centroids. In both the neighbourhood has a `share`, which is 1 as published.
     """
 
     def __init__(
@@ -94,9 +97,10 @@ class HyperbolicGCN(Encoder):
         dropout: float,
         feature_dropout: float,
         space: Space,
+        share: float,
     ) -> None:
         super().__init__()
-        self.space, self.tangent = space, kind == "hgcn"
+        self.space, self.tangent, self.share = space, kind == "hgcn", share
         self.input = FeatureLayer(in_channels, hidden_channels, feature_dropout)
         linear = "tangent" if self.tangent else "spatial"
         self.layers = nn.ModuleList(
@@ -112,9 +116,10 @@ class HyperbolicGCN(Encoder):
             lifted = self.space.lift(layer(points))
             if self.tangent:
                 index, shares = pyg.conv.gcn_conv.gcn_norm(edges.index.long(), weight, len(points), dtype=lifted.dtype)
-                mean = neighbour_sum(hyperboloid.logmap0(lifted), shares, *index, len(points))
+                own = hyperboloid.logmap0(lifted)
+                mean = own.lerp(neighbour_sum(own, shares, *index, len(points)), self.share)
                 lifted = hyperboloid.expmap0(hyperboloid.bound(mean, _REACH))
             else:
-                lifted = gcn_centroid(lifted, lifted, edges, weight, 1.0)
+                lifted = gcn_centroid(lifted, lifted, edges, weight, self.share)
             points = self.space.lower(lifted, dtype)
         return points

@@ -49,6 +49,10 @@ class NKF(nn.Module):
         self.pool.reset_parameters()
         self.head.reset_parameters()
 
+    def represent(self, graph_attr: Tensor | None = None, edge_attr: Tensor | None = None, **graph: Any) -> Tensor:
+        """The readout that the head is given, from the keywords of `forward`."""
+        return self.pool(**graph)
+
     def forward(
         self,
         x: Tensor,

@@ -50,6 +50,10 @@ class Pooled(nn.Module):
             return centroid_pool(points, batch, batch_size, self.encoder.space)
         return readout(points, "sum", batch, batch_size) / batch.bincount(minlength=batch_size).clamp_min(1)[:, None]
 
+    def represent(self, batch: Tensor, batch_size: int, **graph: Any) -> Tensor:
+        """One point for each graph."""
+        return self.centroids(self.embed(batch=batch, batch_size=batch_size, **graph), batch, batch_size)
+
     def pooled(self, batch: Tensor, batch_size: int, **graph: Any) -> Tensor:
         """What the head is given."""
         points = self.embed(batch=batch, batch_size=batch_size, **graph)

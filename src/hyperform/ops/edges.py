@@ -86,8 +86,8 @@ def _group(edge_index: Tensor, sources: int, targets: int) -> tuple[Tensor, Tens
             if not 0 <= end < size:
                 raise IndexError(f"edge_index names the {name} node {end}, but there are {size} nodes.")
     if edge_index.is_cpu:
-        index, order, degree = group_by_target(edge_index.long().contiguous().numpy(), sources, targets)
-        return torch.from_numpy(index), torch.from_numpy(order), torch.tensor(degree)
+        index, places, degree = group_by_target(edge_index.long().contiguous().numpy(), sources, targets)
+        return torch.from_numpy(index), torch.from_numpy(places), torch.tensor(degree)
     order = edge_index[1].argsort(stable=True)
     degree = max(int(ends.bincount(minlength=1).max()) for ends in edge_index)
     return edge_index[:, order].int().contiguous(), order.int(), torch.tensor(degree, device="cpu")

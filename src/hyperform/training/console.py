@@ -1,6 +1,7 @@
 """What a person watching a run sees. All of it goes to standard error."""
 
 import logging
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -9,11 +10,12 @@ from rich.console import Console
 
 from hyperform.data.dataset import Dataset
 from hyperform.errors import listing, printable
-from hyperform.training import networks
 from hyperform.training.loop import Epoch
 from hyperform.training.plan import Plan
 
 _log = logging.getLogger("hyperform")
+
+_MOST_NAMED = 10
 
 
 class Progress(logging.Handler):
@@ -40,19 +42,39 @@ class Progress(logging.Handler):
         self.console.out(printable(record.getMessage()), highlight=False)
 
     @contextmanager
-    def epochs(self, title: str, most: int) -> Iterator[Callable[[Epoch], None]]:
+    def epochs(self, title: str, most: int, watch: Callable[[Epoch], None] | None) -> Iterator[Callable[[Epoch], None]]:
         columns = "{task.description}", bars.BarColumn(), bars.MofNCompleteColumn(), "{task.fields[scores]}"
         hidden = not (self.verbose and self.console.is_terminal)
         with bars.Progress(*columns, console=self.console, transient=True, disable=hidden) as bar:
             task = bar.add_task(title, total=most, scores="")
-            yield lambda epoch: bar.update(
-                task, completed=epoch.epoch, scores=f"loss {epoch.train_loss:.3f}, validation {epoch.val:.4f}"
-            )
+
+            def report(epoch: Epoch) -> None:
+                validation = "" if math.isnan(epoch.val) else f", validation {epoch.val:.4f}"
+                bar.update(task, completed=epoch.epoch, scores=f"loss {epoch.train_loss:.3f}{validation}")
+                if watch:
+                    watch(epoch)
+
+            yield report
 
 
-def describe(dataset: Dataset, plan: Plan) -> None:
+def tell_notes(dataset: Dataset) -> Dataset:
+    """Warn of what was filled in or could not be read."""
+    for features in (dataset.nodes, dataset.edges, dataset.items):
+        if features is not None and (missing := features.missing()):
+            dataset.notes.append(f"{missing:,} missing feature values are filled with their training means.")
+    if errors := list(dataset.errors.values()):
+        dataset.notes += [f"{dataset.name}, {error}" for error in errors[:_MOST_NAMED]]
+        rest = ", and the column `error` of the predictions names each" if len(errors) > _MOST_NAMED else ""
+        kind = "pairs" if dataset.pairs else dataset.layout.kind
+        dataset.notes.append(f"{len(errors):,} of {len(dataset.ids):,} {kind} could not be read{rest}.")
+    for note in dataset.notes:
+        _log.warning("%s", note)
+    return dataset
+
+
+def describe(plan: Plan) -> None:
     """Log how the input was understood, and what was inferred from it."""
-    options, layout, targets = plan.options, dataset.layout, plan.targets(0)
+    options, dataset, layout, targets = plan.options, plan.dataset, plan.dataset.layout, plan.targets(0)
     kind = "directed" if layout.directed else "undirected"
     whole = "" if dataset.owner is None else f"{len(dataset.ids):,} {layout.kind} with "
     cells = (
@@ -60,6 +82,7 @@ def describe(dataset: Dataset, plan: Plan) -> None:
         if dataset.faces is None
         else f"{dataset.faces.shape[1]:,} faces"
     )
+    cells = f"each joined to its {options.neighbours} nearest" if layout.edgeless else cells
     _log.info("%s: %s%s nodes, %s", dataset.name, whole, f"{len(dataset.nodes):,}", cells)
     key = {"molecules": "SMILES", "paths": "Time"}.get(layout.kind, "Graphs")
     roles = {
@@ -76,9 +99,10 @@ def describe(dataset: Dataset, plan: Plan) -> None:
         if names:
             _log.info("%s: %s", role, listing(names, 8))
     classes = f" (classes: {listing(targets.classes[0], 8)})" if len(targets.classes) == 1 else ""
-    _log.info("Task: %s %s of %s%s", options.task, options.objective, listing(targets.names, 8), classes)
+    task = f"{options.task} {options.objective} of {listing(targets.names, 8)}{classes}"
+    _log.info("Task: %s", "link prediction, against random pairs without a link" if options.task == "link" else task)
     sizes = "{:,} training, {:,} validation, {:,} test".format(*map(len, plan.splits[0]))
     rest = len(dataset.ids) - sum(map(len, plan.splits[0]))
     unused = f", {rest:,} unlabelled or unused" if rest else ""
     _log.info("Splits: %d, %s (%s%s)", len(plan.splits), options.split, sizes, unused)
-    _log.info("Model: %s, scored by %s", networks.label(options), options.metric)
+    _log.info("Metric: %s", options.metric)

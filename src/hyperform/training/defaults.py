@@ -13,7 +13,7 @@ from hyperform.options import Options, flag
 Settings = dict[str, Any]
 
 # These apply to every model. Any other option applies where it has a default below, be that None or False.
-_GENERAL = {"model", "task", "objective", "metric", "split", "splits", "seed", "device"}
+GENERAL = {"model", "task", "objective", "metric", "split", "splits", "seed", "device", "ensemble", "refit"}
 _ANY: Settings = {"halve_every": None, "average": 0.0, "balance": False, "degree_features": False, "bins": 0}
 
 _CONVOLUTION: Settings = {
@@ -34,6 +34,12 @@ _WIDE: Settings = {"hidden": 64, "dropout": 0.6, "feature_dropout": 0.6, "weight
 _NARROW: Settings = {"hidden": 32, "dropout": 0.1, "feature_dropout": 0.0, "weight_decay": 1e-5}
 _NARROW_UP_TO = 32
 _LABELS_A_FEATURE = 10
+
+_LINKS: Settings = {
+    **{"layers": 2, "hidden": 32, "dropout": 0.0, "feature_dropout": 0.0, "weight_decay": 0.0, "lr": 0.01},
+    **{"epochs": 300, "patience": 30, "decoder": "fermi-dirac", "hide": 0.25},
+}
+_FOREST: Settings = {"trees": 500, "leaf_size": 1, "balance": False, "degree_features": False}
 
 _OBJECTS: Settings = {"epochs": 200, "patience": 30, "lr": 3e-3, "weight_decay": 1e-5, "average": 3.0}
 _POOLED: Settings = {
@@ -61,9 +67,9 @@ def filled(options: Options, dataset: Dataset, split: Split) -> Options:
     """The options with all that the model needs, so that a stored run does not depend on this file."""
     kind = dataset.layout.kind
     model = options.model or ("nkf" if kind in ("paths", "meshes") else "hkn")
-    defaults = _ANY | (_for_nodes if kind == "nodes" else _for_objects)(model, dataset, split)
+    defaults = for_model(model, dataset, split)
     for setting in fields(options):
-        if setting.name not in _GENERAL | defaults.keys() and getattr(options, setting.name) != setting.default:
+        if setting.name not in GENERAL | defaults.keys() and getattr(options, setting.name) != setting.default:
             raise InputError(f"{flag(setting.name)} does not apply to the model {model} on {dataset.name}.")
     if options.balance and options.objective == "regression":
         raise InputError("--balance is for classes, and this target is an amount.")
@@ -73,6 +79,20 @@ def filled(options: Options, dataset: Dataset, split: Split) -> Options:
     return replace(options, model=model, **unset)
 
 
+def for_model(model: str, dataset: Dataset, split: Split) -> Settings:
+    """The default of each option that applies to this model on this data, beyond the general ones."""
+    if model == "nkf" and dataset.owner is None:
+        raise InputError("nkf reads whole graphs, molecules, paths or meshes. For nodes and links, use hkn.")
+    if dataset.pairs is not None:
+        return _for_links(model, dataset)
+    own = (
+        _FOREST
+        if model == "forest"
+        else _ANY | (_for_nodes if dataset.owner is None else _for_objects)(model, dataset, split)
+    )
+    return own | ({"neighbours": 10} if dataset.layout.edgeless else {})
+
+
 def _own(model: str, norm: str) -> Settings:
     """What only some of the stacks of layers have."""
     if model == "hkn":
@@ -80,12 +100,21 @@ def _own(model: str, norm: str) -> Settings:
     return {"norm": norm} if model in EUCLIDEAN else {"curvature": 1.0, "learn_curvature": False}
 
 
+def _for_links(model: str, dataset: Dataset) -> Settings:
+    if model == "forest":
+        raise InputError("forest has no embedding to measure distances in. For links, the plain baseline is mlp.")
+    common = _ANY | _LINKS | {"signatures": 0 if dataset.layout.nodes else 64}
+    del common["balance"]
+    if model in VARIANTS:
+        del common["feature_dropout"]
+        return common | _CONVOLUTION | {"aggr": VARIANTS[model][2], "placement": "edge"}
+    return common | _own(model, "none") | {"share": None}
+
+
 def _for_nodes(model: str, dataset: Dataset, split: Split) -> Settings:
-    if model == "nkf":
-        raise InputError("nkf reads whole graphs, molecules, paths or meshes. For nodes, use hkn.")
     if model in VARIANTS:
         return _CONVOLUTION | _PUBLISHED | {"aggr": VARIANTS[model][2], "epochs": 500, "patience": 100}
-    common = _NODES | _own(model, "none") | ({"share": None} if model == "hkn" else {})
+    common = _NODES | _own(model, "none") | {"share": None}
     if Encoding.fit(dataset.nodes, split.train).width > max(_NARROW_UP_TO, len(split.train) / _LABELS_A_FEATURE):
         return common | _WIDE
     few = len(dataset.nodes.columns.numeric) <= _NARROW_UP_TO
@@ -101,10 +130,16 @@ def _for_objects(model: str, dataset: Dataset, split: Split) -> Settings:
     if model == "nkf":
         return common | _NKF | _NKF_BY_KIND[layout.kind]
     if model not in VARIANTS:
-        return common | _POOLED | _own(model, "batch") | ({"share": 0.5} if model == "hkn" else {"readout": "sum"})
+        return common | _POOLED | _own(model, "batch") | _by_family(model)
     if layout.items:
         raise InputError(f"{model} is as published, and has no place for --features of a whole molecule. Use hkn.")
     return common | _CONVOLUTION | _PUBLISHED | {"aggr": VARIANTS[model][2], "layers": 3}
+
+
+def _by_family(model: str) -> Settings:
+    if model == "hkn":
+        return {"share": 0.5}
+    return {"readout": "sum", "share": 0.0 if model in EUCLIDEAN else 0.5}
 
 
 def choices(options: Options) -> dict[str, tuple[Any, ...]]:
@@ -112,6 +147,8 @@ def choices(options: Options) -> dict[str, tuple[Any, ...]]:
 
     The neighbours' share moves little in training, and bins help as often as they harm.
     """
-    tried: dict[str, tuple[Any, ...]] = {"share": (0.0, 0.95)} if options.model == "hkn" else {}
+    if options.model == "forest":
+        return {}
+    tried: dict[str, tuple[Any, ...]] = {} if options.model in (*VARIANTS, "nkf") else {"share": (0.0, 0.95)}
     tried["bins"] = (0, 16)
     return {name: values for name, values in tried.items() if getattr(options, name) is None}

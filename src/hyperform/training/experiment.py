@@ -2,22 +2,22 @@
 
 import logging
 import statistics
-from dataclasses import dataclass, fields, replace
+import time
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
-from hyperform.data.dataset import Dataset, Layout
+from hyperform.data.dataset import Layout
+from hyperform.data.identity import item_keys
 from hyperform.options import Options
-from hyperform.training import defaults, metrics, networks, predictions
+from hyperform.training import metrics, networks, predictions
 from hyperform.training.console import Progress
-from hyperform.training.loop import Epoch, Schedule, train
+from hyperform.training.fitting import Trained, best_member, refitted
+from hyperform.training.loop import Epoch
 from hyperform.training.member import Member, find_device
 from hyperform.training.plan import Plan
-from hyperform.training.preparation import Preparation
-from hyperform.training.supervised import Supervised
 
 _log = logging.getLogger("hyperform")
 
@@ -29,73 +29,81 @@ class Results:
     options: Options
     layout: Layout
     source: dict[str, Any]  # the input's name, and the notes on how it was read
-    members: list[Member]
+    members: list[Member]  # one for each split, and last any that was refitted
     metrics: dict[str, Any]
     predictions: pd.DataFrame
     history: pd.DataFrame
+    items: pd.DataFrame  # each labelled item's `key`, and under each member's number its part
+    # For each split, and not stored: `predictions` as an array, and the time of training.
+    decoded: list[np.ndarray] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+
+    def keys(self, numbers: list[int], *parts: str) -> np.ndarray:
+        """Those of the items that any of these members had in one of these parts."""
+        return self.items["key"][self.items[list(map(str, numbers))].isin(parts).any(axis=1)].to_numpy(object)
 
 
-def conduct(dataset: Dataset, plan: Plan, progress: Progress) -> Results:
-    options, device = plan.options, find_device(plan.options.device)
-    members, tables, histories, epochs = [], [], [], []
+def conduct(plan: Plan, progress: Progress) -> Results:
+    options, dataset, device = plan.options, plan.dataset, find_device(plan.options.device)
+    trained, tables, seconds, arrays = [], [], [], []
     scores: dict[str, dict[str, list[float]]] = {
-        name: {"val": [], "test": []}
-        for name, metric in metrics.METRICS.items()
-        if metric.objective == options.objective
+        name: {"val": [], "test": []} for name in metrics.of(options.objective)
     }
+    _log.info("Model: %s", networks.label(options))
     for number, split in enumerate(plan.splits):
-        member, best, history = _best_member(dataset, plan, number, device, progress)
-        decoded, encoded = member.predict(dataset, device), member.targets.encode(plan.labels)
+        start = time.perf_counter()
+        trained.append(best_member(plan, number, progress))
+        seconds.append(time.perf_counter() - start)
+        member, _, best = trained[-1]
+        decoded, encoded = member.predict(plan.seen(number), device).mean(0), member.targets.encode(plan.labels)
         for name, parts in scores.items():
             for part, values in parts.items():
                 items = getattr(split, part)
                 values.append(metrics.score(name, encoded[items], decoded[items], member.targets.classes))
-        members.append(member)
-        epochs.append(best.epoch)
+        arrays.append(decoded)
         tables.append(predictions.of_split(number, dataset, split, plan.labels, member.targets, decoded))
-        histories.append(pd.DataFrame(history).assign(run=number)[["run", *Epoch._fields]])
         val, test = (values[-1] for values in scores[str(options.metric)].values())
-        _log.info(
-            "Split %d: validation %.4f, test %.4f (epoch %d%s)", number, val, test, best.epoch, _spelled(member.chosen)
-        )
-    summary = _summary(options, scores) | {"best_epoch": epochs, "parameters": _size(members[0])}
-    source = {"name": dataset.name, "notes": dataset.notes}
-    history_table = pd.concat(histories, ignore_index=True)
-    return Results(options, dataset.layout, source, members, summary, predictions.joined(tables), history_table)
+        how = f" (epoch {best.epoch}{member.choices()})" if options.epochs else ""
+        _log.info("Split %d: validation %.4f, test %.4f%s", number, val, test, how)
+    summary = _summary(options, scores) | {
+        "best_epoch": [split.best.epoch if options.epochs else None for split in trained],
+        "parameters": trained[0].member.size(),
+    }
+    if options.refit:
+        trained.append(refitted(plan, trained, progress))
+        _log.info("Trained again on all %s labelled items, for prediction", f"{len(plan.items):,}")
+    source, members = {"name": dataset.name, "notes": dataset.notes}, [split.member for split in trained]
+    return Results(
+        options,
+        dataset.layout,
+        source,
+        members,
+        summary,
+        predictions.joined(tables),
+        _history(trained),
+        _items(plan),
+        arrays,
+        seconds,
+    )
 
 
-def _best_member(
-    dataset: Dataset, plan: Plan, number: int, device: torch.device, progress: Progress
-) -> tuple[Member, Epoch, list[Epoch]]:
-    """Train on one split, once for each value of each open choice, and keep what validates best."""
-    options, split, targets = plan.options, plan.splits[number], plan.targets(number)
-    schedule = Schedule(**{setting.name: getattr(options, setting.name) for setting in fields(Schedule)})
-    encoded, metric = targets.encode(plan.labels), str(options.metric)
-
-    def trained(chosen: dict[str, Any]) -> tuple[Member, Epoch, list[Epoch]]:
-        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-            torch.manual_seed(options.seed + number)
-            member = Member(options, chosen, Preparation.fit(dataset, split.train, replace(options, **chosen)), targets)
-            task = Supervised(
-                member.feed(dataset, device), targets, encoded, split.train, split.val, metric, options.balance
-            )
-            with progress.epochs(f"Split {number}{_spelled(chosen)}", schedule.epochs) as report:
-                return member, *train(member.network, task, schedule, report)
-
-    choices = defaults.choices(options)
-    best = trained({name: values[0] for name, values in choices.items()})
-    for name, values in choices.items():
-        rivals = [trained(best[0].chosen | {name: value}) for value in values[1:]]
-        best = max(best, *rivals, key=lambda result: result[1].merit(metrics.METRICS[metric].higher_is_better))
-    return best
+def _history(trained: list[Trained]) -> pd.DataFrame:
+    rows = [
+        (number, network, *epoch)
+        for number, split in enumerate(trained)
+        for network, history in enumerate(split.histories)
+        for epoch in history
+    ]
+    return pd.DataFrame(rows, columns=["run", "network", *Epoch._fields])
 
 
-def _spelled(chosen: dict[str, Any]) -> str:
-    return "".join(f", {name} {value}" for name, value in chosen.items())
-
-
-def _size(member: Member) -> int:
-    return sum(parameter.numel() for parameter in member.network.parameters())
+def _items(plan: Plan) -> pd.DataFrame:
+    columns = {"key": item_keys(plan.dataset)}
+    for number, parts in enumerate([s._asdict() for s in plan.splits] + [{"train": plan.items}] * plan.options.refit):
+        columns[str(number)] = np.full(len(plan.dataset.ids), "", dtype=object)
+        for part, items in parts.items():
+            columns[str(number)][items] = part
+    return pd.DataFrame(columns).iloc[plan.items]
 
 
 def _summary(options: Options, scores: dict[str, dict[str, list[float]]]) -> dict[str, Any]:

@@ -24,16 +24,16 @@ class Feed(Protocol):
 
 
 class WholeGraph:
-    """Nodes, all in one batch."""
+    """Nodes, or `[2, items]` pairs of them, all in one batch."""
 
-    def __init__(self, graph: Graph, device: torch.device) -> None:
-        self.graph = graph.to(device)
+    def __init__(self, graph: Graph, pairs: np.ndarray | None, device: torch.device) -> None:
+        self.graph, self.pairs = graph.to(device), None if pairs is None else torch.from_numpy(pairs).to(device)
 
     def batches(self, items: np.ndarray, training: bool) -> Sequence[np.ndarray]:
         return [items]
 
     def outputs(self, network: nn.Module, items: np.ndarray) -> Tensor:
-        return network(*self.graph)[items]
+        return network(*self.graph)[items] if self.pairs is None else network(*self.graph, pairs=self.pairs[:, items])
 
 
 class ObjectBatches:

@@ -54,10 +54,11 @@ def save(results: Results, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for number, member in enumerate(results.members):
             # Layers share a space, and safetensors takes no tensor twice.
-            weights = {name: tensor.cpu().contiguous().clone() for name, tensor in member.network.state_dict().items()}
+            weights = {name: tensor.cpu().contiguous().clone() for name, tensor in member.networks.state_dict().items()}
             (folder / f"weights-{number}.safetensors").write_bytes(safetensors.torch.save(weights))
         write_csv(results.predictions, folder / "predictions.csv")
         write_csv(results.history, folder / "history.csv")
+        write_csv(results.items, folder / "items.csv")
         # The config comes last: a folder that has one is whole.
         for name, content in (("metrics", results.metrics), ("config", config)):
             partial = folder / f".{name}.json"
@@ -92,8 +93,9 @@ def _results(folder: Path, config: dict[str, Any]) -> Results:
     options = Options(**config["options"])
     members = [Member.from_json(options, stored) for stored in config["members"]]
     for number, member in enumerate(members):
-        member.network.load_state_dict(safetensors.torch.load((folder / f"weights-{number}.safetensors").read_bytes()))
-    texts = ["id", "split", "target_name", "error", *(["target", "prediction"] if members[0].targets.classes else [])]
+        member.networks.load_state_dict(safetensors.torch.load((folder / f"weights-{number}.safetensors").read_bytes()))
+    texts = ["id", "source_id", "target_id", "split", "target_name", "error"]
+    texts += ["target", "prediction"] if members[0].targets.classes else []
     predictions = pd.read_csv(
         folder / "predictions.csv",
         converters=dict.fromkeys(texts, lambda text: restored(text) or None),
@@ -102,6 +104,5 @@ def _results(folder: Path, config: dict[str, Any]) -> Results:
     )
     metrics = json.loads((folder / "metrics.json").read_bytes())
     history = pd.read_csv(folder / "history.csv")
-    return Results(
-        options, Layout.from_json(config["layout"]), config["source"], members, metrics, predictions, history
-    )
+    items, layout = pd.read_csv(folder / "items.csv", dtype=str, na_filter=False), Layout.from_json(config["layout"])
+    return Results(options, layout, config["source"], members, metrics, predictions, history, items)

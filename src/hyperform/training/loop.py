@@ -13,6 +13,10 @@ from hyperform.errors import InputError
 from hyperform.optim import RiemannianAdam, param_groups
 
 
+class Diverged(InputError):
+    """Training left the finite numbers."""
+
+
 class Task(Protocol):
     higher_is_better: bool
 
@@ -28,7 +32,7 @@ class Task(Protocol):
 @dataclass(frozen=True)
 class Schedule:
     epochs: int
-    patience: int
+    patience: int | None  # None: nothing validates, and the last epoch is kept
     lr: float
     weight_decay: float
     halve_every: int | None = None
@@ -73,20 +77,24 @@ def train(
                 _blend(kept, network, 1 / max(1, min(steps / 4, schedule.average * len(batches))))
         kept.eval()
         with torch.no_grad():
-            val, val_loss = task.validate(kept)
+            val, val_loss = task.validate(kept) if schedule.patience else (math.nan, math.nan)
         epoch = Epoch(number, lr, sum(losses) / len(losses), val_loss, val)
-        if not math.isfinite(epoch.train_loss + val_loss):
-            raise InputError(f"The loss is not finite in epoch {number}. Lower --lr, which is {schedule.lr:g}.")
+        if not math.isfinite(epoch.train_loss + (val_loss if schedule.patience else 0)):
+            raise Diverged(f"The loss is not finite in epoch {number}. Lower --lr, which is {schedule.lr:g}.")
         history.append(epoch)
         report(epoch)
 
-        if best is None or epoch.merit(task.higher_is_better) > best.merit(task.higher_is_better):
+        if (
+            best is None
+            or not schedule.patience
+            or epoch.merit(task.higher_is_better) > best.merit(task.higher_is_better)
+        ):
             best, improved = epoch, number
             best_state = {name: tensor.clone() for name, tensor in kept.state_dict().items()}
         # A score moves in steps, and can stand still while the loss shows that the model is learning.
         if val_loss < least_loss:
             least_loss, improved = val_loss, number
-        if number - improved >= schedule.patience:
+        if number - improved >= (schedule.patience or math.inf):
             break
     assert best is not None
     network.load_state_dict(best_state)

@@ -9,16 +9,18 @@ from torch import nn
 
 from hyperform.data.dataset import Dataset
 from hyperform.errors import InputError
+from hyperform.models.forest import Forest
 from hyperform.options import Options
 from hyperform.training import networks
 from hyperform.training.feeds import Feed, ObjectBatches, WholeGraph, all_outputs
+from hyperform.training.forest import Rows
 from hyperform.training.preparation import Preparation
 from hyperform.training.targets import Targets
 
 
 @dataclass
 class Member:
-    """A network with all that stands between it and the user's data."""
+    """One network or an ensemble, with all that stands between it and the user's data."""
 
     options: Options
     chosen: dict[str, Any]  # the options that validation chose
@@ -26,8 +28,20 @@ class Member:
     targets: Targets
 
     def __post_init__(self) -> None:
-        options = replace(self.options, **self.chosen)
-        self.network: nn.Module = networks.build(options, self.preparation, self.targets.width)
+        self.networks = nn.ModuleList()
+
+    def add_network(self) -> nn.Module:
+        """One more for the ensemble, untrained."""
+        self.networks.append(networks.build(replace(self.options, **self.chosen), self.preparation, self.targets.width))
+        return self.networks[-1]
+
+    def size(self) -> int:
+        """The number of weights, or of a forest's nodes."""
+        nodes = sum(len(network.threshold) for network in self.networks if isinstance(network, Forest))
+        return nodes + sum(parameter.numel() for parameter in self.networks.parameters())
+
+    def choices(self) -> str:
+        return "".join(f", {name} {value}" for name, value in self.chosen.items())
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -38,18 +52,20 @@ class Member:
 
     @classmethod
     def from_json(cls, options: Options, stored: dict[str, Any]) -> Self:
+        member = cls(
+            options, stored["chosen"], Preparation.from_json(stored["preparation"]), Targets(**stored["targets"])
+        )
         with torch.random.fork_rng(devices=[]):
-            return cls(
-                options,
-                stored["chosen"],
-                Preparation.from_json(stored["preparation"]),
-                Targets(**stored["targets"]),
-            )
+            for _ in range(options.ensemble):
+                member.add_network()
+        return member
 
     def feed(self, dataset: Dataset, device: torch.device) -> Feed:
-        self.network.to(device)
+        self.networks.to(device)
+        if self.options.model == "forest":
+            return Rows(dataset, self.preparation)
         if dataset.owner is None:
-            return WholeGraph(self.preparation(dataset), device)
+            return WholeGraph(self.preparation(dataset), dataset.pairs.ends if dataset.pairs else None, device)
         return ObjectBatches(
             self.preparation.objects(dataset, "2" in (self.options.k or ())),
             self.options.batch_size or 1,
@@ -57,15 +73,16 @@ class Member:
             device,
         )
 
-    def predict(self, dataset: Dataset, device: torch.device) -> np.ndarray:
-        """Every item's prediction, as `Targets.decode` gives it, or NaN if the item could not be read."""
-        items, outputs = (
-            np.flatnonzero(dataset.readable()),
-            torch.full((len(dataset.ids), self.targets.width), torch.nan),
-        )
+    def predict(self, dataset: Dataset, device: torch.device, items: np.ndarray | None = None) -> np.ndarray:
+        """For each network, what `Targets.decode` gives for all items. It is NaN for the unreadable or unasked."""
+        items = np.flatnonzero(dataset.readable()) if items is None else items
+        outputs = torch.full((len(self.networks), len(dataset.ids), self.targets.width), torch.nan, dtype=torch.float64)
         if len(items):
-            outputs[items] = all_outputs(self.feed(dataset, device), self.network, items).to(outputs)
-        return self.targets.decode(outputs)
+            feed = self.feed(dataset, device)
+            outputs[:, items] = torch.stack([all_outputs(feed, network, items) for network in self.networks]).to(
+                outputs
+            )
+        return np.stack([self.targets.decode(each) for each in outputs])
 
 
 def find_device(name: str) -> torch.device:

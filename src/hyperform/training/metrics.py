@@ -39,6 +39,10 @@ METRICS = {
 _RARE = 0.25
 
 
+def of(objective: str | None) -> list[str]:
+    return [name for name, metric in METRICS.items() if metric.objective == objective]
+
+
 def default_metric(encoded: np.ndarray, classes: list[list[str]], ranks: bool) -> str:
     """`ranks`: the field scores two classes by AUROC even where they are balanced."""
     if not classes:

@@ -8,7 +8,9 @@ from hyperform.errors import InputError
 from hyperform.geometry import Lorentz
 from hyperform.models import HKN, NKF, PublishedHKN
 from hyperform.models.baselines import EUCLIDEAN, Euclidean, HyperbolicGCN
+from hyperform.models.forest import Forest
 from hyperform.models.head import Head
+from hyperform.models.links import Linked
 from hyperform.models.pooled import Pooled
 from hyperform.models.published import VARIANTS
 from hyperform.nn import FormPool
@@ -21,6 +23,7 @@ def label(options: Options) -> str:
     changes = {
         "activation on nodes": options.placement == "node",
         "direct": options.direct,
+        f"ensemble of {options.ensemble}": options.ensemble > 1,
         f"{options.kernel} kernel points": options.kernel not in (None, "optimal"),
     }
     made = ", ".join(change for change, applies in changes.items() if applies)
@@ -30,6 +33,10 @@ def label(options: Options) -> str:
 def build(options: Options, inputs: Preparation, out_channels: int) -> nn.Module:
     """An untrained network, from options that have been through `defaults.filled`."""
     given: Any = options
+    if given.model == "forest":
+        return Forest(out_channels, logarithm=given.objective == "classification")
+    if given.task == "link":
+        return Linked(_encoder(given, inputs, None))
     if given.task == "node":
         return _encoder(given, inputs, out_channels)
     if given.model == "nkf":
@@ -71,10 +78,12 @@ def _readouts(given: Any, inputs: Preparation, dimension: int) -> dict[int, list
 def _encoder(given: Any, inputs: Preparation, out_channels: int | None) -> Any:
     sizes = inputs.in_channels, given.hidden, given.layers, out_channels, given.dropout
     if given.model in EUCLIDEAN:
-        return Euclidean(given.model, *sizes, given.feature_dropout, given.norm == "batch", inputs.edge_dim)
+        return Euclidean(
+            given.model, *sizes, given.feature_dropout, given.norm == "batch", inputs.edge_dim, given.share
+        )
     space = Lorentz(given.curvature, given.learn_curvature)
     if given.model in ("hgcn", "hybonet"):
-        return HyperbolicGCN(given.model, *sizes, given.feature_dropout, space)
+        return HyperbolicGCN(given.model, *sizes, given.feature_dropout, space, given.share)
     conv = {name: getattr(given, name) for name in ("kernel_size", "kernel", "correlation", "aggr")}
     conv |= {"edge_dim": inputs.edge_dim, "relative": not given.direct}
     if given.model == "hkn":

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hyperform.data import links
 from hyperform.data.dataset import Dataset, Split
 from hyperform.data.table import Table
 from hyperform.errors import InputError
@@ -14,9 +15,15 @@ from hyperform.training.targets import Targets, labelled
 
 @dataclass(frozen=True)
 class Plan:
+    dataset: Dataset
     options: Options  # with nothing left to infer
     labels: Table
+    items: np.ndarray  # those with a label
     splits: list[Split]
+
+    def seen(self, number: int) -> Dataset:
+        """The data set as a split's model may see it: without its held-out links."""
+        return links.without(self.dataset, np.concatenate(self.splits[number][1:]))
 
     def targets(self, number: int) -> Targets:
         """A split's classes or scales, which owe nothing to its test labels."""
@@ -24,11 +31,15 @@ class Plan:
 
 
 def make_plan(dataset: Dataset, options: Options) -> Plan:
-    task = "node" if dataset.owner is None else "graph"
-    if options.task not in (None, task):
+    tasks = ("node", "link") if dataset.owner is None else ("graph",)
+    if (task := options.task or dataset.defaults.get("task", tasks[0])) not in tasks:
         raise InputError(
             f"--task {options.task} does not apply: the items of {dataset.name} are {dataset.layout.kind}."
         )
+    if task == "link":
+        if options.objective == "regression":
+            raise InputError("--objective regression does not apply to links.")
+        dataset = links.with_links(dataset, options.seed)
     if (labels := dataset.targets) is None:
         raise InputError(f"{dataset.name} has no target: it needs y, with a row for each {task}.")
     items = np.flatnonzero(labelled(labels).any(1) & dataset.readable())
@@ -36,14 +47,12 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
         raise InputError(f"{dataset.name}: no item that could be read has a value of {labels.header[0]!r}.")
 
     own = {"split": "published"} if dataset.splits else {} if dataset.groups is None else {"split": "group"}
-    known = {"split": "random", **dataset.defaults, **own}
-    options = replace(
-        options, task=task, **{name: value for name, value in known.items() if getattr(options, name) is None}
-    )
+    known = {"split": "random", **dataset.defaults, **own, "task": task}
+    options = replace(options, **{name: value for name, value in known.items() if getattr(options, name) is None})
     objective, parts = splitting.make_splits(dataset, labels, items, options)
     options = defaults.filled(replace(options, objective=objective, splits=len(parts)), dataset, parts[0])
-    metric = _metric(Plan(options, labels, parts), ranks=dataset.layout.kind == "molecules")
-    return Plan(replace(options, metric=metric), labels, parts)
+    plan = Plan(dataset, options, labels, items, parts)
+    return replace(plan, options=replace(options, metric=_metric(plan, ranks=dataset.layout.kind == "molecules")))
 
 
 def _metric(plan: Plan, ranks: bool) -> str:

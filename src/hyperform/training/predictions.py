@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from hyperform.data import fingerprints
 from hyperform.data.dataset import Dataset, Split
 from hyperform.data.table import Table
 from hyperform.training.targets import Targets, labelled
@@ -14,8 +15,9 @@ def table(dataset: Dataset, targets: Targets, decoded: np.ndarray) -> pd.DataFra
     If any item could not be read, the column `error` says why, and that item has no prediction.
     """
     parts, unread = [], ~dataset.readable()
+    ends = {"source_id": dataset.pairs.names[0], "target_id": dataset.pairs.names[1]} if dataset.pairs else {}
     for target, name in enumerate(targets.names):
-        columns = {"id": dataset.ids, "target_name": name, "prediction": decoded[:, target]}
+        columns = {"id": dataset.ids, **ends, "target_name": name, "prediction": decoded[:, target]}
         if targets.classes:
             classes = targets.classes[target]
             columns["prediction"] = np.array([*classes, None])[np.where(unread, -1, decoded[:, target].argmax(1))]
@@ -39,7 +41,7 @@ def of_split(
     truth = targets.spelled(labels) if targets.classes else targets.encode(labels)
     rows = table(dataset, targets, decoded)
     rows.insert(0, "run", number)
-    rows.insert(2, "split", np.repeat(parts, len(targets.names)))
+    rows.insert(4 if dataset.pairs else 2, "split", np.repeat(parts, len(targets.names)))
     rows.insert(rows.columns.get_loc("prediction"), "target", truth.ravel())
     return rows
 
@@ -48,20 +50,37 @@ def joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
     return _zero_filled(pd.concat(tables, ignore_index=True))
 
 
-def averaged(members: list[tuple[Targets, np.ndarray]]) -> tuple[Targets, np.ndarray]:
-    """An ensemble's mean prediction, over all the classes that any member knows."""
+def aligned(members: list[tuple[Targets, np.ndarray]]) -> tuple[Targets, np.ndarray]:
+    """The predictions of all the members' networks in one array, over all the classes that any member knows."""
     first = members[0][0]
     if not first.classes:
-        return first, np.mean([decoded for _, decoded in members], 0)
+        return first, np.concatenate([decoded for _, decoded in members])
     classes = [
         list(dict.fromkeys(text for targets, _ in members for text in targets.classes[target]))
         for target in range(len(first.names))
     ]
-    mean = np.zeros((len(members[0][1]), len(classes), max(map(len, classes))))
-    for targets, decoded in members:
+    parts = [np.zeros((*decoded.shape[:3], max(map(len, classes)))) for _, decoded in members]
+    for part, (targets, decoded) in zip(parts, members, strict=True):
         for target, own in enumerate(targets.classes):
-            mean[:, target, [classes[target].index(text) for text in own]] += decoded[:, target, : len(own)]
-    return Targets(first.names, classes, [], []), mean / len(members)
+            part[:, :, target, [classes[target].index(text) for text in own]] = decoded[:, :, target, : len(own)]
+    return Targets(first.names, classes, [], []), np.concatenate(parts)
+
+
+def with_trust(rows: pd.DataFrame, dataset: Dataset, each: np.ndarray, trained_on: np.ndarray) -> pd.DataFrame:
+    """For molecules, what tells how far to trust a row: the nearest training molecule, and an ensemble's spread.
+
+    The spread is the standard deviation, over the networks, of the value or of the predicted class's probability.
+    """
+    assert dataset.structures is not None
+    nearest = pd.DataFrame(fingerprints.nearest(dataset.structures, trained_on), columns=["nearest", "similarity"])
+    item = np.arange(len(rows)) // each.shape[2]
+    rows.insert(1, "smiles", np.asarray(dataset.smiles)[item])
+    columns = {name: nearest[name].to_numpy()[item] for name in nearest}
+    if len(each) > 1:
+        spread = each.std(0, ddof=1)
+        spread = np.take_along_axis(spread, each.mean(0).argmax(2)[..., None], 2) if each.ndim == 4 else spread
+        columns["spread"] = np.where(dataset.readable()[item], spread.ravel(), np.nan)
+    return rows.assign(**columns)
 
 
 def _zero_filled(rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """From a data set to tensors, by encodings that only training rows have shaped."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,9 +9,16 @@ from torch import Tensor
 
 from hyperform.data.dataset import Dataset
 from hyperform.data.features import Encoding, Features
+from hyperform.data.identity import signatures
 from hyperform.data.structure import degree_profile, simplified
+from hyperform.errors import InputError
 from hyperform.forms import triangles
+from hyperform.geometry import Lorentz, hyperboloid, knn_graph
 from hyperform.options import Options
+
+# The search for nearest neighbours is quadratic.
+MOST_SEARCHED = 100_000
+_FARTHEST = 8.0
 
 
 class Graph(NamedTuple):
@@ -44,6 +51,8 @@ class Preparation:
     edges: Encoding | None
     items: Encoding | None
     oriented: list[int]  # the dimensions whose simplices come with an orientation
+    neighbours: int  # the nearest nodes that stand in for edges
+    signatures: int
 
     @classmethod
     def fit(cls, dataset: Dataset, train: np.ndarray, options: Options) -> Self:
@@ -54,10 +63,12 @@ class Preparation:
             nodes = nodes.isotropic(dataset.nodes, train)
         if dataset.edges is not None:
             edges = Encoding.fit(dataset.edges, np.flatnonzero(np.isin(dataset.edge_index, train).any(0)))
-        profile = Encoding.fit(_profile(dataset), train) if options.degree_features or not nodes.width else None
+        profile, neighbours = None, options.neighbours or 0
+        if options.degree_features or not nodes.width:
+            profile = Encoding.fit(_profile(_joined(dataset, nodes(dataset.nodes), neighbours)), train)
         edges, items = (part if part and part.width else None for part in (edges, items))
         faces = [] if dataset.faces is None else [2]
-        return cls(nodes, profile, edges, items, [1] * layout.directed + faces)
+        return cls(nodes, profile, edges, items, [1] * layout.directed + faces, neighbours, options.signatures or 0)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -66,7 +77,7 @@ class Preparation:
 
     @property
     def in_channels(self) -> int:
-        return self.nodes.width + (self.degrees.width if self.degrees else 0)
+        return self.nodes.width + (self.degrees.width if self.degrees else 0) + self.signatures
 
     @property
     def edge_dim(self) -> int | None:
@@ -88,9 +99,11 @@ class Preparation:
 
     def __call__(self, dataset: Dataset) -> Graph:
         x = self.nodes(dataset.nodes)
+        dataset = _joined(dataset, x, self.neighbours)
         if self.degrees:
-            profile = self.degrees(_profile(dataset))
-            x = torch.cat([x, profile.to_sparse()], 1).coalesce() if x.is_sparse else torch.cat([x, profile], 1)
+            x = _beside(x, self.degrees(_profile(dataset)))
+        if self.signatures:
+            x = _beside(x, torch.from_numpy(signatures(dataset.node_ids, self.signatures)))
         edge_index, edge_attr, edge_weight = simplified(
             torch.from_numpy(dataset.edge_index),
             len(dataset.nodes),
@@ -99,6 +112,22 @@ class Preparation:
             None if dataset.edge_weight is None else torch.tensor(dataset.edge_weight, dtype=torch.float32),
         )
         return Graph(x, edge_index, edge_weight, edge_attr)
+
+
+def _beside(x: Tensor, more: Tensor) -> Tensor:
+    return torch.cat([x, more.to_sparse()], 1).coalesce() if x.is_sparse else torch.cat([x, more], 1)
+
+
+def _joined(dataset: Dataset, x: Tensor, neighbours: int) -> Dataset:
+    """With edges from each node's nearest in its graph, its features taken as a tangent vector of about length 1."""
+    if not neighbours:
+        return dataset
+    owner = torch.zeros(len(x), dtype=torch.long) if dataset.owner is None else torch.from_numpy(dataset.owner)
+    if (largest := int(owner.bincount().max())) > MOST_SEARCHED:
+        raise InputError(f"{dataset.name}: {largest:,} nodes, and without --edges the most is {MOST_SEARCHED:,}.")
+    x = x.to_dense().double() / max(1, x.size(1)) ** 0.5
+    points = Lorentz().expmap0(hyperboloid.bound(x, _FARTHEST))
+    return replace(dataset, edge_index=knn_graph(points, neighbours, owner).numpy())
 
 
 def _profile(dataset: Dataset) -> Features:

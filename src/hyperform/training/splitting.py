@@ -40,7 +40,8 @@ def make_splits(dataset: Dataset, labels: Table, items: np.ndarray, options: Opt
             raise InputError(f"--split kfold needs from 2 to {len(items):,} folds here, and --splits is {count}.")
         parts = deck(items).folds(count, options.seed)
     else:
-        parts = list(map(deck(items).random, range(options.seed, options.seed + (options.splits or 1))))
+        whole = deck(items)
+        parts = [whole.random(options.seed + n, options.task == "link") for n in range(options.splits or 1)]
     cure = " There are too few groups or scaffolds: --split random ignores them." if uneven else ""
     parts = [check(split, dataset.ids, dataset.name, cure) for split in parts]
     if dataset.structures is not None:

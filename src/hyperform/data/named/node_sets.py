@@ -1,4 +1,4 @@
-"""Public graphs for node classification."""
+"""Public graphs for node classification and link prediction."""
 
 from pathlib import Path
 from typing import Any
@@ -103,6 +103,14 @@ def _read_airport(name: str, folder: Path) -> Dataset:
     return dataset
 
 
+def _read_disease(name: str, folder: Path) -> Dataset:
+    edges = np.loadtxt(folder / "disease_lp.edges.csv", delimiter=",", dtype=int)
+    x, y = sparse.load_npz(folder / "disease_lp.feats.npz"), np.load(folder / "disease_lp.labels.npy")
+    dataset = _graph(name, x, y.astype(int), edges.T, [])
+    dataset.defaults["task"] = "link"
+    return dataset
+
+
 SETS = {
     **{name: _geom_gcn(f"webkb/{name}", name) for name in ("cornell", "texas", "wisconsin")},
     "actor": _geom_gcn("actor", "film"),
@@ -113,4 +121,9 @@ SETS = {
     "cora": _planetoid("Cora"),
     "pubmed": _planetoid("PubMed"),
     "airport": Published("hgcn/airport", ("nodes.csv", "edges.csv"), _fetch_airport, _read_airport),
+    "disease": plain_files(
+        "hgcn/disease_lp",
+        [f"{_HGCN}/disease_lp/disease_lp.{part}" for part in ("edges.csv", "feats.npz", "labels.npy")],
+        _read_disease,
+    ),
 }

@@ -1,0 +1,183 @@
+"""The search for settings. It is given no test score."""
+
+import hashlib
+import json
+import logging
+import statistics
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hyperform.data.identity import item_keys
+from hyperform.errors import InputError, require
+from hyperform.options import Options
+from hyperform.training import defaults, folder, metrics
+from hyperform.training.console import Progress
+from hyperform.training.fitting import best_member
+from hyperform.training.loop import Diverged, Epoch
+from hyperform.training.member import find_device
+from hyperform.training.plan import Plan
+
+_log = logging.getLogger("hyperform")
+
+FORMAT_VERSION = 1
+# The HKConv paper's search comes first. A tuple is a range on a logarithmic scale, and a list the values to try.
+_SPACE: dict[str, Any] = {
+    "lr": (3e-4, 3e-2),
+    "weight_decay": [0.0, 1e-5, 1e-4, 1e-3, 5e-3, 1e-2],
+    "dropout": [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7],
+    "layers": [1, 2, 3, 4, 5],
+    "hidden": [16, 32, 64, 128],
+    "kernel_size": [2, 3, 4, 5, 6, 7, 8, 9],
+    "correlation": ["self", "point"],
+    "feature_dropout": [0.0, 0.2, 0.4, 0.6],
+    "share": [0.0, 0.5, 0.95],
+    "bins": [0, 16],
+    "norm": ["none", "batch"],
+    "learn_curvature": [False, True],
+    "virtual_node": [False, True],
+    "readout": ["forms", "centroid", "sum"],
+    "forms": [16, 32, 64],
+    "decoder": ["fermi-dirac", "margin"],
+    "hide": [0.1, 0.25, 0.5],
+    "neighbours": [3, 5, 10, 20],
+    "leaf_size": [1, 2, 3, 5, 10, 20],
+}
+_EPOCHS_A_REPORT = 5
+
+
+def search_space(plan: Plan, given: set[str]) -> dict[str, Any]:
+    """What applies to the plan's model, and the user has not set."""
+    applies = defaults.for_model(str(plan.options.model), plan.dataset, plan.splits[0])
+    space = {name: values for name, values in _SPACE.items() if name in applies and name not in given}
+    if plan.options.bins is not None:
+        space.pop("bins", None)
+    if "placement" in applies and "layers" in space:
+        # The published networks count their linear layer.
+        space["layers"] = space["layers"][1:]
+    return space
+
+
+def search(plan: Plan, given: set[str], trials: int, out: Path, progress: Progress) -> dict[str, Any]:
+    """Bring the study in `out` to so many trials. Returns the best options, which best.toml holds after each trial."""
+    optuna, space = require("optuna", "tune"), search_space(plan, given)
+    if not space:
+        raise InputError(f"Every setting that tune searches for {plan.options.model} is given. Leave some out.")
+    states, before = optuna.trial.TrialState, optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        study = _study(optuna, plan, space, out)
+        while (done := len(study.get_trials(False, (states.COMPLETE, states.PRUNED)))) < trials:
+            # Seeded by the count, so that a resumed study draws what an unbroken one would.
+            study.sampler = optuna.samplers.TPESampler(seed=plan.options.seed + done, n_startup_trials=6)
+            trial = study.ask()
+            try:
+                outcome = f"validation {study.tell(trial, _objective(optuna, trial, plan, space, progress)).value:.4f}"
+                _write_best(study, plan, out)
+            except (optuna.TrialPruned, Diverged) as reason:
+                study.tell(trial, state=states.PRUNED)
+                outcome = "diverged" if isinstance(reason, Diverged) else "pruned"
+            except BaseException:
+                study.tell(trial, state=states.FAIL, skip_if_finished=True)
+                raise
+            _log.info("Trial %d of %d: %s (%s)", done + 1, trials, outcome, _spelled(trial.params))
+        if not study.get_trials(False, (states.COMPLETE,)):
+            raise InputError("Every trial diverged. Give a lower --lr, or more --trials.")
+        _log.info("Best validation %s: %.4f", plan.options.metric, study.best_value)
+        return _write_best(study, plan, out)
+    finally:
+        optuna.logging.set_verbosity(before)
+
+
+def _study(optuna: Any, plan: Plan, space: dict[str, Any], out: Path) -> Any:
+    """A new study that starts from the defaults, or the one in `out` if it is of the same data and options."""
+    if not (journal := out / "study.jsonl").exists():
+        folder.check_free(out)
+        out.mkdir(parents=True, exist_ok=True)
+    files = optuna.storages.journal
+    backend = files.JournalFileBackend(str(journal), files.JournalFileOpenLock(str(journal)))
+    try:
+        study = optuna.create_study(
+            storage=optuna.storages.JournalStorage(backend),
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=4, n_warmup_steps=4 * _EPOCHS_A_REPORT),
+            study_name="hyperform",
+            direction="maximize" if metrics.METRICS[str(plan.options.metric)].higher_is_better else "minimize",
+            load_if_exists=True,
+        )
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{journal} is damaged: {error}") from error
+    fixed = {name: value for name, value in asdict(plan.options).items() if name not in {*space, "device"}}
+    facts = {"format_version": FORMAT_VERSION, "data": _digest(plan), "searched": list(space), **fixed}
+    stored = study.user_attrs.get("facts", facts)
+    if stored["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{out} is from a later hyperform. Upgrade hyperform.")
+    for name in [name for name in stored if stored[name] != facts.get(name)]:
+        what = "other data or splits" if name == "data" else f"{name} = {stored[name]}"
+        raise InputError(f"{out} holds a study with {what}. Repeat its command, or choose another --out.")
+    if not study.get_trials(False, (optuna.trial.TrialState.COMPLETE, optuna.trial.TrialState.PRUNED)):
+        study.set_user_attr("facts", facts)
+        if not study.get_trials(False, (optuna.trial.TrialState.WAITING,)):
+            _enqueue_defaults(study, plan.options, space)
+    return study
+
+
+def _enqueue_defaults(study: Any, options: Options, space: dict[str, Any]) -> None:
+    choices = defaults.choices(options)
+    first = {name: choices[name][0] if name in choices else getattr(options, name) for name in space}
+    for change in [{}, *({name: value} for name, values in choices.items() for value in values[1:])]:
+        study.enqueue_trial(first | change)
+
+
+def _digest(plan: Plan) -> str:
+    known = np.concatenate([part for split in plan.splits for part in split[:2]])
+    content = item_keys(plan.dataset)[known], plan.labels.cells[known], plan.dataset.edge_index.shape
+    return hashlib.sha256(json.dumps([np.asarray(part).tolist() for part in content]).encode()).hexdigest()
+
+
+def _objective(optuna: Any, trial: Any, plan: Plan, space: dict[str, Any], progress: Progress) -> float:
+    """The mean validation score. A trial is pruned on the first split, if its best so far is under the median."""
+    drawn = {
+        name: trial.suggest_float(name, *values, log=True)
+        if isinstance(values, tuple)
+        else trial.suggest_categorical(name, values)
+        for name, values in space.items()
+    }
+    plan, metric = replace(plan, options=replace(plan.options, **drawn)), str(plan.options.metric)
+    best, so_far, scores = max if metrics.METRICS[metric].higher_is_better else min, [], []
+
+    def watch(epoch: Epoch) -> None:
+        so_far.append(epoch.val)
+        if epoch.epoch == len(so_far) and epoch.epoch % _EPOCHS_A_REPORT == 0:
+            trial.report(best(so_far), epoch.epoch)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+
+    for number, split in enumerate(plan.splits):
+        member = best_member(plan, number, progress, None if number else watch).member
+        decoded = member.predict(plan.seen(number), find_device(plan.options.device), split.val).mean(0)[split.val]
+        scores.append(
+            metrics.score(metric, member.targets.encode(plan.labels)[split.val], decoded, member.targets.classes)
+        )
+    return statistics.fmean(scores)
+
+
+def _write_best(study: Any, plan: Plan, out: Path) -> dict[str, Any]:
+    options = replace(plan.options, **study.best_params)
+    values = {field.name: getattr(options, field.name) for field in fields(options) if field.name != "device"}
+    best = {name: value for name, value in values.items() if value is not None and value is not False}
+    # For these numbers, names and lists, JSON is TOML.
+    lines = [
+        f"# Validation {options.metric}: {study.best_value:.4f}",
+        *(f"{k} = {json.dumps(v)}" for k, v in best.items()),
+    ]
+    (partial := out / ".best.toml").write_text("\n".join(lines) + "\n", "utf-8")
+    partial.replace(out / "best.toml")
+    return best
+
+
+def _spelled(values: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{name} {f'{value:.3g}' if isinstance(value, float) else value}" for name, value in values.items()
+    )
