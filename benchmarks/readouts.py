@@ -5,7 +5,7 @@ import sys
 
 import hyperform
 
-SETS = ["bace", "bbbp", "esol", "mutag", "ptc-mr", "bzr", "enzymes"]
+SETS = ["bace", "bbbp", "esol", "mutag", "ptc-mr", "bzr", "enzymes", "imdb-binary"]
 READOUTS = [("hkn", "forms"), ("hkn", "chords"), ("hkn", "centroid"), ("hkn", "sum"), ("gin", "forms")]
 
 if __name__ == "__main__":

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from hyperform.errors import InputError
 
 if TYPE_CHECKING:
-    from hyperform.api import compare, fit, load, tune
+    from hyperform.api import compare, fit, inspect, load, tune
 
-__all__ = ["InputError", "compare", "fit", "load", "tune"]
+__all__ = ["InputError", "compare", "fit", "inspect", "load", "tune"]
 
 
 def __getattr__(name: str) -> Any:

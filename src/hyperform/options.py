@@ -15,6 +15,7 @@ MODELS = ("hkn", "skn", "lkn", "bkn", "bkn-iso", "nkf", *BASELINES)
 
 # A file's name, or in Python also a DataFrame.
 Source = Any
+FILES = ("data_root", "edges", "nodes", "molecules", "paths", "meshes", "tu")
 
 
 def flag(name: str) -> str:
@@ -81,7 +82,7 @@ class Inputs(_Settings):
 
     dataset: str | None = _setting("A named data set, such as cora or disease-tree.", predicts=True)
     data_root: Source = _setting("A folder of named sets, only read. Default: HYPERFORM_DATA.", predicts=True)
-    edges: Source = _setting("A table of edges, with the columns source and target.", predicts=True)
+    edges: Source = _setting("A table of edges, with the columns source and target; or GraphML.", predicts=True)
     nodes: Source = _setting("A table of nodes: an id, features and the target.", predicts=True)
     molecules: Source = _setting("A table with a column of SMILES, or an SDF file.", predicts=True)
     paths: Source = _setting("A table with a row for each point: an id, coordinates and the target.", predicts=True)
@@ -108,6 +109,9 @@ class Inputs(_Settings):
     directed: bool = _setting("Pass messages only from source to target.", False)
     skip_rows: int | None = _setting("Lines above the header of the main table.", least=0, predicts=True)
     decimal: str | None = _setting("The decimal mark, where it is in doubt.", choices=(".", ","), predicts=True)
+
+    def given(self) -> set[str]:
+        return {name for name, value in vars(self).items() if value is not None and value is not False}
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, strategies
 
 from hyperform import InputError
-from hyperform.data.table import read_table
-from hyperform.data.writing import restored, write_csv
+from hyperform.data.files import read_table
+from hyperform.data.writing import restored, write_table
 
 CLEAN = "id,size,kind\n007,1.5,a b\n7,-2,NA\nNA,1200.25,é\n"
 FORMS = {
@@ -86,7 +86,7 @@ def test_the_decimal_mark_is_settled_by_the_flag_or_by_other_columns(tmp_path):
 
 
 def test_formulas_are_neutralised_and_numbers_are_not(tmp_path, caplog):
-    write_csv(pd.DataFrame({"id": ["=1+1", "@a", "-1", "+2.5e3", "-x", "a=b"], "p": -1.5}), tmp_path / "out.csv")
+    write_table(pd.DataFrame({"id": ["=1+1", "@a", "-1", "+2.5e3", "-x", "a=b"], "p": -1.5}), tmp_path / "out.csv")
     assert list(read_table(tmp_path / "out.csv", "")["id"]) == ["'=1+1", "'@a", "-1", "+2.5e3", "'-x", "a=b"]
     assert "3 cells" in caplog.text
 
@@ -94,5 +94,5 @@ def test_formulas_are_neutralised_and_numbers_are_not(tmp_path, caplog):
 @given(strategies.lists(strategies.text("'=-1a,;\" é\n", min_size=1).map(lambda text: f"{text.strip()}z"), min_size=2))
 def test_written_text_reads_back(tmp_path_factory, texts):
     path = tmp_path_factory.mktemp("written") / "out.csv"
-    write_csv(pd.DataFrame({"id": texts, "n": 1, "m": 2}), path)
+    write_table(pd.DataFrame({"id": texts, "n": 1, "m": 2}), path)
     assert [restored(text) for text in read_table(path, "")["id"]] == texts

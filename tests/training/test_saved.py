@@ -7,9 +7,8 @@ import torch
 from scipy.spatial.distance import pdist
 
 import hyperform
-from hyperform import InputError
+from hyperform import InputError, limits
 from hyperform.geometry import Klein, Lorentz, PoincareBall
-from hyperform.training import preparation
 from hyperform.training.supervised import Supervised
 from tests.helpers import molecules, strokes, town
 
@@ -127,6 +126,6 @@ def test_nodes_without_edges_take_their_nearest_neighbours(tmp_path, monkeypatch
         run.predict(nodes=nodes, edges=EDGES)
     with pytest.raises(InputError, match="no features to find neighbours by"):
         hyperform.fit(nodes=nodes[["id", "club"]], target="club")
-    monkeypatch.setattr(preparation, "MOST_SEARCHED", 59)
-    with pytest.raises(InputError, match="without --edges the most is 59"):
+    monkeypatch.setattr(limits, "SEARCHED", 59)
+    with pytest.raises(InputError, match="without --edges, and the most is 59"):
         run.predict(nodes=nodes)

@@ -1,6 +1,6 @@
 """What the command line does, as functions."""
 
 from hyperform.api.run import Run, load
-from hyperform.api.studies import compare, fit, tune
+from hyperform.api.studies import compare, fit, inspect, tune
 
-__all__ = ["Run", "compare", "fit", "load", "tune"]
+__all__ = ["Run", "compare", "fit", "inspect", "load", "tune"]

@@ -10,11 +10,12 @@ from torch import nn
 
 from hyperform.data import links
 from hyperform.data.dataset import Dataset
+from hyperform.data.files import read_table
 from hyperform.data.read import read
-from hyperform.data.table import read_table
+from hyperform.data.writing import write_bytes
 from hyperform.errors import InputError
 from hyperform.options import Inputs, Source
-from hyperform.training import embedding, evaluation, folder, predictions
+from hyperform.training import embedding, evaluation, folder, predictions, unfinished
 from hyperform.training.console import Progress, tell_notes
 from hyperform.training.experiment import Results
 from hyperform.training.links import likeliest
@@ -52,8 +53,23 @@ class Run:
 
     def save(self, out: str | Path) -> None:
         """Write the run folder. `out` must be new or empty."""
+        folder.check_free(Path(out))
         folder.save(self._results, Path(out))
         self.path = Path(out)
+        if self.metrics["finished"]:
+            self.report()
+
+    def report(self, out: str | Path | None = None) -> Path:
+        """Write the report, one HTML file that works offline: by default report.html in the run folder."""
+        if not self.metrics["finished"]:
+            raise InputError("The run is unfinished, and has no scores to report. Finish it with train --resume.")
+        if out is None and self.path is None:
+            raise InputError("This run has no folder. Name a file for the report.")
+        from hyperform.report.page import page
+
+        path = Path(self.path or "", "report.html") if out is None else Path(out)
+        write_bytes(page(self).encode(), path)
+        return path
 
     def predict(
         self,
@@ -188,5 +204,6 @@ class Run:
 
 
 def load(path: str | Path) -> Run:
-    """The run in a folder. Nothing in it is unpickled."""
-    return Run(folder.load(Path(path)), Path(path))
+    """The run in a folder, or if it is unfinished its best model so far. Nothing in it is unpickled."""
+    path = Path(path)
+    return Run(folder.load(path) if folder.is_finished(path) else unfinished.load(path), path)

@@ -1,34 +1,57 @@
-"""The three ways to train: one model, several side by side, and a search for settings."""
+"""What starts from data: a look at it, one model, several side by side, and a search for settings."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hyperform.api.run import Run
+from hyperform.api.run import Run, load
 from hyperform.data.dataset import Dataset
 from hyperform.data.read import read
-from hyperform.data.writing import write_csv
+from hyperform.data.writing import write_table
 from hyperform.errors import InputError
 from hyperform.options import Inputs, Options, merged, parse
-from hyperform.training import comparison, folder, tuning
-from hyperform.training.console import Progress, describe, tell_notes
+from hyperform.report.sample import sample_of
+from hyperform.training import comparison, folder, inspection, tuning, unfinished
+from hyperform.training.console import Progress, describe, tell_notes, with_notes
 from hyperform.training.experiment import conduct
-from hyperform.training.plan import make_plan
+from hyperform.training.plan import Plan, make_plan
 
 
 def _read(data: Any, inputs: Inputs, options: Options) -> Dataset:
     return tell_notes(read(data, inputs, task=options.task))
 
 
-def fit(data: Any = None, out: str | Path | None = None, verbose: bool = False, **options: Any) -> Run:
+def _trained(
+    plan: Plan, progress: Progress, out: Path | None, inputs: dict[str, Any] | None, resume: bool = False
+) -> Run:
+    with unfinished.claimed(out, plan, inputs, resume) if out else nullcontext() as journal:
+        results = conduct(plan, progress, journal)
+        results.sample = sample_of(plan, results.members[0])
+        if out:
+            folder.save(results, out)
+    return _reported(Run(results, out))
+
+
+def _reported(run: Run) -> Run:
+    if run.path and not (run.path / "report.html").exists():
+        run.report()
+    return run
+
+
+def fit(
+    data: Any = None, out: str | Path | None = None, verbose: bool = False, resume: bool = False, **options: Any
+) -> Run:
     """Train, choose on validation data, and score on test data.
 
     Args:
-        data: A data set's name, a PyG `Data`, or a list or `Dataset` of them. Leave it out to give `edges` and
-            `nodes`, `molecules` or `paths`, as files or DataFrames, or the folder `meshes` or `tu`.
+        data: A data set's name; a graph of PyG or NetworkX, or a list of them; or a sparse adjacency matrix. Leave it
+            out to give `edges` and `nodes`, `molecules` or `paths`, as files or DataFrames, or the folder `meshes`
+            or `tu`.
         out: The run folder to write. Without it nothing is written until `Run.save`.
         verbose: Print what was inferred, and show progress.
+        resume: Go on with the run in `out`, if there is one. Its files and options need not be given again.
         **options: The flags of `hyperform train`, with underscores: `target="label"`, `weight_decay=0`.
 
     Raises:
@@ -38,16 +61,51 @@ def fit(data: Any = None, out: str | Path | None = None, verbose: bool = False, 
     >>> list(run.predict("disease-tree").columns)
     ['id', 'prediction', 'p_healthy', 'p_infected']
     """
-    inputs, settings = parse(options)
-    if out is not None:
-        folder.check_free(Path(out))
+    given, out = merged(options), None if out is None else Path(out)
+    inputs, settings = parse(given)
+    if resume and out is None:
+        raise InputError("--resume needs --out, the folder of the run.")
     with Progress(verbose) as progress:
+        if out and resume and unfinished.has_begun(out):
+            return _resumed(data, inputs, unfinished.earlier_options(out, settings, given), out, progress)
+        # A run that was killed at its very start has nothing but an empty checkpoint.
+        if out and not (resume and [path.name for path in out.glob("*")] == [folder.CHECKPOINT]):
+            folder.check_free(out)
         plan = make_plan(_read(data, inputs, settings), settings)
         describe(plan)
-        run = Run(conduct(plan, progress))
-        if out is not None:
-            run.save(out)
-    return run
+        return _trained(plan, progress, out, unfinished.stored_inputs(data, inputs))
+
+
+def _resumed(data: Any, inputs: Inputs, options: Options, out: Path, progress: Progress) -> Run:
+    finished, bare = folder.is_finished(out), data is None and not inputs.given() - {"data_root"}
+    if not (bare and finished):
+        stored = folder.read_config(out).get("inputs") or {}
+        if bare and not stored:
+            raise InputError(f"{out} began with data in memory. Give that again.")
+        inputs = replace(Inputs(**stored), data_root=inputs.data_root or stored.get("data_root")) if bare else inputs
+        plan = make_plan(_read(data, inputs, options), options)
+        unfinished.check_data(out, plan)
+        describe(plan)
+        if not finished:
+            return _trained(plan, progress, out, None, resume=True)
+    run = load(out)
+    unfinished.tidy(out)
+    return _reported(run)
+
+
+def inspect(data: Any = None, **options: Any) -> inspection.Findings:
+    """How `fit` would understand these arguments, what the graph is like, and which models to try.
+
+    Returns:
+        A dictionary that prints as text. Without a target, it speaks only of the columns and the graph.
+
+    >>> inspect("disease-tree")["delta"]["value"]
+    0.0
+    """
+    inputs, settings = parse(options)
+    dataset = with_notes(read(data, inputs, task=settings.task, labelled=False))
+    known = dataset.targets is not None or "link" in (settings.task, dataset.defaults.get("task"))
+    return inspection.findings(dataset, make_plan(dataset, settings) if known else None)
 
 
 def compare(
@@ -77,12 +135,11 @@ def compare(
         plans, runs = comparison.plans(_read(data, inputs, settings), settings, list(filter(None, names))), {}
         describe(first := next(iter(plans.values())))
         for name, plan in plans.items():
-            runs[name] = conduct(plan, progress)
-            if out is not None:
-                folder.save(runs[name], Path(out) / name)
+            place = None if out is None else Path(out) / name
+            runs[name] = _trained(plan, progress, place, unfinished.stored_inputs(data, inputs))._results
         result = comparison.compared(first, runs)
         if out is not None:
-            write_csv(result.table, Path(out) / "comparison.csv")
+            write_table(result.table, Path(out) / "comparison.csv")
     return result
 
 

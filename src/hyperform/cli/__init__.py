@@ -9,13 +9,15 @@ import typer
 from hyperform.cli.compare import compare
 from hyperform.cli.embed import embed
 from hyperform.cli.evaluate import evaluate
+from hyperform.cli.inspect import inspect
 from hyperform.cli.predict import predict
+from hyperform.cli.report import report
 from hyperform.cli.train import train
 from hyperform.cli.tune import tune
 from hyperform.errors import InputError, printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (train, predict, evaluate, embed, compare, tune):
+for command in (inspect, train, predict, evaluate, embed, compare, tune, report):
     app.command()(command)
 
 

@@ -20,9 +20,9 @@ def embed(
 ) -> None:
     """Write the point that a saved run gives each node or object."""
     from hyperform.api import load
-    from hyperform.data.writing import write_csv
+    from hyperform.data.writing import write_table
 
     saved.check_out(out, folder, inputs.values())
     rows = load(folder).embed(None, manifold, run, device, verbose=True, **inputs)
-    write_csv(rows, out)
+    write_table(rows, out)
     print(printable(f"Wrote {len(rows):,} points to {out}"))

@@ -23,9 +23,9 @@ def predict(
 ) -> None:
     """Predict with a saved run, on its own data or on new data."""
     from hyperform.api import load
-    from hyperform.data.writing import write_csv
+    from hyperform.data.writing import write_table
 
     saved.check_out(out, folder, [pairs, *inputs.values()])
     rows = load(folder).predict(None, run, ensemble, device, verbose=True, pairs=pairs, top=top, **inputs)
-    write_csv(rows, out)
+    write_table(rows, out)
     print(printable(f"Wrote {len(rows):,} predictions to {out}"))

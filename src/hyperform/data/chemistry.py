@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hyperform import limits
 from hyperform.data.features import Columns, Features
 from hyperform.errors import require
 
@@ -40,6 +41,8 @@ def sanitised(chem: Any, molecule: Any, name: str) -> Any:
     """The molecule with its chemistry checked, and its hydrogens as counts."""
     if not molecule.GetNumAtoms():
         raise BadMolecule(f"{name} has no atoms")
+    if molecule.GetNumAtoms() > limits.ATOMS:
+        raise BadMolecule(f"it has {molecule.GetNumAtoms():,} atoms, and the most is {limits.ATOMS:,}")
     try:
         chem.SanitizeMol(molecule)
         molecule = chem.RemoveHs(molecule)
@@ -94,3 +97,15 @@ def scaffolds(structures: np.ndarray) -> np.ndarray:
                 chem.RemoveStereochemistry(molecule)
             found[smiles] = (molecule is not None and murcko.MurckoScaffoldSmiles(mol=molecule)) or smiles
     return np.array([found[smiles] for smiles in structures], dtype=object)
+
+
+def depicted(atoms: int, bonds: np.ndarray) -> np.ndarray:
+    """`[atoms, 2]`: where a chemist would draw a skeleton with these `[B, 2]` bonds."""
+    with quiet_rdkit() as chem:
+        skeleton = chem.RWMol()
+        for _ in range(atoms):
+            skeleton.AddAtom(chem.Atom(6))
+        for first, second in bonds.tolist():
+            skeleton.AddBond(first, second, chem.BondType.SINGLE)
+        require("rdkit.Chem.rdDepictor", "molecules").Compute2DCoords(skeleton)
+        return skeleton.GetConformer().GetPositions()[:, :2]

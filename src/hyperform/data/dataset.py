@@ -64,12 +64,14 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     owner: np.ndarray | None = None  # [nodes], ascending: the item of each node
     faces: np.ndarray | None = None  # [3, F], in the order of their items
+    positions: np.ndarray | None = None  # [nodes, 3]: where the vertices of meshes lie
     rings: np.ndarray | None = None  # [3, R], likewise: the two ends of each side of a ring, and the ring's number
     items: Features | None = None
     groups: np.ndarray | None = None  # [items] of str: the user's groups
     structures: np.ndarray | None = None  # [items] of str: canonical SMILES
     smiles: np.ndarray | None = None  # [items] of str: as given
     pairs: Pairs | None = None
+    other_columns: dict[str, list[str]] = field(default_factory=dict)  # by role, of those that the layout lacks
     errors: dict[int, str] = field(default_factory=dict)  # why an item could not be read; it then has no nodes
 
     @property

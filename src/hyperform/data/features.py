@@ -10,11 +10,10 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from hyperform import limits
 from hyperform.data import numerals
 from hyperform.data.table import Table
-from hyperform.errors import InputError
 
-MOST_CATEGORIES = 10_000
 # Encoded features with fewer values than this share, in many columns, are passed to the model as sparse.
 _SPARSE_BELOW, _SPARSE_WIDTH = 0.15, 100
 # Scaled values are cut off here, so that a wild value at prediction cannot overflow.
@@ -36,11 +35,8 @@ class Columns:
         """A column in which most cells are numbers is numeric, unless the user has said otherwise."""
         texts = {name: name in categorical or numerals.share_of_numbers(table[name]) <= 0.5 for name in names}
         for name in (name for name, text in texts.items() if text):
-            if (count := len(pd.unique(table[name]))) > MOST_CATEGORIES:
-                raise InputError(
-                    f"{table.name}, column {name!r}: {count:,} different texts, and a feature may have "
-                    f"{MOST_CATEGORIES:,} categories. Leave it out with --ignore."
-                )
+            where, count = f"{table.name}, column {name!r}", len(pd.unique(table[name]))
+            limits.check(where, count, "different texts", limits.CATEGORIES, "Leave it out with --ignore.")
         return cls([name for name in texts if not texts[name]], [name for name in texts if texts[name]])
 
 

@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from hyperform import limits
 from hyperform.data import numerals
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Columns, Features
+from hyperform.data.files import read_table
 from hyperform.data.roles import Roles, id_column, scoped, unique_ids
-from hyperform.data.table import Table, read_table
+from hyperform.data.table import Table
 from hyperform.errors import InputError, listing
 from hyperform.options import Inputs
 
@@ -15,18 +17,19 @@ _END_NAMES = [("source", "target"), ("src", "dst"), ("from", "to"), ("source_id"
 _GRAPH_NAMES = ("graph_id", "graph")
 
 
-def read_graph_tables(inputs: Inputs, layout: Layout | None, task: str | None = None) -> Dataset:
-    """One graph or many: for training, or with the `layout` of a run for prediction."""
+def read_graph_tables(inputs: Inputs, layout: Layout | None, task: str | None = None, labelled: bool = True) -> Dataset:
+    """One graph or many: for training, or with the `layout` of a run for prediction. `labelled` demands a target."""
     edges = _edge_table(inputs, layout, task)
     if inputs.nodes is not None:
         nodes = read_table(inputs.nodes, "nodes", inputs.skip_rows, inputs.decimal)
-    elif (not layout.nodes and layout.kind == "nodes") if layout else task == "link":
+    elif (not layout.nodes and layout.kind == "nodes") if layout else task == "link" or not labelled:
         nodes = _nodes_of(edges)
     else:
         wanted = "the features" if layout else "the target, or else --task link"
         raise InputError(f"--edges needs --nodes, a table with an id and {wanted}.")
     if not len(nodes):
         raise InputError(f"{nodes.name} has a header, but no nodes.")
+    limits.check(nodes.name, len(nodes), "nodes", limits.NODES)
     graph = _graph_column(nodes, inputs, layout, task)
     key = id_column(nodes, inputs.id_column, layout.id_column if layout else None, besides=graph)
     owner = None
@@ -50,7 +53,7 @@ def read_graph_tables(inputs: Inputs, layout: Layout | None, task: str | None = 
 
     roles = None
     if layout is None or inputs.target:
-        roles = Roles.assign(nodes, inputs, [key, *filter(None, [graph])], labelled=task != "link")
+        roles = Roles.assign(nodes, inputs, [key, *filter(None, [graph])], labelled=labelled and task != "link")
     if layout is None:
         assert roles is not None
         if inputs.edges is None and not roles.features:
@@ -71,7 +74,7 @@ def read_graph_tables(inputs: Inputs, layout: Layout | None, task: str | None = 
         notes=nodes.notes + edges.notes,
         owner=owner,
     )
-    if not (roles and roles.targets):
+    if roles is None:
         return dataset
     return roles.label(dataset, nodes.per_item(graph, roles.of_items) if graph else nodes)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hyperform import limits
 from hyperform.data.dataset import Dataset, Layout, Split, joined, target_table
 from hyperform.data.features import Columns, Features
 from hyperform.data.heat import TIMES, heat_kernel_signatures
@@ -74,6 +75,7 @@ def load_mesh(path: Path) -> Mesh:
     """Triangles that share their vertices, oriented alike, and outwards where the surface is closed."""
     trimesh = require("trimesh", "meshes")
     try:
+        limits.check("the file", path.stat().st_size, "bytes", limits.BYTES)
         content = io.BytesIO(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
         scene = trimesh.load_scene(content, path.suffix.lower()[1:], process=False, skip_materials=True)
         # Textures and normals would keep the two sides of a seam apart.
@@ -112,7 +114,8 @@ def embedded(dataset: Dataset, coordinates: str) -> Dataset:
     place = heat_kernel_signatures if intrinsic else _centred
     columns = Columns([f"heat_{time:.3f}" for time in TIMES]) if intrinsic else dataset.nodes.columns
     nodes = Features(columns, np.vstack([place(vertices, faces - start) for vertices, faces, start in meshes]))
-    return replace(dataset, nodes=nodes, layout=replace(dataset.layout, nodes=columns, coordinates=coordinates))
+    layout = replace(dataset.layout, nodes=columns, coordinates=coordinates)
+    return replace(dataset, nodes=nodes, layout=layout, positions=dataset.nodes.numbers)
 
 
 def _centred(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:

@@ -1,9 +1,7 @@
 """Molecules, from a table of SMILES or an SDF file."""
 
-import gzip
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,19 +10,21 @@ import pandas as pd
 from hyperform.data import chemistry
 from hyperform.data.dataset import Dataset, Layout, joined, numbered
 from hyperform.data.features import Features
+from hyperform.data.files import read_table
+from hyperform.data.files.access import opened, reading, suffix
 from hyperform.data.roles import Roles, unique_ids
-from hyperform.data.table import Table, read_table
+from hyperform.data.table import Table
 from hyperform.errors import InputError
 from hyperform.options import Inputs, Source
 
 _LAYOUT = Layout(chemistry.ATOMS, chemistry.BONDS, kind="molecules")
 
 
-def read_molecules(inputs: Inputs, layout: Layout | None) -> Dataset:
+def read_molecules(inputs: Inputs, layout: Layout | None, labelled: bool = True) -> Dataset:
     """For training, or with the `layout` of a run for prediction. A bad structure keeps its row."""
     with chemistry.quiet_rdkit() as chem:
-        if _is_sdf(inputs.molecules):
-            (table, records), smiles = _read_sdf(chem, Path(inputs.molecules).expanduser(), inputs.decimal), None
+        if suffix(inputs.molecules) in (".sdf", ".sd"):
+            (table, records), smiles = _read_sdf(chem, inputs.molecules, inputs.decimal), None
             parse: Callable[[Any, Any], Any] = _from_record
         else:
             table = read_table(inputs.molecules, "molecules", inputs.skip_rows, inputs.decimal)
@@ -34,8 +34,8 @@ def read_molecules(inputs: Inputs, layout: Layout | None) -> Dataset:
             records, parse = list(table[smiles]), chemistry.from_smiles
         if not len(table):
             raise InputError(f"{table.name} has no molecules.")
-        labelled = layout is None or inputs.target
-        roles = Roles.assign(table, inputs, list(filter(None, [smiles])), by_default=False) if labelled else None
+        reserved, assigned = list(filter(None, [smiles])), layout is None or inputs.target
+        roles = Roles.assign(table, inputs, reserved, by_default=False, labelled=labelled) if assigned else None
         key = _id_column(table, inputs, layout, roles, smiles)
         ids = numbered(len(table)) if not key else table[key] if key == smiles else unique_ids(table, key)
         if roles and not layout:
@@ -89,19 +89,10 @@ def _graphs(chem: Any, table: Table, ids: np.ndarray, records: Sequence[Any], pa
     )
 
 
-def _is_sdf(source: Source) -> bool:
-    return isinstance(source, str | Path) and str(source).lower().removesuffix(".gz").endswith((".sdf", ".sd"))
-
-
-def _read_sdf(chem: Any, path: Path, decimal: str | None) -> tuple[Table, list[Any]]:
+def _read_sdf(chem: Any, source: Source, decimal: str | None) -> tuple[Table, list[Any]]:
     """The records' titles and fields as a table, whose rows are counted from 1, and their unchecked molecules."""
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            text = file.read()
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
-    except (OSError, EOFError) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}.") from error
+    with reading(source) as path, opened(path) as file:
+        text = file.read()
     # Parted here, because after a damaged record RDKit's own reader can lose the next.
     blocks, molecules, rows = f"{text.rstrip()}\n".split("\n$$$$"), [], []
     for block in blocks[:1] + [block.partition("\n")[2] for block in blocks[1:]]:
@@ -113,7 +104,7 @@ def _read_sdf(chem: Any, path: Path, decimal: str | None) -> tuple[Table, list[A
             fields = {name: molecule.GetProp(name) for name in names}  # type: ignore[union-attr]
             rows.append({"title": block.partition("\n")[0], **fields})
     table = read_table(pd.DataFrame(rows), "molecules")
-    return replace(table, name=str(path), lines=table.lines + 1, decimal=decimal), molecules
+    return replace(table, name=str(source), lines=table.lines + 1, decimal=decimal), molecules
 
 
 def _from_record(chem: Any, molecule: Any) -> Any:

@@ -9,15 +9,16 @@ import pandas as pd
 from hyperform.data import numerals
 from hyperform.data.dataset import Dataset, Layout, numbered, target_table
 from hyperform.data.features import Columns, Features
+from hyperform.data.files import read_table
 from hyperform.data.roles import Roles, id_column
-from hyperform.data.table import Table, read_table
+from hyperform.data.table import Table
 from hyperform.errors import InputError
 from hyperform.options import Inputs
 
 _TIME_NAMES = ("time", "t", "timestamp", "step")
 
 
-def read_paths(inputs: Inputs, layout: Layout | None) -> Dataset:
+def read_paths(inputs: Inputs, layout: Layout | None, labelled: bool = True) -> Dataset:
     """For training, or with the `layout` of a run for prediction."""
     table = read_table(inputs.paths, "paths", inputs.skip_rows, inputs.decimal)
     if not len(table):
@@ -31,7 +32,8 @@ def read_paths(inputs: Inputs, layout: Layout | None) -> Dataset:
     order = np.lexsort((_times(table, time), owner) if time else (owner,))
     table, owner = table.take(order), owner[order]
 
-    roles = Roles.assign(table, inputs, [key, *filter(None, [time])]) if layout is None or inputs.target else None
+    reserved, assigned = [key, *filter(None, [time])], layout is None or inputs.target
+    roles = Roles.assign(table, inputs, reserved, labelled=labelled) if assigned else None
     if layout is None:
         assert roles is not None
         if not roles.features.numeric:

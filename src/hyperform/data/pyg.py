@@ -10,6 +10,7 @@ from scipy import sparse
 from torch import Tensor
 from torch_geometric.data import Data
 
+from hyperform import limits
 from hyperform.data.dataset import Dataset, Layout, Split, joined, numbered, target_table
 from hyperform.data.features import Columns, Features
 from hyperform.data.table import Table
@@ -23,6 +24,7 @@ def read_data(data: Data, directed: bool) -> Dataset:
     count = data.num_nodes
     if data.edge_index is None or data.edge_index.dim() != 2 or data.edge_index.size(0) != 2 or not count:
         raise InputError(f"{_NAME} needs nodes, and an edge_index of shape [2, E].")
+    limits.check(_NAME, count, "nodes", limits.NODES)
     edge_index = data.edge_index.cpu().long().numpy()
     for end in edge_index[(edge_index < 0) | (edge_index >= count)][:1]:
         raise InputError(f"edge_index of {_NAME} names the node {end}, but there are {count} nodes.")
@@ -57,6 +59,7 @@ def read_graphs(given: Iterable[Any], directed: bool) -> Dataset:
         index = np.empty((2, 0), int) if graph.edge_index is None else graph.edge_index.cpu().long().numpy()
         if index.ndim != 2 or len(index) != 2 or ((index < 0) | (index >= graph.num_nodes)).any():
             raise InputError(f"edge_index of graph {number} must be [2, E], and name its {graph.num_nodes} nodes.")
+        limits.check(f"Graph {number}", graph.num_nodes, "nodes", limits.OBJECT_NODES)
         indices.append(index)
     owner, edge_index = joined([graph.num_nodes for graph in graphs], indices, 2)
     x = _stacked(graphs, "pos" if graphs[0].x is None else "x")

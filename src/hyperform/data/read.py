@@ -1,13 +1,16 @@
 """From whatever the user gave to a `Dataset`."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from torch_geometric.data import Batch, Data
 from torch_geometric.data import Dataset as Graphs
 
+from hyperform import limits
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Columns, Features
+from hyperform.data.graph_objects import as_tables, holds_edges
 from hyperform.data.graph_tables import read_graph_tables
 from hyperform.data.meshes import embedded, read_meshes
 from hyperform.data.molecules import read_molecules
@@ -41,13 +44,20 @@ _SOURCES = {
 
 
 def read(
-    data: Any, inputs: Inputs, layout: Layout | None = None, task: str | None = None, targets: list[str] | None = None
+    data: Any,
+    inputs: Inputs,
+    layout: Layout | None = None,
+    task: str | None = None,
+    targets: list[str] | None = None,
+    labelled: bool = True,
 ) -> Dataset:
     """The input for training; with a run's `layout` for prediction; and with its `targets` too for evaluation.
 
-    `data` is a name or a PyG object.
+    `data` is a name, or an object of PyG, NetworkX or SciPy. Unless `labelled`, a table needs no target.
     """
-    given = {f.name for f in fields(inputs) if (value := getattr(inputs, f.name)) is not None and value is not False}
+    if holds_edges(data) and inputs.edges is None:
+        data, inputs = None, replace(inputs, edges=data)
+    given = inputs.given()
     sources = [name for name in _SOURCES if name in given or (name == "edges" and "nodes" in given)]
     sources += [] if data is None else ["dataset"]
     if len(sources) != 1:
@@ -66,15 +76,17 @@ def read(
 
     match sources[0]:
         case "edges":
-            dataset = read_graph_tables(inputs, layout, task)
+            dataset = read_graph_tables(as_tables(inputs, layout), layout, task, labelled)
         case "molecules":
-            dataset = read_molecules(inputs, layout)
+            dataset = read_molecules(inputs, layout, labelled)
         case "paths":
-            dataset = read_paths(inputs, layout)
+            dataset = read_paths(inputs, layout, labelled)
         case "meshes":
             dataset = read_meshes(inputs.meshes, labelled=layout is None or bool(targets))
         case _:
             dataset = _ready_made(data, inputs)
+    if dataset.owner is not None and len(sizes := np.bincount(dataset.owner)):
+        limits.check(f"{dataset.name}, {dataset.ids[sizes.argmax()]!r}", sizes.max(), "nodes", limits.OBJECT_NODES)
     if dataset.layout.kind == "meshes":
         dataset = embedded(dataset, (layout or inputs).coordinates or dataset.layout.coordinates or "intrinsic")
     elif inputs.coordinates:
@@ -90,7 +102,10 @@ def _ready_made(data: Any, inputs: Inputs) -> Dataset:
     if isinstance(data, Data):
         return read_data(data, inputs.directed)
     if not (data is None or isinstance(data, str)):
-        raise InputError(f"data must be a data set's name, a PyG Data or a list of them, not a {type(data).__name__}.")
+        raise InputError(
+            "data must be a data set's name, a sparse matrix, or graphs of PyG or NetworkX, "
+            f"not a {type(data).__name__}. Give a table by its role, as in nodes=, molecules= or paths=."
+        )
     dataset = read_tu(inputs.tu) if inputs.tu else read_named(data or inputs.dataset or "", inputs.data_root)
     if inputs.directed and dataset.layout.kind in ("molecules", "meshes"):
         raise InputError(f"--directed does not apply to {dataset.layout.kind}.")

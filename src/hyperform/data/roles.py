@@ -23,6 +23,7 @@ class Roles:
     split: str | None
     group: str | None
     features: Columns
+    header: list[str]
 
     @classmethod
     def assign(
@@ -47,7 +48,7 @@ class Roles:
                 table.notes.append(f"{table.name}: a column without a name is not used.")
         features = [name for name in features if name not in ignored]
         categorical = table.columns(inputs.categorical, "--categorical")
-        return cls(targets, split, group, Columns.infer(table, features, categorical))
+        return cls(targets, split, group, Columns.infer(table, features, categorical), table.header)
 
     @property
     def of_items(self) -> list[str]:
@@ -56,6 +57,11 @@ class Roles:
 
     def label(self, dataset: Dataset, items: Table) -> Dataset:
         """The data set with its targets, split and groups, from a table with a row for each item."""
+        rest = [name for name in self.header if name not in self.of_items]
+        others = {"split": [self.split or ""], "group": [self.group or ""], "not used": rest}
+        dataset = replace(dataset, other_columns=others)
+        if not self.targets:
+            return dataset
         cells = np.stack([items[name] for name in self.targets], 1)
         targets = replace(items, header=self.targets, cells=cells, decimal=items.mark())
         groups = items.filled(self.group, "group") if self.group else None

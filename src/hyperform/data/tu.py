@@ -6,7 +6,8 @@ import numpy as np
 
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Columns, Features
-from hyperform.data.table import Table, read_table
+from hyperform.data.files import read_table
+from hyperform.data.table import Table
 from hyperform.errors import InputError
 from hyperform.options import Source
 

@@ -3,10 +3,9 @@
 import torch
 from torch import Tensor
 
-from hyperform.errors import InputError
+from hyperform import limits
 from hyperform.forms.chain import each_edge_once
 
-MOST_TRIANGLES = 50_000_000
 _CANDIDATES_A_CHUNK = 2**22
 
 
@@ -34,9 +33,7 @@ def triangles(edge_index: Tensor, num_nodes: int | None = None) -> Tensor:
         closing = high[first] * nodes + high[second]
         closed = keys[torch.searchsorted(keys, closing).clamp_max(len(keys) - 1)] == closing
         found.append(torch.stack([low[first], high[first], high[second]])[:, closed])
-        if (total := total + found[-1].size(1)) > MOST_TRIANGLES:
-            raise InputError(
-                f"The graph has more than {MOST_TRIANGLES:,} triangles, which is the most. Use no 2-forms."
-            )
+        total += found[-1].size(1)
+        limits.check("The graph", total, "triangles or more", limits.TRIANGLES, "Use no 2-forms.")
     faces = order[torch.cat(found, 1)].sort(0).values
     return faces[:, faces[0].argsort(stable=True)]

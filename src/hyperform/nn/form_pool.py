@@ -111,11 +111,14 @@ class FormPool(nn.Module):
         face: Tensor | Sequence[Tensor] | None = None,
         ring: Tensor | None = None,
     ) -> Tensor:
+        return self._read(self.matrices(x, edge_index, edge_weight, face, ring), batch, batch_size)
+
+    def _read(self, matrices: dict[int, tuple[Tensor, Tensor]], batch: Tensor | None, batch_size: int | None) -> Tensor:
         if batch is not None and batch_size is None:
             batch_size = int(batch.max()) + 1 if batch.numel() else 0
         columns = [
             readout(matrix, kind, None if batch is None else batch[index[0]], batch_size)
-            for k, (index, matrix) in self.matrices(x, edge_index, edge_weight, face, ring).items()
+            for k, (index, matrix) in matrices.items()
             for kind in self.readouts[k]
         ]
         return torch.cat(columns, 1)

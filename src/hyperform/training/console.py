@@ -10,6 +10,7 @@ from rich.console import Console
 
 from hyperform.data.dataset import Dataset
 from hyperform.errors import listing, printable
+from hyperform.training import leaks
 from hyperform.training.loop import Epoch
 from hyperform.training.plan import Plan
 
@@ -58,22 +59,28 @@ class Progress(logging.Handler):
 
 
 def tell_notes(dataset: Dataset) -> Dataset:
-    """Warn of what was filled in or could not be read."""
+    for note in with_notes(dataset).notes:
+        _log.warning("%s", note)
+    return dataset
+
+
+def with_notes(dataset: Dataset) -> Dataset:
+    """With notes on what was filled in or could not be read."""
     for features in (dataset.nodes, dataset.edges, dataset.items):
         if features is not None and (missing := features.missing()):
             dataset.notes.append(f"{missing:,} missing feature values are filled with their training means.")
+        if features is not None and (empty := sum(int((column == "").sum()) for column in features.categories)):
+            dataset.notes.append(f"{empty:,} empty cells among categories count as a category of their own.")
     if errors := list(dataset.errors.values()):
         dataset.notes += [f"{dataset.name}, {error}" for error in errors[:_MOST_NAMED]]
         rest = ", and the column `error` of the predictions names each" if len(errors) > _MOST_NAMED else ""
         kind = "pairs" if dataset.pairs else dataset.layout.kind
         dataset.notes.append(f"{len(errors):,} of {len(dataset.ids):,} {kind} could not be read{rest}.")
-    for note in dataset.notes:
-        _log.warning("%s", note)
     return dataset
 
 
 def describe(plan: Plan) -> None:
-    """Log how the input was understood, and what was inferred from it."""
+    """Log how the input was understood and what was inferred from it, and warn of what would flatter the score."""
     options, dataset, layout, targets = plan.options, plan.dataset, plan.dataset.layout, plan.targets(0)
     kind = "directed" if layout.directed else "undirected"
     whole = "" if dataset.owner is None else f"{len(dataset.ids):,} {layout.kind} with "
@@ -106,3 +113,6 @@ def describe(plan: Plan) -> None:
     unused = f", {rest:,} unlabelled or unused" if rest else ""
     _log.info("Splits: %d, %s (%s%s)", len(plan.splits), options.split, sizes, unused)
     _log.info("Metric: %s", options.metric)
+    for note in leaks.warnings(plan):
+        dataset.notes.append(note)
+        _log.warning("%s", note)

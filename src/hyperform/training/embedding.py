@@ -9,7 +9,7 @@ import torch
 
 from hyperform.data.dataset import Dataset
 from hyperform.errors import InputError, check_choice
-from hyperform.geometry import convert
+from hyperform.geometry import Space, convert
 from hyperform.geometry.spaces import as_space
 from hyperform.training.feeds import ObjectBatches, WholeGraph
 from hyperform.training.member import Member
@@ -23,7 +23,7 @@ def embedded(member: Member, dataset: Dataset, manifold: str | None, device: tor
     model, network = member.options.model, member.networks[0].eval()
     if model == "forest":
         raise InputError("A forest has no embedding.")
-    space = getattr(getattr(network, "encoder", network), "space", None)
+    space = space_of(network)
     if manifold is not None:
         check_choice("--manifold", manifold, ("lorentz", "poincare", "klein"))
         if space is None:
@@ -31,7 +31,7 @@ def embedded(member: Member, dataset: Dataset, manifold: str | None, device: tor
     items = np.flatnonzero(dataset.readable())
     if not len(items):
         raise InputError(f"{dataset.name}: no item could be read.")
-    points = _points(network, member.feed(dataset, device), items).double()
+    points = points_of(network, member.feed(dataset, device), items).double()
     curvature = 0.0 if space is None else -space.c.item()
     if space is not None:
         points = convert(points, space, as_space(manifold or "lorentz", -curvature))
@@ -45,7 +45,13 @@ def embedded(member: Member, dataset: Dataset, manifold: str | None, device: tor
     return rows
 
 
-def _points(network: Any, feed: Any, items: np.ndarray) -> torch.Tensor:
+def space_of(network: Any) -> Space | None:
+    return getattr(getattr(network, "encoder", network), "space", None)
+
+
+@torch.no_grad()
+def points_of(network: Any, feed: Any, items: np.ndarray) -> torch.Tensor:
+    """Those of these objects, or of all nodes."""
     if isinstance(feed, WholeGraph):
         return network.embed(*feed.graph)
     assert isinstance(feed, ObjectBatches)

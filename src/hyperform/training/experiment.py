@@ -13,6 +13,7 @@ from hyperform.data.dataset import Layout
 from hyperform.data.identity import item_keys
 from hyperform.options import Options
 from hyperform.training import metrics, networks, predictions
+from hyperform.training.checkpoints import Journal
 from hyperform.training.console import Progress
 from hyperform.training.fitting import Trained, best_member, refitted
 from hyperform.training.loop import Epoch
@@ -28,12 +29,13 @@ class Results:
 
     options: Options
     layout: Layout
-    source: dict[str, Any]  # the input's name, and the notes on how it was read
+    source: dict[str, Any]  # the input's name and digest, and the notes on how it was read
     members: list[Member]  # one for each split, and last any that was refitted
     metrics: dict[str, Any]
     predictions: pd.DataFrame
     history: pd.DataFrame
     items: pd.DataFrame  # each labelled item's `key`, and under each member's number its part
+    sample: dict[str, Any] = field(default_factory=dict)  # what the report draws of the data
     # For each split, and not stored: `predictions` as an array, and the time of training.
     decoded: list[np.ndarray] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
@@ -43,7 +45,7 @@ class Results:
         return self.items["key"][self.items[list(map(str, numbers))].isin(parts).any(axis=1)].to_numpy(object)
 
 
-def conduct(plan: Plan, progress: Progress) -> Results:
+def conduct(plan: Plan, progress: Progress, journal: Journal | None = None) -> Results:
     options, dataset, device = plan.options, plan.dataset, find_device(plan.options.device)
     trained, tables, seconds, arrays = [], [], [], []
     scores: dict[str, dict[str, list[float]]] = {
@@ -52,7 +54,7 @@ def conduct(plan: Plan, progress: Progress) -> Results:
     _log.info("Model: %s", networks.label(options))
     for number, split in enumerate(plan.splits):
         start = time.perf_counter()
-        trained.append(best_member(plan, number, progress))
+        trained.append(best_member(plan, number, progress, journal=journal))
         seconds.append(time.perf_counter() - start)
         member, _, best = trained[-1]
         decoded, encoded = member.predict(plan.seen(number), device).mean(0), member.targets.encode(plan.labels)
@@ -65,29 +67,20 @@ def conduct(plan: Plan, progress: Progress) -> Results:
         val, test = (values[-1] for values in scores[str(options.metric)].values())
         how = f" (epoch {best.epoch}{member.choices()})" if options.epochs else ""
         _log.info("Split %d: validation %.4f, test %.4f%s", number, val, test, how)
-    summary = _summary(options, scores) | {
-        "best_epoch": [split.best.epoch if options.epochs else None for split in trained],
-        "parameters": trained[0].member.size(),
-    }
+    scored = summary(options, scores, trained)
     if options.refit:
-        trained.append(refitted(plan, trained, progress))
+        trained.append(refitted(plan, trained, progress, journal))
         _log.info("Trained again on all %s labelled items, for prediction", f"{len(plan.items):,}")
-    source, members = {"name": dataset.name, "notes": dataset.notes}, [split.member for split in trained]
-    return Results(
-        options,
-        dataset.layout,
-        source,
-        members,
-        summary,
-        predictions.joined(tables),
-        _history(trained),
-        _items(plan),
-        arrays,
-        seconds,
-    )
+    members, rows = [split.member for split in trained], predictions.joined(tables)
+    stored = options, dataset.layout, source_of(plan), members, scored, rows, history_of(trained), items_of(plan)
+    return Results(*stored, decoded=arrays, seconds=seconds)
 
 
-def _history(trained: list[Trained]) -> pd.DataFrame:
+def source_of(plan: Plan) -> dict[str, Any]:
+    return {"name": plan.dataset.name, "notes": plan.dataset.notes, "digest": plan.digest()}
+
+
+def history_of(trained: list[Trained]) -> pd.DataFrame:
     rows = [
         (number, network, *epoch)
         for number, split in enumerate(trained)
@@ -97,7 +90,7 @@ def _history(trained: list[Trained]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["run", "network", *Epoch._fields])
 
 
-def _items(plan: Plan) -> pd.DataFrame:
+def items_of(plan: Plan) -> pd.DataFrame:
     columns = {"key": item_keys(plan.dataset)}
     for number, parts in enumerate([s._asdict() for s in plan.splits] + [{"train": plan.items}] * plan.options.refit):
         columns[str(number)] = np.full(len(plan.dataset.ids), "", dtype=object)
@@ -106,7 +99,7 @@ def _items(plan: Plan) -> pd.DataFrame:
     return pd.DataFrame(columns).iloc[plan.items]
 
 
-def _summary(options: Options, scores: dict[str, dict[str, list[float]]]) -> dict[str, Any]:
+def summary(options: Options, scores: dict[str, dict[str, list[float]]], trained: list[Trained]) -> dict[str, Any]:
     """The content of metrics.json, where a score that is undefined is null."""
     stored = {
         name: {part: [None if np.isnan(value) else value for value in values] for part, values in parts.items()}
@@ -125,4 +118,7 @@ def _summary(options: Options, scores: dict[str, dict[str, list[float]]]) -> dic
         "test_mean": statistics.fmean(test) if test else None,
         "test_std": statistics.stdev(test) if len(test) > 1 else None,
         "scores": stored,
+        "best_epoch": [split.best.epoch if options.epochs else None for split in trained],
+        "parameters": trained[0].member.size(),
+        "finished": True,
     }

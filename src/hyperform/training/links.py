@@ -11,9 +11,9 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hyperform import limits
 from hyperform.data import links
 from hyperform.data.dataset import Dataset
-from hyperform.errors import InputError
 from hyperform.models.links import Linked
 from hyperform.training.feeds import WholeGraph
 from hyperform.training.member import Member
@@ -21,7 +21,6 @@ from hyperform.training.supervised import Supervised
 
 _MARGIN = 2.0
 _PAIRS_A_CHUNK = 2**22
-MOST_PAIRS = 50_000_000
 
 
 @dataclass
@@ -66,8 +65,7 @@ class Links(Supervised):
 def likeliest(members: Sequence[Member], dataset: Dataset, count: int, device: torch.device) -> np.ndarray:
     """`[2, P]`: each node with the `count` others that it has no link to and most likely should, best first."""
     nodes, count = len(dataset.ids), min(count, len(dataset.ids))
-    if nodes * count > MOST_PAIRS:
-        raise InputError(f"--top {count} on {nodes:,} nodes is more than {MOST_PAIRS:,} pairs, which is the most.")
+    limits.check(f"--top {count} on {nodes:,} nodes", nodes * count, "pairs", limits.PAIRS)
     embedded = []
     for member in members:
         graph = member.preparation(dataset).to(device)

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -51,58 +51,132 @@ class Epoch(NamedTuple):
         return self.val if higher_is_better else -self.val, -self.val_loss
 
 
+class State(NamedTuple):
+    """All that a training needs to go on as if it had not stopped. A finished one has only its best weights."""
+
+    history: list[Epoch]
+    best: dict[str, Tensor]
+    running: dict[str, Tensor] | None = None
+
+
+class Keeper(Protocol):
+    earlier: State | None
+
+    def keep(self, state: State) -> None: ...
+
+
+def best_of(history: Sequence[Epoch], higher_is_better: bool) -> Epoch:
+    """The first epoch of the greatest merit, or where nothing validates the last."""
+    if math.isnan(history[-1].val_loss):
+        return history[-1]
+    return max(history, key=lambda epoch: epoch.merit(higher_is_better))
+
+
 def train(
-    network: nn.Module, task: Task, schedule: Schedule, report: Callable[[Epoch], None]
+    network: nn.Module, task: Task, schedule: Schedule, report: Callable[[Epoch], None], keeper: Keeper | None = None
 ) -> tuple[Epoch, list[Epoch]]:
-    """Train until validation stops improving, and leave the network at its best epoch. Returns that, and all."""
-    optimizer = RiemannianAdam(param_groups(network), lr=schedule.lr, weight_decay=schedule.weight_decay)
-    kept, steps = copy.deepcopy(network) if schedule.average else network, 0
-    history: list[Epoch] = []
-    best, best_state, least_loss, improved = None, {}, math.inf, 0
-    for number in range(1, schedule.epochs + 1):
-        lr = schedule.lr * 0.5 ** ((number - 1) // (schedule.halve_every or math.inf))
-        for group in optimizer.param_groups:
-            group["lr"] = lr
-        network.train()
-        losses = []
-        for batch in (batches := task.batches()):
-            optimizer.zero_grad()
-            loss = task.loss(network, batch)
-            loss.backward()
-            optimizer.step()
-            losses.append(loss.item())
-            if schedule.average:
-                steps += 1
-                # At first the window is a quarter of the steps so far, so that the random start is forgotten.
-                _blend(kept, network, 1 / max(1, min(steps / 4, schedule.average * len(batches))))
-        kept.eval()
-        with torch.no_grad():
-            val, val_loss = task.validate(kept) if schedule.patience else (math.nan, math.nan)
-        epoch = Epoch(number, lr, sum(losses) / len(losses), val_loss, val)
-        if not math.isfinite(epoch.train_loss + (val_loss if schedule.patience else 0)):
-            raise Diverged(f"The loss is not finite in epoch {number}. Lower --lr, which is {schedule.lr:g}.")
-        history.append(epoch)
-        report(epoch)
+    """Train until validation stops improving, and leave the network at its best epoch. Returns that, and all.
 
-        if (
-            best is None
-            or not schedule.patience
-            or epoch.merit(task.higher_is_better) > best.merit(task.higher_is_better)
-        ):
-            best, improved = epoch, number
-            best_state = {name: tensor.clone() for name, tensor in kept.state_dict().items()}
+    The `keeper` is given the state after each epoch, and may have an earlier one to go on from.
+    """
+    learner, state = _Learner(network, schedule), (keeper and keeper.earlier) or State([], {}, {})
+    if state.running:
+        learner.restore(state.running)
+    while state.running is not None:
+        epoch = learner.epoch(task, len(state.history) + 1)
+        history = [*state.history, epoch]
+        best = best_of(history, task.higher_is_better)
         # A score moves in steps, and can stand still while the loss shows that the model is learning.
-        if val_loss < least_loss:
-            least_loss, improved = val_loss, number
-        if number - improved >= (schedule.patience or math.inf):
-            break
-    assert best is not None
-    network.load_state_dict(best_state)
-    return best, history
+        improved = max(best.epoch, min(history, key=lambda epoch: epoch.val_loss).epoch)
+        done = epoch.epoch == schedule.epochs or epoch.epoch - improved >= (schedule.patience or math.inf)
+        weights = copied(learner.kept.state_dict()) if best is epoch else state.best
+        state = State(history, weights, None if done else learner.tensors() if keeper else {})
+        if keeper:
+            keeper.keep(state)
+        report(epoch)
+    network.load_state_dict(state.best)
+    return best_of(state.history, task.higher_is_better), state.history
 
 
-@torch.no_grad()
-def _blend(average: nn.Module, network: nn.Module, share: float) -> None:
-    for get in (nn.Module.parameters, nn.Module.buffers):
-        for old, new in zip(get(average), get(network), strict=True):
-            old.lerp_(new, share) if old.is_floating_point() else old.copy_(new)
+class _Learner:
+    """A network, its optimiser, and the moving average of its weights."""
+
+    def __init__(self, network: nn.Module, schedule: Schedule) -> None:
+        self.network, self.schedule, self.steps = network, schedule, 0
+        self.optimizer = RiemannianAdam(param_groups(network), lr=schedule.lr, weight_decay=schedule.weight_decay)
+        self.kept = copy.deepcopy(network) if schedule.average else network
+        self.device = next(network.parameters()).device
+
+    def epoch(self, task: Task, number: int) -> Epoch:
+        schedule, losses = self.schedule, []
+        lr = schedule.lr * 0.5 ** ((number - 1) // (schedule.halve_every or math.inf))
+        for group in self.optimizer.param_groups:
+            group["lr"] = lr
+        self.network.train()
+        for batch in (batches := task.batches()):
+            self.optimizer.zero_grad()
+            loss = task.loss(self.network, batch)
+            losses.append(self._finite(loss.item(), "training", number))
+            loss.backward()
+            self.optimizer.step()
+            self.steps += 1
+            if schedule.average:
+                # At first the window is a quarter of the steps so far, so that the random start is forgotten.
+                self._blend(1 / max(1, min(self.steps / 4, schedule.average * len(batches))))
+        val = val_loss = math.nan
+        if schedule.patience:
+            with torch.no_grad():
+                val, val_loss = task.validate(self.kept.eval())
+            self._finite(val_loss, "validation", number)
+        return Epoch(number, lr, sum(losses) / len(losses), val_loss, val)
+
+    def _finite(self, loss: float, part: str, number: int) -> float:
+        if math.isfinite(loss):
+            return loss
+        sizes = {name: p.detach().abs().nan_to_num(math.inf, math.inf).max() for name, p in self._weights()}
+        name = max(sizes, key=lambda name: sizes[name].item())
+        cause = (
+            f"The weight {name} has grown to {sizes[name]:.2g}. Lower --lr, which is {self.schedule.lr:g}."
+            if self.steps
+            else "No weight has been updated yet, so look for huge edge weights, or an extreme --curvature."
+        )
+        raise Diverged(f"The {part} loss is not finite in epoch {number}. {cause}")
+
+    def _weights(self) -> list[tuple[str, nn.Parameter]]:
+        return [(name, weight) for name, weight in self.network.named_parameters() if weight.numel()]
+
+    @torch.no_grad()
+    def _blend(self, share: float) -> None:
+        for get in (nn.Module.parameters, nn.Module.buffers):
+            for old, new in zip(get(self.kept), get(self.network), strict=True):
+                old.lerp_(new, share) if old.is_floating_point() else old.copy_(new)
+
+    def tensors(self) -> dict[str, Tensor]:
+        """A copy of all that the next epoch depends on."""
+        parts = {"network": self.network.state_dict(), "kept": self.kept.state_dict() if self.schedule.average else {}}
+        parts |= {f"adam.{name}": self.optimizer.state.get(weight, {}) for name, weight in self._weights()}
+        rest = {"steps": self.steps, "random": torch.get_rng_state()}
+        if self.device.type == "cuda":
+            rest["random_cuda"] = torch.cuda.get_rng_state(self.device)
+        return copied({f"{part}/{name}": value for part in parts for name, value in parts[part].items()} | rest)
+
+    def restore(self, tensors: dict[str, Tensor]) -> None:
+        self.network.load_state_dict(under("network", tensors))
+        if self.schedule.average:
+            self.kept.load_state_dict(under("kept", tensors))
+        for name, weight in self._weights():
+            moments = under(f"adam.{name}", tensors).items()
+            self.optimizer.state[weight] = {key: int(v) if key == "step" else v.to(self.device) for key, v in moments}
+        self.steps = int(tensors["steps"])
+        torch.set_rng_state(tensors["random"])
+        if self.device.type == "cuda" and "random_cuda" in tensors:
+            torch.cuda.set_rng_state(tensors["random_cuda"], self.device)
+
+
+def copied(values: Mapping[str, Any]) -> dict[str, Tensor]:
+    """Tensors that share no memory, as safetensors wants them: layers share a space."""
+    return {name: torch.as_tensor(value).clone(memory_format=torch.contiguous_format) for name, value in values.items()}
+
+
+def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name[len(prefix) + 1 :]: tensor for name, tensor in tensors.items() if name.startswith(f"{prefix}/")}

@@ -45,6 +45,7 @@ class Member:
 
     def to_json(self) -> dict[str, Any]:
         return {
+            "networks": len(self.networks),
             "chosen": self.chosen,
             "preparation": asdict(self.preparation),
             "targets": asdict(self.targets),
@@ -56,7 +57,7 @@ class Member:
             options, stored["chosen"], Preparation.from_json(stored["preparation"]), Targets(**stored["targets"])
         )
         with torch.random.fork_rng(devices=[]):
-            for _ in range(options.ensemble):
+            for _ in range(stored["networks"]):
                 member.add_network()
         return member
 

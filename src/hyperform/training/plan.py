@@ -1,8 +1,11 @@
 """What a run will do, settled and checked before any training."""
 
-from dataclasses import dataclass, replace
+import hashlib
+import json
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from hyperform.data import links
 from hyperform.data.dataset import Dataset, Split
@@ -11,6 +14,8 @@ from hyperform.errors import InputError
 from hyperform.options import Options
 from hyperform.training import defaults, metrics, splitting
 from hyperform.training.targets import Targets, labelled
+
+_HASHED_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,23 @@ class Plan:
     def targets(self, number: int) -> Targets:
         """A split's classes or scales, which owe nothing to its test labels."""
         return Targets.fit(self.labels, str(self.options.objective), np.concatenate(self.splits[number][:2]))
+
+    def digest(self) -> str:
+        """Differs if anything that training sees does: the data, their columns or the splits. Runs store it."""
+        dataset, known = self.dataset, np.concatenate([part for split in self.splits for part in split[:2]])
+        arrays = [dataset.ids, self.labels.cells[known], dataset.edge_index, dataset.edge_weight, dataset.owner]
+        arrays += [dataset.faces, *(part for split in self.splits for part in split)]
+        for features in (dataset.nodes, dataset.edges, dataset.items):
+            # Signatures come from an eigensolver, whose last digits differ between machines.
+            numbers = None if features is None else features.numbers if dataset.positions is None else dataset.positions
+            arrays += sparse.find(numbers) if sparse.issparse(numbers) else [numbers]
+            arrays += [] if features is None else features.categories
+        digest = hashlib.sha256(json.dumps([dataset.layout.directed, asdict(dataset.layout.nodes)]).encode())
+        for array in (array for array in arrays if array is not None):
+            for start in range(0, array.size, _HASHED_AT_ONCE):
+                part = array.flat[start : start + _HASHED_AT_ONCE]
+                digest.update(json.dumps(part.tolist()).encode() if part.dtype == object else part.astype("<f8").data)
+        return digest.hexdigest()
 
 
 def make_plan(dataset: Dataset, options: Options) -> Plan:

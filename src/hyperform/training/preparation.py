@@ -7,17 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hyperform import limits
 from hyperform.data.dataset import Dataset
 from hyperform.data.features import Encoding, Features
 from hyperform.data.identity import signatures
 from hyperform.data.structure import degree_profile, simplified
-from hyperform.errors import InputError
 from hyperform.forms import triangles
 from hyperform.geometry import Lorentz, hyperboloid, knn_graph
 from hyperform.options import Options
 
-# The search for nearest neighbours is quadratic.
-MOST_SEARCHED = 100_000
 _FARTHEST = 8.0
 
 
@@ -123,8 +121,7 @@ def _joined(dataset: Dataset, x: Tensor, neighbours: int) -> Dataset:
     if not neighbours:
         return dataset
     owner = torch.zeros(len(x), dtype=torch.long) if dataset.owner is None else torch.from_numpy(dataset.owner)
-    if (largest := int(owner.bincount().max())) > MOST_SEARCHED:
-        raise InputError(f"{dataset.name}: {largest:,} nodes, and without --edges the most is {MOST_SEARCHED:,}.")
+    limits.check(dataset.name, int(owner.bincount().max()), "nodes without --edges", limits.SEARCHED)
     x = x.to_dense().double() / max(1, x.size(1)) ** 0.5
     points = Lorentz().expmap0(hyperboloid.bound(x, _FARTHEST))
     return replace(dataset, edge_index=knn_graph(points, neighbours, owner).numpy())

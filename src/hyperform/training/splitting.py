@@ -1,7 +1,5 @@
 """Which splits a run uses."""
 
-import logging
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -11,11 +9,9 @@ from hyperform.data import chemistry
 from hyperform.data.dataset import Dataset, Split
 from hyperform.data.splits import Deck, check
 from hyperform.data.table import Table
-from hyperform.errors import InputError, listing
+from hyperform.errors import InputError
 from hyperform.options import Options
-from hyperform.training.targets import class_keys, infer_objective, labelled
-
-_log = logging.getLogger("hyperform")
+from hyperform.training.targets import infer_objective, labelled
 
 _FOLDS = 10
 
@@ -43,10 +39,7 @@ def make_splits(dataset: Dataset, labels: Table, items: np.ndarray, options: Opt
         whole = deck(items)
         parts = [whole.random(options.seed + n, options.task == "link") for n in range(options.splits or 1)]
     cure = " There are too few groups or scaffolds: --split random ignores them." if uneven else ""
-    parts = [check(split, dataset.ids, dataset.name, cure) for split in parts]
-    if dataset.structures is not None:
-        _warn_of_repeats(dataset, dataset.structures, labels, items, parts[0])
-    return objective, parts
+    return objective, [check(split, dataset.ids, dataset.name, cure) for split in parts]
 
 
 def _published(dataset: Dataset, items: np.ndarray, options: Options) -> list[Split]:
@@ -90,21 +83,3 @@ def _strata(labels: Table, objective: str) -> np.ndarray:
         rarest, fewest = np.where(counts < fewest, codes + offset, rarest), np.minimum(counts, fewest)
         offset += len(names)
     return rarest
-
-
-def _warn_of_repeats(dataset: Dataset, structures: np.ndarray, labels: Table, items: np.ndarray, split: Split) -> None:
-    repeated = items[pd.Index(structures[items]).duplicated(keep=False)]
-    if not len(repeated):
-        return
-    keys = np.array([class_keys(cells) for cells in labels.cells[repeated].T], dtype=object).T
-    values = pd.DataFrame(keys).where(labelled(labels)[repeated]).groupby(structures[repeated])
-    conflicting = int((values.nunique() > 1).any(axis=1).sum())
-    notes = [f"{values.ngroups:,} structures occur more than once, {conflicting:,} of them with conflicting labels."]
-    if len(leaked := split.test[pd.Index(structures[split.test]).isin(structures[split.train])]):
-        names = listing(map(repr, dataset.ids[leaked]), 3)
-        notes.append(
-            f"The given split flatters the score: {len(leaked):,} test molecules are in training too ({names})."
-        )
-    dataset.notes += notes
-    for note in notes:
-        _log.warning("%s", note)

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hyperform import limits
 from hyperform.data import numerals
 from hyperform.data.table import Table
 from hyperform.errors import InputError
 
-MOST_CLASSES = 1000
 # Whole numbers with at most this many values are taken as classes.
 _FEW = 20
 
@@ -89,12 +89,10 @@ class Targets:
             texts = pd.unique(table[name][rows][known])
             names = list(dict(zip(class_keys(texts[::-1]), texts[::-1], strict=True)).values())
             if len(names) < 2:
-                raise InputError(f"{table.name}, column {name!r}: training has only the class {names[0]!r}.")
-            if len(names) > MOST_CLASSES:
-                raise InputError(
-                    f"{table.name}, column {name!r}: {len(names):,} classes, and the most is {MOST_CLASSES:,}. "
-                    "If these are amounts, pass --objective regression."
-                )
+                cure = "Label items of another class too, or name another --target."
+                raise InputError(f"{table.name}, column {name!r}: training has only the class {names[0]!r}. {cure}")
+            cure = "If these are amounts, pass --objective regression."
+            limits.check(f"{table.name}, column {name!r}", len(names), "classes", limits.CLASSES, cure)
             numbers = pd.to_numeric(pd.Series(names), errors="coerce").fillna(np.inf)
             classes.append([text for _, text in sorted(zip(numbers, names, strict=True))])
         return cls(table.header, classes, [], [])

@@ -1,6 +1,5 @@
 """The search for settings. It is given no test score."""
 
-import hashlib
 import json
 import logging
 import statistics
@@ -8,9 +7,7 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from hyperform.data.identity import item_keys
+from hyperform.data.writing import write_bytes
 from hyperform.errors import InputError, require
 from hyperform.options import Options
 from hyperform.training import defaults, folder, metrics
@@ -109,7 +106,7 @@ def _study(optuna: Any, plan: Plan, space: dict[str, Any], out: Path) -> Any:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{journal} is damaged: {error}") from error
     fixed = {name: value for name, value in asdict(plan.options).items() if name not in {*space, "device"}}
-    facts = {"format_version": FORMAT_VERSION, "data": _digest(plan), "searched": list(space), **fixed}
+    facts = {"format_version": FORMAT_VERSION, "data": plan.digest(), "searched": list(space), **fixed}
     stored = study.user_attrs.get("facts", facts)
     if stored["format_version"] > FORMAT_VERSION:
         raise InputError(f"{out} is from a later hyperform. Upgrade hyperform.")
@@ -128,12 +125,6 @@ def _enqueue_defaults(study: Any, options: Options, space: dict[str, Any]) -> No
     first = {name: choices[name][0] if name in choices else getattr(options, name) for name in space}
     for change in [{}, *({name: value} for name, values in choices.items() for value in values[1:])]:
         study.enqueue_trial(first | change)
-
-
-def _digest(plan: Plan) -> str:
-    known = np.concatenate([part for split in plan.splits for part in split[:2]])
-    content = item_keys(plan.dataset)[known], plan.labels.cells[known], plan.dataset.edge_index.shape
-    return hashlib.sha256(json.dumps([np.asarray(part).tolist() for part in content]).encode()).hexdigest()
 
 
 def _objective(optuna: Any, trial: Any, plan: Plan, space: dict[str, Any], progress: Progress) -> float:
@@ -172,8 +163,7 @@ def _write_best(study: Any, plan: Plan, out: Path) -> dict[str, Any]:
         f"# Validation {options.metric}: {study.best_value:.4f}",
         *(f"{k} = {json.dumps(v)}" for k, v in best.items()),
     ]
-    (partial := out / ".best.toml").write_text("\n".join(lines) + "\n", "utf-8")
-    partial.replace(out / "best.toml")
+    write_bytes("\n".join([*lines, ""]).encode(), out / "best.toml")
     return best
 
 

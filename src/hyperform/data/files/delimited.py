@@ -1,0 +1,96 @@
+"""Tables as text."""
+
+import csv
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import duckdb
+
+from hyperform import limits
+from hyperform.data.files.access import opened
+from hyperform.data.files.grid import tabulate
+from hyperform.data.table import Table
+from hyperform.errors import InputError
+
+_NOT_UTF8 = 'is not UTF-8 text. Save the file again as "CSV UTF-8".'
+_SAMPLE_BYTES, _SAMPLE_LINES = 2**20, 2048
+# Between delimiters, #1 or #tag may well be an id, so there a comment's mark must stand alone.
+_COMMENT = re.compile(r"[#%]+(\s|$)")
+_SPACED_COMMENT = re.compile(r"^\s*[#%].*|\s#\s.*")
+
+
+def read_delimited(path: Path, name: str, commented: bool, skip_rows: int | None, decimal: str | None) -> Table:
+    skipped, comments = skip_rows or 0, list[int]()
+    try:
+        with opened(path, newline="") as text:
+            sample = list(islice(text, skipped, skipped + 1)) + text.readlines(_SAMPLE_BYTES)[:_SAMPLE_LINES]
+            if any("\0" in line for line in sample):
+                raise InputError(f"{name} {_NOT_UTF8}")
+            delimiter = _delimiter(name, sample, commented)
+            text.seek(0)
+            lines: Iterable[str] = islice(text, skipped, None)
+            if commented:
+                lines = _uncommented(lines, delimiter, comments)
+            if delimiter == " ":
+                lines = (line.replace("\t", " ").strip() for line in lines)
+            table = tabulate(name, _rows(name, lines, delimiter, skipped), skip_rows is None, decimal)
+    except UnicodeDecodeError as error:
+        with opened(path, errors="replace") as text:
+            row = next(number for number, line in enumerate(text, 1) if "\ufffd" in line)
+        raise InputError(f"{name}, row {row}: this {_NOT_UTF8}") from error
+    if comments:
+        table.notes.append(f"{name}: passed over {len(comments):,} comments, the first in row {skipped + comments[0]}.")
+    return table
+
+
+def _delimiter(name: str, sample: list[str], commented: bool) -> str:
+    sample = [line for line in sample if line.strip() and not (commented and _COMMENT.match(line))]
+    if _is_spaced([_SPACED_COMMENT.sub("", line) for line in sample] if commented else sample, commented):
+        return " "
+    # The sniffer would take long over a header past the limit.
+    widest = max(map(sample[0].count, ",;|\t")) + 1 if sample else 0
+    limits.check(name, widest, "columns", limits.COLUMNS)
+    # Only the delimiter is taken from the sniffer: left to find the header, it skips all above a long row.
+    query = """SELECT Delimiter, len(Columns) FROM sniff_csv(?, all_varchar=true, quote='"', escape='"', comment='',
+               null_padding=true, strict_mode=false)"""
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
+        (copy := Path(folder, "sample.csv")).write_bytes("".join(sample).encode())
+        try:
+            delimiter, columns = database.execute(query, [str(copy)]).fetchall()[0]
+        except duckdb.Error:
+            # The parser will meet the same fault, and can name its row.
+            return ","
+    return delimiter if columns > 1 else ","
+
+
+def _is_spaced(lines: list[str], ragged: bool) -> bool:
+    """Whether blanks part the cells, which the sniffer never tries. If so, a `ragged` row is the parser's to name."""
+    lines = [line.strip() for line in lines if line.strip()]
+    words = [line.split() for line in lines]
+    if all("\t" in line for line in lines) or any(re.search("[,;|]", "".join(row[:2])) for row in words):
+        return False
+    return len(set(map(len, words))) == 1 < len(words[0]) or (ragged and not re.search("[,;|\t]", "".join(lines)))
+
+
+def _uncommented(lines: Iterable[str], delimiter: str, comments: list[int]) -> Iterator[str]:
+    """The lines with their comments blanked. Those lines' numbers are added to `comments`."""
+    for number, line in enumerate(lines, 1):
+        if "#" in line or "%" in line:
+            found = _SPACED_COMMENT.search(line) if delimiter == " " else _COMMENT.match(line)
+            if found:
+                comments.append(number)
+                line = line[: found.start()]
+        yield line
+
+
+def _rows(name: str, lines: Iterable[str], delimiter: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), skipped + 1
+    try:
+        for row in reader:
+            yield line, row
+            line = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{name}, row {line}: {error}. Is a quotation mark left open?") from error

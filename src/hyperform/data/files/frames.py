@@ -1,0 +1,57 @@
+"""Tables whose cells have types: DataFrames and Parquet."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+from hyperform import limits
+from hyperform.data.table import Table
+from hyperform.errors import InputError
+
+_PANDAS_INDEX = "__index_level_0__"
+
+
+def as_text(value: object, decimal: str) -> str:
+    """A typed cell as a CSV file would have it. A whole number has no fraction, so that the id 7.0 is the id 7."""
+    if isinstance(value, float | np.floating):
+        return str(value).removesuffix(".0").replace(".", decimal)
+    return "" if value is None else str(value).strip()
+
+
+def from_frame(frame: pd.DataFrame, name: str, decimal: str | None) -> Table:
+    """Rows are counted from 0. An index is a column if it has a name, or holds text."""
+    limits.check(name, frame.shape[1], "columns", limits.COLUMNS)
+    if frame.index.name is not None and frame.index.name not in frame.columns:
+        frame = frame.reset_index()
+    elif frame.index.name is None and frame.index.inferred_type == "string" and "" not in frame.columns:
+        frame = frame.reset_index(names="")
+    header, mark = [str(column).strip() for column in frame.columns], decimal or "."
+    cells = np.empty(frame.shape, object, order="F")
+    for place, (_, column) in enumerate(frame.items()):
+        try:
+            codes, values = pd.factorize(column)
+        except TypeError:
+            raise InputError(f"{name}, column {header[place]!r}: a cell holds several values, not one.") from None
+        cells[:, place] = np.array([*(as_text(value, mark) for value in values), ""], object)[codes]
+    return Table(name, header, cells, np.arange(len(frame)), mark, 0)
+
+
+def read_parquet(path: Path, name: str, decimal: str | None) -> Table:
+    """Rows are counted from 1."""
+    # DuckDB reads a name as a pattern.
+    literal = re.sub(r"([*?\[])", r"[\1]", str(path.resolve()))
+    try:
+        with duckdb.connect() as database:
+            rows = database.read_parquet(literal, hive_partitioning=False)
+            limits.check(name, len(rows.columns), "columns", limits.COLUMNS)
+            limits.check(name, len(rows) * len(rows.columns), "cells", limits.CELLS)
+            frame = rows.df()
+    except duckdb.Error as error:
+        raise InputError(f"{name} cannot be read as Parquet: {str(error).splitlines()[0]}") from error
+    frame = frame.set_index(_PANDAS_INDEX).rename_axis(None) if _PANDAS_INDEX in frame else frame
+    table = from_frame(frame, name, decimal)
+    return replace(table, lines=table.lines + 1)

@@ -1,0 +1,102 @@
+"""How good a run is: its scores, its learning, and its errors."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hyperform.report.canvas import BLUE, GREY, ORANGE, NothingToDraw, panels, plain
+from hyperform.training import metrics
+from hyperform.training.targets import MISSING, UNSEEN
+
+if TYPE_CHECKING:
+    from hyperform.api import Run
+
+_MOST_TARGETS, _MOST_CLASSES, _MOST_POINTS = 6, 30, 3000
+_PARTS = "train", "test"
+
+
+def trivial_scores(run: "Run") -> dict[str, list[float]]:
+    """For each metric and split, the test score of always answering with training's class shares, or its mean."""
+    scores: dict[str, list[float]] = {name: [] for name in run.metrics["scores"]}
+    for number, rows in run.predictions.groupby("run"):
+        targets = run._results.members[number].targets
+        train, test = (rows.target[rows.split == part].to_numpy().reshape(-1, len(targets.names)) for part in _PARTS)
+        if targets.classes:
+            train, test = (_codes(labels, targets.classes) for labels in (train, test))
+            widest = max(map(len, targets.classes))
+            guess = np.stack([np.bincount(labels[labels >= 0], minlength=widest) / len(labels) for labels in train.T])
+        else:
+            test, guess = test.astype(float), pd.DataFrame(train.astype(float)).mean().fillna(0).to_numpy()
+        for name, values in scores.items():
+            values.append(metrics.score(name, test, np.broadcast_to(guess, (len(test), *guess.shape)), targets.classes))
+    return scores
+
+
+def _codes(labels: np.ndarray, classes: list[list[str]]) -> np.ndarray:
+    codes = np.stack([pd.Index(own, dtype=object).get_indexer(c) for own, c in zip(classes, labels.T, strict=True)], 1)
+    return np.where(pd.isna(labels), MISSING, np.where(codes < 0, UNSEEN, codes))
+
+
+def plot_curves(run: "Run") -> Figure:
+    """The losses and the validation score by epoch. The first split is drawn strong, with its kept epoch marked."""
+    history = run.history.query("network == 0").dropna(subset="val")
+    if history.empty:
+        raise NothingToDraw("A forest has no learning curves.")
+    figure, (losses, scores) = panels(2, 4.8, 3.2, xlabel="epoch")
+    for number, rows in history.groupby("run"):
+        first = number == 0
+        style = {"linewidth": 1.6 if first else 0.7, "alpha": 1 if first else 0.3}
+        losses.plot(rows.epoch, rows.train_loss, color=BLUE, label="training" if first else None, **style)
+        losses.plot(rows.epoch, rows.val_loss, color=ORANGE, label="validation" if first else None, **style)
+        scores.plot(rows.epoch, rows.val, color=ORANGE, **style)
+    best = run.metrics["best_epoch"][0]
+    scores.plot(best, history.val.iloc[best - 1], "o", color="black", label="kept")
+    for axes, name in ((losses, "loss"), (scores, f"validation {run.metrics['metric']}")):
+        axes.set_ylabel(name)
+        axes.legend(frameon=False)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.locator_params("x", integer=True)
+    return figure
+
+
+def plot_errors(run: "Run") -> Figure:
+    """On the test items of all splits: each target's confusion matrix, or residuals against predictions."""
+    rows = run.predictions.query("split == 'test'").dropna(subset="target")
+    if rows.empty:
+        raise NothingToDraw("The run is unfinished, and has no test predictions.")
+    targets = run._results.members[0].targets
+    groups = [(targets.names[0], rows)] if len(targets.names) == 1 else list(rows.groupby("target_name", sort=False))
+    groups = groups[:_MOST_TARGETS]
+    side = 3.4 + 0.2 * min(_MOST_CLASSES, max(map(len, targets.classes), default=4))
+    figure, places = panels(len(groups), side + 0.6, side)
+    for axes, (name, own) in zip(places, groups, strict=True):
+        axes.set_title(plain(name))
+        if targets.classes:
+            _confusion(axes, own, targets.classes[targets.names.index(name)])
+        else:
+            own = own.sample(min(len(own), _MOST_POINTS), random_state=0)
+            axes.axhline(0, color=GREY, linewidth=1)
+            axes.scatter(own.prediction, own.target - own.prediction, 10, BLUE, alpha=0.5, linewidths=0)
+            axes.set(xlabel="prediction", ylabel="target minus prediction")
+    return figure
+
+
+def _confusion(axes: Axes, rows: pd.DataFrame, classes: list[str]) -> None:
+    common = set(rows.target.value_counts().index[:_MOST_CLASSES])
+    rows, names = rows[rows.target.isin(common)], [n for n in dict.fromkeys([*classes, *sorted(common)]) if n in common]
+    true, predicted = (pd.Index(names, dtype=object).get_indexer(rows[name]) for name in ("target", "prediction"))
+    labels = [*map(plain, names), *["(another)"] * bool(predicted.min() < 0)]
+    counts = np.zeros((len(names), len(labels)), int)
+    np.add.at(counts, (true, predicted), 1)
+    shares = counts / counts.sum(1, keepdims=True).clip(1)
+    axes.pcolormesh(np.arange(len(labels) + 1) - 0.5, np.arange(len(names) + 1) - 0.5, shares, cmap="Blues", vmin=0, vmax=1)
+    for row, column in np.argwhere(counts):
+        colour = "white" if shares[row, column] > 0.6 else "black"
+        axes.text(column, row, f"{counts[row, column]:,}", ha="center", va="center", color=colour, fontsize=9)
+    slanted: dict[str, Any] = {"rotation": 45, "ha": "right"} if sum(map(len, labels)) > 30 else {}
+    axes.set_xticks(range(len(labels)), labels, **slanted)
+    axes.set_yticks(range(len(names)), labels[: len(names)])
+    axes.set(xlabel="predicted", ylabel="true", aspect=1, ylim=(len(names) - 0.5, -0.5))
