@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -6,7 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from hyperform.cli import main
-from tests.helpers import town
+from tests.helpers import molecules, town
 
 TABLES = ["--edges", "edges.csv", "--nodes", "nodes.csv"]
 
@@ -104,3 +106,40 @@ def test_links_from_an_edge_list_alone(command):
     for option, count in ((["--pairs", "pairs.csv"], 2), (["--top", 1], pd.read_csv("edges.csv").stack().nunique())):
         assert command("predict", "run", "--edges", "edges.csv", *option, "--out", "new.csv")[0] == 0
         assert len(pd.read_csv("new.csv")) == count
+
+
+def test_inspect_and_report(command):
+    assert "Gromov's delta" in command("inspect", *TABLES)[1]
+    assert json.loads(command("inspect", *TABLES, "--target", "club", "--json")[1])["task"] == "node"
+    assert command("train", *TABLES, "--target", "club", "--model", "forest", "--trees", 2, "--out", "run")[0] == 0
+    Path("run/report.html").unlink()
+    assert command("report", "run")[0] == 0
+    assert "<h1>forest on nodes.csv" in Path("run/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["train", "--help"]])
+def test_help_imports_nothing_heavy(arguments):
+    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "hyperform", *arguments], capture_output=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
+    assert (done.returncode, "typer" in imported) == (0, True)
+    assert not imported & {"torch", "numpy", "pandas"}
+
+
+@pytest.mark.parametrize(
+    ("package", "arguments"),
+    [
+        ("rdkit", ["train", "--molecules", "m.csv", "--target", "amine"]),
+        ("trimesh", ["train", "--meshes", "shapes"]),
+        ("openpyxl", ["inspect", "--edges", "e.xlsx"]),
+        ("optuna", ["tune", *TABLES, "--target", "club", "--out", "study"]),
+    ],
+)
+def test_a_missing_extra_names_what_to_install(command, monkeypatch, package, arguments):
+    molecules().to_csv("m.csv")
+    Path("shapes/a").mkdir(parents=True)
+    for name in ("e.xlsx", "shapes/a/x.off"):
+        Path(name).touch()
+    for name in [name for name in sys.modules if name.partition(".")[0] == package] + [package]:
+        monkeypatch.setitem(sys.modules, name, None)
+    status, _, messages = command(*arguments)
+    assert (status, messages.split()[-3:]) == (2, ["pip", "install", package])

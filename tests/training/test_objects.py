@@ -93,7 +93,7 @@ def test_several_targets_with_missing_labels():
     test = run.predictions.query("split == 'test'").dropna(subset="target")
     scores = [
         metrics.roc_auc_score(rows.target == positive, rows[f"p_{positive}"])
-        for (_, rows), positive in zip(test.groupby("target_name"), ("yes", "1.0"), strict=True)
+        for (_, rows), positive in zip(test.groupby("target_name"), ("yes", "1"), strict=True)
     ]
     assert len(run.predictions) == 2 * len(table)
     assert run.metrics["test"] == [pytest.approx(np.mean(scores))]

@@ -92,7 +92,9 @@ def _confusion(axes: Axes, rows: pd.DataFrame, classes: list[str]) -> None:
     counts = np.zeros((len(names), len(labels)), int)
     np.add.at(counts, (true, predicted), 1)
     shares = counts / counts.sum(1, keepdims=True).clip(1)
-    axes.pcolormesh(np.arange(len(labels) + 1) - 0.5, np.arange(len(names) + 1) - 0.5, shares, cmap="Blues", vmin=0, vmax=1)
+    axes.pcolormesh(
+        np.arange(len(labels) + 1) - 0.5, np.arange(len(names) + 1) - 0.5, shares, cmap="Blues", vmin=0, vmax=1
+    )
     for row, column in np.argwhere(counts):
         colour = "white" if shares[row, column] > 0.6 else "black"
         axes.text(column, row, f"{counts[row, column]:,}", ha="center", va="center", color=colour, fontsize=9)

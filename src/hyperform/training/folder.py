@@ -4,7 +4,7 @@ import itertools
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime
@@ -114,8 +114,7 @@ def load(folder: Path) -> Results:
             member.networks.load_state_dict(safetensors.torch.load(content))
         metrics, sample = (json.loads((folder / f"{name}.json").read_bytes()) for name in ("metrics", "sample"))
         texts = ["id", "source_id", "target_id", "split", "target_name", "error", *["target", "prediction"] * classes]
-        converters = dict.fromkeys(texts, lambda text: restored(text) or None)
-        predictions = _csv(folder / "predictions.csv", converters=converters, keep_default_na=False, na_values=[""])
+        predictions = _csv(folder / "predictions.csv", texts)
         history, items = _csv(folder / "history.csv"), read_items(folder)
         if len(members) != len(metrics["test"]) + options.refit or len(items.columns) <= len(members):
             raise ValueError("its files differ in the number of splits")
@@ -123,8 +122,13 @@ def load(folder: Path) -> Results:
 
 
 def read_items(folder: Path) -> pd.DataFrame:
-    return _csv(folder / "items.csv", dtype=str, na_filter=False)
+    return pd.read_csv(folder / "items.csv", dtype=str, na_filter=False)
 
 
-def _csv(path: Path, **options: Any) -> pd.DataFrame:
-    return pd.read_csv(path, float_precision="round_trip", **options)
+def _csv(path: Path, texts: Collection[str] = ()) -> pd.DataFrame:
+    """Numbers go through Python's `float`, since some versions of pandas lose their last digit."""
+    rows = pd.read_csv(path, dtype=object, keep_default_na=False, na_values=[""])
+    for name, cells in rows.items():
+        kind = int if name in ("run", "network", "epoch") else float
+        rows[name] = cells.map(restored).infer_objects() if name in texts else cells.astype(kind)
+    return rows

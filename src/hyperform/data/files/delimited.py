@@ -19,6 +19,8 @@ _NOT_UTF8 = 'is not UTF-8 text. Save the file again as "CSV UTF-8".'
 _SAMPLE_BYTES, _SAMPLE_LINES = 2**20, 2048
 # Between delimiters, #1 or #tag may well be an id, so there a comment's mark must stand alone.
 _COMMENT = re.compile(r"[#%]+(\s|$)")
+# A quoted cell, which the sample's end may cut short. What it holds would only mislead the sniffer.
+_QUOTED = re.compile(r'(?<![^\s,;|])(?:"[^"]*(?:"|\Z))+')
 _SPACED_COMMENT = re.compile(r"^\s*[#%].*|\s#\s.*")
 
 
@@ -48,6 +50,7 @@ def read_delimited(path: Path, name: str, commented: bool, skip_rows: int | None
 
 def _delimiter(name: str, sample: list[str], commented: bool) -> str:
     sample = [line for line in sample if line.strip() and not (commented and _COMMENT.match(line))]
+    sample = _QUOTED.sub("cell", "".join(sample)).splitlines(keepends=True)
     if _is_spaced([_SPACED_COMMENT.sub("", line) for line in sample] if commented else sample, commented):
         return " "
     # The sniffer would take long over a header past the limit.

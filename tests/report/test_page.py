@@ -1,0 +1,55 @@
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+import hyperform
+from hyperform.report.scores import trivial_scores
+from tests.helpers import molecules, town
+
+MARKUP = ["<script>alert(1)</script>", r"<b>$\frac$ & _é"]
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    table = molecules().replace({"yes": MARKUP[0], "no": MARKUP[1]})
+    table = table.assign(id="<img src=x>" + table.id).rename(columns={"amine": "<i>amine"})
+    table.loc[0, "smiles"] = "<u>bad"
+    return hyperform.fit(molecules=table, target="<i>amine", epochs=4, out=tmp_path_factory.mktemp("report") / "run")
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
+def test_the_page_in_a_browser(run):
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        page, fetched, faults = browser.new_page(offline=True, viewport={"width": 400, "height": 800}), [], []
+        page.on("request", lambda request: fetched.append(request.url))
+        page.on("console", faults.append)
+        page.goto(address := (run.path / "report.html").as_uri())
+        pictures = page.eval_on_selector_all("img", "all => all.map(i => [i.id, i.naturalWidth > 100, i.src])")
+        expected = ["errors", "curves", "disk", "tsne", "umap", "contributions", "forms", "kernel"]
+        assert [picture[:2] for picture in pictures] == [[name, True] for name in expected]
+        assert ([url for url in fetched if not url.startswith("data:")], faults) == ([address], [])
+        assert page.locator("script, b, i, u").count() == 0
+        assert "by <i>amine" in page.inner_text("body")
+        assert "<u>bad" in page.inner_text(".notes")
+        assert f"{run.metrics['test_mean']:#.4g}" in page.inner_text("#scores .main")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 400
+        page.goto(pictures[0][2])
+        assert set(MARKUP) <= set(page.locator("text").all_text_contents())
+        assert page.locator("script, b").count() == 0
+
+
+def test_the_report_is_rebuilt_from_the_folder_alone(run, tmp_path):
+    rebuilt = hyperform.load(run.path).report(tmp_path / "again.html")
+    assert rebuilt.read_bytes() == (run.path / "report.html").read_bytes()
+
+
+def test_the_trivial_baseline_is_trainings_commonest_class_or_mean():
+    tables = dict(zip(("nodes", "edges"), town(), strict=True))
+    for target, metric in (("city", "accuracy"), ("age", "mae")):
+        run = hyperform.fit(**tables, target=target, model="forest", trees=2)
+        train, test = (run.predictions.target[run.predictions.split == part] for part in ("train", "test"))
+        expected = (test == train.mode()[0]).mean() if target == "city" else (test - train.mean()).abs().mean()
+        assert trivial_scores(run)[metric] == [pytest.approx(expected)]

@@ -1,0 +1,155 @@
+"""A run that is stopped at any point keeps its last good checkpoint, and ends as an unbroken run does."""
+
+import errno
+import json
+import multiprocessing
+import os
+import signal
+from pathlib import Path
+
+import pytest
+import torch
+
+import hyperform
+from hyperform import InputError
+from hyperform.api import Run
+from hyperform.training import checkpoints, loop
+from tests.helpers import molecules, town
+
+NODES, EDGES = town()
+GRAPH = {"nodes": NODES, "edges": EDGES}
+CASES = {
+    "nodes": GRAPH | {"target": "club", "epochs": 3, "splits": 2, "bins": 0, "refit": True},
+    "links": GRAPH | {"task": "link", "epochs": 3, "share": 0.5, "ensemble": 2},
+    "molecules": {"molecules": molecules(), "target": "amine", "epochs": 3, "batch_size": 16, "hidden": 8},
+}
+
+
+@pytest.fixture(autouse=True)
+def _every_epoch_is_written_and_nothing_drawn(monkeypatch, threads):
+    threads(1)
+    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN", 0)
+    monkeypatch.setattr(Run, "report", lambda run: None)
+
+
+def files(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*")}
+
+
+def failing(function, call, fault):
+    """The function, with `fault` in place of its call of that number."""
+    calls = iter(range(1, 10**6))
+    return lambda *arguments: (fault if next(calls) == call else function)(*arguments)
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+def disk_full(*_):
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def stopped(monkeypatch, out, options, epoch=3):
+    with monkeypatch.context() as patch:
+        patch.setattr(loop._Learner, "epoch", failing(loop._Learner.epoch, epoch, interrupt))
+        with pytest.raises(KeyboardInterrupt):
+            hyperform.fit(out=out, **options)
+    return out
+
+
+@pytest.mark.parametrize(("case", "epoch"), [("nodes", 3), ("nodes", 8), ("nodes", 13), ("links", 5), ("molecules", 3)])
+def test_ctrl_c_leaves_a_model_and_resuming_changes_nothing(tmp_path, monkeypatch, case, epoch):
+    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN", 1e6)
+    options, whole = CASES[case], hyperform.fit(out=tmp_path / "whole", **CASES[case])
+    partial = hyperform.load(stopped(monkeypatch, tmp_path / "run", options, epoch))
+    inputs = {name: options[name] for name in options.keys() & {"nodes", "edges", "molecules"}}
+    assert partial.predict(**inputs).filter(like="p_").notna().all(axis=None)
+    assert (partial.metrics["finished"], partial.metrics["test_mean"]) == (False, None)
+    if epoch == 3:
+        assert len(partial.history) == 2
+    torch.manual_seed(5)
+    hyperform.fit(out=tmp_path / "run", resume=True, **options)
+    assert files(tmp_path / "run") == files(whole.path)
+
+
+def killed(out, write):
+    """In a process of its own: train until that write is whole, but not yet in its place."""
+    torch.set_num_threads(1)
+    checkpoints.SECONDS_BETWEEN = 0
+    os.fsync = failing(os.fsync, write, lambda file: os.kill(os.getpid(), signal.SIGKILL))
+    hyperform.fit(out=out, **CASES["nodes"])
+
+
+# Two writes claim the folder, twelve are the splits' epochs, and after the refitting nine save the run.
+@pytest.mark.skipif(os.name != "posix", reason="needs fork and SIGKILL")
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("write", [1, 3, 5, 10, 19, 24])
+def test_a_kill(tmp_path, write):
+    whole, out = hyperform.fit(out=tmp_path / "whole", **CASES["nodes"]), tmp_path / "run"
+    (process := multiprocessing.get_context("fork").Process(target=killed, args=(out, write))).start()
+    process.join()
+    assert process.exitcode == -signal.SIGKILL
+    if write > 3:
+        assert len(hyperform.load(out).predict(**GRAPH)) == 60
+    hyperform.fit(out=out, resume=True, **CASES["nodes"])
+    assert files(out) == files(whole.path)
+
+
+@pytest.mark.parametrize("write", [2, 8, 17])
+def test_a_full_disk(tmp_path, monkeypatch, write):
+    whole, out, written = hyperform.fit(out=tmp_path / "whole", **CASES["nodes"]), tmp_path / "run", []
+    write_bytes = Path.write_bytes
+
+    def filling(path, content):
+        written.append(path)
+        write_bytes(path, content if len(written) <= write else content[: len(content) // 2])
+        return len(content) if len(written) <= write else disk_full()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", filling)
+        with pytest.raises(InputError, match=r"Cannot write .*No space left"):
+            hyperform.fit(out=out, **CASES["nodes"])
+    assert len(hyperform.load(out).predict(**GRAPH)) == 60
+    hyperform.fit(out=out, resume=True, **CASES["nodes"])
+    assert files(out) == files(whole.path)
+
+
+def test_files_and_options_need_not_be_given_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    molecules().to_csv("m.csv", index=False)
+    options = CASES["molecules"] | {"molecules": "m.csv"}
+    expected, out = hyperform.fit(**options).metrics, stopped(monkeypatch, tmp_path / "run", options)
+    monkeypatch.chdir(out)
+    assert hyperform.fit(out=out, resume=True).metrics == expected
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"resume": False}, "not overwritten.*--resume"),
+        ({"epochs": 9}, "began with --epochs 3"),
+        ({"edges": EDGES[1:]}, "began with other data"),
+    ],
+)
+def test_what_would_mix_two_runs_is_refused(tmp_path, monkeypatch, changes, message):
+    out = stopped(monkeypatch, tmp_path / "run", CASES["nodes"])
+    before = (out / "checkpoint" / "0.safetensors").read_bytes()
+    with pytest.raises(InputError, match=message):
+        hyperform.fit(out=out, **CASES["nodes"] | {"resume": True} | changes)
+    assert (out / "checkpoint" / "0.safetensors").read_bytes() == before
+
+
+def test_a_damaged_or_newer_checkpoint_is_refused(tmp_path, monkeypatch):
+    inner = stopped(monkeypatch, tmp_path / "run", CASES["nodes"]) / "checkpoint"
+    (inner / "0.safetensors").write_bytes((inner / "0.safetensors").read_bytes()[:-100])
+    with pytest.raises(InputError, match=r"0\.safetensors is damaged"):
+        hyperform.load(inner.parent)
+    (inner / "config.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(InputError, match="Upgrade"):
+        hyperform.fit(out=inner.parent, resume=True)
+
+
+def test_divergence_names_its_cause():
+    with pytest.raises(InputError, match=r"not finite in epoch.*Lower --lr"):
+        hyperform.fit(**GRAPH, target="age", model="gcn", lr=1e30)
