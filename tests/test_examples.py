@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from matplotlib.image import imread
 
+from hyperform.cli import main
+
 ROOT = Path(__file__).parents[1]
 PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```python" in page.read_text("utf-8")
@@ -20,6 +22,11 @@ def test_an_example_learns_and_draws(script, tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)
 def test_the_manuals_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    blocks, names = re.findall(r"```(python|sh)\n(.*?)```", page.read_text("utf-8"), re.DOTALL), {}
     assert blocks
-    exec("\n".join(blocks), {})
+    for language, code in blocks:
+        if language == "python":
+            exec(code, names)
+        for line in code.splitlines() if language == "sh" and page.stem == "tutorial" else ():
+            with pytest.raises(SystemExit, match=r"^0$"):
+                main(line.split()[1:])
