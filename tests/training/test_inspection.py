@@ -95,3 +95,13 @@ def test_the_same_item_in_training_and_test():
     assert "have the very features of one in training" in notes(nodes=twice, edges=EDGES, target="club")
     table = pd.concat([molecules().assign(part="train"), molecules()[:4].assign(id=list("abcd"), part="test")])
     assert "4 test molecules are in training too" in notes(molecules=table, target="amine", split_column="part")
+
+
+def test_a_stray_row_among_paths_is_named():
+    table = pd.concat([strokes(), pd.DataFrame({"id": ["Total"], "t": 0, "x": 9, "y": 9})])
+    assert "'Total' is a single point" in notes(paths=table, target="sense")
+
+
+def test_two_spellings_of_an_accent_are_one_class():
+    labels = np.resize(["caf\xe9", "tea", "cafe\u0301", "tea"], 200)
+    assert len(hyperform.inspect(nodes=NODES.assign(club=labels), edges=EDGES, target="club")["targets"]["club"]) == 2

@@ -12,7 +12,7 @@ from hyperform.data.features import Columns, Features
 from hyperform.data.files import read_table
 from hyperform.data.roles import Roles, id_column
 from hyperform.data.table import Table
-from hyperform.errors import InputError
+from hyperform.errors import InputError, listing
 from hyperform.options import Inputs
 
 _TIME_NAMES = ("time", "t", "timestamp", "step")
@@ -44,6 +44,8 @@ def read_paths(inputs: Inputs, layout: Layout | None, labelled: bool = True) -> 
     held = pd.DataFrame(points.numbers).groupby(owner).ffill().groupby(owner).bfill().to_numpy()
     if gaps := points.missing() - int(np.isnan(held).sum()):
         table.notes.append(f"{table.name}: {gaps:,} empty coordinates repeat those of the point next to them.")
+    if len(still := ids[np.bincount(owner) == 1]):
+        table.notes.append(f"{table.name}: the path of {listing(map(repr, still), 3)} is a single point.")
     dataset = Dataset(table.name, layout, ids, replace(points, numbers=held), _steps(owner), owner=owner)
     dataset.notes = table.notes
     return roles.label(dataset, table.per_item(key, roles.of_items)) if roles else dataset

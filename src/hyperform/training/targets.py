@@ -1,5 +1,6 @@
 """Targets: what kind they are, and how a model's outputs stand for them."""
 
+import unicodedata
 from dataclasses import dataclass
 from typing import Self
 
@@ -53,8 +54,11 @@ def infer_objective(table: Table, rows: np.ndarray) -> str:
 
 
 def class_keys(texts: np.ndarray) -> list[str]:
-    """What makes two labels one class: their text, except that 1.0 is 1."""
-    return [text.removesuffix(".0") if text.removesuffix(".0").lstrip("-").isdigit() else text for text in texts]
+    """What makes two labels one class: their text, however its accents are stored, and 1.0 is 1."""
+    return [
+        text.removesuffix(".0") if text.removesuffix(".0").lstrip("-").isdigit() else unicodedata.normalize("NFC", text)
+        for text in texts
+    ]
 
 
 @dataclass(frozen=True)
