@@ -15,7 +15,7 @@ MODELS = ("hkn", "skn", "lkn", "bkn", "bkn-iso", "nkf", *BASELINES)
 
 # A file's name, or in Python also a DataFrame.
 Source = Any
-FILES = ("data_root", "edges", "nodes", "molecules", "paths", "meshes", "tu")
+FILES = ("data_root", "edges", "nodes", "feature_matrix", "molecules", "paths", "meshes", "tu")
 
 
 def flag(name: str) -> str:
@@ -84,6 +84,9 @@ class Inputs(_Settings):
     data_root: Source = _setting("A folder of named sets, only read. Default: HYPERFORM_DATA.", predicts=True)
     edges: Source = _setting("A table of edges, with the columns source and target; or GraphML.", predicts=True)
     nodes: Source = _setting("A table of nodes: an id, features and the target.", predicts=True)
+    feature_matrix: Source = _setting(
+        "The nodes' features, a row each: .npy, which is memory-mapped, or a sparse .npz.", predicts=True
+    )
     molecules: Source = _setting("A table with a column of SMILES, or an SDF file.", predicts=True)
     paths: Source = _setting("A table with a row for each point: an id, coordinates and the target.", predicts=True)
     meshes: Source = _setting("A folder with a folder of meshes for each class.", predicts=True)
@@ -139,7 +142,12 @@ class Options(_Settings):
     patience: int | None = _setting("Stop after this many epochs without a better validation score.", least=1)
     lr: float | None = _setting("The learning rate.", above=0)
     weight_decay: float | None = _setting("The weight decay.", least=0)
-    batch_size: int | None = _setting("Graphs in a batch.", least=1)
+    batch_size: int | None = _setting("Graphs in a batch, or with sampling nodes or links, over all devices.", least=1)
+    fanout: int | None = _setting(
+        "Sample so many neighbours at each layer; 0 takes the whole graph. Default: by the memory that it needs.",
+        least=0,
+        below=2**31,
+    )
     average: float | None = _setting("Keep a moving average of the weights, over about so many epochs.", least=0)
     balance: bool = _setting("Weigh each class equally in the loss. Probabilities then overstate rare ones.", False)
     rotate: bool = _setting("Turn each path or mesh at random in training.", False)

@@ -6,17 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hyperform.api.run import Run, load
+from hyperform.api.run import Run
 from hyperform.data.dataset import Dataset
 from hyperform.data.read import read
 from hyperform.data.writing import write_table
 from hyperform.errors import InputError
 from hyperform.options import Inputs, Options, merged, parse
 from hyperform.report.sample import sample_of
-from hyperform.training import comparison, folder, inspection, tuning, unfinished
+from hyperform.training import comparison, folder, inspection, launching, tuning, unfinished
 from hyperform.training.console import Progress, describe, tell_notes, with_notes
 from hyperform.training.experiment import conduct
 from hyperform.training.plan import Plan, make_plan
+from hyperform.training.teams import Team
 
 
 def _read(data: Any, inputs: Inputs, options: Options) -> Dataset:
@@ -24,10 +25,11 @@ def _read(data: Any, inputs: Inputs, options: Options) -> Dataset:
 
 
 def _trained(
-    plan: Plan, progress: Progress, out: Path | None, inputs: dict[str, Any] | None, resume: bool = False
+    plan: Plan, progress: Progress, team: Team, out: Path | None, inputs: dict[str, Any] | None, resume: bool = False
 ) -> Run:
     with unfinished.claimed(out, plan, inputs, resume) if out else nullcontext() as journal:
-        results = conduct(plan, progress, journal)
+        with team.working():
+            results = conduct(team.shared(plan), progress, journal)
         results.sample = sample_of(plan, results.members[0])
         if out:
             folder.save(results, out)
@@ -41,7 +43,12 @@ def _reported(run: Run) -> Run:
 
 
 def fit(
-    data: Any = None, out: str | Path | None = None, verbose: bool = False, resume: bool = False, **options: Any
+    data: Any = None,
+    out: str | Path | None = None,
+    verbose: bool = False,
+    resume: bool = False,
+    devices: int | None = None,
+    **options: Any,
 ) -> Run:
     """Train, choose on validation data, and score on test data.
 
@@ -52,6 +59,7 @@ def fit(
         out: The run folder to write. Without it nothing is written until `Run.save`.
         verbose: Print what was inferred, and show progress.
         resume: Go on with the run in `out`, if there is one. Its files and options need not be given again.
+        devices: Train in so many processes, each on a GPU or a share of the CPU. Under torchrun, leave it out.
         **options: The flags of `hyperform train`, with underscores: `target="label"`, `weight_decay=0`.
 
     Raises:
@@ -65,30 +73,33 @@ def fit(
     inputs, settings = parse(given)
     if resume and out is None:
         raise InputError("--resume needs --out, the folder of the run.")
-    with Progress(verbose) as progress:
-        if out and resume and unfinished.has_begun(out):
-            return _resumed(data, inputs, unfinished.earlier_options(out, settings, given), out, progress)
+    earlier = unfinished.earlier_options(out, settings, given) if out and resume and unfinished.has_begun(out) else None
+    with Progress(verbose) as progress, launching.assembled(devices, (earlier or settings).device) as team:
+        if team.rank:
+            return Run(launching.follow(team))
+        if out and earlier:
+            return _resumed(data, inputs, earlier, out, progress, team)
         # A run that was killed at its very start has nothing but an empty checkpoint.
         if out and not (resume and [path.name for path in out.glob("*")] == [folder.CHECKPOINT]):
             folder.check_free(out)
-        plan = make_plan(_read(data, inputs, settings), settings)
+        plan = make_plan(_read(data, inputs, settings), settings, team.size)
         describe(plan)
-        return _trained(plan, progress, out, unfinished.stored_inputs(data, inputs))
+        return _trained(plan, progress, team, out, unfinished.stored_inputs(data, inputs))
 
 
-def _resumed(data: Any, inputs: Inputs, options: Options, out: Path, progress: Progress) -> Run:
+def _resumed(data: Any, inputs: Inputs, options: Options, out: Path, progress: Progress, team: Team) -> Run:
     finished, bare = folder.is_finished(out), data is None and not inputs.given() - {"data_root"}
     if not (bare and finished):
         stored = folder.read_config(out).get("inputs") or {}
         if bare and not stored:
             raise InputError(f"{out} began with data in memory. Give that again.")
         inputs = replace(Inputs(**stored), data_root=inputs.data_root or stored.get("data_root")) if bare else inputs
-        plan = make_plan(_read(data, inputs, options), options)
+        plan = make_plan(_read(data, inputs, options), options, team.size)
         unfinished.check_data(out, plan)
         describe(plan)
         if not finished:
-            return _trained(plan, progress, out, None, resume=True)
-    run = load(out)
+            return _trained(plan, progress, team, out, None, resume=True)
+    run = Run(team.shared(folder.load(out)), out)
     unfinished.tidy(out)
     return _reported(run)
 
@@ -136,7 +147,7 @@ def compare(
         describe(first := next(iter(plans.values())))
         for name, plan in plans.items():
             place = None if out is None else Path(out) / name
-            runs[name] = _trained(plan, progress, place, unfinished.stored_inputs(data, inputs))._results
+            runs[name] = _trained(plan, progress, Team(), place, unfinished.stored_inputs(data, inputs))._results
         result = comparison.compared(first, runs)
         if out is not None:
             write_table(result.table, Path(out) / "comparison.csv")

@@ -16,14 +16,16 @@ def train(
     out: Annotated[Path | None, typer.Option(help="The run folder. Default: a new one under runs/.")] = None,
     config: Annotated[Path | None, typer.Option(help="A TOML file of settings, which flags override.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out, if there is one.")] = False,
+    devices: Annotated[int | None, typer.Option(help="Train in so many processes on this machine.")] = None,
     **settings: Any,
 ) -> None:
     """Train a model, score it on held-out data, and save it."""
     from hyperform.api import fit
     from hyperform.training.folder import new_name
 
-    run = fit(
-        out=out if out or resume else new_name(Path("runs")), verbose=True, resume=resume, config=config, **settings
-    )
-    print(run)
-    print(printable(f"Saved to {run.path}. Open its report.html in a browser."))
+    out = out if out or resume else new_name(Path("runs"))
+    run = fit(out=out, verbose=True, resume=resume, devices=devices, config=config, **settings)
+    # Of torchrun's processes, only the first has the folder.
+    if run.path:
+        print(run)
+        print(printable(f"Saved to {run.path}. Open its report.html in a browser."))

@@ -40,6 +40,7 @@ class Layout:
     key_column: str | None = None  # that of the graphs' ids, the SMILES or the time
     coordinates: str | None = None  # of meshes
     edgeless: bool = False  # there was no table of edges
+    matrix: bool = False  # the nodes' features were not in their table
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:

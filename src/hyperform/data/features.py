@@ -1,6 +1,6 @@
 """Features as they were read, and the encoding that a split's training rows give them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ from hyperform.data.table import Table
 _SPARSE_BELOW, _SPARSE_WIDTH = 0.15, 100
 # Scaled values are cut off here, so that a wild value at prediction cannot overflow.
 _FARTHEST = 1e4
+_CELLS_A_CHUNK = 2**22
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,15 @@ class Features:
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, numbers=self.numbers[rows], categories=[column[rows] for column in self.categories])
 
+    def chunks(self, rows: np.ndarray | None = None) -> Iterator[Self]:
+        """These rows or all, a few at a time: the numbers may be a mapped file that is larger than the memory."""
+        rows = np.arange(len(self)) if rows is None else rows
+        # The size of a sparse matrix is the count of what it stores.
+        cells = self.numbers.size * len(rows) // max(1, len(self))
+        return map(self.take, np.array_split(rows, 1 + cells // _CELLS_A_CHUNK))
+
     def missing(self) -> int:
-        return 0 if sparse.issparse(self.numbers) else int(np.isnan(self.numbers).sum())
+        return 0 if sparse.issparse(self.numbers) else sum(int(np.isnan(c.numbers).sum()) for c in self.chunks())
 
 
 @dataclass(frozen=True)
@@ -96,17 +104,20 @@ class Encoding:
         could only be learned by heart. With `bins`, a column of many values also gives a ramp between each two
         of its quantiles (Gorishniy et al., 2022), from which a sharp threshold is easy to learn.
         """
-        seen = features.numbers[rows]
-        seen = np.ma.masked_invalid(np.asarray(seen.toarray() if sparse.issparse(seen) else seen, dtype=float))
-        mean, deviation = seen.mean(0).filled(0), seen.std(0).filled(0)
-        nonzero = np.ma.masked_equal(seen, 0)
-        flags, rare = (nonzero == 1).all(0).filled(True), nonzero.count(0) <= seen.count(0) / 2
-        size = np.sqrt((nonzero**2).mean(0).filled(1))
+        count = _summed(features, rows, lambda values, _: values == values).clip(1)
+        mean = _summed(features, rows, lambda values, _: values) / count
+        deviation = np.sqrt(_summed(features, rows, lambda values, columns: (values - mean[columns]) ** 2) / count)
+        nonzero = _summed(features, rows, lambda values, _: np.abs(values) > 0)
+        flags, rare = _summed(features, rows, lambda values, _: values == 1) == nonzero, nonzero <= count / 2
+        size = np.where(nonzero, np.sqrt(_summed(features, rows, lambda values, _: values**2) / nonzero.clip(1)), 1)
         varies = deviation > 1e-12 * np.abs(mean)
         scale = np.where(flags | rare, size, np.where(varies, deviation, np.maximum(np.abs(mean), 1)))
         counts = (pd.Series(column[rows], dtype=object).value_counts() for column in features.categories)
         vocabularies = [sorted(count.index[count > 1]) for count in counts]
-        knots = [_knots(column.compressed(), bins) for column in seen.T] if bins else []
+        knots = []
+        if bins:
+            sample = features.numbers[rows[:: 1 + len(rows) * len(mean) // (4 * _CELLS_A_CHUNK)]]
+            knots = [_knots(_column(sample, place), bins) for place in range(len(mean))]
         return cls(mean.tolist(), np.where(flags | rare, 0, mean).tolist(), scale.tolist(), vocabularies, knots)
 
     def isotropic(self, features: Features, rows: np.ndarray) -> Self:
@@ -116,30 +127,51 @@ class Encoding:
 
     def __call__(self, features: Features) -> Tensor:
         """`[rows, width]` in float32, dense or sparse. A category that training did not have is all zeros."""
-        numbers = features.numbers
-        if sparse.issparse(numbers) and not any(self.shift) and not self.knots:
-            blocks = [sparse.csr_array(numbers, dtype=float) @ sparse.diags_array(1 / np.array(self.scale))]
+        numbers, count, scale = features.numbers, len(features), np.array(self.scale)
+        if sparse.issparse(numbers):
+            # Only the columns that are shifted, which are mostly not 0 anyway, lose their zeros.
+            shifts = sparse.csr_array(np.ones((count, 1))) @ sparse.csr_array([self.shift])
+            blocks = [(sparse.csr_array(numbers, dtype=float) - shifts) @ sparse.diags_array(1 / scale)]
         else:
-            numbers = numbers.toarray() if sparse.issparse(numbers) else numbers
-            filled = np.where(np.isnan(numbers), self.fill, numbers)
-            ramps = [
-                ((filled[:, [column]] - edges[:-1]) / np.diff(edges)).clip(0, 1) - 0.5
-                for column, edges in enumerate(self.knots)
-                if edges
-            ]
-            blocks = [sparse.csr_array(np.hstack([(filled - self.shift) / self.scale, *ramps]))]
+            numbers = np.where(np.isnan(numbers), self.fill, numbers) if np.isnan(numbers).any() else numbers
+            blocks = [(numbers - self.shift) / scale]
+        for place, edges in enumerate(self.knots):
+            if edges:
+                blocks.append(((_column(numbers, place)[:, None] - edges[:-1]) / np.diff(edges)).clip(0, 1) - 0.5)
         for column, vocabulary in zip(features.categories, self.vocabularies, strict=True):
             codes = pd.Index(vocabulary, dtype=object).get_indexer(column)
             rows = np.flatnonzero(codes >= 0)
             blocks.append(sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), (len(column), len(vocabulary))))
-        matrix = sparse.hstack(blocks, format="coo")
+        stored = (block.nnz if sparse.issparse(block) else np.count_nonzero(block) for block in blocks)
+        if self.width < _SPARSE_WIDTH or sum(stored) > _SPARSE_BELOW * count * self.width:
+            dense = np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
+            return torch.from_numpy(dense.clip(-_FARTHEST, _FARTHEST, out=dense).astype(np.float32, order="C"))
+        matrix = sparse.hstack(list(map(sparse.csr_array, blocks)), format="coo")
         matrix.data = matrix.data.clip(-_FARTHEST, _FARTHEST).astype(np.float32)
-        if self.width < _SPARSE_WIDTH or matrix.nnz > _SPARSE_BELOW * len(features) * self.width:
-            return torch.from_numpy(matrix.toarray())
         index = torch.from_numpy(np.stack([matrix.row, matrix.col])).long()
         return torch.sparse_coo_tensor(index, matrix.data, matrix.shape, check_invariants=False).coalesce()
 
 
+def _summed(features: Features, rows: np.ndarray, term: Callable[[np.ndarray, Any], np.ndarray]) -> np.ndarray:
+    """For each numeric column, the sum over the rows of a function of values and their columns. NaN counts as 0."""
+    width = features.numbers.shape[1]
+    total = np.zeros(width)
+    for chunk in Features(features.columns, features.numbers).chunks(rows):
+        if sparse.issparse(chunk.numbers):
+            entries = sparse.coo_array(chunk.numbers, dtype=float)
+            zeros = len(chunk) - np.bincount(entries.col, minlength=width)
+            total += np.bincount(entries.col, term(entries.data, entries.col), width)
+            total += zeros * term(np.zeros(width), slice(None))
+        else:
+            total += np.nansum(term(np.asarray(chunk.numbers, float), slice(None)), 0)
+    return total
+
+
+def _column(numbers: Any, place: int) -> np.ndarray:
+    return np.asarray(numbers[:, [place]].toarray()[:, 0] if sparse.issparse(numbers) else numbers[:, place], float)
+
+
 def _knots(values: np.ndarray, bins: int) -> list[float]:
+    values = values[~np.isnan(values)]
     edges = np.unique(np.quantile(values, np.linspace(0, 1, bins + 1), method="nearest") if len(values) else values)
     return list(map(float, edges)) if len(edges) > 3 else []

@@ -1,5 +1,7 @@
 """A graph from a user's tables of edges and nodes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +10,7 @@ from hyperform.data import numerals
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Columns, Features
 from hyperform.data.files import read_table
+from hyperform.data.files.matrices import read_matrix
 from hyperform.data.roles import Roles, id_column, scoped, unique_ids
 from hyperform.data.table import Table
 from hyperform.errors import InputError, listing
@@ -51,23 +54,30 @@ def read_graph_tables(inputs: Inputs, layout: Layout | None, task: str | None = 
             first, second = ids[owner[edge_index[:, row]]]
             raise edges.mistake(row, ends[1], f"the edge joins the graphs {first!r} and {second!r}.")
 
+    matrix = None
+    if inputs.feature_matrix is not None:
+        if graph or inputs.nodes is None or inputs.features:
+            raise InputError("--feature-matrix holds all the features of one graph's --nodes, without --features.")
+        matrix, inputs = read_matrix(inputs.feature_matrix, len(nodes), nodes.name), replace(inputs, features=[])
+    elif layout and layout.matrix:
+        raise InputError("The model was trained with --feature-matrix, and needs one.")
     roles = None
     if layout is None or inputs.target:
         roles = Roles.assign(nodes, inputs, [key, *filter(None, [graph])], labelled=labelled and task != "link")
     if layout is None:
         assert roles is not None
-        if inputs.edges is None and not roles.features:
+        columns = roles.features if matrix is None else matrix.columns
+        if inputs.edges is None and not columns:
             raise InputError(f"{nodes.name} has no features to find neighbours by. Give --edges.")
         edge_columns = _edge_columns(edges, [*ends, scope], inputs)
         kind = "graphs" if graph else "nodes"
-        layout = Layout(
-            roles.features, *edge_columns, key, inputs.directed, kind, key_column=graph, edgeless=inputs.edges is None
-        )
+        layout = Layout(columns, *edge_columns, key, inputs.directed, kind, key_column=graph)
+        layout = replace(layout, edgeless=inputs.edges is None, matrix=matrix is not None)
     dataset = Dataset(
         nodes.name,
         layout,
         ids,
-        Features.from_table(nodes, layout.nodes),
+        Features.from_table(nodes, layout.nodes) if matrix is None else matrix,
         edge_index,
         Features.from_table(edges, layout.edges) if layout.edges else None,
         _weights(edges, layout.edge_weight) if layout.edge_weight else None,

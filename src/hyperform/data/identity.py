@@ -20,7 +20,7 @@ def item_keys(dataset: Dataset) -> np.ndarray:
     """
     if dataset.structures is not None:
         return dataset.structures
-    keys = _of_rows(dataset.nodes)
+    keys = np.concatenate([_of_rows(chunk) for chunk in dataset.nodes.chunks()])
     if dataset.owner is None:
         keys = _mixed(_of_texts(dataset.node_ids) + keys * np.array([name.isdigit() for name in dataset.node_ids]))
         keys = keys if dataset.pairs is None else keys[dataset.pairs.ends].sum(0)

@@ -13,6 +13,7 @@ from torch_geometric.data import Data
 from hyperform import limits
 from hyperform.data.dataset import Dataset, Layout, Split, joined, numbered, target_table
 from hyperform.data.features import Columns, Features
+from hyperform.data.files.matrices import check_finite
 from hyperform.data.table import Table
 from hyperform.errors import InputError
 
@@ -107,8 +108,7 @@ def _matrix(data: Data, name: str, rows: int) -> np.ndarray | sparse.csr_array |
         if entries.values().isfinite().all():
             return sparse.csr_array((entries.values().numpy(), tuple(entries.indices().numpy())), tuple(tensor.shape))
     matrix = (tensor.to_dense() if tensor.dim() == 2 else tensor.to_dense().unsqueeze(1)).numpy()
-    for row, column in np.argwhere(np.isinf(matrix))[:1]:
-        raise InputError(f"{name} of {_NAME} is infinite in row {row}, column {column}.")
+    check_finite(Features.from_matrix(matrix), f"{name} of {_NAME}")
     return matrix
 
 

@@ -35,7 +35,7 @@ _TABLE = {
 # Each way to give input, and the other settings that it takes.
 _SOURCES = {
     "dataset": {"directed", "coordinates"},
-    "edges": _TABLE | {"nodes", "directed", "graph_column", "edge_weight", "edge_features"},
+    "edges": _TABLE | {"nodes", "feature_matrix", "directed", "graph_column", "edge_weight", "edge_features"},
     "molecules": _TABLE | {"smiles_column"},
     "paths": _TABLE | {"time_column"},
     "meshes": {"coordinates"},

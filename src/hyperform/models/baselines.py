@@ -7,11 +7,12 @@ from torch_geometric import nn as pyg
 
 from hyperform.geometry import Space, hyperboloid
 from hyperform.geometry.precision import result_type
-from hyperform.models.encoder import Encoder
+from hyperform.models.encoder import Encoder, Stack
 from hyperform.models.inputs import FeatureLayer
 from hyperform.nn import HyperbolicLinear, TangentOutput
 from hyperform.nn.hkblock import gcn_centroid
-from hyperform.ops.edges import Edges
+from hyperform.ops.edges import prepare
+from hyperform.ops.hops import Cut, Hop
 from hyperform.ops.neighbours import neighbour_sum
 
 EUCLIDEAN = ("mlp", "gcn", "gat", "sage", "gin")
@@ -20,7 +21,7 @@ _HEADS = 4
 _REACH = 8.0
 
 
-class Euclidean(nn.Module):
+class Euclidean(Stack):
     """An "mlp", "gcn", "gat", "sage" or "gin", of PyG's layers, with the residuals and norm that make them strong.
 
     It is called as an `Encoder` is. Its embedding is not normalised, which would handicap it on links. A layer
@@ -43,7 +44,7 @@ class Euclidean(nn.Module):
         share: float,
     ) -> None:
         super().__init__()
-        self.share = share
+        self.share, self.depth = share, num_layers
         self.input, self.dropout = FeatureLayer(in_channels, hidden_channels, feature_dropout), nn.Dropout(dropout)
         self.convs = nn.ModuleList(_conv(kind, hidden_channels, edge_dim) for _ in range(num_layers))
         self.norms = nn.ModuleList(
@@ -54,14 +55,14 @@ class Euclidean(nn.Module):
     def embed(
         self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None, edge_attr: Tensor | None = None
     ) -> Tensor:
-        x = self.input(x)
-        for conv, norm in zip(self.convs, self.norms, strict=True):
-            values = {pyg.GCNConv: [edge_weight], pyg.GATConv: [edge_attr], pyg.GINEConv: [edge_attr]}.get(
-                type(conv), []
-            )
-            seen = self.dropout(norm(x).relu())
-            x = (1 - self.share) * x + (conv(seen) if isinstance(conv, nn.Linear) else conv(seen, edge_index, *values))
-        return x
+        return self._encode(x, Hop(edge_index, edge_weight, edge_attr))
+
+    def enter(self, x: Tensor) -> Tensor:
+        return self.input(x)
+
+    def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
+        seen = self.dropout(self.norms[layer](x).relu())
+        return (1 - self.share) * hop.own(x) + _convolved(self.convs[layer], seen, hop)
 
     def forward(self, *graph: Any) -> Tensor:
         return self.read(self.embed(*graph))
@@ -78,6 +79,34 @@ def _conv(kind: str, width: int, edge_dim: int | None) -> nn.Module:
         heads = 1 if width % _HEADS else _HEADS
         return pyg.GATConv(width, width // heads, heads, edge_dim=edge_dim)
     return {"mlp": nn.Linear, "gcn": pyg.GCNConv, "sage": pyg.SAGEConv}[kind](width, width)
+
+
+def _convolved(conv: Any, x: Tensor, hop: Hop) -> Tensor:
+    """On a part of a graph, PyG's own layer would take that part's degrees for the whole's."""
+    own, kind = hop.own(x), type(conv)
+    values = {pyg.GCNConv: [hop.edge_weight], pyg.GATConv: [hop.edge_attr], pyg.GINEConv: [hop.edge_attr]}.get(kind, [])
+    if kind is nn.Linear:
+        return conv(own)
+    if hop.cut is None:
+        return conv(x, hop.edges, *values)
+    if kind is pyg.GCNConv:
+        return conv.lin(_gcn_sum(x, hop.edges, hop.edge_weight, hop.cut)) + conv.bias
+    if kind in (pyg.GINConv, pyg.GINEConv):
+        around = conv.propagate(hop.edges, x=(x, own), **({"edge_attr": hop.edge_attr} if values else {}))
+        return conv.nn(around * hop.cut.scale.unsqueeze(1) + (1 + conv.eps) * own)
+    return conv((x, own), hop.edges, *values)
+
+
+def _gcn_sum(x: Tensor, index: Any, weight: Tensor | None, cut: Cut | None) -> Tensor:
+    """The neighbours under PyG's `gcn_norm`, which gives a loop of weight 1 to each node that has none."""
+    if cut is None:
+        index, shares = pyg.conv.gcn_conv.gcn_norm(index, weight, len(x), dtype=x.dtype)
+        return neighbour_sum(x, shares, *index, len(x))
+    (source, target), count = index, cut.targets
+    factors = (cut.incoming + cut.loop.isnan()).to(x).rsqrt().nan_to_num(posinf=0)
+    shares = factors[source] * (factors[:count] * cut.scale)[target] * (source != target)
+    around = neighbour_sum(x, shares if weight is None else shares * weight, source, target, count)
+    return around + x[:count] * (cut.loop.nan_to_num(1) * factors.square())[:count, None]
 
 
 class HyperbolicGCN(Encoder):
@@ -100,7 +129,7 @@ class HyperbolicGCN(Encoder):
         share: float,
     ) -> None:
         super().__init__()
-        self.space, self.tangent, self.share = space, kind == "hgcn", share
+        self.space, self.tangent, self.share, self.depth = space, kind == "hgcn", share, num_layers
         self.input = FeatureLayer(in_channels, hidden_channels, feature_dropout)
         linear = "tangent" if self.tangent else "spatial"
         self.layers = nn.ModuleList(
@@ -109,17 +138,17 @@ class HyperbolicGCN(Encoder):
         )
         self.output = None if out_channels is None else TangentOutput(hidden_channels, out_channels, space)
 
-    def _encode(self, x: Tensor, edges: Edges, edge_attr: Tensor | None, edge_weight: Tensor | None) -> Tensor:
-        hidden, weight = self.input(x), edges.arrange(edge_weight, "edge_weight")
-        points, dtype = self.space.expmap0(hyperboloid.bound(hidden, _REACH)), result_type(hidden)
-        for layer in self.layers:
-            lifted = self.space.lift(layer(points))
-            if self.tangent:
-                index, shares = pyg.conv.gcn_conv.gcn_norm(edges.index.long(), weight, len(points), dtype=lifted.dtype)
-                own = hyperboloid.logmap0(lifted)
-                mean = own.lerp(neighbour_sum(own, shares, *index, len(points)), self.share)
-                lifted = hyperboloid.expmap0(hyperboloid.bound(mean, _REACH))
-            else:
-                lifted = gcn_centroid(lifted, lifted, edges, weight, self.share)
-            points = self.space.lower(lifted, dtype)
-        return points
+    def enter(self, x: Tensor) -> Tensor:
+        return self.space.expmap0(hyperboloid.bound(self.input(x), _REACH))
+
+    def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
+        lifted = self.space.lift(self.layers[layer](x))
+        edges = prepare(hop.edges, (len(x), len(hop.own(x))))
+        weight = edges.arrange(hop.edge_weight, "edge_weight")
+        if self.tangent:
+            vectors = hyperboloid.logmap0(lifted)
+            mean = hop.own(vectors).lerp(_gcn_sum(vectors, edges.index.long(), weight, hop.cut), self.share)
+            lifted = hyperboloid.expmap0(hyperboloid.bound(mean, _REACH))
+        else:
+            lifted = gcn_centroid(lifted, hop.own(lifted), edges, weight, self.share, hop.cut)
+        return self.space.lower(lifted, result_type(x))

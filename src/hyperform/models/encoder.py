@@ -1,12 +1,33 @@
-"""What the hyperbolic graph networks have in common."""
+"""What the graph networks have in common."""
 
 from torch import Tensor, nn
 
 from hyperform.geometry import Space
-from hyperform.ops.edges import Edges, prepare, weights_of
+from hyperform.ops.edges import prepare, weights_of
+from hyperform.ops.hops import Hop
 
 
-class Encoder(nn.Module):
+class Stack(nn.Module):
+    """A network whose layers can be run one at a time, each on its own part of a graph."""
+
+    depth: int
+
+    def enter(self, x: Tensor) -> Tensor:
+        """From nodes' features to what the first layer takes."""
+        raise NotImplementedError
+
+    def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
+        """One layer, from the hop's sources to its targets."""
+        raise NotImplementedError
+
+    def _encode(self, x: Tensor, whole: Hop) -> Tensor:
+        x = self.enter(x)
+        for layer in range(self.depth):
+            x = self.advance(layer, x, whole)
+        return x
+
+
+class Encoder(Stack):
     """A network that places each node in a hyperbolic space, and reads its output from there."""
 
     # PyG's own models say this of themselves, and its tools ask.
@@ -20,9 +41,6 @@ class Encoder(nn.Module):
             for layer in child if isinstance(child, nn.ModuleList) else [child]:
                 getattr(layer, "reset_parameters", lambda: None)()
 
-    def _encode(self, x: Tensor, edges: Edges, edge_attr: Tensor | None, edge_weight: Tensor | None) -> Tensor:
-        raise NotImplementedError
-
     def embed(
         self,
         x: Tensor,
@@ -32,7 +50,7 @@ class Encoder(nn.Module):
     ) -> Tensor:
         """`[N, in_channels]` features, dense or sparse -> `[N, hidden_channels]` points of `self.space`."""
         edges = prepare(edge_index, (x.size(0), x.size(0)))
-        return self._encode(x, edges, edge_attr, weights_of(edge_index, edge_weight))
+        return self._encode(x, Hop(edges, weights_of(edge_index, edge_weight), edge_attr))
 
     def forward(
         self,

@@ -13,7 +13,7 @@ from hyperform.models.encoder import Encoder
 from hyperform.models.inputs import FeatureLayer
 from hyperform.nn import HKBlock, TangentOutput
 from hyperform.nn.activation import Activation, Tau
-from hyperform.ops.edges import Edges
+from hyperform.ops.hops import Hop
 
 _INPUT_NORM = 2.0
 
@@ -56,7 +56,7 @@ class HKN(Encoder):
     ) -> None:
         super().__init__()
         self.in_channels, self.hidden_channels, self.num_layers = in_channels, hidden_channels, num_layers
-        self.out_channels = out_channels or hidden_channels
+        self.out_channels, self.depth = out_channels or hidden_channels, num_layers
         check_choice("norm", str(norm), ("None", "batch_norm"))
         self.space = as_space(manifold)
         self.input = FeatureLayer(in_channels, hidden_channels, dropout if feature_dropout is None else feature_dropout)
@@ -72,13 +72,13 @@ class HKN(Encoder):
         )
         self.output = None if out_channels is None else TangentOutput(hidden_channels, out_channels, self.space)
 
-    def _encode(self, x: Tensor, edges: Edges, edge_attr: Tensor | None, edge_weight: Tensor | None) -> Tensor:
+    def enter(self, x: Tensor) -> Tensor:
         hidden = self.input(x)
         lifted = hyperboloid.bound(widen(hidden) * self.space.c.sqrt(), _INPUT_NORM)
-        points = self.space.lower(lifted, result_type(hidden))
-        for block in self.blocks:
-            points = block(points, edges, edge_attr, edge_weight)
-        return points
+        return self.space.lower(lifted, result_type(hidden))
+
+    def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
+        return self.blocks[layer](x, hop.edges, hop.edge_attr, hop.edge_weight, _cut=hop.cut)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.in_channels}, {self.out_channels}, num_layers={self.num_layers})"

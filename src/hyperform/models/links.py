@@ -27,18 +27,18 @@ class Linked(nn.Module):
 
     def squares(self, points: Tensor, pairs: Tensor) -> Tensor:
         """d^2 for `[2, P]` pairs."""
-        first, second = (points.index_select(0, ends) for ends in pairs)
-        space = self.encoder.space
-        return (first - second).square().sum(1) if space is None else space.dist(first, second).square()
+        space, parts = self.encoder.space, []
+        for chunk in pairs.split(max(1, _PAIRS_A_CHUNK // points.size(1)), 1):
+            first, second = (points.index_select(0, ends) for ends in chunk)
+            parts.append((first - second).square().sum(1) if space is None else space.dist(first, second).square())
+        return torch.cat(parts)
 
     def logits(self, squares: Tensor) -> Tensor:
         """`[P, 2]`, for no link and for a link."""
         return nn.functional.pad(((self.r - squares) / self.log_t.exp()).unsqueeze(1), (1, 0))
 
     def forward(self, *graph: Any, pairs: Tensor) -> Tensor:
-        points = self.embed(*graph)
-        chunks = pairs.split(max(1, _PAIRS_A_CHUNK // points.size(1)), 1)
-        return self.logits(torch.cat([self.squares(points, chunk) for chunk in chunks]))
+        return self.logits(self.squares(self.embed(*graph), pairs))
 
     def logits_from(self, points: Tensor, nodes: Tensor) -> Tensor:
         """`[nodes, N]`: the logit of a link from each of these nodes to every node."""

@@ -11,7 +11,7 @@ from hyperform.geometry.spaces import as_space
 from hyperform.models.encoder import Encoder
 from hyperform.nn import DistanceOutput, HKConv, HyperbolicEmbedding, HyperbolicLinear, TangentOutput
 from hyperform.nn.activation import Tau
-from hyperform.ops.edges import Edges
+from hyperform.ops.hops import Hop
 
 # The model of hyperbolic space, the linear layer, the aggregation and the output layer (Section 4.5).
 VARIANTS = {
@@ -63,7 +63,7 @@ class PublishedHKN(Encoder):
         check_choice("placement", placement, ("edge", "node"))
         manifold, linear, aggr, own_output = VARIANTS[variant]
         check_choice("output", output or own_output, ("distance", "tangent"))
-        self.space = as_space(manifold, c, learn_curvature)
+        self.space, self.depth = as_space(manifold, c, learn_curvature), num_layers - 1
         self.embedding = HyperbolicEmbedding(self.space, _FEATURE_NORM / (2 if manifold == "poincare" else 1))
         self.input = HyperbolicLinear(in_channels, hidden_channels, self.space, linear, dropout=dropout)
         self.tau = Tau("relu", dropout) if placement == "node" else Tau(None, 0.0)
@@ -79,9 +79,9 @@ class PublishedHKN(Encoder):
         layer = DistanceOutput if (output or own_output) == "distance" else TangentOutput
         self.output = None if out_channels is None else layer(hidden_channels, out_channels, self.space)
 
-    def _encode(self, x: Tensor, edges: Edges, edge_attr: Tensor | None, edge_weight: Tensor | None) -> Tensor:
-        points = self.input(self.embedding(x.to_dense()))
-        for conv in self.convs:
-            lifted = hyperboloid.bound(self.tau(self.space.lift(points)), _POINT_NORM)
-            points = conv(self.space.lower(lifted, result_type(points)), edges, edge_attr, edge_weight)
-        return points
+    def enter(self, x: Tensor) -> Tensor:
+        return self.input(self.embedding(x.to_dense()))
+
+    def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
+        seen = self.space.lower(hyperboloid.bound(self.tau(self.space.lift(x)), _POINT_NORM), result_type(x))
+        return self.convs[layer]((seen, hop.own(seen)), hop.edges, hop.edge_attr, hop.edge_weight)

@@ -12,6 +12,7 @@ from hyperform.nn.activation import Activation, Tau
 from hyperform.nn.hkconv import HKConv, Points
 from hyperform.ops import nodes
 from hyperform.ops.edges import Edges
+from hyperform.ops.hops import Cut
 from hyperform.ops.neighbours import neighbour_sum
 
 # The convolution's input stays under this norm (radius 2.8), where the fused kernel is exact in float32.
@@ -78,15 +79,20 @@ class HKBlock(nn.Module):
         edge_index: Tensor,
         edge_attr: Tensor | None = None,
         edge_weight: Tensor | None = None,
+        *,
+        _cut: Cut | None = None,
     ) -> Tensor:
         source, target, dtype = self.conv._lift(x)
+        seen = self._seen(source)
+        if _cut is None:
+            centres = seen if target is source else self._seen(target)
+        else:
+            target, centres = source[: _cut.targets], seen[: _cut.targets]
         size = source.size(0), target.size(0)
         edges, edge_attr, edge_weight = self.conv._arrange(edge_index, edge_attr, edge_weight, size)
-        seen = self._seen(source)
-        centres = seen if target is source else self._seen(target)
         update = self.conv._convolve(seen, centres, edges, edge_attr, edge_weight, dtype)
         share = 1.0 if self.share_logit is None else self.share_logit.sigmoid()
-        base = gcn_centroid(source, target, edges, edge_weight, share) if self.initial_share else target
+        base = gcn_centroid(source, target, edges, edge_weight, share, _cut) if self.initial_share else target
         return self.conv.space.lower(nodes.carry(base, update, widen(self.step).expand(len(base), 1)), dtype)
 
     def _seen(self, x: Tensor) -> Tensor:
@@ -97,13 +103,17 @@ class HKBlock(nn.Module):
 
 
 def gcn_centroid(
-    source: Tensor, target: Tensor, edges: Edges, edge_weight: Tensor | None, share: Tensor | float
+    source: Tensor, target: Tensor, edges: Edges, edge_weight: Tensor | None, share: Tensor | float, cut: Cut | None
 ) -> Tensor:
     """On the hyperboloid: the centroid of each target, and with this share of its neighbourhood."""
     (j, i), (sources, targets) = edges.index, edges.size
     weight = source.new_ones(j.size(0)) if edge_weight is None else widen(edge_weight)
-    in_degree = source.new_ones(targets).index_add(0, i, weight)
-    out_degree = source.new_ones(sources).index_add(0, j, weight)
+    if cut is None:
+        in_degree = source.new_ones(targets).index_add(0, i, weight)
+        out_degree = source.new_ones(sources).index_add(0, j, weight)
+    else:
+        in_degree, out_degree = 1 + widen(cut.incoming[:targets]), 1 + widen(cut.outgoing)
+        weight = weight * cut.scale[i]
     # A weight of 1 / sqrt(out_degree_j in_degree_i) on each edge, and 1 / in_degree_i on the self loop.
     around = neighbour_sum(nodes.weigh(source, out_degree.rsqrt().unsqueeze(1)), weight, j, i, targets)
     own_weight = (1 - share + share / in_degree).unsqueeze(1)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from hyperform.data.dataset import Dataset
+from hyperform.data.structure import adjacency
 from hyperform.report.contributions import explained, rounded
 from hyperform.training.embedding import points_of, space_of
 from hyperform.training.member import Member, find_device
@@ -23,7 +24,7 @@ def sample_of(plan: Plan, member: Member) -> dict[str, Any]:
     network, feed = member.networks[0].eval(), member.feed(dataset, find_device(plan.options.device))
     if dataset.owner is None:
         items, edges = _patches(dataset, random)
-        points = points_of(network, feed, items)[items]
+        points = points_of(network, feed, items)
     else:
         items, edges = np.sort(random.permutation(plan.items)[:_POINTS]), np.empty((0, 2), int)
         points = points_of(network, feed, items)
@@ -45,8 +46,8 @@ def sample_of(plan: Plan, member: Member) -> dict[str, Any]:
 
 def _patches(dataset: Dataset, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Nodes in connected patches, since a uniform sample has hardly an edge; and `[E, 2]` edges between them."""
-    count, index = len(dataset.node_ids), dataset.edge_index
-    graph = sparse.csr_array((np.ones(2 * index.shape[1], bool), tuple(np.hstack([index, index[::-1]]))), (count,) * 2)
+    count = len(dataset.node_ids)
+    graph = adjacency(dataset.edge_index, count)
     chosen: set[int] = set()
     for seed in random.permutation(count):
         patch = [] if seed in chosen else [seed]

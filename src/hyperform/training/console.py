@@ -113,6 +113,11 @@ def describe(plan: Plan) -> None:
     unused = f", {rest:,} unlabelled or unused" if rest else ""
     _log.info("Splits: %d, %s (%s%s)", len(plan.splits), options.split, sizes, unused)
     _log.info("Metric: %s", options.metric)
+    if options.fanout:
+        how = f"{options.fanout} neighbours a layer for batches of {options.batch_size:,}"
+        _log.info("Graph: sampled, %s, %s", how, plan.why)
+    elif options.fanout == 0:
+        _log.info("Graph: whole at each step, %s", plan.why)
     for note in leaks.warnings(plan):
         dataset.notes.append(note)
         _log.warning("%s", note)

@@ -1,5 +1,6 @@
 """What is used where the user has said nothing. All of it was developed on validation scores."""
 
+import math
 from dataclasses import fields, replace
 from typing import Any
 
@@ -34,6 +35,9 @@ _WIDE: Settings = {"hidden": 64, "dropout": 0.6, "feature_dropout": 0.6, "weight
 _NARROW: Settings = {"hidden": 32, "dropout": 0.1, "feature_dropout": 0.0, "weight_decay": 1e-5}
 _NARROW_UP_TO = 32
 _LABELS_A_FEATURE = 10
+
+_WHOLE: Settings = {"fanout": 0, "batch_size": None}
+FANOUT, _NODES_A_BATCH = 10, 1024
 
 _LINKS: Settings = {
     **{"layers": 2, "hidden": 32, "dropout": 0.0, "feature_dropout": 0.0, "weight_decay": 0.0, "lr": 0.01},
@@ -75,8 +79,22 @@ def filled(options: Options, dataset: Dataset, split: Split) -> Options:
         raise InputError("--balance is for classes, and this target is an amount.")
     if options.rotate and (options.bins or options.degree_features):
         raise InputError("--rotate turns coordinates, and goes with neither --bins nor --degree-features.")
+    if "fanout" in defaults:
+        defaults |= _sampling(options, defaults, len(split.train) // (1 if dataset.pairs is None else 2))
     unset = {name: value for name, value in defaults.items() if getattr(options, name) is None}
     return replace(options, model=model, **unset)
+
+
+def _sampling(options: Options, whole: Settings, items: int) -> Settings:
+    """What changes once --fanout or --batch-size asks for sampling: an epoch has many steps, and fewer are needed."""
+    if options.fanout == 0 and options.batch_size:
+        raise InputError("--batch-size is for sampling, which --fanout 0 turns off.")
+    if not (options.fanout or options.batch_size):
+        return {}
+    size = options.batch_size or _NODES_A_BATCH
+    more = max(1, math.ceil(items / size) * (whole.get("hide") or 1))
+    epochs, patience = (math.ceil(whole[name] / more) for name in ("epochs", "patience"))
+    return {"fanout": FANOUT, "batch_size": size, "epochs": max(30, epochs), "patience": max(5, patience)}
 
 
 def for_model(model: str, dataset: Dataset, split: Split) -> Settings:
@@ -103,7 +121,7 @@ def _own(model: str, norm: str) -> Settings:
 def _for_links(model: str, dataset: Dataset) -> Settings:
     if model == "forest":
         raise InputError("forest has no embedding to measure distances in. For links, the plain baseline is mlp.")
-    common = _ANY | _LINKS | {"signatures": 0 if dataset.layout.nodes else 64}
+    common = _ANY | _WHOLE | _LINKS | {"signatures": 0 if dataset.layout.nodes else 64}
     del common["balance"]
     if model in VARIANTS:
         del common["feature_dropout"]
@@ -113,8 +131,8 @@ def _for_links(model: str, dataset: Dataset) -> Settings:
 
 def _for_nodes(model: str, dataset: Dataset, split: Split) -> Settings:
     if model in VARIANTS:
-        return _CONVOLUTION | _PUBLISHED | {"aggr": VARIANTS[model][2], "epochs": 500, "patience": 100}
-    common = _NODES | _own(model, "none") | {"share": None}
+        return _CONVOLUTION | _PUBLISHED | _WHOLE | {"aggr": VARIANTS[model][2], "epochs": 500, "patience": 100}
+    common = _NODES | _WHOLE | _own(model, "none") | {"share": None}
     if Encoding.fit(dataset.nodes, split.train).width > max(_NARROW_UP_TO, len(split.train) / _LABELS_A_FEATURE):
         return common | _WIDE
     few = len(dataset.nodes.columns.numeric) <= _NARROW_UP_TO

@@ -11,7 +11,7 @@ from hyperform.data.dataset import Dataset
 from hyperform.errors import InputError, check_choice
 from hyperform.geometry import Space, convert
 from hyperform.geometry.spaces import as_space
-from hyperform.training.feeds import ObjectBatches, WholeGraph
+from hyperform.training.feeds import ObjectBatches
 from hyperform.training.member import Member
 
 _log = logging.getLogger("hyperform")
@@ -51,8 +51,7 @@ def space_of(network: Any) -> Space | None:
 
 @torch.no_grad()
 def points_of(network: Any, feed: Any, items: np.ndarray) -> torch.Tensor:
-    """Those of these objects, or of all nodes."""
-    if isinstance(feed, WholeGraph):
-        return network.embed(*feed.graph)
-    assert isinstance(feed, ObjectBatches)
+    """Those of these objects or nodes."""
+    if not isinstance(feed, ObjectBatches):
+        return feed.points(getattr(network, "encoder", network), items)
     return torch.cat([network.represent(**feed.arguments(batch)) for batch in feed.batches(items, training=False)])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from hyperform.training import teams
 from hyperform.training.preparation import Graph, Objects
 
 # Without gradients, a batch is as many objects as have about this many nodes and edges.
@@ -28,12 +30,35 @@ class WholeGraph:
 
     def __init__(self, graph: Graph, pairs: np.ndarray | None, device: torch.device) -> None:
         self.graph, self.pairs = graph.to(device), None if pairs is None else torch.from_numpy(pairs).to(device)
+        self.nodes = len(graph.x)
 
     def batches(self, items: np.ndarray, training: bool) -> Sequence[np.ndarray]:
         return [items]
 
     def outputs(self, network: nn.Module, items: np.ndarray) -> Tensor:
         return network(*self.graph)[items] if self.pairs is None else network(*self.graph, pairs=self.pairs[:, items])
+
+    def links(self) -> tuple[np.ndarray, np.ndarray]:
+        """The place of one edge of each link, and `[2, links]` its ends."""
+        ends = self.graph.edge_index.cpu().numpy()
+        return (places := np.flatnonzero(np.less(*ends))), ends[:, places]
+
+    def squares(self, network: Any, pairs: np.ndarray, hidden: np.ndarray | None = None) -> Tensor:
+        """The squared distances of `[2, P]` pairs, in the graph without the links at the places `hidden`."""
+        x, index, *values = self.graph
+        if hidden is not None:
+            kept = torch.ones(index.size(1), dtype=torch.bool, device=x.device)
+            kept[hidden] = kept[self._reversed[hidden]] = False
+            index, values = index[:, kept], [None if part is None else part[kept] for part in values]
+        return network.squares(network.embed(x, index, *values), torch.from_numpy(pairs).to(x.device))
+
+    @cached_property
+    def _reversed(self) -> Tensor:
+        """For each edge of an undirected graph, the place of its twin."""
+        return self.graph.edge_index[0].argsort(stable=True)
+
+    def points(self, encoder: Any, nodes: np.ndarray) -> Tensor:
+        return encoder.embed(*self.graph)[nodes]
 
 
 class ObjectBatches:
@@ -53,8 +78,7 @@ class ObjectBatches:
 
     def batches(self, items: np.ndarray, training: bool) -> Sequence[np.ndarray]:
         if training:
-            # Batches of one size: a small last one would upset the batch norm.
-            return np.array_split(items[torch.randperm(len(items)).numpy()], math.ceil(len(items) / self.batch_size))
+            return shuffled_batches(items, self.batch_size)
         filled = np.diff(self.nodes + self.edges)[items].cumsum() // _CELLS_A_BATCH
         return np.split(items, np.flatnonzero(np.diff(filled)) + 1)
 
@@ -85,6 +109,11 @@ class ObjectBatches:
         return {name: t.to(self.device) for name, t in tensors.items() if t is not None} | {"batch_size": len(items)}
 
 
+def shuffled_batches(items: np.ndarray, size: int) -> list[np.ndarray]:
+    """Of one size, at most this: a small last one would upset the batch norm."""
+    return np.array_split(items[torch.randperm(len(items)).numpy()], math.ceil(len(items) / size))
+
+
 def _runs(bounds: np.ndarray, items: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
     """The items' rows, the place in `items` of each, and how far each item's rows have moved up."""
     sizes = bounds[items + 1] - bounds[items]
@@ -104,4 +133,4 @@ def _turned(x: Tensor, batch: Tensor, count: int) -> Tensor:
 @torch.no_grad()
 def all_outputs(feed: Feed, network: nn.Module, items: np.ndarray) -> Tensor:
     network.eval()
-    return torch.cat([feed.outputs(network, batch) for batch in feed.batches(items, training=False)])
+    return torch.cat(list(teams.current().each(partial(feed.outputs, network), feed.batches(items, training=False))))

@@ -51,7 +51,7 @@ class _Job:
         targets = Targets.fit(plan.labels, str(options.objective), np.concatenate([train, val]))
         self.device = find_device(options.device)
         self.member = Member(plan.options, chosen, Preparation.fit(dataset, train, options), targets)
-        feed: Any = self.member.feed(dataset, self.device)
+        feed: Any = self.member.feed(dataset, self.device, training=True)
         given = feed, targets, targets.encode(plan.labels), train, val, str(options.metric), options.balance
         self.task = Links(*given, str(options.decoder), options.hide or 0) if options.decoder else Supervised(*given)
         self.histories: list[list[Epoch]] = []

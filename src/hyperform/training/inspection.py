@@ -9,6 +9,7 @@ from scipy.sparse import csgraph
 
 from hyperform.data.dataset import Dataset
 from hyperform.data.hyperbolicity import gromov_delta
+from hyperform.data.structure import adjacency
 from hyperform.errors import listing, printable
 from hyperform.training import leaks, memory
 from hyperform.training.plan import Plan
@@ -29,8 +30,7 @@ def findings(dataset: Dataset, plan: Plan | None) -> Findings:
     """Without a plan, which needs a target, only of the columns and the graph. No test label is looked at."""
     count, index = len(dataset.nodes), dataset.edge_index
     loops = index[0] == index[1]
-    ends = np.hstack([index[:, ~loops], index[::-1, ~loops]])
-    graph = sparse.csr_array((np.ones(ends.shape[1], bool), tuple(ends)), (count, count))
+    graph = adjacency(index[:, ~loops], count)
     degrees, sizes = np.diff(graph.indptr), np.bincount(csgraph.connected_components(graph, directed=False)[1])
     found = Findings(name=dataset.name, kind=dataset.layout.kind, columns=_roles(dataset))
     found |= {"items": len(dataset.ids), "unreadable": len(dataset.errors), "nodes": count, "edges": graph.nnz // 2}
@@ -77,13 +77,13 @@ def _of_task(plan: Plan, graph: sparse.csr_array) -> dict[str, Any]:
             balance[name] = {text: int((labels == code).sum()) for code, text in enumerate(targets.classes[place])}
         else:
             balance[name] = _spread(labels.dropna().to_numpy())  # type: ignore[assignment]
-    found = {name: getattr(options, name) for name in ("task", "objective", "metric", "split", "model")}
+    found = {name: getattr(options, name) for name in ("task", "objective", "metric", "split", "model", "fanout")}
     found |= {"parts": {part: len(items) for part, items in split._asdict().items()}, "targets": balance}
     if options.task == "node":
         seen = np.isin(np.arange(len(encoded)), known) & ((encoded[:, 0] >= 0) | (not targets.classes))
         labels = np.where(seen, encoded[:, 0], np.nan)
         found["homophily"] = homophily(graph, labels, bool(targets.classes))
-    return found | {"memory_gb": round(memory.needed(plan) / 1e9, 1)}
+    return found | {"memory_gb": round(memory.needed(plan.dataset, options, plan.splits) / 1e9, 1)}
 
 
 def homophily(graph: sparse.csr_array, labels: np.ndarray, classes: bool) -> dict[str, float] | None:
@@ -152,7 +152,7 @@ def _lines(found: Findings) -> list[str]:
         if alike := found.get("homophily"):
             share = f"{alike['edges']:.0%} of edges stay within a class; " if "edges" in alike else ""
             rows["Homophily"] = f"{share}{alike['adjusted']:.2f} on a scale where chance is 0 and all alike is 1"
-        rows["Memory"] = f"about {found['memory_gb']} GB for {found['model']}"
+        rows["Memory"] = f"about {found['memory_gb']} GB for {found['model']}{', sampled' if found['fanout'] else ''}"
     width = min(28, max(map(len, rows)))
     lines = [found["name"], *(f"  {name:{width}}  {value}" for name, value in rows.items()), *found["notes"], ""]
     return [*lines, *found["advice"], f"To try: hyperform compare ... --models {','.join(found['models'])}"]

@@ -11,7 +11,7 @@ from hyperform.errors import listing
 from hyperform.training.plan import Plan
 from hyperform.training.targets import class_keys, labelled
 
-_FEWEST_ROWS, _MOST_ROWS = 20, 5000
+_FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 20, 5000, 2**23
 _ALMOST_ALL = 0.99
 # How often chance alone may raise a warning.
 _BY_CHANCE = 1e-3
@@ -28,7 +28,7 @@ def _giveaways(plan: Plan) -> list[str]:
     for place, labels in enumerate(targets.encode(plan.labels).T):
         rows = np.sort(np.concatenate(plan.splits[0][:2]))
         rows = rows[labels[rows] >= 0 if targets.classes else ~np.isnan(labels[rows])]
-        rows = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS]
+        rows = np.random.default_rng(0).permutation(rows)[: _sample_size(dataset.nodes)]
         if len(rows) < _FEWEST_ROWS or (features := _of_items(dataset, rows)) is None:
             continue
         numbers = features.numbers.toarray() if sparse.issparse(features.numbers) else features.numbers
@@ -44,6 +44,10 @@ def _giveaways(plan: Plan) -> list[str]:
                 "target, or is not known when you predict, leave it out with --ignore."
             )
     return notes
+
+
+def _sample_size(features: Features) -> int:
+    return min(_MOST_ROWS, _MOST_CELLS // max(1, features.numbers.shape[1]))
 
 
 def _of_items(dataset: Dataset, rows: np.ndarray) -> Features | None:
@@ -106,13 +110,21 @@ def _distinctive_rows(features: Features, train: np.ndarray, test: np.ndarray) -
     """A key for each node's features, if those vary so much that two equal rows must be one item entered twice."""
     if sparse.issparse(features.numbers) or not features.columns:
         return None
-    rows = pd.DataFrame(dict(enumerate([*features.numbers.T, *features.categories])))
-    distinct, chance = rows.iloc[train[:_MOST_ROWS]].drop_duplicates(), float(len(train)) * len(test)
+    distinct = _frame(features.take(train[: _sample_size(features)])).drop_duplicates()
+    chance = float(len(train)) * len(test)
     for _, column in distinct.items():
         counts = column.value_counts(dropna=False).to_numpy(float)
         chance *= np.square(counts / len(column)).sum()
     if chance > 1:
         return None
-    keys = pd.util.hash_pandas_object(rows, index=False).to_numpy()
-    # Rows that say little, such as empty ones, are equal by chance.
-    return np.where(rows.fillna(0).isin([0, ""]).all(axis=1), np.arange(len(keys), dtype=np.uint64), keys)
+    keys = []
+    for rows in map(_frame, features.chunks()):
+        # Rows that say little, such as empty ones, are equal by chance.
+        blank = rows.fillna(0).isin([0, ""]).all(axis=1)
+        keys.append(np.where(blank, 0, pd.util.hash_pandas_object(rows, index=False)))
+    joined = np.concatenate(keys)
+    return np.where(joined, joined, np.arange(len(joined), dtype=np.uint64))
+
+
+def _frame(features: Features) -> pd.DataFrame:
+    return pd.DataFrame(dict(enumerate([*features.numbers.T, *features.categories])))

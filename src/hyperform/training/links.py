@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
 from hyperform import limits
 from hyperform.data import links
 from hyperform.data.dataset import Dataset
+from hyperform.data.structure import adjacency
 from hyperform.models.links import Linked
+from hyperform.training import teams
 from hyperform.training.feeds import WholeGraph
 from hyperform.training.member import Member
+from hyperform.training.sampled import SampledGraph
 from hyperform.training.supervised import Supervised
 
 _MARGIN = 2.0
@@ -27,33 +29,35 @@ _PAIRS_A_CHUNK = 2**22
 class Links(Supervised):
     """Each step sets links of the feed's graph against fresh random pairs. It knows nothing of held-out links."""
 
-    feed: WholeGraph
+    feed: WholeGraph | SampledGraph
     decoder: str = "fermi-dirac"
     hide: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        edge_index = self.feed.graph.edge_index.cpu().numpy()
-        self._links = links.link_numbers(edge_index)
-        self._link_of_edge = np.where(
-            np.equal(*edge_index), -1, self._links.searchsorted(links.pair_numbers(edge_index))
-        )
+        self._places, ends = self.feed.links()
+        self._links = links.pair_numbers(ends)
 
     def batches(self) -> Sequence[np.ndarray]:
-        """The links to predict, as places among all of them."""
-        order = torch.randperm(len(self._links)).numpy()
-        return np.array_split(order, min(len(order), round(1 / self.hide))) if self.hide else [order]
+        """`[links, 2]`: each link's place among all, and the rank of a pair without a link to set it against."""
+        count, others = len(self._links), math.comb(self.feed.nodes, 2) - len(self._links)
+        steps = round(1 / self.hide) if self.hide else 1
+        if isinstance(self.feed, SampledGraph):
+            steps = max(steps, math.ceil(count / self.feed.batch_size))
+        drawn = torch.stack([torch.randperm(count), torch.randint(others, (count,))], 1)
+        return np.array_split(drawn.numpy(), min(count, steps))
 
     def loss(self, network: nn.Module, batch: np.ndarray) -> Tensor:
         assert isinstance(network, Linked)
-        x, *edges = self.feed.graph
-        if self.hide:
-            kept = torch.from_numpy(~np.isin(self._link_of_edge, batch)).to(x.device)
-            edges = [edges[0][:, kept], *(None if values is None else values[kept] for values in edges[1:])]  # type: ignore[index]
-        ranks = torch.randint(math.comb(len(x), 2) - len(self._links), (len(batch),)).numpy()
-        pairs = np.hstack([links.numbered_pairs(self._links[batch]), links.unlinked(ranks, self._links)])
-        squares = network.squares(network.embed(x, *edges), torch.from_numpy(pairs).to(x.device))
-        labels = (torch.arange(len(squares), device=x.device) < len(batch)).long()
+        if not len(own := teams.current().own(batch)):
+            return torch.zeros(())
+        pairs = np.hstack([links.numbered_pairs(self._links[own[:, 0]]), links.unlinked(own[:, 1], self._links)])
+        squares = self.feed.squares(network, pairs, self._places[batch[:, 0]] if self.hide else None)
+        return self._decoded_loss(network, squares) * (len(own) / len(batch))
+
+    def _decoded_loss(self, network: Linked, squares: Tensor) -> Tensor:
+        """The first half are links."""
+        labels = (torch.arange(len(squares), device=squares.device) < len(squares) // 2).long()
         if self.decoder == "fermi-dirac":
             return functional.cross_entropy(network.logits(squares), labels)
         # The margin only ranks. r and t are fitted beside it, to turn a distance into a probability.
@@ -68,13 +72,10 @@ def likeliest(members: Sequence[Member], dataset: Dataset, count: int, device: t
     limits.check(f"--top {count} on {nodes:,} nodes", nodes * count, "pairs", limits.PAIRS)
     embedded = []
     for member in members:
-        graph = member.preparation(dataset).to(device)
-        networks: Any = member.networks.to(device).eval()
-        embedded += [(network, network.embed(*graph)) for network in networks]
-    linked = sparse.csr_array(
-        (np.ones(graph.edge_index.size(1), bool), tuple(graph.edge_index.cpu().numpy())), (nodes,) * 2
-    )
-    found = []
+        feed: Any = member.feed(dataset, device)
+        networks: Any = member.networks.eval()
+        embedded += [(network, feed.points(network.encoder, np.arange(nodes))) for network in networks]
+    linked, found = adjacency(dataset.edge_index, nodes), []
     for rows in torch.arange(nodes).split(max(1, _PAIRS_A_CHUNK // nodes)):
         # The logarithm of the networks' summed probability, which keeps its order where that rounds to 0.
         logits = torch.stack([network.logits_from(points, rows) for network, points in embedded])

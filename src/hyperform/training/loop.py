@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from hyperform.errors import InputError
 from hyperform.optim import RiemannianAdam, param_groups
+from hyperform.training import teams
 
 
 class Diverged(InputError):
@@ -21,9 +22,10 @@ class Task(Protocol):
     higher_is_better: bool
 
     def batches(self) -> Sequence[Any]:
-        """One epoch's training batches."""
+        """One epoch's training batches, the same on every rank."""
 
-    def loss(self, network: nn.Module, batch: Any) -> Tensor: ...
+    def loss(self, network: nn.Module, batch: Any) -> Tensor:
+        """This rank's part of the batch's loss: the parts sum to it."""
 
     def validate(self, network: nn.Module) -> tuple[float, float]:
         """The score and the loss on the validation items."""
@@ -79,11 +81,14 @@ def train(
 
     The `keeper` is given the state after each epoch, and may have an earlier one to go on from.
     """
-    learner, state = _Learner(network, schedule), (keeper and keeper.earlier) or State([], {}, {})
+    team = teams.current()
+    network.load_state_dict(team.shared({name: tensor.cpu() for name, tensor in network.state_dict().items()}))
+    learner, state = _Learner(network, schedule), team.shared((keeper and keeper.earlier) or State([], {}, {}))
     if state.running:
         learner.restore(state.running)
     while state.running is not None:
-        epoch = learner.epoch(task, len(state.history) + 1)
+        # Machines may round differently, and all ranks must stop at the same epoch.
+        epoch = team.shared(learner.epoch(task, len(state.history) + 1))
         history = [*state.history, epoch]
         best = best_of(history, task.higher_is_better)
         # A score moves in steps, and can stand still while the loss shows that the model is learning.
@@ -96,6 +101,14 @@ def train(
         report(epoch)
     network.load_state_dict(state.best)
     return best_of(state.history, task.higher_is_better), state.history
+
+
+def differentiate(network: nn.Module, task: Task, batch: Any) -> float:
+    """The whole batch's loss, whose gradient is left in the network on every rank."""
+    network.zero_grad()
+    if (loss := task.loss(network, batch)).requires_grad:
+        loss.backward()
+    return teams.current().combine(network, loss)
 
 
 class _Learner:
@@ -113,16 +126,15 @@ class _Learner:
         for group in self.optimizer.param_groups:
             group["lr"] = lr
         self.network.train()
-        for batch in (batches := task.batches()):
-            self.optimizer.zero_grad()
-            loss = task.loss(self.network, batch)
-            losses.append(self._finite(loss.item(), "training", number))
-            loss.backward()
-            self.optimizer.step()
-            self.steps += 1
-            if schedule.average:
-                # At first the window is a quarter of the steps so far, so that the random start is forgotten.
-                self._blend(1 / max(1, min(self.steps / 4, schedule.average * len(batches))))
+        batches = task.batches()
+        with teams.current().apart():
+            for batch in batches:
+                losses.append(self._finite(differentiate(self.network, task, batch), "training", number))
+                self.optimizer.step()
+                self.steps += 1
+                if schedule.average:
+                    # At first the window is a quarter of the steps so far, so that the random start is forgotten.
+                    self._blend(1 / max(1, min(self.steps / 4, schedule.average * len(batches))))
         val = val_loss = math.nan
         if schedule.patience:
             with torch.no_grad():

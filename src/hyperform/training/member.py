@@ -15,7 +15,11 @@ from hyperform.training import networks
 from hyperform.training.feeds import Feed, ObjectBatches, WholeGraph, all_outputs
 from hyperform.training.forest import Rows
 from hyperform.training.preparation import Preparation
+from hyperform.training.sampled import SampledGraph
 from hyperform.training.targets import Targets
+
+# Past this size in edges, of which a node costs 20, even a model that trained on a whole graph predicts in parts.
+_WHOLE_UP_TO = 20_000_000
 
 
 @dataclass
@@ -61,11 +65,15 @@ class Member:
                 member.add_network()
         return member
 
-    def feed(self, dataset: Dataset, device: torch.device) -> Feed:
+    def feed(self, dataset: Dataset, device: torch.device, training: bool = False) -> Feed:
         self.networks.to(device)
         if self.options.model == "forest":
             return Rows(dataset, self.preparation)
         if dataset.owner is None:
+            large = 20 * len(dataset.nodes) + dataset.edge_index.shape[1] > _WHOLE_UP_TO
+            if self.options.fanout or (large and not training):
+                sizes = self.options.batch_size or 1, self.options.fanout or 1
+                return SampledGraph(dataset, self.preparation, *sizes, device)
             return WholeGraph(self.preparation(dataset), dataset.pairs.ends if dataset.pairs else None, device)
         return ObjectBatches(
             self.preparation.objects(dataset, "2" in (self.options.k or ())),

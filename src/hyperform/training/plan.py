@@ -12,7 +12,7 @@ from hyperform.data.dataset import Dataset, Split
 from hyperform.data.table import Table
 from hyperform.errors import InputError
 from hyperform.options import Options
-from hyperform.training import defaults, metrics, splitting
+from hyperform.training import defaults, memory, metrics, splitting
 from hyperform.training.targets import Targets, labelled
 
 _HASHED_AT_ONCE = 2**20
@@ -25,6 +25,7 @@ class Plan:
     labels: Table
     items: np.ndarray  # those with a label
     splits: list[Split]
+    why: str  # a graph is sampled, or is not
 
     def seen(self, number: int) -> Dataset:
         """The data set as a split's model may see it: without its held-out links."""
@@ -52,7 +53,7 @@ class Plan:
         return digest.hexdigest()
 
 
-def make_plan(dataset: Dataset, options: Options) -> Plan:
+def make_plan(dataset: Dataset, options: Options, processes: int = 1) -> Plan:
     tasks = ("node", "link") if dataset.owner is None else ("graph",)
     if (task := options.task or dataset.defaults.get("task", tasks[0])) not in tasks:
         raise InputError(
@@ -72,8 +73,17 @@ def make_plan(dataset: Dataset, options: Options) -> Plan:
     known = {"split": "random", **dataset.defaults, **own, "task": task}
     options = replace(options, **{name: value for name, value in known.items() if getattr(options, name) is None})
     objective, parts = splitting.make_splits(dataset, labels, items, options)
-    options = defaults.filled(replace(options, objective=objective, splits=len(parts)), dataset, parts[0])
-    plan = Plan(dataset, options, labels, items, parts)
+    given = replace(options, objective=objective, splits=len(parts))
+    options, why = defaults.filled(given, dataset, parts[0]), "as asked"
+    if options.model == "forest" and processes > 1:
+        raise InputError("forest runs in one process, on all its threads.")
+    if options.fanout == 0 and given.fanout is None:
+        need, room = memory.needed(dataset, options, parts), memory.room(options.device)
+        why = f"as the whole needs about {need / 1e9:.1f} GB, and a run may take {room / 1e9:.1f}"
+        why = f"so that {processes} processes can divide it" if processes > 1 else why
+        if need > room or processes > 1:
+            options = defaults.filled(replace(given, fanout=defaults.FANOUT), dataset, parts[0])
+    plan = Plan(dataset, options, labels, items, parts, why)
     return replace(plan, options=replace(options, metric=_metric(plan, ranks=dataset.layout.kind == "molecules")))
 
 

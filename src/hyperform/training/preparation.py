@@ -1,6 +1,8 @@
 """From a data set to tensors, by encodings that only training rows have shaped."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +13,8 @@ from hyperform import limits
 from hyperform.data.dataset import Dataset
 from hyperform.data.features import Encoding, Features
 from hyperform.data.identity import signatures
-from hyperform.data.structure import degree_profile, simplified
+from hyperform.data.sampling import Neighbourhoods
+from hyperform.data.structure import degree_profile, edge_keys, simplified
 from hyperform.forms import triangles
 from hyperform.geometry import Lorentz, hyperboloid, knn_graph
 from hyperform.options import Options
@@ -63,7 +66,7 @@ class Preparation:
             edges = Encoding.fit(dataset.edges, np.flatnonzero(np.isin(dataset.edge_index, train).any(0)))
         profile, neighbours = None, options.neighbours or 0
         if options.degree_features or not nodes.width:
-            profile = Encoding.fit(_profile(_joined(dataset, nodes(dataset.nodes), neighbours)), train)
+            profile = Encoding.fit(_profile(_joined(dataset, nodes, neighbours)), train)
         edges, items = (part if part and part.width else None for part in (edges, items))
         faces = [] if dataset.faces is None else [2]
         return cls(nodes, profile, edges, items, [1] * layout.directed + faces, neighbours, options.signatures or 0)
@@ -96,33 +99,43 @@ class Preparation:
         return Objects(graph, len(dataset.ids), dataset.owner, face, ring, graph_attr)
 
     def __call__(self, dataset: Dataset) -> Graph:
-        x = self.nodes(dataset.nodes)
-        dataset = _joined(dataset, x, self.neighbours)
-        if self.degrees:
-            x = _beside(x, self.degrees(_profile(dataset)))
-        if self.signatures:
-            x = _beside(x, torch.from_numpy(signatures(dataset.node_ids, self.signatures)))
-        edge_index, edge_attr, edge_weight = simplified(
-            torch.from_numpy(dataset.edge_index),
-            len(dataset.nodes),
-            dataset.layout.directed,
-            self.edges(dataset.edges).to_dense() if self.edges and dataset.edges is not None else None,
-            None if dataset.edge_weight is None else torch.tensor(dataset.edge_weight, dtype=torch.float32),
-        )
+        dataset = _joined(dataset, self.nodes, self.neighbours)
+        x = reduce(_beside, self._further(dataset), self.nodes(dataset.nodes))
+        edge_index, edge_attr, edge_weight = simplified(torch.from_numpy(dataset.edge_index), *self._edges(dataset))
         return Graph(x, edge_index, edge_weight, edge_attr)
+
+    def in_parts(self, dataset: Dataset) -> tuple[Callable[[np.ndarray], Tensor], Neighbourhoods]:
+        """The same graph, to be read a part at a time. The features of nodes are encoded when they are asked for."""
+        dataset = _joined(dataset, self.nodes, self.neighbours)
+        further = self._further(dataset)
+
+        def features(nodes: np.ndarray) -> Tensor:
+            return reduce(_beside, (part[nodes] for part in further), self.nodes(dataset.nodes.take(nodes)))
+
+        return features, Neighbourhoods(len(dataset.nodes), *edge_keys(dataset.edge_index, *self._edges(dataset)))
+
+    def _further(self, dataset: Dataset) -> list[Tensor]:
+        """The features that are not the user's."""
+        profile = [self.degrees(_profile(dataset))] if self.degrees else []
+        return profile + ([torch.from_numpy(signatures(dataset.node_ids, self.signatures))] if self.signatures else [])
+
+    def _edges(self, dataset: Dataset) -> tuple[int, bool, Tensor | None, Tensor | None]:
+        attr = self.edges(dataset.edges).to_dense() if self.edges and dataset.edges is not None else None
+        weight = None if dataset.edge_weight is None else torch.tensor(dataset.edge_weight, dtype=torch.float32)
+        return len(dataset.nodes), dataset.layout.directed, attr, weight
 
 
 def _beside(x: Tensor, more: Tensor) -> Tensor:
     return torch.cat([x, more.to_sparse()], 1).coalesce() if x.is_sparse else torch.cat([x, more], 1)
 
 
-def _joined(dataset: Dataset, x: Tensor, neighbours: int) -> Dataset:
+def _joined(dataset: Dataset, encoding: Encoding, neighbours: int) -> Dataset:
     """With edges from each node's nearest in its graph, its features taken as a tangent vector of about length 1."""
     if not neighbours:
         return dataset
-    owner = torch.zeros(len(x), dtype=torch.long) if dataset.owner is None else torch.from_numpy(dataset.owner)
+    owner = torch.zeros(len(dataset.nodes)).long() if dataset.owner is None else torch.from_numpy(dataset.owner)
     limits.check(dataset.name, int(owner.bincount().max()), "nodes without --edges", limits.SEARCHED)
-    x = x.to_dense().double() / max(1, x.size(1)) ** 0.5
+    x = encoding(dataset.nodes).to_dense().double() / max(1, encoding.width) ** 0.5
     points = Lorentz().expmap0(hyperboloid.bound(x, _FARTHEST))
     return replace(dataset, edge_index=knn_graph(points, neighbours, owner).numpy())
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hyperform.training import metrics
+from hyperform.training import metrics, teams
 from hyperform.training.feeds import Feed, all_outputs
 from hyperform.training.targets import Targets
 
@@ -32,7 +32,10 @@ class Supervised:
         return self.feed.batches(self.train, training=True)
 
     def loss(self, network: nn.Module, batch: np.ndarray) -> Tensor:
-        return self._loss(self.feed.outputs(network, batch), batch)
+        if not len(own := teams.current().own(batch)):
+            return torch.zeros(())
+        labels = [self.targets.known(self.encoded[items]).sum() for items in (own, batch)]
+        return self._loss(self.feed.outputs(network, own), own) * (labels[0] / labels[1])
 
     def validate(self, network: nn.Module) -> tuple[float, float]:
         outputs = all_outputs(self.feed, network, self.val)

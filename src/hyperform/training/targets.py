@@ -2,7 +2,7 @@
 
 import unicodedata
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -128,13 +128,16 @@ class Targets:
         counts = torch.tensor([len(classes) for classes in self.classes], device=outputs.device)
         return logits.masked_fill(torch.arange(logits.size(2), device=outputs.device) >= counts[:, None], -torch.inf)
 
+    def known(self, encoded: Any) -> Any:
+        """Where an array or a tensor from `encode` has a label that the model can give."""
+        return encoded >= 0 if self.classes else encoded == encoded
+
     def loss(self, outputs: Tensor, encoded: Tensor, weights: Tensor | None = None) -> Tensor:
         """Cross entropy or squared error, as a mean over the labels that there are, each with its weight."""
+        known = self.known(encoded)
         if self.classes:
-            known = encoded >= 0
             losses = functional.cross_entropy(self._logits(outputs)[known], encoded[known], reduction="none")
         else:
-            known = ~encoded.isnan()
             standard = (encoded - encoded.new_tensor(self.mean)) / encoded.new_tensor(self.scale)
             losses = (outputs[known] - standard[known].to(outputs.dtype)).square()
         return (losses if weights is None else losses * weights[known]).sum() / max(1, len(losses))

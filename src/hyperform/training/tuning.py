@@ -3,9 +3,12 @@
 import json
 import logging
 import statistics
-from dataclasses import asdict, fields, replace
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from hyperform.data.writing import write_bytes
 from hyperform.errors import InputError, require
@@ -43,6 +46,7 @@ _SPACE: dict[str, Any] = {
     "leaf_size": [1, 2, 3, 5, 10, 20],
 }
 _EPOCHS_A_REPORT = 5
+_LOCKS = ".locks"
 
 
 def search_space(plan: Plan, given: set[str]) -> dict[str, Any]:
@@ -65,35 +69,69 @@ def search(plan: Plan, given: set[str], trials: int, out: Path, progress: Progre
     states, before = optuna.trial.TrialState, optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
-        study = _study(optuna, plan, space, out)
-        while (done := len(study.get_trials(False, (states.COMPLETE, states.PRUNED)))) < trials:
-            # Seeded by the count, so that a resumed study draws what an unbroken one would.
-            study.sampler = optuna.samplers.TPESampler(seed=plan.options.seed + done, n_startup_trials=6)
-            trial = study.ask()
+        with (turn := _turn(out)):
+            study = _study(optuna, plan, space, out)
+            _still_running(study, out, states)
+            _enqueue_defaults(study, plan.options, space)
+        while True:
+            with turn:
+                running = _still_running(study, out, states)
+                if (done := len(study.get_trials(False, (states.COMPLETE, states.PRUNED))) + running) >= trials:
+                    break
+                # Seeded by the count, so that a resumed study draws what an unbroken one would.
+                seed = plan.options.seed + done
+                study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=6, constant_liar=True)
+                trial = study.ask()
+                (alive := _sign_of_life(out, trial.number)).acquire()
             try:
                 outcome = f"validation {study.tell(trial, _objective(optuna, trial, plan, space, progress)).value:.4f}"
-                _write_best(study, plan, out)
+                with turn:
+                    _write_best(study, plan, out)
             except (optuna.TrialPruned, Diverged) as reason:
                 study.tell(trial, state=states.PRUNED)
                 outcome = "diverged" if isinstance(reason, Diverged) else "pruned"
-            except BaseException:
-                study.tell(trial, state=states.FAIL, skip_if_finished=True)
-                raise
+            finally:
+                alive.release()
             _log.info("Trial %d of %d: %s (%s)", done + 1, trials, outcome, _spelled(trial.params))
+        # Other workers end the trials that they have begun.
+        for other in study.get_trials(False, (states.RUNNING,)):
+            _sign_of_life(out, other.number).acquire().lock.release()
         if not study.get_trials(False, (states.COMPLETE,)):
             raise InputError("Every trial diverged. Give a lower --lr, or more --trials.")
         _log.info("Best validation %s: %.4f", plan.options.metric, study.best_value)
-        return _write_best(study, plan, out)
+        with turn:
+            return _write_best(study, plan, out)
     finally:
         optuna.logging.set_verbosity(before)
 
 
+def _turn(out: Path) -> FileLock:
+    """The lock under which the workers of one study take turns."""
+    try:
+        folder.check_free(out)
+    except InputError:
+        if not (out / _LOCKS).is_dir() and not (out / "study.jsonl").exists():
+            raise
+    (out / _LOCKS).mkdir(parents=True, exist_ok=True)
+    return FileLock(out / _LOCKS / "study")
+
+
+def _sign_of_life(out: Path, number: int) -> FileLock:
+    """Held while that trial runs. The system frees it if the worker is killed."""
+    return FileLock(out / _LOCKS / str(number))
+
+
+def _still_running(study: Any, out: Path, states: Any) -> int:
+    """How many trials other workers are at. One whose worker has gone fails, and does not count."""
+    for trial in study.get_trials(False, (states.RUNNING,)):
+        with suppress(Timeout), _sign_of_life(out, trial.number).acquire(timeout=0):
+            study.tell(trial.number, state=states.FAIL, skip_if_finished=True)
+    return len(study.get_trials(False, (states.RUNNING,)))
+
+
 def _study(optuna: Any, plan: Plan, space: dict[str, Any], out: Path) -> Any:
     """A new study that starts from the defaults, or the one in `out` if it is of the same data and options."""
-    if not (journal := out / "study.jsonl").exists():
-        folder.check_free(out)
-        out.mkdir(parents=True, exist_ok=True)
-    files = optuna.storages.journal
+    journal, files = out / "study.jsonl", optuna.storages.journal
     backend = files.JournalFileBackend(str(journal), files.JournalFileOpenLock(str(journal)))
     try:
         study = optuna.create_study(
@@ -113,10 +151,8 @@ def _study(optuna: Any, plan: Plan, space: dict[str, Any], out: Path) -> Any:
     for name in [name for name in stored if stored[name] != facts.get(name)]:
         what = "other data or splits" if name == "data" else f"{name} = {stored[name]}"
         raise InputError(f"{out} holds a study with {what}. Repeat its command, or choose another --out.")
-    if not study.get_trials(False, (optuna.trial.TrialState.COMPLETE, optuna.trial.TrialState.PRUNED)):
+    if "facts" not in study.user_attrs:
         study.set_user_attr("facts", facts)
-        if not study.get_trials(False, (optuna.trial.TrialState.WAITING,)):
-            _enqueue_defaults(study, plan.options, space)
     return study
 
 
@@ -124,7 +160,10 @@ def _enqueue_defaults(study: Any, options: Options, space: dict[str, Any]) -> No
     choices = defaults.choices(options)
     first = {name: choices[name][0] if name in choices else getattr(options, name) for name in space}
     for change in [{}, *({name: value} for name, values in choices.items() for value in values[1:])]:
-        study.enqueue_trial(first | change)
+        # What has been tried stands, unless its worker was stopped.
+        tried = [trial.system_attrs.get("fixed_params") for trial in study.trials if trial.state.name != "FAIL"]
+        if first | change not in tried:
+            study.enqueue_trial(first | change)
 
 
 def _objective(optuna: Any, trial: Any, plan: Plan, space: dict[str, Any], progress: Progress) -> float:
@@ -156,7 +195,8 @@ def _objective(optuna: Any, trial: Any, plan: Plan, space: dict[str, Any], progr
 
 def _write_best(study: Any, plan: Plan, out: Path) -> dict[str, Any]:
     options = replace(plan.options, **study.best_params)
-    values = {field.name: getattr(options, field.name) for field in fields(options) if field.name != "device"}
+    # The device, and whether the whole graph fits it, are for the next machine to say.
+    values = asdict(options) | {"device": None, "fanout": options.fanout or None}
     best = {name: value for name, value in values.items() if value is not None and value is not False}
     # For these numbers, names and lists, JSON is TOML.
     lines = [

@@ -1,0 +1,113 @@
+"""Bringing a team together: processes that torchrun has started, or that are started here."""
+
+import atexit
+import logging
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from unittest.mock import patch
+
+import torch
+from torch import distributed
+
+from hyperform.errors import InputError
+from hyperform.training.console import Progress
+from hyperform.training.experiment import Results, conduct
+from hyperform.training.member import find_device
+from hyperform.training.plan import Plan
+from hyperform.training.teams import Team
+
+
+@contextmanager
+def assembled(devices: int | None, device: str) -> Iterator[Team]:
+    """torchrun's processes, if this is one. Else this is rank 0 of `devices`, and the others end with the block."""
+    if devices is not None and (not isinstance(devices, int) or devices < 1):
+        raise InputError(f"--devices must be a whole number, at least 1, not {devices!r}.")
+    if "LOCAL_WORLD_SIZE" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        if devices not in (None, local := int(os.environ["LOCAL_WORLD_SIZE"])):
+            raise InputError(f"--devices is {devices}, but torchrun has started {local} here. Leave it out.")
+        yield _joined(_kind(device, local))
+    elif devices in (None, 1):
+        yield Team()
+    else:
+        with ExitStack() as stack:
+            yield _started(stack, devices or 1, _kind(device, devices or 1))
+
+
+def follow(team: Team) -> Results:
+    """What a rank above 0 does. It is sent the plan, or the results if the run was finished already."""
+    order: Plan | Results = team.shared(None)  # type: ignore[assignment]
+    if isinstance(order, Results):
+        return order
+    with team.working():
+        return conduct(order, Progress(False))
+
+
+def _kind(name: str, count: int) -> str:
+    device = find_device(name)
+    if device.type not in ("cpu", "cuda") or ":" in name:
+        raise InputError(f"Several devices are cpu or cuda, not {name}. CUDA_VISIBLE_DEVICES chooses among GPUs.")
+    if device.type == "cuda" and count > torch.cuda.device_count():
+        raise InputError(f"{count} processes need a GPU each, and this machine has {torch.cuda.device_count()}.")
+    return device.type
+
+
+def _joined(kind: str) -> Team:
+    """Meet the processes that the environment names, over gloo on CPUs and NCCL on GPUs."""
+    from lightning_fabric import Fabric
+    from lightning_fabric.plugins.environments import TorchElasticEnvironment
+
+    logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
+    local, size = int(os.environ["LOCAL_WORLD_SIZE"]), int(os.environ["WORLD_SIZE"])
+    if size % local:
+        raise InputError("Every machine must run the same number of processes.")
+    fabric = Fabric(
+        accelerator=kind, strategy="ddp", devices=local, num_nodes=size // local, plugins=TorchElasticEnvironment()
+    )
+    try:
+        fabric.launch()
+    except RuntimeError as error:
+        raise InputError(f"The {size} processes could not meet: {str(error).splitlines()[0]}") from error
+    atexit.register(_leave)
+    return Team(fabric)
+
+
+def _leave() -> None:
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
+
+
+def _started(stack: ExitStack, count: int, kind: str) -> Team:
+    """Fabric's own launchers would run the user's script again, from its first line. These run only this module."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    threads, helpers = max(1, torch.get_num_threads() // count), []
+    common = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count}
+    common |= {"OMP_NUM_THREADS": threads, "PYTHONPATH": os.pathsep.join(sys.path)}
+    common |= {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
+    places = [{k: str(v) for k, v in (common | {"RANK": rank, "LOCAL_RANK": rank}).items()} for rank in range(count)]
+    stack.callback(torch.set_num_threads, torch.get_num_threads())
+    stack.callback(_leave)
+    for place in places[1:]:
+        # In a session of its own, so that Ctrl-C reaches only rank 0.
+        command = [sys.executable, "-m", __name__, kind]
+        helper = subprocess.Popen(command, env=os.environ | place, stdout=subprocess.PIPE, start_new_session=True)
+        stack.callback(stack.enter_context(helper).kill)
+        helpers.append(helper.stdout)
+    if not all(said and said.readline() for said in helpers):
+        raise InputError("A process of --devices ended as it started.")
+    torch.set_num_threads(threads)
+    stack.enter_context(patch.dict(os.environ, places[0]))
+    return _joined(kind)
+
+
+if __name__ == "__main__":
+    import lightning_fabric  # noqa: F401
+
+    print("ready", flush=True)
+    # Rank 0 meets the same fault, or its consequence, and tells the user.
+    with suppress(InputError):
+        follow(_joined(sys.argv[1]))

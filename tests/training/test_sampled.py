@@ -1,0 +1,145 @@
+import logging
+import tracemalloc
+
+import numpy as np
+import pytest
+import torch
+from pandas.testing import assert_frame_equal
+from scipy import sparse
+
+import hyperform
+from hyperform import InputError
+from hyperform.data import features
+from hyperform.options import BASELINES
+from hyperform.training import member, memory, sampled
+from hyperform.training.loop import differentiate
+from tests.helpers import assert_near, town
+from tests.training.ranks import gradient, task_and_network
+
+NODES, EDGES = town(80)
+EDGES.loc[:5, "target"] = EDGES.source[:6]
+EDGES = EDGES.assign(weight=np.linspace(0.5, 2, 160), cost=np.cos(np.arange(160)))[:110]
+TABLES = {"nodes": NODES, "edges": EDGES}
+PLAIN = {"share": 0.5, "bins": 0, "hidden": 8, "dropout": 0}
+
+
+def job(**given):
+    return task_and_network(**TABLES | PLAIN | given)[1:]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"edge_features": "cost", "aggr": "attention", "directed": True, "layers": 3, "degree_features": True},
+        *({"model": model, "directed": True} for model in BASELINES if model != "forest"),
+        *({"model": model, "edge_features": "cost"} for model in ("gat", "gin")),
+        *({"model": model, "share": None} for model in ("skn", "bkn-iso")),
+    ],
+    ids=str,
+)
+def test_with_a_large_fanout_sampling_equals_the_whole_graph(monkeypatch, options):
+    monkeypatch.setattr(sampled, "_COORDINATES_A_CHUNK", 300)
+    found, items = [], np.array([40, 3, 77, 0, 12, 9])
+    for fanout in (0, 99):
+        task, network = job(target="club", fanout=fanout, **options)
+        differentiate(network, task, items)
+        with torch.no_grad():
+            drawn, exact = (
+                task.feed.outputs(network, items),
+                task.feed.outputs(network.eval(), np.arange(80)[::-1].copy()),
+            )
+        found.append((drawn, exact, gradient(network)))
+    assert isinstance(task.feed, sampled.SampledGraph)
+    for whole, part in zip(*found, strict=True):
+        assert_near(part, whole, 1e-5)
+
+
+@pytest.mark.parametrize("model", ["hkn", "gcn"])
+def test_sampled_links_are_hidden_as_in_the_whole_graph(model):
+    found = []
+    for fanout in (0, 99):
+        task, network = job(task="link", fanout=fanout, model=model)
+        found.append((differentiate(network, task, task.batches()[0]), gradient(network)))
+    assert found[1][0] == pytest.approx(found[0][0], rel=1e-5)
+    assert_near(found[1][1], found[0][1], 1e-4)
+
+
+def test_a_sampled_sum_is_right_on_average():
+    task, network = job(target="club", model="gcn", layers=1, fanout=1)
+    with torch.no_grad():
+        draws = torch.stack([task.feed.outputs(network, task.train) for _ in range(200)])
+        exact = task.feed.outputs(network.eval(), task.train)
+    assert (draws.mean(0) - exact).norm() < 0.15 * (draws[0] - exact).norm()
+
+
+@pytest.mark.parametrize(("options", "floor"), [({"target": "club"}, 0.9), ({"task": "link"}, 0.6)])
+def test_sampled_training_learns_and_repeats(options, floor):
+    runs = [hyperform.fit(**TABLES | PLAIN | options, fanout=2, batch_size=16, epochs=6) for _ in range(2)]
+    assert runs[0].metrics["val"][0] > floor
+    assert_frame_equal(*(run.predictions for run in runs), check_exact=True)
+
+
+def test_train_chooses_by_memory_and_says_so(monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "hyperform")
+    for room, said in ((1e10, "Graph: whole at each step, as the whole needs about"), (1e8, "Graph: sampled, 10 n")):
+        monkeypatch.setattr(memory, "room", lambda device, room=room: room)
+        hyperform.fit(**TABLES | PLAIN, target="club", epochs=1)
+        assert said in caplog.text
+    assert hyperform.inspect(**TABLES, target="club", fanout=0)["fanout"] == 0
+
+
+def test_a_large_graph_is_predicted_in_parts(monkeypatch):
+    run = hyperform.fit(**TABLES | PLAIN, target="club", epochs=2)
+    whole = run.predict(**TABLES), run.embed(**TABLES)
+    monkeypatch.setattr(member, "_WHOLE_UP_TO", 0)
+    monkeypatch.setattr(member, "WholeGraph", None)
+    assert_frame_equal(run.predict(**TABLES), whole[0], atol=1e-6)
+    assert_frame_equal(run.embed(**TABLES), whole[1], atol=1e-6)
+
+
+def test_a_feature_matrix_in_any_form(tmp_path):
+    matrix = np.c_[NODES.age, NODES.city == "Oslo"]
+    np.save(tmp_path / "x.npy", matrix)
+    sparse.save_npz(tmp_path / "x.npz", sparse.csr_array(matrix))
+    options = PLAIN | {"edges": EDGES, "target": "club", "epochs": 2, "fanout": 3}
+    expected = hyperform.fit(nodes=NODES.assign(city=matrix[:, 1]), **options).predictions
+    for given in (matrix, tmp_path / "x.npy", tmp_path / "x.npz"):
+        run = hyperform.fit(nodes=NODES, feature_matrix=given, **options)
+        assert_frame_equal(run.predictions, expected, atol=1e-6)
+    assert run.predict(**TABLES, feature_matrix=matrix).p_chess.tolist() == pytest.approx(expected.p_chess.tolist())
+    for given, message in (
+        (None, "trained with --feature-matrix"),
+        (matrix[1:], "a row for each of the 80"),
+        (matrix[:, :1], "trained on 2 node features"),
+        (np.where(matrix == 1, np.inf, 0), r"infinite in row \d+, column 1"),
+        (__file__, "is not a matrix"),
+    ):
+        with pytest.raises(InputError, match=message):
+            run.predict(**TABLES, feature_matrix=given)
+
+
+@pytest.mark.parametrize("mapped", [True, False])
+def test_mapped_features_are_not_loaded_and_sparse_ones_stay_sparse(tmp_path, monkeypatch, mapped):
+    monkeypatch.setattr(features, "_CELLS_A_CHUNK", 2**16)
+    monkeypatch.setattr(sampled, "_COORDINATES_A_CHUNK", 2**16)
+    monkeypatch.setattr("hyperform.training.leaks._MOST_CELLS", 2**16)
+    (nodes, edges), shape = town(5000), (5000, 2000)
+    matrix = sparse.random_array(shape, density=0.002, format="lil")
+    matrix[:, 0] = nodes[["age"]].to_numpy()
+    np.save(tmp_path / "x.npy", matrix.toarray())
+    options = PLAIN | {"target": "club", "epochs": 1, "fanout": 1, "layers": 1, "batch_size": 64, "model": "sage"}
+    hyperform.fit(**TABLES, **options)
+    tracemalloc.start()
+    hyperform.fit(nodes=nodes, edges=edges, feature_matrix=tmp_path / "x.npy" if mapped else matrix, **options)
+    peak, _ = tracemalloc.get_traced_memory()[1], tracemalloc.stop()
+    assert peak < 8 * np.prod(shape) / 3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"fanout": 0, "batch_size": 8}, "turns off"), ({"model": "forest", "fanout": 5}, "--fanout does not apply")],
+)
+def test_mistakes(options, message):
+    with pytest.raises(InputError, match=message):
+        hyperform.fit(**TABLES, target="club", **options)
