@@ -12,9 +12,16 @@ FORM_SETS = [
     *("paths", "pendigits", "shrec11", 'bace:model="nkf",splits=5', 'bbbp:model="nkf",splits=5'),
     'hiv:model="nkf",splits=5,hidden=26,rank=2,epochs=60',
 ]
+GRAPH_SETS = [f'{name}:split="kfold"' for name in ("proteins", "imdb-binary", "enzymes")]
+LINK_SETS = [
+    f'{name}:task="link",splits={splits},model="{model}"'
+    for name, splits in (("disease", 3), ("airport", 3), ("pubmed", 1))
+    for model in ("hkn", "gcn")
+]
+SAMPLED_SETS = ["pubmed:splits=5", "pubmed:splits=5,fanout=10", "actor:fanout=10"]
 
 if __name__ == "__main__":
-    for request in sys.argv[1:] or NODE_SETS + FORM_SETS:
+    for request in sys.argv[1:] or NODE_SETS + FORM_SETS + GRAPH_SETS + LINK_SETS + SAMPLED_SETS:
         name, _, options = request.partition(":")
         start, run = time.perf_counter(), hyperform.fit(name, **tomllib.loads(options.replace(",", "\n")))
         size, seconds = run.metrics["parameters"], time.perf_counter() - start

@@ -16,7 +16,7 @@ from tests.helpers import strokes, town
 def test_the_ranks_reach_each_unlinked_pair_once(edges):
     expected = [pair for pair in itertools.combinations(range(7), 2) if pair not in edges and pair[::-1] not in edges]
     numbers = links.link_numbers(np.array(edges, int).reshape(-1, 2).T)
-    assert sorted(map(tuple, links.unlinked(np.arange(len(expected)), numbers).T)) == expected
+    assert sorted(map(tuple, links.unlinked(numbers)(np.arange(len(expected))).T)) == expected
 
 
 @pytest.mark.parametrize("high", [1, 70_000, 2**27 + 1, 2**31 - 1])

@@ -104,7 +104,15 @@ def test_a_feature_matrix_in_any_form(tmp_path):
     sparse.save_npz(tmp_path / "x.npz", sparse.csr_array(matrix))
     options = PLAIN | {"edges": EDGES, "target": "club", "epochs": 2, "fanout": 3}
     expected = hyperform.fit(nodes=NODES.assign(city=matrix[:, 1]), **options).predictions
-    for given in (matrix, tmp_path / "x.npy", tmp_path / "x.npz"):
+    halves = np.repeat(matrix / 2, 2, 1).ravel(), np.tile([0, 0, 1, 1], 80), np.arange(81) * 4
+    forms = (
+        matrix,
+        sparse.csr_matrix(matrix).todense(),
+        sparse.csr_array(halves),
+        tmp_path / "x.npy",
+        tmp_path / "x.npz",
+    )
+    for given in forms:
         run = hyperform.fit(nodes=NODES, feature_matrix=given, **options)
         assert_frame_equal(run.predictions, expected, atol=1e-6)
     assert run.predict(**TABLES, feature_matrix=matrix).p_chess.tolist() == pytest.approx(expected.p_chess.tolist())
@@ -143,3 +151,12 @@ def test_mapped_features_are_not_loaded_and_sparse_ones_stay_sparse(tmp_path, mo
 def test_mistakes(options, message):
     with pytest.raises(InputError, match=message):
         hyperform.fit(**TABLES, target="club", **options)
+
+
+def test_tune_keeps_its_first_machines_choice_and_skips_what_cannot_fit(tmp_path, monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "hyperform")
+    options = TABLES | {"target": "club", "model": "mlp", "epochs": 1, "share": 0, "bins": 0, "out": tmp_path}
+    assert hyperform.tune(**options, trials=1)["fanout"] == 0
+    monkeypatch.setattr(memory, "room", lambda device: 1)
+    assert hyperform.tune(**options, trials=6)["fanout"] == 0
+    assert "too large for the memory" in caplog.text

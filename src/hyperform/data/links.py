@@ -1,6 +1,7 @@
 """Pairs of nodes as the items of a data set. A link has no direction."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -34,9 +35,10 @@ def link_numbers(edge_index: np.ndarray) -> np.ndarray:
     return np.unique(pair_numbers(edge_index[:, edge_index[0] != edge_index[1]]))
 
 
-def unlinked(ranks: np.ndarray, links: np.ndarray) -> np.ndarray:
-    """The pairs at these ranks among all that are not `links`. Uniform ranks give uniform pairs, with no rejection."""
-    return numbered_pairs(ranks + np.searchsorted(links - np.arange(len(links)), ranks, side="right"))
+def unlinked(links: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """From ranks among all the pairs that are not `links`, to those pairs. Uniform ranks need no rejection."""
+    before = links - np.arange(len(links))
+    return lambda ranks: numbered_pairs(ranks + before.searchsorted(ranks, side="right"))
 
 
 def with_links(graph: Dataset, seed: int) -> Dataset:
@@ -51,7 +53,7 @@ def with_links(graph: Dataset, seed: int) -> Dataset:
             f"--task link needs {_FEWEST} of each."
         )
     ranks = np.sort(np.random.default_rng(seed).choice(others, min(others, len(links)), replace=False))
-    dataset = with_pairs(graph, np.hstack([numbered_pairs(links), unlinked(ranks, links)]))
+    dataset = with_pairs(graph, np.hstack([numbered_pairs(links), unlinked(links)(ranks)]))
     targets = target_table(graph.name, np.repeat([1, 0], [len(links), len(ranks)]), [TARGET])
     return replace(dataset, targets=targets, defaults={"objective": "classification", "metric": "auroc"})
 

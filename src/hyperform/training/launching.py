@@ -86,7 +86,7 @@ def _started(stack: ExitStack, count: int, kind: str) -> Team:
         port = probe.getsockname()[1]
     threads, helpers = max(1, torch.get_num_threads() // count), []
     common = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count}
-    common |= {"OMP_NUM_THREADS": threads, "PYTHONPATH": os.pathsep.join(sys.path)}
+    common |= {"OMP_NUM_THREADS": threads, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
     common |= {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
     places = [{k: str(v) for k, v in (common | {"RANK": rank, "LOCAL_RANK": rank}).items()} for rank in range(count)]
     stack.callback(torch.set_num_threads, torch.get_num_threads())
@@ -108,6 +108,8 @@ if __name__ == "__main__":
     import lightning_fabric  # noqa: F401
 
     print("ready", flush=True)
+    # Nobody reads the pipe any more.
+    os.dup2(2, 1)
     # Rank 0 meets the same fault, or its consequence, and tells the user.
     with suppress(InputError):
         follow(_joined(sys.argv[1]))

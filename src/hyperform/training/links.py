@@ -37,6 +37,7 @@ class Links(Supervised):
         super().__post_init__()
         self._places, ends = self.feed.links()
         self._links = links.pair_numbers(ends)
+        self._unlinked = links.unlinked(self._links)
 
     def batches(self) -> Sequence[np.ndarray]:
         """`[links, 2]`: each link's place among all, and the rank of a pair without a link to set it against."""
@@ -51,7 +52,7 @@ class Links(Supervised):
         assert isinstance(network, Linked)
         if not len(own := teams.current().own(batch)):
             return torch.zeros(())
-        pairs = np.hstack([links.numbered_pairs(self._links[own[:, 0]]), links.unlinked(own[:, 1], self._links)])
+        pairs = np.hstack([links.numbered_pairs(self._links[own[:, 0]]), self._unlinked(own[:, 1])])
         squares = self.feed.squares(network, pairs, self._places[batch[:, 0]] if self.hide else None)
         return self._decoded_loss(network, squares) * (len(own) / len(batch))
 

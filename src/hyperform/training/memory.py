@@ -28,7 +28,12 @@ def needed(dataset: Dataset, options: Options, splits: list[Split]) -> float:
     held = _LIBRARIES + _A_PREDICTION * len(dataset.ids) * len(splits) * targets
     if options.fanout:
         # Prediction holds two layers' points. A batch reaches its nodes' neighbours, and theirs.
-        held += _A_SAMPLED_EDGE * edges + 8 * width * nodes + 8 * numbers.size * (not isinstance(numbers, np.memmap))
+        valued = dataset.edges is not None or dataset.edge_weight is not None
+        held += (
+            (_A_SAMPLED_EDGE + 40 * valued) * edges
+            + 8 * width * nodes
+            + 8 * numbers.size * (not isinstance(numbers, np.memmap))
+        )
         spread = 1 + min(options.fanout, edges / nodes)
         reach = (options.batch_size or 1) * (4 if dataset.pairs else 1) * spread ** (options.layers or 0)
         nodes, edges = min(nodes, reach), min(edges, reach)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from hyperform.data.dataset import Dataset
+from hyperform.models import PublishedHKN
 from hyperform.ops.hops import Hop
 from hyperform.training import teams
 from hyperform.training.feeds import shuffled_batches
@@ -27,6 +28,7 @@ class SampledGraph:
         self.batch_size, self.fanout, self.device = batch_size, fanout, device
         self.features, self.graph = preparation.in_parts(dataset)
         self.nodes, self.pairs = self.graph.nodes, dataset.pairs.ends if dataset.pairs else None
+        self._stored = dataset.nodes.numbers.size // self.nodes
 
     def batches(self, items: np.ndarray, training: bool) -> Sequence[np.ndarray]:
         return shuffled_batches(items, self.batch_size) if training else [items]
@@ -62,7 +64,10 @@ class SampledGraph:
         wanted = [nodes]
         for _ in range(encoder.depth):
             wanted.insert(0, self.graph.around(wanted[0]))
-        width = max(self.features(nodes[:1]).size(1), 1)
+        # The published networks make sparse features dense.
+        some = self.features(nodes[:64])
+        sparse = some.is_sparse and not isinstance(encoder, PublishedHKN)
+        width = 64 + self._stored + (4 * len(some.values()) // len(some) if sparse else some.size(1))
         table = _tabled(lambda part: encoder.enter(self.features(part).to(self.device)), wanted[0], width)
         rows = np.empty(self.nodes, np.int32)
         for layer, targets in enumerate(wanted[1:]):

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from hyperform.data.writing import write_bytes
 from hyperform.errors import InputError, require
 from hyperform.options import Options
-from hyperform.training import defaults, folder, metrics
+from hyperform.training import defaults, folder, memory, metrics
 from hyperform.training.console import Progress
 from hyperform.training.fitting import best_member
 from hyperform.training.loop import Diverged, Epoch
@@ -47,6 +47,7 @@ _SPACE: dict[str, Any] = {
 }
 _EPOCHS_A_REPORT = 5
 _LOCKS = ".locks"
+_BY_MEMORY = {"fanout", "batch_size", "epochs", "patience"}
 
 
 def search_space(plan: Plan, given: set[str]) -> dict[str, Any]:
@@ -70,32 +71,35 @@ def search(plan: Plan, given: set[str], trials: int, out: Path, progress: Progre
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
         with (turn := _turn(out)):
-            study = _study(optuna, plan, space, out)
+            study, plan = _study(optuna, plan, given, space, out)
             _still_running(study, out, states)
             _enqueue_defaults(study, plan.options, space)
         while True:
             with turn:
                 running = _still_running(study, out, states)
-                if (done := len(study.get_trials(False, (states.COMPLETE, states.PRUNED))) + running) >= trials:
+                done = len(study.get_trials(False, (states.COMPLETE, states.PRUNED))) + len(running)
+                if done < trials:
+                    # Seeded by the count, so that a resumed study draws what an unbroken one would.
+                    seed = plan.options.seed + done
+                    study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=6, constant_liar=True)
+                    trial = study.ask()
+                    (alive := _sign_of_life(out, trial.number)).acquire()
+            if done >= trials:
+                if not running:
                     break
-                # Seeded by the count, so that a resumed study draws what an unbroken one would.
-                seed = plan.options.seed + done
-                study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=6, constant_liar=True)
-                trial = study.ask()
-                (alive := _sign_of_life(out, trial.number)).acquire()
+                # Wait for another worker's trial, and take its place if that worker dies.
+                with _sign_of_life(out, running[0].number):
+                    continue
             try:
                 outcome = f"validation {study.tell(trial, _objective(optuna, trial, plan, space, progress)).value:.4f}"
                 with turn:
                     _write_best(study, plan, out)
             except (optuna.TrialPruned, Diverged) as reason:
                 study.tell(trial, state=states.PRUNED)
-                outcome = "diverged" if isinstance(reason, Diverged) else "pruned"
+                outcome = "diverged" if isinstance(reason, Diverged) else str(reason)
             finally:
                 alive.release()
             _log.info("Trial %d of %d: %s (%s)", done + 1, trials, outcome, _spelled(trial.params))
-        # Other workers end the trials that they have begun.
-        for other in study.get_trials(False, (states.RUNNING,)):
-            _sign_of_life(out, other.number).acquire().lock.release()
         if not study.get_trials(False, (states.COMPLETE,)):
             raise InputError("Every trial diverged. Give a lower --lr, or more --trials.")
         _log.info("Best validation %s: %.4f", plan.options.metric, study.best_value)
@@ -121,16 +125,16 @@ def _sign_of_life(out: Path, number: int) -> FileLock:
     return FileLock(out / _LOCKS / str(number))
 
 
-def _still_running(study: Any, out: Path, states: Any) -> int:
-    """How many trials other workers are at. One whose worker has gone fails, and does not count."""
+def _still_running(study: Any, out: Path, states: Any) -> list[Any]:
+    """The trials that other workers are at. One whose worker has gone fails, and does not count."""
     for trial in study.get_trials(False, (states.RUNNING,)):
         with suppress(Timeout), _sign_of_life(out, trial.number).acquire(timeout=0):
             study.tell(trial.number, state=states.FAIL, skip_if_finished=True)
-    return len(study.get_trials(False, (states.RUNNING,)))
+    return study.get_trials(False, (states.RUNNING,))
 
 
-def _study(optuna: Any, plan: Plan, space: dict[str, Any], out: Path) -> Any:
-    """A new study that starts from the defaults, or the one in `out` if it is of the same data and options."""
+def _study(optuna: Any, plan: Plan, given: set[str], space: dict[str, Any], out: Path) -> tuple[Any, Plan]:
+    """A new study, or the one in `out` if it is of the same data and options; and the plan to follow in it."""
     journal, files = out / "study.jsonl", optuna.storages.journal
     backend = files.JournalFileBackend(str(journal), files.JournalFileOpenLock(str(journal)))
     try:
@@ -143,6 +147,9 @@ def _study(optuna: Any, plan: Plan, space: dict[str, Any], out: Path) -> Any:
         )
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{journal} is damaged: {error}") from error
+    # Whether to sample was settled by the memory of the study's first machine.
+    settled = study.user_attrs.get("facts", {}).items()
+    plan = replace(plan, options=replace(plan.options, **{k: v for k, v in settled if k in _BY_MEMORY - given}))
     fixed = {name: value for name, value in asdict(plan.options).items() if name not in {*space, "device"}}
     facts = {"format_version": FORMAT_VERSION, "data": plan.digest(), "searched": list(space), **fixed}
     stored = study.user_attrs.get("facts", facts)
@@ -153,7 +160,7 @@ def _study(optuna: Any, plan: Plan, space: dict[str, Any], out: Path) -> Any:
         raise InputError(f"{out} holds a study with {what}. Repeat its command, or choose another --out.")
     if "facts" not in study.user_attrs:
         study.set_user_attr("facts", facts)
-    return study
+    return study, plan
 
 
 def _enqueue_defaults(study: Any, options: Options, space: dict[str, Any]) -> None:
@@ -174,7 +181,10 @@ def _objective(optuna: Any, trial: Any, plan: Plan, space: dict[str, Any], progr
         else trial.suggest_categorical(name, values)
         for name, values in space.items()
     }
+    room = max(memory.room(plan.options.device), memory.needed(plan.dataset, plan.options, plan.splits))
     plan, metric = replace(plan, options=replace(plan.options, **drawn)), str(plan.options.metric)
+    if memory.needed(plan.dataset, plan.options, plan.splits) > room:
+        raise optuna.TrialPruned("too large for the memory")
     best, so_far, scores = max if metrics.METRICS[metric].higher_is_better else min, [], []
 
     def watch(epoch: Epoch) -> None:
@@ -182,7 +192,7 @@ def _objective(optuna: Any, trial: Any, plan: Plan, space: dict[str, Any], progr
         if epoch.epoch == len(so_far) and epoch.epoch % _EPOCHS_A_REPORT == 0:
             trial.report(best(so_far), epoch.epoch)
             if trial.should_prune():
-                raise optuna.TrialPruned
+                raise optuna.TrialPruned("pruned")
 
     for number, split in enumerate(plan.splits):
         member = best_member(plan, number, progress, None if number else watch).member
@@ -195,8 +205,7 @@ def _objective(optuna: Any, trial: Any, plan: Plan, space: dict[str, Any], progr
 
 def _write_best(study: Any, plan: Plan, out: Path) -> dict[str, Any]:
     options = replace(plan.options, **study.best_params)
-    # The device, and whether the whole graph fits it, are for the next machine to say.
-    values = asdict(options) | {"device": None, "fanout": options.fanout or None}
+    values = asdict(options) | {"device": None}
     best = {name: value for name, value in values.items() if value is not None and value is not False}
     # For these numbers, names and lists, JSON is TOML.
     lines = [

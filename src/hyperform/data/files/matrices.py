@@ -20,7 +20,9 @@ def read_matrix(source: Source, rows: int, of: str) -> Features:
         raise InputError(f"{name} must be an array or a sparse matrix of numbers.")
     if matrix.ndim != 2 or matrix.shape[0] != rows:
         raise InputError(f"{name} has the shape {matrix.shape}, and needs a row for each of the {rows:,} in {of}.")
-    features = Features.from_matrix(sparse.csr_array(matrix) if sparse.issparse(matrix) else matrix)
+    if sparse.issparse(matrix):
+        (matrix := sparse.csr_array(matrix, copy=True)).sum_duplicates()
+    features = Features.from_matrix(np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix)
     check_finite(features, name)
     return features
 
