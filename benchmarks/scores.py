@@ -18,7 +18,7 @@ LINK_SETS = [
     for name, splits in (("disease", 3), ("airport", 3), ("pubmed", 1))
     for model in ("hkn", "gcn")
 ]
-SAMPLED_SETS = ["pubmed:splits=5", "pubmed:splits=5,fanout=10", "actor:fanout=10"]
+SAMPLED_SETS = ["pubmed:splits=3", "pubmed:splits=3,fanout=10", "actor:fanout=10"]
 
 if __name__ == "__main__":
     for request in sys.argv[1:] or NODE_SETS + FORM_SETS + GRAPH_SETS + LINK_SETS + SAMPLED_SETS:
