@@ -79,3 +79,19 @@ def strokes(count=40):
         angles = random.uniform(0, 7) + (-1) ** number * np.linspace(0, 5, 5 + number % 4)
         rows += [(number, t, np.cos(a), np.sin(a), ["left", "right"][number % 2]) for t, a in enumerate(angles)]
     return pd.DataFrame(rows, columns=["id", "t", "x", "y", "sense"])
+
+
+def reversals(count, seed=0):
+    """Sentences of three to six letters, and the same backwards."""
+    random = np.random.RandomState(seed)
+    words = [random.choice(list("abcdef"), random.randint(3, 7)) for _ in range(count)]
+    return {"source": [" ".join(own) for own in words], "translation": [" ".join(own[::-1]) for own in words]}
+
+
+def conllu(words):
+    """A sentence from each word's form and head."""
+    rows = [
+        (n, form, "_", "PUNCT" if form == "." else "X", "_", "_", head, *"___")
+        for n, (form, head) in enumerate(words, 1)
+    ]
+    return "".join("\t".join(map(str, row)) + "\n" for row in rows) + "\n"

@@ -12,6 +12,7 @@ OBJECT_NODES = 1_000_000  # in one of many graphs, paths or meshes: a batch hold
 ATOMS = 2_000  # RDKit's searches for rings and for a canonical order grow much faster than a molecule
 SEARCHED = 100_000  # nodes without edges: the search for nearest neighbours is quadratic
 TRIANGLES = 50_000_000
+WORDS = 1_000  # in a sentence of a treebank
 PAIRS = 50_000_000  # of new links in one answer
 
 

@@ -11,11 +11,12 @@ from typing import Any, Self, get_args, get_type_hints
 from hyperform.errors import InputError, check_choice, suggestion
 
 BASELINES = ("mlp", "gcn", "gat", "sage", "gin", "hgcn", "hybonet", "forest")
-MODELS = ("hkn", "skn", "lkn", "bkn", "bkn-iso", "nkf", *BASELINES)
+MODELS = ("hkn", "skn", "lkn", "bkn", "bkn-iso", "nkf", *BASELINES, "transformer")
 
 # A file's name, or in Python also a DataFrame.
 Source = Any
-FILES = ("data_root", "edges", "nodes", "feature_matrix", "molecules", "paths", "meshes", "tu")
+TEXTS = ("source", "translation", "val_source", "val_translation", "test_source", "test_translation")
+FILES = ("data_root", "edges", "nodes", "feature_matrix", "molecules", "paths", "meshes", "tu", *TEXTS)
 
 
 def flag(name: str) -> str:
@@ -91,6 +92,12 @@ class Inputs(_Settings):
     paths: Source = _setting("A table with a row for each point: an id, coordinates and the target.", predicts=True)
     meshes: Source = _setting("A folder with a folder of meshes for each class.", predicts=True)
     tu: Source = _setting("A folder of graphs in the TU format.", predicts=True)
+    source: Source = _setting("Translation: a text file, with one sentence a line.")
+    translation: Source = _setting("The translations of --source, line by line.")
+    val_source: Source = _setting("Sentences to validate on. Default: some of --source.")
+    val_translation: Source = _setting("Their translations.")
+    test_source: Source = _setting("Sentences to test on. Default: some of --source.")
+    test_translation: Source = _setting("Their translations.")
     target: list[str] | None = _setting("The column to predict. Repeat it for several.")
     features: list[str] | None = _setting(
         "The feature columns, with commas between. Default: all others; for molecules none."
@@ -122,11 +129,13 @@ class Options(_Settings):
     """What to train, and how. A setting left at None takes the model's default."""
 
     model: str | None = _setting("The model. Default: nkf for paths and meshes, else hkn.", choices=MODELS)
-    task: str | None = _setting("What is predicted. Default: from the input.", choices=("node", "link", "graph"))
+    task: str | None = _setting(
+        "What is predicted. Default: from the input.", choices=("node", "link", "graph", "translation")
+    )
     objective: str | None = _setting("Default: from the target.", choices=("classification", "regression"))
     metric: str | None = _setting(
         "The score that is reported and stops training. Default: from the target.",
-        choices=("accuracy", "f1", "auroc", "average_precision", "rmse", "mae"),
+        choices=("accuracy", "f1", "auroc", "average_precision", "rmse", "mae", "bleu"),
     )
     split: str | None = _setting(
         "Default: the data's own; else group with --group-column, scaffold for your molecules, and random.",
@@ -142,7 +151,7 @@ class Options(_Settings):
     patience: int | None = _setting("Stop after this many epochs without a better validation score.", least=1)
     lr: float | None = _setting("The learning rate.", above=0)
     weight_decay: float | None = _setting("The weight decay.", least=0)
-    batch_size: int | None = _setting("Graphs in a batch, or with sampling nodes or links, over all devices.", least=1)
+    batch_size: int | None = _setting("A batch over all devices: graphs, sampled nodes or links, or tokens.", least=1)
     fanout: int | None = _setting(
         "Sample so many neighbours at each layer; 0 takes the whole graph. Default: by the memory that it needs.",
         least=0,
@@ -200,6 +209,18 @@ class Options(_Settings):
     )
     trees: int | None = _setting("forest: the number of trees.", least=1, most=10_000)
     leaf_size: int | None = _setting("forest: the fewest items in a leaf.", least=1)
+
+    vocabulary: int | None = _setting("Translation: the most subword pieces, for both languages.", least=5, most=10**6)
+    max_length: int | None = _setting("Translation: the most pieces in a sentence.", least=1, most=2048)
+    heads: int | None = _setting("Translation: the heads of attention.", least=1)
+    feed_forward: int | None = _setting("Translation: the width of the feed-forward block.", least=1)
+    warmup: float | None = _setting("Translation: the share of steps in which the rate rises to --lr.", least=0, most=1)
+    clip: float | None = _setting("Translation: the greatest norm of the gradient; 0 for any.", least=0)
+    label_smoothing: float | None = _setting("Translation: the label smoothing.", least=0, below=1)
+    beam: int | None = _setting("Translation: the hypotheses that the search keeps.", least=1, most=64)
+    bleu_tokenizer: str | None = _setting(
+        "Translation: how sacreBLEU cuts text; none if it is tokenised.", choices=("13a", "none", "intl", "zh", "char")
+    )
 
 
 def merged(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from hyperform.data.read import read
 from hyperform.data.writing import write_bytes
 from hyperform.errors import InputError
 from hyperform.options import Inputs, Source
-from hyperform.training import embedding, evaluation, folder, predictions, unfinished
+from hyperform.training import embedding, evaluation, folder, predictions
 from hyperform.training.console import Progress, tell_notes
 from hyperform.training.experiment import Results
 from hyperform.training.links import likeliest
@@ -23,6 +23,7 @@ from hyperform.training.member import find_device
 from hyperform.training.targets import Targets
 
 _TOP = 10
+_NO_TRANSLATOR = "This run is not a translator. Train one with --source and --translation."
 
 
 class Run:
@@ -54,7 +55,7 @@ class Run:
     def save(self, out: str | Path) -> None:
         """Write the run folder. `out` must be new or empty."""
         folder.check_free(Path(out))
-        folder.save(self._results, Path(out))
+        self._write(Path(out))
         self.path = Path(out)
         if self.metrics["finished"]:
             self.report()
@@ -166,6 +167,43 @@ class Run:
         with Progress(verbose):
             return embedding.embedded(member, tell_notes(self._read(data, inputs)), manifold, find_device(device))
 
+    def translate(
+        self,
+        source: Source,
+        reference: Source = None,
+        beam: int | None = None,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> pd.DataFrame:
+        """A translator's `translation` of each `source` line, in input order.
+
+        Args:
+            source: A text file with one sentence a line, or a list of sentences.
+            reference: Their true translations, likewise. The result's `attrs` then hold `bleu` and its `signature`.
+            beam: The hypotheses that the search keeps. The default is the run's.
+            device: A torch device.
+            verbose: Print how the input was read.
+        """
+        raise InputError(_NO_TRANSLATOR)
+
+    def probe(
+        self,
+        treebank: str | Path,
+        val_treebank: str | Path | None = None,
+        test_treebank: str | Path | None = None,
+        seed: int = 0,
+        device: str = "auto",
+        verbose: bool = False,
+    ) -> pd.DataFrame:
+        """`uuas`, `dspr`, `root` and `nspr` of probes on a translator's encoder, and on two controls.
+
+        The treebanks are CoNLL-U files. One that is not given is a tenth of `treebank`.
+        """
+        raise InputError(_NO_TRANSLATOR)
+
+    def _write(self, out: Path) -> None:
+        folder.save(self._results, out)
+
     def _numbers(self, run: int | None, ensemble: bool) -> list[int]:
         """Which members are meant."""
         splits = len(self.metrics["test"])
@@ -201,9 +239,3 @@ class Run:
         mean = "undefined" if scores["test_mean"] is None else f"{scores['test_mean']:.4f}"
         spread = "" if scores["test_std"] is None else f" +- {scores['test_std']:.4f} over {count} splits"
         return f"{scores['label']}: test {scores['metric']} {mean}{spread}"
-
-
-def load(path: str | Path) -> Run:
-    """The run in a folder, or if it is unfinished its best model so far. Nothing in it is unpickled."""
-    path = Path(path)
-    return Run(folder.load(path) if folder.is_finished(path) else unfinished.load(path), path)

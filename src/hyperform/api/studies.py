@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hyperform.api.loading import load, run_of
 from hyperform.api.run import Run
 from hyperform.data.dataset import Dataset
 from hyperform.data.read import read
@@ -15,25 +17,45 @@ from hyperform.options import Inputs, Options, merged, parse
 from hyperform.report.sample import sample_of
 from hyperform.training import comparison, folder, inspection, launching, tuning, unfinished
 from hyperform.training.console import Progress, describe, tell_notes, with_notes
-from hyperform.training.experiment import conduct
 from hyperform.training.plan import Plan, make_plan
 from hyperform.training.teams import Team
+from hyperform.training.translation import folder as translation_folder
+from hyperform.training.translation import plan as translation
+
+AnyPlan = Plan | translation.TranslationPlan
 
 
 def _read(data: Any, inputs: Inputs, options: Options) -> Dataset:
     return tell_notes(read(data, inputs, task=options.task))
 
 
+def _planned(data: Any, inputs: Inputs, options: Options, team: Team, resumed: Path | None = None) -> AnyPlan:
+    plan: AnyPlan
+    if translation.is_asked(data, inputs, options):
+        if resumed and options.task != "translation":
+            raise InputError(f"{resumed} began with other data, which were not text. Choose another --out.")
+        vocabulary = translation_folder.read_vocabulary(resumed) if resumed else None
+        plan = translation.make_plan(data, inputs, options, vocabulary)
+    else:
+        plan = make_plan(_read(data, inputs, options), options, team.size)
+    if resumed:
+        unfinished.check_data(resumed, plan.digest())
+    describe(plan) if isinstance(plan, Plan) else plan.describe()
+    return plan
+
+
 def _trained(
-    plan: Plan, progress: Progress, team: Team, out: Path | None, inputs: dict[str, Any] | None, resume: bool = False
+    plan: AnyPlan, progress: Progress, team: Team, out: Path | None, inputs: dict[str, Any] | None, resume: bool = False
 ) -> Run:
-    with unfinished.claimed(out, plan, inputs, resume) if out else nullcontext() as journal:
-        with team.working():
-            results = conduct(team.shared(plan), progress, journal)
-        results.sample = sample_of(plan, results.members[0])
+    begin: Any = unfinished.begin if isinstance(plan, Plan) else translation_folder.begin
+    with unfinished.claimed(out, partial(begin, plan), inputs, resume) if out else nullcontext() as journal:
+        results = launching.carry_out(team.shared(plan), team, progress, journal)
+        if isinstance(plan, Plan):
+            results.sample = sample_of(plan, results.members[0])
+        run = run_of(results, out)
         if out:
-            folder.save(results, out)
-    return _reported(Run(results, out))
+            run._write(out)
+    return _reported(run)
 
 
 def _reported(run: Run) -> Run:
@@ -55,7 +77,7 @@ def fit(
     Args:
         data: A data set's name; a graph of PyG or NetworkX, or a list of them; or a sparse adjacency matrix. Leave it
             out to give `edges` and `nodes`, `molecules` or `paths`, as files or DataFrames, or the folder `meshes`
-            or `tu`.
+            or `tu`. For translation, give `source` and `translation`, as files or lists of sentences.
         out: The run folder to write. Without it nothing is written until `Run.save`.
         verbose: Print what was inferred, and show progress.
         resume: Go on with the run in `out`, if there is one. Its files and options need not be given again.
@@ -76,14 +98,13 @@ def fit(
     earlier = unfinished.earlier_options(out, settings, given) if out and resume and unfinished.has_begun(out) else None
     with Progress(verbose) as progress, launching.assembled(devices, (earlier or settings).device) as team:
         if team.rank:
-            return Run(launching.follow(team))
+            return run_of(launching.follow(team))
         if out and earlier:
             return _resumed(data, inputs, earlier, out, progress, team)
         # A run that was killed at its very start has nothing but an empty checkpoint.
         if out and not (resume and [path.name for path in out.glob("*")] == [folder.CHECKPOINT]):
             folder.check_free(out)
-        plan = make_plan(_read(data, inputs, settings), settings, team.size)
-        describe(plan)
+        plan = _planned(data, inputs, settings, team)
         return _trained(plan, progress, team, out, unfinished.stored_inputs(data, inputs))
 
 
@@ -94,12 +115,10 @@ def _resumed(data: Any, inputs: Inputs, options: Options, out: Path, progress: P
         if bare and not stored:
             raise InputError(f"{out} began with data in memory. Give that again.")
         inputs = replace(Inputs(**stored), data_root=inputs.data_root or stored.get("data_root")) if bare else inputs
-        plan = make_plan(_read(data, inputs, options), options, team.size)
-        unfinished.check_data(out, plan)
-        describe(plan)
+        plan = _planned(data, inputs, options, team, resumed=out)
         if not finished:
             return _trained(plan, progress, team, out, None, resume=True)
-    run = Run(team.shared(folder.load(out)), out)
+    run = run_of(team.shared(load(out)._results), out)
     unfinished.tidy(out)
     return _reported(run)
 

@@ -25,6 +25,6 @@ def check_out(out: Path, folder: Path, inputs: Iterable[object]) -> None:
     needed = [Path(value) for value in inputs if isinstance(value, str | Path)]
     needed += [folder / f"{name}.json" for name in ("config", "metrics", "sample")]
     needed += [folder / f"{name}.csv" for name in ("predictions", "history", "items")]
-    needed += [*folder.glob("weights-*.safetensors"), *folder.glob("checkpoint/*")]
+    needed += [*folder.glob("weights-*.safetensors"), *folder.glob("checkpoint/*"), folder / "vocabulary.model"]
     if out.exists() and any(path.exists() and path.samefile(out) for path in needed):
         raise InputError(f"--out {out} would overwrite an input or a part of the run. Choose another name.")

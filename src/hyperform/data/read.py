@@ -19,7 +19,7 @@ from hyperform.data.paths import read_paths
 from hyperform.data.pyg import read_data, read_graphs
 from hyperform.data.tu import read_tu
 from hyperform.errors import InputError, listing
-from hyperform.options import Inputs, flag
+from hyperform.options import TEXTS, Inputs, flag
 
 _TABLE = {
     "target",
@@ -58,6 +58,8 @@ def read(
     if holds_edges(data) and inputs.edges is None:
         data, inputs = None, replace(inputs, edges=data)
     given = inputs.given()
+    if given & set(TEXTS):
+        raise InputError("Text for translation is taken only by train.")
     sources = [name for name in _SOURCES if name in given or (name == "edges" and "nodes" in given)]
     sources += [] if data is None else ["dataset"]
     if len(sources) != 1:

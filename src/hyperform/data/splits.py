@@ -1,6 +1,9 @@
 """Parting the labelled items into training, validation and test."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -72,6 +75,9 @@ class Deck:
         return parts
 
 
+T = TypeVar("T")
+
+
 def check(split: Split, ids: np.ndarray, name: str, cure: str = "") -> Split:
     """Refuse a split whose parts overlap, or one with an empty part."""
     for part, items in split._asdict().items():
@@ -82,3 +88,24 @@ def check(split: Split, ids: np.ndarray, name: str, cure: str = "") -> Split:
         parts = " and ".join(_WORDS[part] for part, items in split._asdict().items() if item in items)
         raise InputError(f"{name}: the split is not disjoint. The item {ids[item]!r} is in {parts}.")
     return split
+
+
+def hold_out(items: list[T], key: Callable[[T], Any], seed: int, name: object) -> tuple[list[T], list[T]]:
+    """For sentences: the rest, and those with one of a tenth of the keys, or of 2,000 if that is fewer."""
+    if len(keys := sorted(set(map(key, items)))) < 2:
+        raise InputError(f"{name} has too few different sentences to validate and test on some.")
+    order = np.random.RandomState(seed).permutation(len(keys))
+    held = {keys[place] for place in order[: min(2000, len(keys) // 10 or 1)]}
+    return [item for item in items if key(item) not in held], [item for item in items if key(item) in held]
+
+
+def repeats(sentences: dict[str, list[Any]]) -> list[str]:
+    """A note for each two parts that share sentences."""
+    notes = []
+    for earlier, later in combinations(_WORDS, 2):
+        known = set(sentences[earlier])
+        if count := sum(sentence in known for sentence in sentences[later]):
+            notes.append(
+                f"{count:,} of {len(sentences[later]):,} {_WORDS[later]} sentences are in {_WORDS[earlier]} too."
+            )
+    return notes

@@ -78,7 +78,7 @@ def dist(x: Tensor, y: Tensor) -> Tensor:
 
 def pairwise_dist(x: Tensor, y: Tensor) -> Tensor:
     """`[..., n]`, `[M, n]` -> `[..., M]`, by one matrix product. Its error for close points is t sqrt(eps)."""
-    cosh_excess = (time(x) * time(y).T - x @ y.T - 1).clamp_min(0)
+    cosh_excess = (time(x) * time(y).mT - x @ y.mT - 1).clamp_min(0)
     return 2 * torch.asinh(safe_sqrt(cosh_excess / 2))
 
 

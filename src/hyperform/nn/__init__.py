@@ -1,6 +1,7 @@
 """Layers that work as PyTorch Geometric's do."""
 
 from hyperform.nn.activation import HyperbolicActivation
+from hyperform.nn.attention import HKAttention
 from hyperform.nn.embedding import HyperbolicEmbedding
 from hyperform.nn.form_pool import FormPool
 from hyperform.nn.hkblock import HKBlock
@@ -13,6 +14,7 @@ from hyperform.nn.pool import centroid_pool
 __all__ = [
     "DistanceOutput",
     "FormPool",
+    "HKAttention",
     "HKBlock",
     "HKConv",
     "HyperbolicActivation",

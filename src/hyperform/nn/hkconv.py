@@ -168,6 +168,17 @@ class HKConv(MessagePassing):
                 )
         return edges, edges.arrange(edge_attr, "edge_attr"), edges.arrange(edge_weight, "edge_weight")
 
+    def _filter(self) -> Filter:
+        return Filter(
+            self.maps(),
+            widen(self.kernel_points),
+            point_correlation=self.correlation == "point",
+            attention=None if self.attention is None else widen(self.attention),
+            relative=self.relative,
+            tau=self.tau if self.tau.active else None,
+            message_map=self.message_map() if self.message_map else None,
+        )
+
     def _convolve(
         self,
         source: Tensor,
@@ -178,16 +189,7 @@ class HKConv(MessagePassing):
         accuracy: torch.dtype,
     ) -> Tensor:
         """The layer on the hyperboloid."""
-        layer = Filter(
-            self.maps(),
-            widen(self.kernel_points),
-            point_correlation=self.correlation == "point",
-            attention=None if self.attention is None else widen(self.attention),
-            relative=self.relative,
-            tau=self.tau if self.tau.active else None,
-            message_map=self.message_map() if self.message_map else None,
-        )
-        out = dispatch.hkconv(layer, source, target, edges, edge_attr, edge_weight, self.backend, accuracy)
+        out = dispatch.hkconv(self._filter(), source, target, edges, edge_attr, edge_weight, self.backend, accuracy)
         if self.update_map is None:
             return out
         weight = out.new_ones(edges.index.size(1)) if edge_weight is None else widen(edge_weight).detach()

@@ -56,6 +56,18 @@ def _grouped(adjacency: Tensor, size: tuple[int, int]) -> Edges:
     return Edges(index, order, largest_degree, size)
 
 
+def of_mask(mask: Tensor) -> Edges:
+    """The edges that `[B, targets, sources]` marks, in B separate graphs. `order` is their places in the mask."""
+    count, targets, sources = mask.shape
+    if mask.numel() > _MOST:
+        raise ValueError(f"A layer takes at most {_MOST:,} pairs of positions, over all heads and the batch.")
+    order = mask.flatten().nonzero().squeeze(1).int()
+    rows = [torch.arange(count * size, dtype=torch.int32, device=mask.device) for size in (sources, targets)]
+    ends = rows[0].view(count, 1, sources), rows[1].view(count, targets, 1)
+    index = torch.stack([end.expand_as(mask).flatten().index_select(0, order) for end in ends])
+    return Edges(index, order, torch.tensor(max(sources, targets), device="cpu"), (count * sources, count * targets))
+
+
 def weights_of(adjacency: Adjacency, edge_weight: Tensor | None) -> Tensor | None:
     """`edge_weight`, or else a sparse matrix's values."""
     if edge_weight is not None or isinstance(adjacency, Edges) or adjacency.layout == torch.strided:

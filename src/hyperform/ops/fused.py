@@ -23,9 +23,9 @@ from hyperform.ops.problem import ALIGNMENT, DIFFERENTIABLE, Problem
 
 # Float32 keeps four digits in all gradients up to these: the norm of an input (its error grows with the
 # norm), the time of a message (with its square), and a degree (a node's gradient is a running sum).
-_FLOAT32_NORM = 16.0
-_FLOAT32_TIME = 12.0
-_FLOAT32_DEGREE = 8192
+FLOAT32_NORM = 16.0
+FLOAT32_TIME = 12.0
+FLOAT32_DEGREE = 8192
 
 _HAS_TRITON = find_spec("triton") is not None
 
@@ -58,7 +58,7 @@ def hkconv(
         x_source if shared else torch.cat([x_source, x_target]),
         edge_weight,
         edge_attr,
-        *_lay_out(layer, edge_attr is not None),
+        *lay_out(layer, edge_attr is not None),
         attention=None if layer.attention is None else _aligned(layer.attention).unsqueeze(0),
         ends=edges.index,
         first_target=0 if shared else x_source.size(0),
@@ -78,7 +78,7 @@ def _excess(x: Tensor) -> Tensor:
     return dot(x, x) / (1 + time(x))
 
 
-def _lay_out(layer: Filter, with_edge_attr: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+def lay_out(layer: Filter, with_edge_attr: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """`Problem`'s projection, table, shift and constants. Autograd carries their gradients to the weights."""
     maps, points = layer.maps, layer.kernel_points
     # Each of `vectors` and `gates` is [K, ..., m + 2 + D]: its factors of r, h, 1 and the edge's features.
@@ -135,10 +135,10 @@ _PROBLEM = (
 def _forward(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
     """The output, two numbers for each target, and whether it took float64."""
     problem, (largest_degree, precise) = Problem(*arguments[:-2]), arguments[-2:]
-    far = len(problem.x) and float(torch.linalg.vector_norm(problem.x.detach(), dim=1).max()) > _FLOAT32_NORM
-    precise = bool(precise or far or largest_degree > _FLOAT32_DEGREE)
+    far = len(problem.x) and float(torch.linalg.vector_norm(problem.x.detach(), dim=1).max()) > FLOAT32_NORM
+    precise = bool(precise or far or largest_degree > FLOAT32_DEGREE)
     out, saved, latest = _passes(problem.x).forward(problem, *_project(problem, precise))
-    if not precise and latest > _FLOAT32_TIME:
+    if not precise and latest > FLOAT32_TIME:
         precise = True
         out, saved, _ = _passes(problem.x).forward(problem, *_project(problem, precise))
     return out, saved, torch.tensor(precise, device="cpu")
@@ -194,9 +194,9 @@ def _differentiate(ctx: Any, d_out: Tensor, *_: Any) -> tuple[Tensor | None, ...
     return tuple(next(gradients) if needed else None for needed in ctx.needs_input_grad)
 
 
-def _refuse(ctx: Any, *_: Any) -> None:
-    raise RuntimeError('The fused kernel has no second derivative. Give HKConv backend="reference".')
+def refuse_second_derivative(ctx: Any, *_: Any) -> None:
+    raise RuntimeError('The fused kernel has no second derivative. Give the layer backend="reference".')
 
 
 _forward.register_autograd(_differentiate, setup_context=_save)
-_backward.register_autograd(_refuse)
+_backward.register_autograd(refuse_second_derivative)

@@ -1,4 +1,4 @@
-"""What `HKBlock` does to each node: a formula, and on the CPU one pass over each row in its place.
+"""What `HKBlock` and `LorentzLinear` do to each point: a formula, and on the CPU one pass over each row in its place.
 
 The formulas serve other devices, higher derivatives and `torch.compile`, which fuses them itself.
 """
@@ -13,12 +13,13 @@ from torch import Tensor
 from hyperform.geometry import hyperboloid
 from hyperform.ops.cpu import nodes as cpu
 from hyperform.ops.cpu import threads
+from hyperform.ops.linear import NO_DIRECTION
 
 Formula = Callable[..., Tensor]
 
 
 def _fused(forward: Any, backward: Any, more_columns: int = 0) -> Callable[[Formula], Formula]:
-    """For a formula of float64 matrices that have a row for each node."""
+    """For a formula of matrices of one type that have a row for each point."""
 
     def decorate(formula: Formula) -> Formula:
         @wraps(formula)
@@ -66,6 +67,12 @@ def bound(x: Tensor, limit: Tensor) -> Tensor:
 def weigh(x: Tensor, weight: Tensor) -> Tensor:
     """weight [t; x]: a term of a centroid."""
     return weight * hyperboloid.ambient(x)
+
+
+@_fused(cpu.resize, cpu.through_resize)
+def resize(x: Tensor, size: Tensor) -> Tensor:
+    """`x`'s direction at the norm `size`."""
+    return x * (size * hyperboloid.dot(x, x).clamp_min(NO_DIRECTION).rsqrt())
 
 
 @_fused(cpu.blend, cpu.through_blend)

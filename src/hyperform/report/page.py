@@ -4,7 +4,6 @@ import base64
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import partial
-from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -16,34 +15,55 @@ from hyperform.options import flag
 from hyperform.report import points, scores, simplices
 from hyperform.report.canvas import NothingToDraw
 from hyperform.training import metrics
+from hyperform.training.translation.translator import bleu
 
 if TYPE_CHECKING:
     from hyperform.api import Run
 
 
 def page(run: "Run") -> str:
-    results, trivial = run._results, scores.trivial_scores(run)
-    rows = [
-        (name, metrics.METRICS[name].higher_is_better, *map(_spelled, (parts["val"], parts["test"], trivial[name])))
-        for name, parts in run.metrics["scores"].items()
-    ]
     # The user's own Matplotlib settings might hand their text to TeX.
     with style.context("default"):
-        pictures = {name: svg for name, plot in _plots() if (svg := _encoded(plot, run))}
-    first, options = run.predictions.query("run == 0"), asdict(results.options) | results.members[0].chosen
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, finalize=_shown)
-    return environment.from_string((files(__package__) / "page.html").read_text("utf-8")).render(
-        metrics=run.metrics,
-        source=results.source,
-        layout=results.layout,
-        targets=results.members[0].targets,
-        sample=results.sample,
-        rows=rows,
-        verdict=_verdict(run, trivial),
-        sizes=(first.split.value_counts() // len(results.members[0].targets.names)).to_dict(),
-        pictures=pictures,
-        options={flag(name): value for name, value in options.items() if value is not None and value is not False},
+        name, options, content = (_of_translator if run.metrics["task"] == "translation" else _of_predictor)(run)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_shown,
     )
+    flags = {flag(name): value for name, value in options.items() if value is not None and value is not False}
+    return environment.get_template(name).render(
+        content, metrics=run.metrics, source=run._results.source, options=flags
+    )
+
+
+def _of_predictor(run: "Run") -> tuple[str, dict[str, Any], dict[str, Any]]:
+    """The template, the run's options, and what else the template shows."""
+    results, trivial = run._results, scores.trivial_scores(run)
+    member, first = results.members[0], run.predictions.query("run == 0")
+    content = {
+        "layout": results.layout,
+        "targets": member.targets,
+        "sample": results.sample,
+        "rows": [
+            (name, metrics.METRICS[name].higher_is_better, *map(_spelled, (own["val"], own["test"], trivial[name])))
+            for name, own in run.metrics["scores"].items()
+        ],
+        "verdict": _verdict(run, trivial),
+        "sizes": (first.split.value_counts() // len(member.targets.names)).to_dict(),
+        "pictures": {name: svg for name, plot in _plots() if (svg := _encoded(plot, run))},
+    }
+    return "page.html", asdict(results.options) | member.chosen, content
+
+
+def _of_translator(run: Any) -> tuple[str, dict[str, Any], dict[str, Any]]:
+    options, test = run._results.translator.options, run.predictions.query("split == 'test'")
+    content = {
+        "trivial": bleu(test.source, test.target, options.bleu_tokenizer)[0],
+        "curves": _encoded(scores.plot_curves, run),
+        "examples": test.head(12).itertuples(),
+    }
+    return "translation.html", asdict(options), content
 
 
 def _plots() -> Iterator[tuple[str, Callable[["Run"], Any]]]:

@@ -29,7 +29,7 @@ def plot_embedding(run: "Run", view: str = "disk") -> Figure:
     """
     check_choice("view", view, ("disk", "tsne", "umap"))
     if not (sample := run._results.sample):
-        raise NothingToDraw("A forest has no embedding, and an unfinished run has stored none.")
+        raise NothingToDraw("A forest or a translator has no embedding, and an unfinished run has stored none.")
     points, hyperbolic = np.array(sample["points"], float), sample["hyperbolic"]
     flat = projection.in_disk(points) if hyperbolic else projection.flattened(points)
     figure, (axes,) = panels(1, *((7.6, 6) if view == "disk" else (5.6, 4.2)), aspect=1)

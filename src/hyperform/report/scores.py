@@ -64,6 +64,8 @@ def plot_curves(run: "Run") -> Figure:
 
 def plot_errors(run: "Run") -> Figure:
     """On the test items of all splits: each target's confusion matrix, or residuals against predictions."""
+    if run.metrics["task"] == "translation":
+        raise NothingToDraw("A translator has no classes or amounts to draw.")
     rows = run.predictions.query("split == 'test'").dropna(subset="target")
     if rows.empty:
         raise NothingToDraw("The run is unfinished, and has no test predictions.")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _part(run: "Run", name: str) -> Any:
-    if not (part := run._results.sample.get(name)):
+    if not (part := (run._results.sample or {}).get(name)):
         raise NothingToDraw("This run has no forms to show: its model has none, or its objects are too large to draw.")
     return part
 

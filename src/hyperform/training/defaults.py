@@ -99,6 +99,8 @@ def _sampling(options: Options, whole: Settings, items: int) -> Settings:
 
 def for_model(model: str, dataset: Dataset, split: Split) -> Settings:
     """The default of each option that applies to this model on this data, beyond the general ones."""
+    if model == "transformer":
+        raise InputError("transformer is a baseline for translation, and takes --source and --translation.")
     if model == "nkf" and dataset.owner is None:
         raise InputError("nkf reads whole graphs, molecules, paths or meshes. For nodes and links, use hkn.")
     if dataset.pairs is not None:

@@ -4,7 +4,7 @@ import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,10 +67,10 @@ class _Job:
                 if isinstance(network, Forest):
                     self._grow(network, keeper)
                 else:
-                    own = {field.name: getattr(self.options, field.name) for field in fields(Schedule)} | schedule
+                    own = Schedule.of(self.options, **schedule)
                     title = self.title + self.member.choices() + (f", network {count + 1}" if count else "")
-                    with self.progress.epochs(title, own["epochs"], watch) as report:
-                        best, history = train(network, self.task, Schedule(**own), report, keeper)
+                    with self.progress.epochs(title, own.epochs, watch) as report:
+                        best, history = train(network, self.task, own, report, keeper)
         self.histories.append(history)
         self.bests.append(best)
 

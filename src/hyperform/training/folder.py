@@ -47,9 +47,9 @@ def check_free(folder: Path) -> None:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
 
 
-def config_of(options: Options, layout: Layout, source: dict[str, Any]) -> dict[str, Any]:
+def config_of(options: Options, layout: Layout | None, source: dict[str, Any]) -> dict[str, Any]:
     versions = {"format_version": FORMAT_VERSION, "hyperform_version": version("hyperform")}
-    return versions | {"source": source, "options": asdict(options), "layout": asdict(layout)}
+    return versions | {"source": source, "options": asdict(options), "layout": layout and asdict(layout)}
 
 
 def save(results: Results, folder: Path) -> None:
@@ -114,8 +114,8 @@ def load(folder: Path) -> Results:
             member.networks.load_state_dict(safetensors.torch.load(content))
         metrics, sample = (json.loads((folder / f"{name}.json").read_bytes()) for name in ("metrics", "sample"))
         texts = ["id", "source_id", "target_id", "split", "target_name", "error", *["target", "prediction"] * classes]
-        predictions = _csv(folder / "predictions.csv", texts)
-        history, items = _csv(folder / "history.csv"), read_items(folder)
+        predictions = read_csv(folder / "predictions.csv", texts)
+        history, items = read_csv(folder / "history.csv"), read_items(folder)
         if len(members) != len(metrics["test"]) + options.refit or len(items.columns) <= len(members):
             raise ValueError("its files differ in the number of splits")
         return Results(options, layout, config["source"], members, metrics, predictions, history, items, sample)
@@ -125,7 +125,7 @@ def read_items(folder: Path) -> pd.DataFrame:
     return pd.read_csv(folder / "items.csv", dtype=str, na_filter=False)
 
 
-def _csv(path: Path, texts: Collection[str] = ()) -> pd.DataFrame:
+def read_csv(path: Path, texts: Collection[str] = ()) -> pd.DataFrame:
     """Numbers go through Python's `float`, since some versions of pandas lose their last digit."""
     rows = pd.read_csv(path, dtype=object, keep_default_na=False, na_values=[""])
     for name, cells in rows.items():

@@ -8,17 +8,21 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 from unittest.mock import patch
 
 import torch
 from torch import distributed
 
 from hyperform.errors import InputError
+from hyperform.training.checkpoints import Journal
 from hyperform.training.console import Progress
-from hyperform.training.experiment import Results, conduct
+from hyperform.training.experiment import conduct
 from hyperform.training.member import find_device
 from hyperform.training.plan import Plan
 from hyperform.training.teams import Team
+from hyperform.training.translation import task
+from hyperform.training.translation.plan import TranslationPlan
 
 
 @contextmanager
@@ -37,13 +41,16 @@ def assembled(devices: int | None, device: str) -> Iterator[Team]:
             yield _started(stack, devices or 1, _kind(device, devices or 1))
 
 
-def follow(team: Team) -> Results:
-    """What a rank above 0 does. It is sent the plan, or the results if the run was finished already."""
-    order: Plan | Results = team.shared(None)  # type: ignore[assignment]
-    if isinstance(order, Results):
-        return order
+def carry_out(plan: Plan | TranslationPlan, team: Team, progress: Progress, journal: Journal | None = None) -> Any:
+    """Train and score. Every rank must call this."""
     with team.working():
-        return conduct(order, Progress(False))
+        return conduct(plan, progress, journal) if isinstance(plan, Plan) else task.conduct(plan, progress, journal)
+
+
+def follow(team: Team) -> Any:
+    """What a rank above 0 does. It is sent the plan, or the results if the run was finished already."""
+    order: Any = team.shared(None)
+    return carry_out(order, team, Progress(False)) if isinstance(order, Plan | TranslationPlan) else order
 
 
 def _kind(name: str, count: int) -> str:

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from hyperform.errors import InputError
 from hyperform.optim import RiemannianAdam, param_groups
+from hyperform.options import Options
 from hyperform.training import teams
 
 
@@ -39,6 +40,22 @@ class Schedule:
     weight_decay: float
     halve_every: int | None = None
     average: float = 0.0  # the epochs over which the weights are averaged
+    warmup: float | None = None  # the share of all steps in which the rate rises; then it falls as 1 / sqrt(step)
+    clip: float | None = None  # the greatest norm of the gradient
+    point_factor: float = 1.0  # on the learning rate of hyperbolic points
+
+    @classmethod
+    def of(cls, options: Options, **changes: Any) -> "Schedule":
+        own = {field.name for field in fields(cls)}
+        return cls(**{name: value for name, value in vars(options).items() if name in own} | changes)
+
+    def rate(self, epoch: int, step: int, steps_an_epoch: int) -> float:
+        """The learning rate. Epochs and steps count from 1."""
+        rate = self.lr * 0.5 ** ((epoch - 1) // (self.halve_every or math.inf))
+        if not self.warmup:
+            return rate
+        progress = step / max(1, self.warmup * self.epochs * steps_an_epoch)
+        return rate * min(progress, progress**-0.5)
 
 
 class Epoch(NamedTuple):
@@ -122,16 +139,13 @@ class _Learner:
 
     def epoch(self, task: Task, number: int) -> Epoch:
         schedule, losses = self.schedule, []
-        lr = schedule.lr * 0.5 ** ((number - 1) // (schedule.halve_every or math.inf))
-        for group in self.optimizer.param_groups:
-            group["lr"] = lr
         self.network.train()
         batches = task.batches()
         with teams.current().apart():
             for batch in batches:
                 losses.append(self._finite(differentiate(self.network, task, batch), "training", number))
-                self.optimizer.step()
                 self.steps += 1
+                self._step(lr := schedule.rate(number, self.steps, len(batches)))
                 if schedule.average:
                     # At first the window is a quarter of the steps so far, so that the random start is forgotten.
                     self._blend(1 / max(1, min(self.steps / 4, schedule.average * len(batches))))
@@ -141,6 +155,13 @@ class _Learner:
                 val, val_loss = task.validate(self.kept.eval())
             self._finite(val_loss, "validation", number)
         return Epoch(number, lr, sum(losses) / len(losses), val_loss, val)
+
+    def _step(self, lr: float) -> None:
+        if self.schedule.clip:
+            nn.utils.clip_grad_norm_(self.network.parameters(), self.schedule.clip)
+        for group in self.optimizer.param_groups:
+            group["lr"] = lr * (self.schedule.point_factor if group["manifold"] else 1)
+        self.optimizer.step()
 
     def _finite(self, loss: float, part: str, number: int) -> float:
         if math.isfinite(loss):

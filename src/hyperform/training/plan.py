@@ -103,7 +103,7 @@ def _metric(plan: Plan, ranks: bool) -> str:
     if name is None:
         name = metrics.default_metric(encoded[0][0][np.concatenate(plan.splits[0][:2])], encoded[0][1], ranks)
         name = "accuracy" if name == "auroc" and undefined_on(name) else name
-    if metrics.METRICS[name].objective != plan.options.objective:
+    if name not in metrics.of(plan.options.objective):
         raise InputError(f"--metric {name} does not apply to {plan.options.objective}.")
     for number in undefined_on(name):
         raise InputError(f"The validation items of split {number} have one class only, so {name} is undefined.")

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -48,13 +48,21 @@ def earlier_options(out: Path, options: Options, given: Mapping[str, Any]) -> Op
     return replace(earlier, device=options.device) if "device" in given else earlier
 
 
-def check_data(out: Path, plan: Plan) -> None:
-    if folder.read_config(out)["source"]["digest"] != plan.digest():
+def check_data(out: Path, digest: str) -> None:
+    if folder.read_config(out)["source"]["digest"] != digest:
         raise InputError(f"{out} began with other data, columns or splits. Give it those, or choose another --out.")
 
 
+def begin(plan: Plan, checkpoint: Path) -> dict[str, Any]:
+    """Write what an unfinished run needs beside its weights, and return its config."""
+    write_table(experiment.items_of(plan), checkpoint / "items.csv")
+    return folder.config_of(plan.options, plan.dataset.layout, experiment.source_of(plan))
+
+
 @contextmanager
-def claimed(out: Path, plan: Plan, inputs: dict[str, Any] | None, resume: bool) -> Iterator[Journal]:
+def claimed(
+    out: Path, begin: Callable[[Path], dict[str, Any]], inputs: dict[str, Any] | None, resume: bool
+) -> Iterator[Journal]:
     """The folder's journal, for this process alone. It is removed once the run is saved, or if it is still empty."""
     inner, made = out / folder.CHECKPOINT, not out.exists()
     try:
@@ -67,15 +75,13 @@ def claimed(out: Path, plan: Plan, inputs: dict[str, Any] | None, resume: bool) 
     fresh = not has_begun(out)
     try:
         if fresh:
-            write_table(experiment.items_of(plan), inner / "items.csv")
-            config = folder.config_of(plan.options, plan.dataset.layout, experiment.source_of(plan))
-            write_json(config | {"inputs": inputs}, inner / "config.json")
+            write_json(begin(inner) | {"inputs": inputs}, inner / "config.json")
         elif not resume:
             folder.check_free(out)
         yield Journal(inner)
     except BaseException as error:
         if isinstance(error, KeyboardInterrupt) and any(inner.glob("[0-9]*")):
-            _log.warning("Stopped. %s predicts with the best model so far, and --resume goes on with it.", out)
+            _log.warning("Stopped. %s holds the best model so far, and --resume goes on with it.", out)
         raise
     finally:
         lock.release()
@@ -88,23 +94,29 @@ def claimed(out: Path, plan: Plan, inputs: dict[str, Any] | None, resume: bool) 
 def tidy(out: Path) -> None:
     """Remove the checkpoint of a finished run, and what a kill left half written."""
     shutil.rmtree(out / folder.CHECKPOINT, ignore_errors=True)
-    for stem in ("weights-*", "predictions", "history", "items", "sample", "metrics", "config", "report"):
+    for stem in ("weights-*", "predictions", "history", "items", "sample", "metrics", "config", "report", "vocabulary"):
         for path in out.glob(f".{stem}-[0-9]*.*"):
             path.unlink()
 
 
+def trainings(out: Path) -> list[tuple[dict[str, Any], State]]:
+    """Those that have begun, for use before the run is finished."""
+    if not (found := Journal(out / folder.CHECKPOINT).trainings()):
+        raise InputError(f"{out} was stopped before its first epoch ended. Pass --resume to train.")
+    _log.warning("%s is unfinished, and this is its best model so far. --resume goes on with it.", out)
+    return found
+
+
 def load(out: Path) -> experiment.Results:
     """For each split that has begun, its best model so far. Nothing has a test score."""
-    config, inner = folder.read_config(out), out / folder.CHECKPOINT
-    if not (trainings := Journal(inner).trainings()):
-        raise InputError(f"{out} was stopped before its first epoch ended. Pass --resume to train.")
+    config, inner, begun = folder.read_config(out), out / folder.CHECKPOINT, trainings(out)
     with folder.opening(out):
         options = Options(**config["options"])
-        splits = [[pair for pair in trainings if pair[0]["run"] == number] for number in range(options.splits or 1)]
+        splits = [[pair for pair in begun if pair[0]["run"] == number] for number in range(options.splits or 1)]
         trained = [_best(options, own) for own in splits if own]
         scores = {"val": [split.best.val for split in trained], "test": [float("nan")] * len(trained)}
         summary = experiment.summary(options, {str(options.metric): scores}, trained) | {"finished": False}
-        results = experiment.Results(
+        return experiment.Results(
             replace(options, refit=False),
             Layout.from_json(config["layout"]),
             config["source"],
@@ -114,8 +126,6 @@ def load(out: Path) -> experiment.Results:
             experiment.history_of(trained),
             folder.read_items(inner),
         )
-    _log.warning("%s is unfinished, and this is its best model so far. --resume goes on with it.", out)
-    return results
 
 
 def _best(options: Options, trainings: list[tuple[dict[str, Any], State]]) -> Trained:

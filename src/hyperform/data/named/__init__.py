@@ -5,8 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hyperform.data.dataset import Dataset
-from hyperform.data.named import generated, node_sets, object_sets
+from hyperform.data.named import corpora, generated, node_sets, object_sets
 from hyperform.data.named.store import Published
+from hyperform.data.parallel import Corpus
 from hyperform.errors import InputError, listing, suggestion
 from hyperform.options import Source
 
@@ -15,15 +16,32 @@ GENERATED: dict[str, Callable[[], Dataset]] = {
     "paths": generated.paths,
     "surfaces": generated.surfaces,
 }
-PUBLISHED: dict[str, Published] = {**node_sets.SETS, **object_sets.SETS}
+PUBLISHED: dict[str, Published[Dataset]] = {**node_sets.SETS, **object_sets.SETS}
 
 
 def read_named(name: str, root: Source) -> Dataset:
-    key = name.strip().lower().replace("_", "-")
-    if key in GENERATED:
+    if (key := _key(name)) in GENERATED:
         return GENERATED[key]()
+    if is_corpus(name):
+        raise InputError(f"{key} is text for translation, which only train takes.")
     if key not in PUBLISHED:
-        known = sorted([*GENERATED, *PUBLISHED])
+        known = sorted([*GENERATED, *PUBLISHED, *corpora.SETS])
         raise InputError(f"There is no data set {name!r}.{suggestion(key, known)} There are: {listing(known, 99)}.")
+    return PUBLISHED[key].load(key, _root(root))
+
+
+def is_corpus(name: str) -> bool:
+    return _key(name) in corpora.SETS
+
+
+def read_corpus(name: str, root: Source) -> Corpus:
+    return corpora.SETS[_key(name)].load(_key(name), _root(root))
+
+
+def _key(name: str) -> str:
+    return name.strip().lower().replace("_", "-")
+
+
+def _root(root: Source) -> Path | None:
     root = root or os.environ.get("HYPERFORM_DATA")
-    return PUBLISHED[key].load(key, Path(root).expanduser() if root else None)
+    return Path(root).expanduser() if root else None

@@ -11,23 +11,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import platformdirs
 
-from hyperform.data.dataset import Dataset
 from hyperform.errors import InputError
 
 _log = logging.getLogger("hyperform")
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
-class Published:
+class Published(Generic[T]):
     folder: str  # under the data root, and under the cache
     files: tuple[str, ...]  # what a complete folder has
     fetch: Callable[[Path], None]  # fills an empty folder
-    read: Callable[[str, Path], Dataset]  # from the set's name and its folder
+    read: Callable[[str, Path], T]  # from the set's name and its folder
 
-    def load(self, name: str, root: Path | None) -> Dataset:
+    def load(self, name: str, root: Path | None) -> T:
         folder = self._find(name, root)
         try:
             return self.read(name, folder)
@@ -86,7 +88,7 @@ def archive(url: str, inner: str) -> Callable[[Path], None]:
     return fetch
 
 
-def plain_files(folder: str, urls: list[str], read: Callable[[str, Path], Dataset]) -> Published:
+def plain_files(folder: str, urls: list[str], read: Callable[[str, Path], T]) -> Published[T]:
     """A set whose files are used as the publisher serves them."""
     files = tuple(url.rsplit("/", 1)[1] for url in urls)
 

@@ -105,7 +105,7 @@ def _through_sum(
 
 
 @helper
-def _through_spatial(
+def through_spatial(
     square: Pack, gate: Pack, size: float, scale: Pack, excess: Pack, d_scale: Pack, d_excess: Pack
 ) -> tuple[Pack, Pack, Pack]:
     """The gradients in the arguments of `rescale_spatial`."""
@@ -160,7 +160,7 @@ def _through_correlation(
             d_square, d_gate, d_size = _through_tangent(square, gate, weights.constants[2, k], d_scale, d_excess)
         else:
             size = weights.constants[2, k]
-            d_square, d_gate, d_size = _through_spatial(square, gate, size, scale, excess, d_scale, d_excess)
+            d_square, d_gate, d_size = through_spatial(square, gate, size, scale, excess, d_scale, d_excess)
         add_to(d.constants, k, 0, d_apart * (offsets.h if weights.point else excess))
         add_to(d.constants, count + k, 0, d_apart)
         add_to(d.constants, 2 * count + k, 0, d_size)

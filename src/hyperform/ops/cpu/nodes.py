@@ -6,6 +6,7 @@ import numpy as np
 
 from hyperform.ops.cpu.jit import helper, kernel
 from hyperform.ops.cpu.simd import LANES, full_like, load, total
+from hyperform.ops.linear import NO_DIRECTION
 
 Array = np.ndarray
 
@@ -54,9 +55,27 @@ def weigh(x: Array, weight: Array, out: Array, start: int, stop: int) -> None:
 def through_weigh(x: Array, weight: Array, d_out: Array, d_x: Array, d_weight: Array, start: int, stop: int) -> None:
     for i in range(start, stop):
         w, time = weight[i, 0], math.sqrt(1 + _dot(x, x, i))
-        d_weight[i, 0], radial = d_out[i, 0] * time + _dot(x, d_out, i, 1), d_out[i, 0] / time
+        d_weight[i, 0], radial = d_out[i, 0] * time + _dot(x, d_out, i, 1), x.dtype.type(d_out[i, 0] / time)
         for c in range(x.shape[1]):
             d_x[i, c] = w * (d_out[i, 1 + c] + radial * x[i, c])
+
+
+@kernel
+def resize(x: Array, size: Array, out: Array, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        factor = x.dtype.type(size[i, 0] / math.sqrt(max(_dot(x, x, i), NO_DIRECTION)))
+        for c in range(x.shape[1]):
+            out[i, c] = factor * x[i, c]
+
+
+@kernel
+def through_resize(x: Array, size: Array, d_out: Array, d_x: Array, d_size: Array, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        square, along = max(_dot(x, x, i), NO_DIRECTION), _dot(x, d_out, i)
+        d_size[i, 0] = along / math.sqrt(square)
+        factor, radial = x.dtype.type(size[i, 0] / math.sqrt(square)), x.dtype.type(along / square)
+        for c in range(x.shape[1]):
+            d_x[i, c] = factor * (d_out[i, c] - radial * x[i, c])
 
 
 @helper

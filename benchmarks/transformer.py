@@ -1,0 +1,38 @@
+"""A training step of each translator, on the same batches of Multi30k: python benchmarks/transformer.py"""
+
+from collections.abc import Callable
+
+import torch
+from common import milliseconds
+
+from hyperform.optim import RiemannianAdam, param_groups
+from hyperform.options import parse
+from hyperform.training.loop import differentiate
+from hyperform.training.translation.plan import make_plan
+from hyperform.training.translation.task import Translation
+from hyperform.training.translation.translator import Translator
+
+BATCHES = 10
+
+
+def steps(model: str) -> Callable[[], None]:
+    plan = make_plan("multi30k", *parse({"model": model, "dropout": 0}))
+    translator = Translator.new(plan.options, plan.vocabulary, plan.source())
+    network = translator.network
+    task = Translation(translator, plan.train, plan.corpus.parts["val"], torch.device("cpu"))
+    torch.manual_seed(0)
+    batches, optimizer = task.batches()[:BATCHES], RiemannianAdam(param_groups(network))
+
+    def run() -> None:
+        for batch in batches:
+            differentiate(network, task, batch)
+            torch.nn.utils.clip_grad_norm_(network.parameters(), plan.options.clip)
+            optimizer.step()
+
+    return run
+
+
+if __name__ == "__main__":
+    times = milliseconds({model: steps(model) for model in ("hkn", "hybonet", "transformer")}, rounds=3, repeats=1)
+    for model, time in times.items():
+        print(f"{model}: {time / BATCHES:.0f} ms, {time / times['transformer']:.2f} times the Euclidean transformer's")

@@ -1,0 +1,40 @@
+"""hyperform translate"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hyperform.cli import saved
+from hyperform.errors import printable
+
+
+def translate(
+    folder: saved.Folder,
+    source: Annotated[Path | None, typer.Option(help="One sentence a line. Default: standard input.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The text file to write. Default: standard output.")] = None,
+    reference: Annotated[Path | None, typer.Option(help="True translations, to be scored against.")] = None,
+    beam: Annotated[int | None, typer.Option(help="The hypotheses that are kept. Default: the run's.")] = None,
+    device: saved.Device = "auto",
+) -> None:
+    """Translate with a saved run: one line out for each line in."""
+    from hyperform.api import load
+    from hyperform.data.parallel import lines_of
+    from hyperform.data.writing import write_bytes
+
+    if out:
+        saved.check_out(out, folder, [source, reference])
+    run = load(folder)
+    sentences = source or lines_of(sys.stdin.buffer.read(), "The input")
+    rows = run.translate(sentences, reference, beam, device, verbose=True)
+    content = "".join(f"{line}\n" for line in rows.translation)
+    if out:
+        write_bytes(content.encode(), out)
+        print(printable(f"Wrote {len(rows):,} lines to {out}"), file=sys.stderr)
+    elif sys.stdout.isatty():
+        print(*map(printable, rows.translation), sep="\n")
+    else:
+        sys.stdout.buffer.write(content.encode())
+    if reference:
+        print("BLEU {bleu:.2f} ({signature})".format(**rows.attrs), file=sys.stdout if out else sys.stderr)

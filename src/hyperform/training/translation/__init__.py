@@ -1,0 +1,1 @@
+"""Translation as a task of the training loop, and probes of its encoder."""

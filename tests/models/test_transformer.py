@@ -1,0 +1,69 @@
+import itertools
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from hyperform.geometry import Lorentz
+from hyperform.models import beam
+from hyperform.models.transformer import END, PAD, START, Caches
+from hyperform.training.translation.translator import new_network
+from tests.helpers import assert_near, perturbed
+
+MODELS = ["hkn", "hybonet", "transformer"]
+SOURCE = torch.tensor([[4, 5, 5, 4, END], [5, 4, END, PAD, PAD], [5, END, PAD, PAD, PAD]])
+
+
+def network(model, size=6, **changes):
+    options = {
+        "model": model,
+        "hidden": 8,
+        "layers": 2,
+        "heads": 2,
+        "feed_forward": 12,
+        "dropout": 0.1,
+        "kernel_size": 2,
+    }
+    return perturbed(new_network(SimpleNamespace(**options | changes), size)).eval()
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_cached_decoding_is_causal_decoding_whatever_the_padding(model):
+    net, tokens, caches = network(model), torch.randint(2, 6, (3, 7)), Caches()
+    whole, memory = net(SOURCE, tokens), net.encode(SOURCE)
+    steps = [net.decode(token, memory, SOURCE == PAD, caches) for token in tokens.split(1, 1)]
+    assert_near(torch.cat(steps, 1), whole, 1e-4)
+    assert_near(net(SOURCE[1:2, :3], tokens[1:2]), whole[1:2], 1e-4)
+
+
+def test_logits_are_negated_squared_lorentzian_distances():
+    net, states = network("hkn").double(), torch.randn(5, 8, dtype=torch.float64)
+    distances = Lorentz().dist(states.unsqueeze(1), net.tokens)
+    assert_near(net.logits(states), net.bias - (2 * distances.cosh() - 2), 1e-9)
+
+
+def test_the_three_models_are_of_one_size():
+    shape = {"hidden": 64, "layers": 3, "heads": 4, "feed_forward": 256, "kernel_size": 4}
+    sizes = [sum(p.numel() for p in network(model, 4000, **shape).parameters()) for model in MODELS]
+    assert max(sizes) < 1.06 * min(sizes)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_wide_beam_finds_the_best_sentence_and_a_narrow_one_the_greedy(model, monkeypatch):
+    monkeypatch.setattr(beam, "SPARE", 0)
+    net = network(model).double()
+    net.bias.data[END] -= 2
+
+    def log_p(source, tokens):
+        return net.logits(net(source.unsqueeze(0), torch.tensor([[START, *tokens]])))[0].log_softmax(1)
+
+    for source, wide, narrow in zip(
+        SOURCE, beam.search(net, SOURCE, 48, 1), beam.search(net, SOURCE, 1, 1), strict=True
+    ):
+        most = int((source != PAD).sum())
+        sentences = [list(s) for length in range(most) for s in itertools.product((4, 5), repeat=length)]
+        best = max(sentences, key=lambda s: log_p(source, s)[range(len(s) + 1), [*s, END]].mean())
+        greedy = []
+        while len(greedy) < most - 1 and (token := END + int(log_p(source, greedy)[-1, END:].argmax())) != END:
+            greedy.append(token)
+        assert (wide[wide != PAD].tolist(), narrow[narrow != PAD].tolist()) == (best, greedy)
