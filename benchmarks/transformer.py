@@ -12,11 +12,11 @@ from hyperform.training.translation.plan import make_plan
 from hyperform.training.translation.task import Translation
 from hyperform.training.translation.translator import Translator
 
-BATCHES = 10
+BATCHES, MODELS = 10, ("hkn", "hybonet", "transformer")
 
 
-def steps(model: str) -> Callable[[], None]:
-    plan = make_plan("multi30k", *parse({"model": model, "dropout": 0}))
+def steps(model: str, dropout: float) -> Callable[[], None]:
+    plan = make_plan("multi30k", *parse({"model": model, "dropout": dropout}))
     translator = Translator.new(plan.options, plan.vocabulary, plan.source())
     network = translator.network
     task = Translation(translator, plan.train, plan.corpus.parts["val"], torch.device("cpu"))
@@ -33,6 +33,8 @@ def steps(model: str) -> Callable[[], None]:
 
 
 if __name__ == "__main__":
-    times = milliseconds({model: steps(model) for model in ("hkn", "hybonet", "transformer")}, rounds=3, repeats=1)
-    for model, time in times.items():
-        print(f"{model}: {time / BATCHES:.0f} ms, {time / times['transformer']:.2f} times the Euclidean transformer's")
+    for dropout in (0, 0.1):
+        times = milliseconds({model: steps(model, dropout) for model in MODELS}, rounds=3, repeats=1)
+        for model, time in times.items():
+            ratio = time / times["transformer"]
+            print(f"{model}, dropout {dropout}: {time / BATCHES:.0f} ms, {ratio:.2f} times the Euclidean transformer's")

@@ -19,9 +19,8 @@ KINDS = [HKAttention, CentroidAttention]
 def eq4(layer, inputs, added=0):
     """A `LorentzLinear` on a list of ambient points, giving one for each head."""
     x = np.concatenate(inputs)
-    vectors, gates = (
-        part.weight.detach().numpy() @ x + part.bias.detach().numpy() for part in (layer.vector, layer.gate)
-    )
+    y = layer.linear.weight.detach().numpy() @ x + layer.linear.bias.detach().numpy()
+    vectors, gates = np.split(y, [-layer.heads])
     sizes = np.exp(layer.log_scale.detach().numpy()) / (1 + np.exp(-gates))
     return [
         SPACE.from_spatial(s * oracle.unit(v))

@@ -6,20 +6,23 @@ from hyperform.ops import nodes
 from tests.helpers import assert_near, points
 
 
-@pytest.mark.parametrize("width", [1, 16, 37])
-@pytest.mark.parametrize("name", ["bound", "weigh", "blend", "carry"])
+@pytest.mark.parametrize("width", [2, 16, 37])
+@pytest.mark.parametrize("name", ["bound", "weigh", "blend", "carry", "ambient", "centroid", "gated", "gated, added"])
 def test_a_kernel_is_its_formula(threads, name, width):
     threads(2)
-    x, y, (a, b) = points(5000, width, radius=3), points(5000, width), 0.1 + torch.rand(2, 5000, 1).double()
+    x, y, (a, b) = points(6000, width, radius=3), points(6000, width), 0.1 + torch.rand(2, 6000, 1).double()
     # Every other row has terms that no points have, so that the floor of the centroid's norm acts.
     terms = hyperboloid.ambient(y)
     terms[::2, 0] = 0
-    given = {"bound": (x, a), "weigh": (x, a), "blend": (x, terms, a, b), "carry": (x, y, a)}[name]
+    given = {"bound": (x, a), "weigh": (x, a), "blend": (x, terms, a, b), "carry": (x, y, a)}
+    two_heads, scales = torch.cat([x, y, a, -b], 1), torch.cat([a, b], 1)
+    given |= {"gated": (two_heads, scales, x[:, :0]), "gated, added": (two_heads, scales, torch.cat([x, x], 1))}
+    given = (given | {"ambient": (x.view(60, 100, width),), "centroid": (terms,)})[name]
 
     def results(function):
         out = function(*(matrix.requires_grad_() for matrix in given))
-        return out, *torch.autograd.grad(out.sin().sum(), given)
+        return out, *torch.autograd.grad(out.sin().sum(), given, materialize_grads=True)
 
-    fused = getattr(nodes, name)
+    fused = getattr(nodes, name.split(",")[0])
     for actual, expected in zip(results(fused), results(fused.__wrapped__), strict=True):
         assert_near(actual, expected, 1e-11)

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from hyperform.nn.attention import Cache, CentroidAttention
-from hyperform.nn.lorentz import LorentzLinear, ambient, mirrored
+from hyperform.nn.lorentz import LorentzLinear, mirrored
 from hyperform.ops.entropy import linear_cross_entropy
+from hyperform.ops.nodes import ambient
 
 PAD, UNKNOWN, START, END = range(4)
 

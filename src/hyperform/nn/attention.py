@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hyperform.geometry import hyperboloid
 from hyperform.geometry.precision import widen
 from hyperform.nn.hkconv import HKConv
-from hyperform.nn.lorentz import LorentzLinear, ambient, mirrored
+from hyperform.nn.lorentz import LorentzLinear, mirrored
 from hyperform.ops.dense import summed_messages
 from hyperform.ops.edges import of_mask
+from hyperform.ops.nodes import ambient, centroid
 
 Cache = dict[str, Tensor]
 
@@ -47,30 +47,31 @@ class CentroidAttention(nn.Module):
                 raise ValueError(f"{self} needs [B, T, {self.channels}] points, with one B, not {list(points.shape)}.")
         with torch.autocast(x.device.type, enabled=False):
             x = x.to(self.join.log_scale.dtype)
-            own = self._split(self.value(x)) if context is None else None
-            keys, values = self._remembered(x, context, own, {} if cache is None else cache)
+            timed = ambient(x)
+            own = self._heads(self.value, timed) if context is None else None
+            keys, values = self._remembered(timed, context, own, {} if cache is None else cache)
             hidden = _hidden(x, keys.size(2), causal, padding_mask)
             # The squared Lorentzian distance is -2 - 2 <q, k>, and a softmax ignores the constant.
-            queries = mirrored(self._split(self.query(x)), 2 / math.sqrt(values.size(-1)))
+            queries = mirrored(self._heads(self.query, timed), 2 / math.sqrt(values.size(-1)))
             weights = (queries @ keys.mT + hidden.to(x.dtype) * (torch.finfo(x.dtype).min / 2)).softmax(-1)
-            out = self._aggregate(x, own, values, weights * ~hidden.all(-1, keepdim=True))
+            out = self._aggregate(timed, own, values, weights * ~hidden.all(-1, keepdim=True))
             return self.join(out.transpose(1, 2).flatten(2), x if self.residual else None)
 
-    def _split(self, x: Tensor) -> Tensor:
-        """`[B, T, channels]` -> `[B, heads, T, n]`."""
-        return x.unflatten(2, (self.heads, -1)).transpose(1, 2)
+    def _heads(self, layer: LorentzLinear, x: Tensor) -> Tensor:
+        """`[B, T, 1 + channels]` -> `[B, heads, T, n]`. Here and below, `x` has its times."""
+        return layer.of_ambient(x).unflatten(2, (self.heads, -1)).transpose(1, 2).contiguous()
 
     def _remembered(self, x: Tensor, context: Tensor | None, own: Tensor | None, cache: Cache) -> tuple[Tensor, Tensor]:
         """All keys, with their times, and values: a context's are made once, and a sequence's own grow."""
         if context is None or not cache:
-            seen = x if context is None else context.to(x.dtype)
-            new = {"keys": ambient(self._split(self.key(seen)))}
-            new["values"] = self._split(self.value(seen)) if own is None else own
+            seen = x if context is None else ambient(context.to(x.dtype))
+            new = {"keys": ambient(self._heads(self.key, seen))}
+            new["values"] = self._heads(self.value, seen) if own is None else own
             cache.update({name: torch.cat([cache[name], new[name]], 2) for name in new} if cache else new)
         return cache["keys"], cache["values"]
 
     def _aggregate(self, x: Tensor, own: Tensor | None, values: Tensor, weights: Tensor) -> Tensor:
-        return _centroid(weights @ ambient(values))
+        return centroid(weights @ ambient(values))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.channels}, heads={self.heads})"
@@ -133,20 +134,15 @@ class HKAttention(CentroidAttention):
         maps.log_scale.fill_(math.log(6))
 
     def _aggregate(self, x: Tensor, own: Tensor | None, values: Tensor, weights: Tensor) -> Tensor:
-        centres = self._split(self.value(x)) if own is None else own
+        centres = self._heads(self.value, x) if own is None else own
         sources, targets, pairs = (part.flatten(0, 1) for part in (values, centres, weights))
         if x.is_cpu and self.conv.backend != "reference":
-            out = _centroid(summed_messages(self.conv._filter(), sources, targets, pairs))
+            out = centroid(summed_messages(self.conv._filter(), sources, targets, pairs))
         else:
             edges = of_mask(pairs > 0)
             ends = widen(sources.flatten(0, 1)), widen(targets.flatten(0, 1))
             out = self.conv._convolve(*ends, edges, None, pairs.flatten()[edges.order], x.dtype).to(x.dtype)
         return out.view(centres.shape)
-
-
-def _centroid(total: Tensor) -> Tensor:
-    """From the sum of [t; x] under weights that add up to 1, or to 0."""
-    return hyperboloid.normalize(total[..., 1:], total[..., :1], 1.0)
 
 
 def _hidden(x: Tensor, keys: int, causal: bool, padding_mask: Tensor | None) -> Tensor:

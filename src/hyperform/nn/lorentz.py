@@ -5,13 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from hyperform.ops import nodes
-
-
-def ambient(x: Tensor) -> Tensor:
-    """[t(x); x]."""
-    rows = x.flatten(0, -2)
-    return nodes.weigh(rows, rows.new_ones(len(rows), 1)).unflatten(0, x.shape[:-1])
+from hyperform.ops.nodes import ambient, gated
 
 
 def mirrored(x: Tensor, factor: float) -> Tensor:
@@ -40,22 +34,30 @@ class LorentzLinear(nn.Module):
     ) -> None:
         super().__init__()
         self.joins, self.heads, self.scale, self.gain, self.dropout = joins, heads, scale, gain, nn.Dropout(dropout)
-        self.vector, self.gate = nn.Linear(in_channels + joins, out_channels), nn.Linear(in_channels + joins, heads)
+        self.linear = nn.Linear(in_channels + joins, out_channels + heads)  # the vectors, and then the gates
         self.log_scale = nn.Parameter(torch.empty(heads))
         self.reset_parameters()
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
-        nn.init.xavier_uniform_(self.vector.weight, self.gain)
+        self.linear.bias.zero_()
+        vector = nn.init.xavier_uniform_(self.linear.weight.zero_()[: -self.heads], self.gain)
         # Times are large and all alike, and would drown what tells the points apart.
-        self.vector.weight.unflatten(1, (self.joins, -1))[..., 0] = 0
-        for zero in (self.vector.bias, self.gate.weight, self.gate.bias):
-            zero.zero_()
+        vector.unflatten(1, (self.joins, -1))[..., 0] = 0
         self.log_scale.fill_(math.log(self.scale))
 
     def forward(self, x: Tensor, added: Tensor | None = None) -> Tensor:
         """`[..., in_channels]` -> `[..., out_channels]`."""
-        x = ambient(x.unflatten(-1, (self.joins, -1))).flatten(-2)
-        vector = self.dropout(self.vector(x))
-        vector, size = vector if added is None else vector + added, self.log_scale.exp() * self.gate(x).sigmoid()
-        return nodes.resize(vector.reshape(-1, vector.size(-1) // self.heads), size.view(-1, 1)).view(vector.shape)
+        if self.joins == 1:
+            return self.of_ambient(ambient(x), added)
+        return self.of_ambient(ambient(x.unflatten(-1, (self.joins, -1))).flatten(-2), added)
+
+    def of_ambient(self, x: Tensor, added: Tensor | None = None) -> Tensor:
+        """The same from points that have their times, which several layers can share."""
+        y, rows = self.linear(x), x.shape[:-1]
+        if self.training and self.dropout.p:
+            kept = self.dropout(torch.ones_like(y))
+            kept[..., -self.heads :] = 1
+            y = y * kept
+        added = y.new_empty(*rows, 0) if added is None else added.expand(*rows, -1)
+        return gated(y, self.log_scale.exp().expand(*rows, -1), added)

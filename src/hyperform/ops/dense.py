@@ -1,11 +1,10 @@
 """HKConv as attention needs it, fused for the CPU: many small graphs that have every edge."""
 
-from typing import Any
+import math
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from hyperform.ops.cpu import dense as cpu
 from hyperform.ops.cpu import threads
@@ -33,31 +32,39 @@ class _Call:
         far = any(x.numel() and x.norm(dim=2).max() > FLOAT32_NORM for x in (source, target))
         self.dtype = torch.float64 if far or weights[2][2].max() > FLOAT32_TIME else source.dtype
         self.weights = cpu.Weights(*(weight.detach().to(self.dtype).contiguous().numpy() for weight in weights))
-        self.source, self.target, self.pairs = map(self.tiled, (source, target, pairs))
         self.sizes, self.rows, self.count = (source.size(1), target.size(1)), len(weights[0]), weights[2].size(1)
-        self.n, self.threads = self.rows // self.count - 2, min(len(self.pairs), threads.count_for(pairs.numel(), 0))
-
-    def tiled(self, x: Tensor) -> np.ndarray:
-        x = x.detach().to(self.dtype).flatten(1)
-        return pad(x, (0, 0, 0, -len(x) % LANES)).unflatten(0, (-1, LANES)).mT.contiguous().numpy()
+        self.n, self.tiles = self.rows // self.count - 2, math.ceil(len(pairs) / LANES)
+        self.threads = max(1, min(self.tiles, threads.count_for(pairs.numel(), 0)))
 
     def lanes(self, *rows: int) -> list[np.ndarray]:
         return [empty(self.dtype, count, LANES) for count in rows]
 
-    def sides(self) -> list[cpu.Side]:
-        """Room for the sources and the targets, but for their `x`."""
-        return [cpu.Side(*self.lanes(0, size * self.rows, size)) for size in self.sizes]
+    def sides(self, *points: np.ndarray) -> list[cpu.Side]:
+        """The sources and the targets, with room for what the kernels fill."""
+        return [cpu.Side(x, *self.lanes(size * self.rows, size)) for x, size in zip(points, self.sizes, strict=True)]
 
     def scratch(self) -> cpu.Scratch:
         return cpu.Scratch(*self.lanes(self.rows, self.n, *[self.count] * 5))
 
 
-def _placed(sides: list[cpu.Side], *points: np.ndarray) -> list[cpu.Side]:
-    return [side._replace(x=x) for side, x in zip(sides, points, strict=True)]
+class _Tiles:
+    """One thread's view of some tensors, a tile at a time."""
+
+    def __init__(self, call: _Call, arrays: list[np.ndarray]) -> None:
+        self.arrays, self.lanes = arrays, call.lanes(*(array.shape[1] for array in arrays))
+
+    def read(self, tile: int) -> None:
+        for array, lanes in zip(self.arrays, self.lanes, strict=True):
+            cpu.to_lanes(array[tile * LANES : (tile + 1) * LANES], lanes)
+
+    def write(self, tile: int) -> None:
+        for array, lanes in zip(self.arrays, self.lanes, strict=True):
+            cpu.from_lanes(lanes, array[tile * LANES : (tile + 1) * LANES])
 
 
-def _untiled(tiles: np.ndarray, shape: Any, dtype: torch.dtype) -> Tensor:
-    return torch.from_numpy(tiles).mT.flatten(0, 1)[: shape[0]].reshape(shape).to(dtype).contiguous()
+def _arrays(*tensors: Tensor) -> list[np.ndarray]:
+    """With a row for each graph."""
+    return [tensor.detach().flatten(1).contiguous().numpy() for tensor in tensors]
 
 
 @torch.library.custom_op("hyperform::dense_hkconv", mutates_args=())
@@ -65,16 +72,19 @@ def _forward(
     source: Tensor, target: Tensor, pairs: Tensor, projection: Tensor, table: Tensor, constants: Tensor
 ) -> Tensor:
     call = _Call(source, target, pairs, projection, table, constants)
-    sums = empty(call.dtype, len(call.pairs), target.size(1) * (call.n + 1), LANES)
+    sums = source.new_empty(*target.shape[:2], call.n + 1)
+    arrays = _arrays(source, target, pairs), _arrays(sums)
 
     def work(_: int, start: int, stop: int) -> None:
-        sides, scratch = call.sides(), call.scratch()
+        given, found = (_Tiles(call, own) for own in arrays)
+        sides, scratch = call.sides(*given.lanes[:2]), call.scratch()
         for tile in range(start, stop):
-            points = _placed(sides, call.source[tile], call.target[tile])
-            cpu.sum_messages(*points, call.pairs[tile], call.weights, scratch, sums[tile])
+            given.read(tile)
+            cpu.sum_messages(*sides, given.lanes[2], call.weights, scratch, *found.lanes)
+            found.write(tile)
 
-    threads.run(work, len(sums), max(1, call.threads))
-    return _untiled(sums, (*target.shape[:2], call.n + 1), source.dtype)
+    threads.run(work, call.tiles, call.threads)
+    return sums
 
 
 @_forward.register_fake
@@ -84,25 +94,24 @@ def _(source: Tensor, target: Tensor, pairs: Tensor, projection: Tensor, table: 
 
 @torch.library.custom_op("hyperform::dense_hkconv_backward", mutates_args=())
 def _backward(given: list[Tensor], d_sums: Tensor) -> list[Tensor]:
-    call = _Call(*given)
-    upstream = call.tiled(d_sums)
-    d_source, d_target, d_pairs = (empty(call.dtype, *x.shape) for x in (call.source, call.target, call.pairs))
+    call, gradients = _Call(*given), [like.new_empty(like.shape) for like in given[:3]]
+    arrays = _arrays(*given[:3], d_sums), _arrays(*gradients)
 
     def work(_: int, start: int, stop: int) -> cpu.Weights:
-        sides, d_sides, scratch = call.sides(), call.sides(), call.scratch()
-        d = cpu.Weights(*call.lanes(*(weight.size for weight in call.weights)))
+        known, found = (_Tiles(call, own) for own in arrays)
+        sides, d_sides, (pairs, upstream) = call.sides(*known.lanes[:2]), call.sides(*found.lanes[:2]), known.lanes[2:]
+        d, scratch = cpu.Weights(*call.lanes(*(weight.size for weight in call.weights))), call.scratch()
         for part in d:
             part.fill(0)
         for tile in range(start, stop):
-            points = _placed(sides, call.source[tile], call.target[tile])
-            gradients = *_placed(d_sides, d_source[tile], d_target[tile]), d_pairs[tile], d
-            cpu.sum_gradients(*points, call.pairs[tile], call.weights, scratch, upstream[tile], *gradients)
+            known.read(tile)
+            cpu.sum_gradients(*sides, pairs, call.weights, scratch, upstream, *d_sides, found.lanes[2], d)
+            found.write(tile)
         return d
 
-    shares = zip(*threads.run(work, len(upstream), max(1, call.threads)), strict=True)
+    shares = zip(*threads.run(work, call.tiles, call.threads), strict=True)
     d_weights = [np.sum(parts, (0, 2), np.float64) for parts in shares]
-    tiles = zip([d_source, d_target, d_pairs], given, strict=False)
-    return [_untiled(d, like.shape, like.dtype) for d, like in tiles] + [
+    return gradients + [
         torch.from_numpy(d).view(like.shape).to(like.dtype) for d, like in zip(d_weights, given[3:], strict=True)
     ]
 

@@ -17,16 +17,20 @@ from hyperform.ops.linear import NO_DIRECTION
 
 Formula = Callable[..., Tensor]
 
+# So many numbers cost about what one edge of the convolution does.
+_LIKE_AN_EDGE = 100
 
-def _fused(forward: Any, backward: Any, more_columns: int = 0) -> Callable[[Formula], Formula]:
-    """For a formula of matrices of one type that have a row for each point."""
+
+def _fused(forward: Any, backward: Any, width: Callable[..., int] = lambda x, *_: x) -> Callable[[Formula], Formula]:
+    """For a formula of tensors of one type that have a row for each point. `width` is the result's, from theirs."""
 
     def decorate(formula: Formula) -> Formula:
         @wraps(formula)
         def choose(*matrices: Tensor) -> Tensor:
             if torch.compiler.is_compiling() or not matrices[0].is_cpu:
                 return formula(*matrices)
-            return _Rows.apply(formula, forward, backward, more_columns, *matrices)
+            columns = width(*(matrix.size(-1) for matrix in matrices))
+            return _Rows.apply(formula, forward, backward, columns, *matrices)
 
         return choose
 
@@ -35,10 +39,10 @@ def _fused(forward: Any, backward: Any, more_columns: int = 0) -> Callable[[Form
 
 class _Rows(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, formula: Formula, forward: Any, backward: Any, more_columns: int, *given: Tensor) -> Tensor:
+    def forward(ctx: Any, formula: Formula, forward: Any, backward: Any, columns: int, *given: Tensor) -> Tensor:
         ctx.formula, ctx.kernel = formula, backward
         ctx.save_for_backward(*given)
-        out = given[0].new_empty(given[0].size(0), given[0].size(1) + more_columns)
+        out = given[0].new_empty(*given[0].shape[:-1], columns)
         _run(forward, *given, out)
         return out
 
@@ -53,8 +57,11 @@ class _Rows(torch.autograd.Function):
 
 
 def _run(kernel: Any, *matrices: Tensor) -> None:
-    arrays, rows = [matrix.detach().contiguous().numpy() for matrix in matrices], len(matrices[0])
-    threads.run(lambda _, *share: kernel(*arrays, *share), rows, threads.count_for(rows // 2, 0))
+    rows = matrices[0].shape[:-1].numel()
+    arrays = [matrix.detach().contiguous().numpy().reshape(rows, matrix.size(-1)) for matrix in matrices]
+    threads.run(
+        lambda _, *share: kernel(*arrays, *share), rows, threads.count_for(matrices[0].numel() // _LIKE_AN_EDGE, 0)
+    )
 
 
 @_fused(cpu.bound, cpu.through_bound)
@@ -63,16 +70,34 @@ def bound(x: Tensor, limit: Tensor) -> Tensor:
     return hyperboloid.bound(x, limit)
 
 
-@_fused(cpu.weigh, cpu.through_weigh, more_columns=1)
+@_fused(cpu.weigh, cpu.through_weigh, lambda x, _: x + 1)
 def weigh(x: Tensor, weight: Tensor) -> Tensor:
     """weight [t; x]: a term of a centroid."""
     return weight * hyperboloid.ambient(x)
 
 
-@_fused(cpu.resize, cpu.through_resize)
-def resize(x: Tensor, size: Tensor) -> Tensor:
-    """`x`'s direction at the norm `size`."""
-    return x * (size * hyperboloid.dot(x, x).clamp_min(NO_DIRECTION).rsqrt())
+@_fused(cpu.ambient, cpu.through_ambient, lambda x: x + 1)
+def ambient(x: Tensor) -> Tensor:
+    """[t(x); x]."""
+    return hyperboloid.ambient(x)
+
+
+@_fused(cpu.centroid, cpu.through_centroid, lambda total: total - 1)
+def centroid(total: Tensor) -> Tensor:
+    """From the sum of [t; x] under weights that add up to 1, or to 0."""
+    return hyperboloid.normalize(total[..., 1:], total[..., :1], 1.0)
+
+
+@_fused(cpu.gated, cpu.through_gated, lambda y, scale, _: y - scale)
+def gated(y: Tensor, scale: Tensor, added: Tensor) -> Tensor:
+    """Each head's direction of vector + `added`, at the norm `scale` * sigmoid(gate).
+
+    `y` holds the heads' vectors, and then their gates. `scale` has a column for each head, and `added` may have none.
+    """
+    heads = scale.size(-1)
+    vector = (y[..., :-heads] + added if added.size(-1) else y[..., :-heads]).unflatten(-1, (heads, -1))
+    size = (scale * y[..., -heads:].sigmoid()).unsqueeze(-1)
+    return (vector * (size * hyperboloid.dot(vector, vector).clamp_min(NO_DIRECTION).rsqrt())).flatten(-2)
 
 
 @_fused(cpu.blend, cpu.through_blend)

@@ -12,7 +12,7 @@ from hyperform.ops.cpu.backward import through_spatial
 from hyperform.ops.cpu.functions import Pack, arc
 from hyperform.ops.cpu.jit import helper, kernel
 from hyperform.ops.cpu.messages import rescale_spatial
-from hyperform.ops.cpu.simd import add_to, full_like, if_less, load, sqrt, store, total
+from hyperform.ops.cpu.simd import LANES, add_to, full_like, if_less, load, sqrt, store, total
 from hyperform.ops.cpu.tiles import clear
 
 
@@ -42,6 +42,23 @@ class Scratch(NamedTuple):
     excess: np.ndarray
     weight: np.ndarray
     slope: np.ndarray
+
+
+@kernel
+def to_lanes(rows: np.ndarray, lanes: np.ndarray) -> None:
+    """Transpose at most `LANES` rows. The lanes that are left over get 0."""
+    if len(rows) < LANES:
+        clear(lanes)
+    for c in range(rows.shape[1]):
+        for lane in range(len(rows)):
+            lanes[c, lane] = rows[lane, c]
+
+
+@kernel
+def from_lanes(lanes: np.ndarray, rows: np.ndarray) -> None:
+    for lane in range(len(rows)):
+        for c in range(rows.shape[1]):
+            rows[lane, c] = lanes[c, lane]
 
 
 @helper

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hyperform.ops.cpu.jit import helper, kernel
-from hyperform.ops.cpu.simd import LANES, full_like, load, total
+from hyperform.ops.cpu.simd import LANES, full_like, load, store, total
 from hyperform.ops.linear import NO_DIRECTION
 
 Array = np.ndarray
@@ -61,21 +61,98 @@ def through_weigh(x: Array, weight: Array, d_out: Array, d_x: Array, d_weight: A
 
 
 @kernel
-def resize(x: Array, size: Array, out: Array, start: int, stop: int) -> None:
+def ambient(x: Array, out: Array, start: int, stop: int) -> None:
     for i in range(start, stop):
-        factor = x.dtype.type(size[i, 0] / math.sqrt(max(_dot(x, x, i), NO_DIRECTION)))
+        out[i, 0] = math.sqrt(1 + _dot(x, x, i))
         for c in range(x.shape[1]):
-            out[i, c] = factor * x[i, c]
+            out[i, 1 + c] = x[i, c]
 
 
 @kernel
-def through_resize(x: Array, size: Array, d_out: Array, d_x: Array, d_size: Array, start: int, stop: int) -> None:
+def through_ambient(x: Array, d_out: Array, d_x: Array, start: int, stop: int) -> None:
     for i in range(start, stop):
-        square, along = max(_dot(x, x, i), NO_DIRECTION), _dot(x, d_out, i)
-        d_size[i, 0] = along / math.sqrt(square)
-        factor, radial = x.dtype.type(size[i, 0] / math.sqrt(square)), x.dtype.type(along / square)
+        radial = x.dtype.type(d_out[i, 0] / math.sqrt(1 + _dot(x, x, i)))
         for c in range(x.shape[1]):
-            d_x[i, c] = factor * (d_out[i, c] - radial * x[i, c])
+            d_x[i, c] = d_out[i, 1 + c] + radial * x[i, c]
+
+
+@kernel
+def centroid(sums: Array, out: Array, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        inverse_norm = sums.dtype.type(
+            1 / math.sqrt(max(sums[i, 0] ** 2 - _dot_in(sums, sums, i, 1, out.shape[1]), 0.25))
+        )
+        for c in range(out.shape[1]):
+            out[i, c] = inverse_norm * sums[i, 1 + c]
+
+
+@kernel
+def through_centroid(sums: Array, d_out: Array, d_sums: Array, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        square = sums[i, 0] ** 2 - _dot_in(sums, sums, i, 1, d_out.shape[1])
+        inverse_norm = sums.dtype.type(1 / math.sqrt(max(square, 0.25)))
+        radial = sums.dtype.type(0.0 if square < 0.25 else _dot(d_out, sums, i, 1) * inverse_norm**3)
+        d_sums[i, 0] = -radial * sums[i, 0]
+        for c in range(d_out.shape[1]):
+            d_sums[i, 1 + c] = inverse_norm * d_out[i, c] + radial * sums[i, 1 + c]
+
+
+@helper
+def _dot_in(x: Array, y: Array, i: int, first: int, n: int) -> float:
+    """`x[i] . y[i]` over n columns from the `first`."""
+    whole, products = first + n // LANES * LANES, full_like(x, 0)
+    for c in range(first, whole, LANES):
+        products += load(x, i, c) * load(y, i, c)
+    result = total(products)
+    for c in range(whole, first + n):
+        result += x[i, c] * y[i, c]
+    return result
+
+
+@helper
+def _combine(a: float, x: Array, b: float, y: Array, out: Array, i: int, first: int, n: int) -> None:
+    """`out[i] = a x[i] + b y[i]` in n columns from the `first`."""
+    whole = first + n // LANES * LANES
+    for c in range(first, whole, LANES):
+        store(out, i, c, a * load(x, i, c) + b * load(y, i, c))
+    for c in range(whole, first + n):
+        out[i, c] = a * x[i, c] + b * y[i, c]
+
+
+@kernel
+def gated(y: Array, scale: Array, added: Array, out: Array, start: int, stop: int) -> None:
+    width, n, adding = out.shape[1], out.shape[1] // scale.shape[1], added.shape[1] > 0
+    for i in range(start, stop):
+        _combine(1.0, y, 1.0 * adding, added if adding else y, out, i, 0, width)
+        for head in range(scale.shape[1]):
+            norm = math.sqrt(max(_dot_in(out, out, i, head * n, n), NO_DIRECTION))
+            _combine(scale[i, head] / (1 + math.exp(-y[i, width + head])) / norm, out, 0.0, out, out, i, head * n, n)
+
+
+@kernel
+def through_gated(
+    y: Array,
+    scale: Array,
+    added: Array,
+    d_out: Array,
+    d_y: Array,
+    d_scale: Array,
+    d_added: Array,
+    start: int,
+    stop: int,
+) -> None:
+    width, n, adding = d_out.shape[1], d_out.shape[1] // scale.shape[1], added.shape[1] > 0
+    for i in range(start, stop):
+        # The row of d_y holds first the vectors, and then the gradient in them.
+        _combine(1.0, y, 1.0 * adding, added if adding else y, d_y, i, 0, width)
+        for head in range(scale.shape[1]):
+            square = max(_dot_in(d_y, d_y, i, head * n, n), NO_DIRECTION)
+            along, gate = _dot_in(d_y, d_out, i, head * n, n), 1 / (1 + math.exp(-y[i, width + head]))
+            d_scale[i, head] = along * gate / math.sqrt(square)
+            d_y[i, width + head] = d_scale[i, head] * scale[i, head] * (1 - gate)
+            factor = scale[i, head] * gate / math.sqrt(square)
+            _combine(factor, d_out, -factor * along / square, d_y, d_y, i, head * n, n)
+        _combine(1.0, d_y, 0.0, d_y, d_added, i, 0, added.shape[1])
 
 
 @helper
