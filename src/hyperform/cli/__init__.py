@@ -13,13 +13,14 @@ from hyperform.cli.inspect import inspect
 from hyperform.cli.predict import predict
 from hyperform.cli.probe import probe
 from hyperform.cli.report import report
+from hyperform.cli.reproduce import reproduce
 from hyperform.cli.train import train
 from hyperform.cli.translate import translate
 from hyperform.cli.tune import tune
 from hyperform.errors import InputError, printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (inspect, train, predict, evaluate, embed, compare, tune, report, translate, probe):
+for command in (inspect, train, predict, evaluate, embed, compare, tune, report, translate, probe, reproduce):
     app.command()(command)
 
 

@@ -82,6 +82,32 @@ def _resampled(plan: Plan, results: Results) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Pairing:
+    """What it takes to set one run against another on the same splits."""
+
+    test: list[float | None]
+    test_share: float
+    resampled: list[float | None] | None  # where the test items never change
+
+    @classmethod
+    def of(cls, plan: Plan, results: Results) -> "Pairing":
+        split = plan.splits[0]
+        if not all(np.array_equal(other.test, split.test) for other in plan.splits):
+            return cls(results.metrics["test"], len(split.test) / len(split.train), None)
+        samples = [None if np.isnan(score) else score for score in _resampled(plan, results).tolist()]
+        return cls(results.metrics["test"], 0.0, samples)
+
+    def less(self, other: "Pairing") -> tuple[float, float, float] | None:
+        """The mean difference and its 95% interval, unless the metric is undefined on too many test sets."""
+        differences = np.array(self.test, float) - np.array(other.test, float)
+        differences, fixed = differences[~np.isnan(differences)], self.resampled is not None
+        if len(differences) < 2 - fixed:
+            return None
+        of_items = np.nanvar(np.array(self.resampled, float) - np.array(other.resampled, float)) if fixed else 0.0
+        return float(differences.mean()), *paired_interval(differences, self.test_share, float(of_items))
+
+
+@dataclass(frozen=True)
 class Comparison:
     """`table` has a row for each model, and `verdict` says what it shows. Printing gives both."""
 
@@ -104,29 +130,27 @@ class Comparison:
 
 def compared(plan: Plan, runs: Mapping[str, Results]) -> Comparison:
     """Each run against the first. `plan` is that of any of them."""
-    (first, reference), metric = next(iter(runs.items())), str(plan.options.metric)
-    sign, split = 1 if metrics.METRICS[metric].higher_is_better else -1, plan.splits[0]
-    fixed = all(np.array_equal(other.test, split.test) for other in plan.splits)
-    samples = {name: _resampled(plan, results) for name, results in runs.items()} if fixed else {}
+    first, metric = next(iter(runs)), str(plan.options.metric)
+    sign = 1 if metrics.METRICS[metric].higher_is_better else -1
+    pairings = {name: Pairing.of(plan, results) for name, results in runs.items()}
+    fixed = pairings[first].resampled is not None
     rows, verdict = [], []
     for name, results in runs.items():
         scores = results.metrics
         row = {"model": name, "val": statistics.fmean(scores["val"]), "test": scores["test_mean"]}
         row |= {"test_std": scores["test_std"], "difference": None, "low": None, "high": None}
-        differences = np.array(scores["test"], float) - np.array(reference.metrics["test"], float)
-        differences = differences[~np.isnan(differences)]
-        if name != first and len(differences) < 2 - fixed:
+        found = None if name == first else pairings[name].less(pairings[first])
+        if name != first and not found:
             verdict.append(f"{metric} is undefined on too many test sets to set {name} against {first}.")
-        elif name != first:
-            share = 0 if fixed else len(split.test) / len(split.train)
-            low, high = paired_interval(differences, share, np.nanvar(samples[name] - samples[first]) if fixed else 0)
-            row |= {"difference": differences.mean(), "low": low, "high": high}
+        elif found:
+            difference, low, high = found
+            row |= {"difference": difference, "low": low, "high": high}
             names = [f"the baseline {n}" if runs[n].options.model in BASELINES else n for n in (name, first)]
-            winner, loser = names if sign * differences.mean() > 0 else names[::-1]
+            winner, loser = names if sign * difference > 0 else names[::-1]
             verdict.append(
                 f"The difference between {first} and {names[0]} is within noise."
                 if low <= 0 <= high
-                else f"{winner.replace('the b', 'The b', 1)} beats {loser}, by {abs(differences.mean()):.4f}."
+                else f"{winner.replace('the b', 'The b', 1)} beats {loser}, by {abs(difference):.4f}."
             )
         rows.append(row | {"parameters": scores["parameters"], "seconds": statistics.fmean(results.seconds)})
     table = pd.DataFrame(rows).astype(dict.fromkeys(["test", "test_std", "difference", "low", "high"], float))

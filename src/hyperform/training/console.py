@@ -28,7 +28,8 @@ class Progress(logging.Handler):
 
     def __enter__(self) -> "Progress":
         self._before = _log.level, _log.propagate
-        if self.verbose:
+        # Inside another, that one shows the log.
+        if self.verbose and not any(isinstance(handler, Progress) for handler in _log.handlers):
             _log.addHandler(self)
             _log.setLevel(logging.INFO)
             _log.propagate = False

@@ -205,15 +205,17 @@ def _objective(optuna: Any, trial: Any, plan: Plan, space: dict[str, Any], progr
 
 def _write_best(study: Any, plan: Plan, out: Path) -> dict[str, Any]:
     options = replace(plan.options, **study.best_params)
-    values = asdict(options) | {"device": None}
-    best = {name: value for name, value in values.items() if value is not None and value is not False}
+    comment = f"Validation {options.metric}: {study.best_value:.4f}"
+    return write_settings(asdict(options) | {"device": None}, comment, out / "best.toml")
+
+
+def write_settings(values: dict[str, Any], comment: str, path: Path) -> dict[str, Any]:
+    """Write those that are set as a TOML file, and return them."""
+    settings = {name: value for name, value in values.items() if value is not None and value is not False}
     # For these numbers, names and lists, JSON is TOML.
-    lines = [
-        f"# Validation {options.metric}: {study.best_value:.4f}",
-        *(f"{k} = {json.dumps(v)}" for k, v in best.items()),
-    ]
-    write_bytes("\n".join([*lines, ""]).encode(), out / "best.toml")
-    return best
+    lines = [f"# {comment}", *(f"{name} = {json.dumps(value)}" for name, value in settings.items())]
+    write_bytes("\n".join([*lines, ""]).encode(), path)
+    return settings
 
 
 def _spelled(values: dict[str, Any]) -> str:

@@ -20,14 +20,17 @@ PUBLISHED: dict[str, Published[Dataset]] = {**node_sets.SETS, **object_sets.SETS
 
 
 def read_named(name: str, root: Source) -> Dataset:
-    if (key := _key(name)) in GENERATED:
-        return GENERATED[key]()
-    if is_corpus(name):
+    check_named(name)
+    return GENERATED[key]() if (key := _key(name)) in GENERATED else PUBLISHED[key].load(key, _root(root))
+
+
+def check_named(name: str) -> None:
+    """Raise unless `read_named` knows the name."""
+    if is_corpus(key := _key(name)):
         raise InputError(f"{key} is text for translation, which only train takes.")
-    if key not in PUBLISHED:
+    if key not in GENERATED.keys() | PUBLISHED.keys():
         known = sorted([*GENERATED, *PUBLISHED, *corpora.SETS])
         raise InputError(f"There is no data set {name!r}.{suggestion(key, known)} There are: {listing(known, 99)}.")
-    return PUBLISHED[key].load(key, _root(root))
 
 
 def is_corpus(name: str) -> bool:
@@ -36,6 +39,11 @@ def is_corpus(name: str) -> bool:
 
 def read_corpus(name: str, root: Source) -> Corpus:
     return corpora.SETS[_key(name)].load(_key(name), _root(root))
+
+
+def find_treebanks(root: Source) -> list[Path]:
+    """The training, validation and test files of UD English EWT."""
+    return corpora.EWT.load("UD English EWT", _root(root))
 
 
 def _key(name: str) -> str:

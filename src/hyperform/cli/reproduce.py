@@ -1,0 +1,42 @@
+"""hyperform reproduce"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hyperform.errors import printable
+
+_NAMES = (
+    "tuned nodes sizes node-kernels graphs ogb graph-kernels links link-nodes forms translation gradient kernel-points"
+)
+
+
+def reproduce(
+    name: Annotated[str, typer.Argument(help=f"One of: {_NAMES}")],
+    out: Annotated[Path, typer.Option(help="The folder. What it holds is not run again.")] = Path("runs/reproduce"),
+    quick: Annotated[bool, typer.Option("--quick", help="Only show that it works, on generated data.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Run every cell, and not just the results page's.")] = False,
+    rows: Annotated[str, typer.Option(help="Run these rows, with commas between.")] = "",
+    datasets: Annotated[str, typer.Option(help="Run these columns, or any other named sets.")] = "",
+    configs: Annotated[Path | None, typer.Option(help="For tuned: settings to take in the place of a search.")] = None,
+    data_root: Annotated[Path | None, typer.Option(help="A folder of named sets. Default: HYPERFORM_DATA.")] = None,
+) -> None:
+    """Run one of the papers' experiments, and write its table or figure and its raw scores."""
+    from hyperform import experiments
+
+    experiments.reproduce(
+        name,
+        out,
+        quick=quick,
+        full=full,
+        rows=rows,
+        datasets=datasets,
+        configs=configs,
+        data_root=data_root,
+        verbose=True,
+    )
+    written = sorted(experiments.folder_of(out, quick).glob(f"{name}.*"))
+    for table in (path for path in written if path.suffix == ".md"):
+        print(table.read_text(encoding="utf-8").replace("±", "+-"))
+    print(printable(f"Wrote {' and '.join(map(str, written))}"))

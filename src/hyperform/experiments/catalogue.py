@@ -1,0 +1,133 @@
+"""The tables. "Table" and "Eq." refer to the HKConv paper."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hyperform.experiments.grid import Grid
+from hyperform.experiments.request import Request
+from hyperform.experiments.tuned import Tuned
+from hyperform.models.published import VARIANTS
+from hyperform.training.defaults import Settings
+
+_WEBKB, _FILTERED = ("cornell", "texas", "wisconsin"), ("chameleon-filtered", "squirrel-filtered")
+_NODE_SETS = (*_WEBKB, *_FILTERED, "chameleon", "squirrel", "actor")
+_GRAPH_SETS = ("ptc-mr", "proteins", "enzymes", "imdb-binary", "imdb-multi")
+
+# What the paper's authors found for SKN.
+_AUTHORS = {
+    name: dict(zip(("hidden", "layers", "kernel_size", "lr", "dropout"), values, strict=True))
+    for name, values in {
+        "cornell": (64, 2, 8, 5e-4, 0.0),
+        "texas": (32, 2, 5, 5e-4, 0.1),
+        "wisconsin": (32, 2, 4, 5e-4, 0.1),
+        "chameleon": (16, 3, 6, 5e-3, 0.45),
+        "squirrel": (16, 3, 4, 5e-3, 0.2),
+        "actor": (32, 4, 4, 1e-3, 0.05),
+    }.items()
+}
+
+
+@dataclass(frozen=True)
+class _AsPublished(Grid):
+    """The published networks start from their authors' settings for the data set."""
+
+    def settings(self, request: Request, row: str, column: str, wanted: bool) -> Settings | None:
+        given = super().settings(request, row, column, wanted) or {}
+        return (_AUTHORS.get(column.removesuffix("-filtered"), {}) if given["model"] in VARIANTS else {}) | given
+
+
+def _models(*models: str) -> dict[str, Settings]:
+    return {model: {"model": model} for model in models}
+
+
+def _sets(names: Iterable[str], **settings: object) -> dict[str, Settings]:
+    return dict.fromkeys(names, settings)
+
+
+def _kernel_sizes(sizes: Iterable[int]) -> dict[str, Settings]:
+    return {f"{model}-k{size}": {"model": model, "kernel_size": size} for model in ("skn", "bkn") for size in sizes}
+
+
+def _on_nodes(title: str, rows: dict[str, Settings], usual: Iterable[str]) -> Grid:
+    title += ": test accuracy in %, on the first three published splits."
+    return _AsPublished(title, rows, _sets(_NODE_SETS), [*usual], _WEBKB + _FILTERED, "disease-tree", {"splits": 3})
+
+
+def _on_graphs(title: str, rows: dict[str, Settings], usual: Iterable[str]) -> Grid:
+    title += ": test accuracy in %, on three random splits."
+    return Grid(title, rows, _sets(_GRAPH_SETS), [*usual], _GRAPH_SETS[:2], "paths", {"splits": 3})
+
+
+_VARIANTS = _models(*VARIANTS) | {f"{model}-point": {"model": model, "correlation": "point"} for model in VARIANTS}
+_SIZES = {f"width-{width}": {"model": "skn", "hidden": width} for width in (8, 16, 24, 32, 48)} | {
+    f"layers-{layers}": {"model": "skn", "layers": layers} for layers in (2, 3, 4)
+}
+_ABLATIONS = _models("skn", "bkn") | {
+    "skn-direct": {"model": "skn", "direct": True},
+    "skn-random": {"model": "skn", "kernel": "random"},
+    "skn-trainable": {"model": "skn", "kernel": "trainable"},
+}
+_TUNED_SETS = _sets((*_WEBKB, "actor", *_FILTERED)) | {"minesweeper": {"metric": "auroc"}, "cora": {"splits": 10}}
+_LINK_SETS = _sets(("disease", "airport")) | {"pubmed": {"splits": 1}}
+_FORM_SETS = _sets(("paths", "pendigits", "shrec11")) | _sets(("bace", "bbbp", "hiv"), splits=5)
+
+
+@dataclass(frozen=True)
+class _Forms(Grid):
+    """HIV's molecules have more elements, so a smaller network keeps to the slides' 9,000 parameters."""
+
+    def settings(self, request: Request, row: str, column: str, wanted: bool) -> Settings | None:
+        smaller = {"hidden": 26, "rank": 2, "epochs": 60} if (row, column) == ("nkf", "hiv") else {}
+        return smaller | (super().settings(request, row, column, wanted) or {})
+
+
+GRIDS = {
+    "tuned": Tuned(
+        "Tuned models: test accuracy in %, or on minesweeper AUROC, on the ten published splits or with ten seeds.",
+        rows := _models("hkn", "mlp", "gcn", "sage"),
+        _TUNED_SETS,
+        rows,
+        _TUNED_SETS,
+        "disease-tree",
+    ),
+    "nodes": _on_nodes("Table 1", _VARIANTS | _models("gat", "hgcn", "hybonet"), _VARIANTS),
+    "sizes": _on_nodes("Table 2, SKN", _SIZES, _SIZES.keys() - {"width-8", "width-24"}),
+    "node-kernels": _on_nodes("Table 3", _kernel_sizes(range(2, 10)), _kernel_sizes((2, 4, 8))),
+    "graphs": _on_graphs("Table 4", _ABLATIONS | _models("hkn", "gcn", "gin", "hgcn", "hybonet"), [*_ABLATIONS, "gin"]),
+    "ogb": Grid(
+        "Table 5: test AUROC on molhiv and average precision on molpcba, in %, on the published split.",
+        _models("hkn", "gin", "forest", "skn", "gcn", "hgcn", "hybonet"),
+        _sets(("molhiv", "molpcba")),
+        ["hkn", "gin", "forest"],
+        ["molhiv"],
+        "paths",
+        resumes=True,
+    ),
+    "graph-kernels": _on_graphs("Table 6", _kernel_sizes(range(2, 10)), _kernel_sizes((2, 4, 8))),
+    "links": Grid(
+        "Table 7, links: test AUROC in %, on three random splits, or on PubMed one.",
+        rows := _models("hkn", "gcn", "skn", "gat", "sage", "hgcn", "hybonet"),
+        _LINK_SETS,
+        ["hkn", "gcn"],
+        _LINK_SETS,
+        "disease-tree",
+        {"task": "link", "splits": 3},
+    ),
+    "link-nodes": Grid(
+        "Table 7, nodes: test accuracy in %, on three random splits, or on PubMed's public one with three seeds.",
+        rows,
+        _sets(("disease-tree", "airport", "pubmed")),
+        ["hkn", "gcn"],
+        ("disease-tree", "airport", "pubmed"),
+        "disease-tree",
+        {"splits": 3},
+    ),
+    "forms": _Forms(
+        "Neural k-forms: test accuracy in %, or on molecules AUROC over five random splits.",
+        _models("nkf", "gat", "gcn", "gin"),
+        _FORM_SETS,
+        ["nkf"],
+        _FORM_SETS,
+        "paths",
+    ),
+}

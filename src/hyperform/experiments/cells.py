@@ -1,0 +1,36 @@
+"""The scores of one table's cell, kept on disk under the settings that gave them."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from hyperform.data.writing import write_json
+from hyperform.errors import InputError
+from hyperform.training.defaults import Settings
+from hyperform.training.folder import opening
+
+FORMAT_VERSION = 1
+
+Cell = dict[str, Any]
+
+
+def key(settings: Settings) -> str:
+    """Equal settings have one key, so that experiments share their cells."""
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+    return f"{settings['dataset']}-{settings['model']}-{digest[:10]}"
+
+
+def kept(out: Path, settings: Settings, measure: Callable[[], Cell] | None) -> Cell | None:
+    """The cell that is there, or else the one that `measure` makes."""
+    path = out / "cells" / f"{key(settings)}.json"
+    if not path.exists():
+        if measure is None:
+            return None
+        write_json({"format_version": FORMAT_VERSION, "settings": settings, **measure()}, path)
+    with opening(path):
+        cell = json.loads(path.read_bytes())
+        if cell["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} is from a later hyperform. Upgrade hyperform.")
+    return cell

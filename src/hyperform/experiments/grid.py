@@ -1,0 +1,104 @@
+"""An experiment whose rows are models, and whose columns are data sets."""
+
+import json
+import logging
+import time
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from hyperform import api
+from hyperform.data.named import check_named
+from hyperform.experiments import cells, tables
+from hyperform.experiments.request import Request
+from hyperform.training.defaults import Settings
+from hyperform.training.loop import Diverged
+
+_log = logging.getLogger("hyperform")
+
+_RAW = ["row", "column", "split", "metric", "val", "test", "parameters", "seconds", "settings"]
+
+Table = dict[tuple[str, str], cells.Cell]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A cell's options for `fit` are `common`, under its column's, under its row's."""
+
+    title: str
+    rows: Mapping[str, Settings]
+    columns: Mapping[str, Settings]  # a column's name is its data set's, unless it has the setting `dataset`
+    usual_rows: Collection[str]
+    usual_columns: Collection[str]
+    generated: str  # the data set of the quick form
+    common: Settings = field(default_factory=dict)
+    resumes: bool = False  # a cell takes so long that it has a run folder, with checkpoints
+
+    def __call__(self, request: Request) -> pd.DataFrame:
+        self.check(request)
+        usual = [self.generated] if request.quick else self.columns if request.full else self.usual_columns
+        rows, columns = request.chosen_rows(self.rows, self.usual_rows), request.datasets or list(usual)
+        shown = columns if request.quick else list(dict.fromkeys([*self.columns, *columns]))
+        for column in set(columns) - self.columns.keys():
+            check_named(column)
+        table: Table = {}
+        for column in shown:
+            for row in self.rows:
+                wanted = row in rows and column in columns
+                if settings := self.settings(request, row, column, wanted):
+                    measure = partial(self._measured, request, settings, f"{row} on {column}")
+                    if cell := cells.kept(request.out, settings, measure if wanted else None):
+                        table[row, column] = cell
+        lines = [[f"`{row}`", *(_spelled(table.get((row, column))) for column in shown)] for row in self.rows]
+        tables.write(request, self.title, ["", *shown], [*lines, *self.footer(table, shown)])
+        return pd.DataFrame(_raw(table), columns=_RAW)
+
+    def check(self, request: Request) -> None:
+        request.refuse("configs")
+
+    def settings(self, request: Request, row: str, column: str, wanted: bool) -> Settings | None:
+        """None where they would take work to find, and the cell is not wanted."""
+        settings = {"dataset": column, **self.common, **self.columns.get(column, {}), **self.rows[row]}
+        if request.quick:
+            settings |= {"splits": 2} | ({"trees": 5} if settings["model"] == "forest" else {"epochs": 2})
+        return settings
+
+    def describe(self, run: api.Run, options: Settings) -> cells.Cell:
+        """What a cell keeps of its run."""
+        return {name: run.metrics[name] for name in ("metric", "higher_is_better", "val", "test", "parameters")}
+
+    def footer(self, table: Table, columns: list[str]) -> list[list[str]]:
+        return []
+
+    def _measured(self, request: Request, settings: Settings, title: str) -> cells.Cell:
+        start, options = time.perf_counter(), settings | {"data_root": request.data_root}
+        out = request.out / "runs" / cells.key(settings) if self.resumes else None
+        _log.info("Training %s", title)
+        try:
+            run = api.fit(out=out, resume=self.resumes, verbose=request.verbose, **options)
+        except Diverged:
+            return {"diverged": True}
+        return self.describe(run, options) | {"seconds": round(time.perf_counter() - start, 1)}
+
+
+def _spelled(cell: cells.Cell | None) -> str:
+    if cell is None or "diverged" in cell:
+        return "diverged" if cell else tables.NOT_RUN
+    return tables.summarised(cell["test"], 100 if cell["higher_is_better"] else 1)
+
+
+def _raw(table: Table) -> Iterator[list[Any]]:
+    for place, cell in table.items():
+        for split, scores in enumerate(zip(cell.get("val", ()), cell.get("test", ()), strict=True)):
+            yield [
+                *place,
+                split,
+                cell["metric"],
+                *scores,
+                cell["parameters"],
+                cell["seconds"],
+                json.dumps(cell["settings"]),
+            ]

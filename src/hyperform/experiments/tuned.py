@@ -1,0 +1,68 @@
+"""Our model and its baselines, each after the same search."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hyperform import api
+from hyperform.data.read import read
+from hyperform.experiments import cells, tables
+from hyperform.experiments.grid import Grid, Table
+from hyperform.experiments.request import Request
+from hyperform.options import merged, parse
+from hyperform.training import comparison, tuning
+from hyperform.training.defaults import Settings
+from hyperform.training.plan import make_plan
+
+_TRIALS = 20
+# How many splits or seeds validate each trial. The fewer nodes a set has, the more it needs.
+_VALIDATING = {"cornell": 10, "texas": 10, "wisconsin": 10, "chameleon-filtered": 5, "minesweeper": 1}
+_USUALLY_VALIDATING = 2
+
+
+@dataclass(frozen=True)
+class Tuned(Grid):
+    """The first row is ours."""
+
+    def check(self, request: Request) -> None:
+        pass
+
+    def settings(self, request: Request, row: str, column: str, wanted: bool) -> Settings | None:
+        given, name = (
+            super().settings(request, row, column, wanted) or {},
+            column if row == "hkn" else f"{column}-{row}",
+        )
+        folders = filter(None, (request.configs, request.out / "configs"))
+        paths = [Path(folder) / f"{name}.toml" for folder in folders]
+        if not any(map(Path.exists, paths)):
+            if not wanted:
+                return None
+            splits, trials = (1, 2) if request.quick else (_VALIDATING.get(column, _USUALLY_VALIDATING), _TRIALS)
+            options = given | {"splits": splits, "data_root": request.data_root}
+            best = api.tune(out=request.out / "studies" / name, trials=trials, verbose=request.verbose, **options)
+            how = f"The best of {trials} trials, by the mean validation score of {splits} of the splits or seeds"
+            tuning.write_settings(best | {"splits": None}, how, paths[-1])
+        return merged({"config": next(filter(Path.exists, paths)), **given})
+
+    def describe(self, run: api.Run, options: Settings) -> cells.Cell:
+        inputs, settings = parse(options)
+        plan = make_plan(read(None, inputs, task=settings.task), settings)
+        return super().describe(run, options) | {"pairing": asdict(comparison.Pairing.of(plan, run._results))}
+
+    def footer(self, table: Table, columns: list[str]) -> list[list[str]]:
+        ours, *baselines = self.rows
+        line = [f"`{ours}` less the best baseline (95%)"]
+        for column in columns:
+            scored = {row: cell for (row, own), cell in table.items() if own == column and "pairing" in cell}
+            if scored.keys() != self.rows.keys():
+                line.append(tables.NOT_RUN)
+                continue
+            sign = 1 if scored[ours]["higher_is_better"] else -1
+            best = max(baselines, key=lambda row: sign * np.nanmean(np.array(scored[row]["test"], float)))
+            found = comparison.Pairing(**scored[ours]["pairing"]).less(comparison.Pairing(**scored[best]["pairing"]))
+            spelled = "{:+.1f} ({:+.1f} to {:+.1f})" if sign > 0 else "{:+.3f} ({:+.3f} to {:+.3f})"
+            line.append(
+                spelled.format(*(value * (100 if sign > 0 else 1) for value in found)) if found else "undefined"
+            )
+        return [line]
