@@ -62,12 +62,15 @@ _VARIANTS = _models(*VARIANTS) | {f"{model}-point": {"model": model, "correlatio
 _SIZES = {f"width-{width}": {"model": "skn", "hidden": width} for width in (8, 16, 24, 32, 48)} | {
     f"layers-{layers}": {"model": "skn", "layers": layers} for layers in (2, 3, 4)
 }
-_ABLATIONS = _models("skn", "bkn") | {
+_ABLATIONS: dict[str, Settings] = _models("skn", "bkn") | {
     "skn-direct": {"model": "skn", "direct": True},
     "skn-random": {"model": "skn", "kernel": "random"},
     "skn-trainable": {"model": "skn", "kernel": "trainable"},
 }
-_TUNED_SETS = _sets((*_WEBKB, "actor", *_FILTERED)) | {"minesweeper": {"metric": "auroc"}, "cora": {"splits": 10}}
+_TUNED_SETS: dict[str, Settings] = _sets((*_WEBKB, "actor", *_FILTERED)) | {
+    "minesweeper": {"metric": "auroc"},
+    "cora": {"splits": 10},
+}
 _LINK_SETS = _sets(("disease", "airport")) | {"pubmed": {"splits": 1}}
 _FORM_SETS = _sets(("paths", "pendigits", "shrec11")) | _sets(("bace", "bbbp", "hiv"), splits=5)
 

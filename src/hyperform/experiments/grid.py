@@ -74,7 +74,7 @@ class Grid:
         return []
 
     def _measured(self, request: Request, settings: Settings, title: str) -> cells.Cell:
-        start, options = time.perf_counter(), settings | {"data_root": request.data_root}
+        start, options = time.perf_counter(), dict[str, Any](settings, data_root=request.data_root)
         out = request.out / "runs" / cells.key(settings) if self.resumes else None
         _log.info("Training %s", title)
         try:

@@ -47,9 +47,10 @@ def _spelled(scores: dict[str, Any], name: str) -> str:
 
 def _measured(request: Request, settings: Settings) -> cells.Cell:
     inputs, treebanks = _generated(request.out) if request.quick else ({}, find_treebanks(request.data_root))
-    options = settings | (inputs or {"data_root": request.data_root})
+    options: Settings = settings | (inputs or {"data_root": request.data_root})
     run = api.fit(out=request.out / "runs" / cells.key(settings), resume=True, verbose=request.verbose, **options)
-    probes, metrics = run.probe(*treebanks, verbose=request.verbose), run.metrics
+    files: Settings = dict(zip(("treebank", "val_treebank", "test_treebank"), treebanks, strict=False))
+    probes, metrics = run.probe(**files, verbose=request.verbose), run.metrics
     scores = {"val_bleu": metrics["val"][0], "bleu": metrics["test_mean"]}
     scores |= {name: metrics[name] for name in ("parameters", "signature")}
     return {"scores": scores, "probes": probes.replace(np.nan, None).to_dict("index")}

@@ -26,7 +26,7 @@ FORMAT_VERSION = 1
 # The HKConv paper's search comes first. A tuple is a range on a logarithmic scale, and a list the values to try.
 _SPACE: dict[str, Any] = {
     "lr": (3e-4, 3e-2),
-    "weight_decay": [0.0, 1e-5, 1e-4, 1e-3, 5e-3, 1e-2],
+    "weight_decay": [0.0, 1e-5, 1e-4, 1e-3, 5e-3, 1e-2, 3e-2],
     "dropout": [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7],
     "layers": [1, 2, 3, 4, 5],
     "hidden": [16, 32, 64, 128],
