@@ -8,7 +8,7 @@ from scipy import stats
 
 import hyperform
 from hyperform import InputError
-from hyperform.training import tuning
+from hyperform.training import search_space, tuning
 from hyperform.training.comparison import paired_interval
 from tests.helpers import town
 
@@ -104,8 +104,17 @@ def test_a_resumed_study_is_the_unbroken_one_whatever_the_test_labels(tmp_path, 
             hyperform.tune(out=tmp_path / "parts", trials=8, **PARTS | SEARCH | other)
 
 
+def test_three_trials_in_four_change_two_settings_of_the_best_so_far(tmp_path):
+    hyperform.tune(out=tmp_path, trials=8, **PARTS, **SEARCH)
+    trials = trials_of(tmp_path)
+    for number in (4, 5, 6):
+        best = max(trials[:number], key=lambda trial: trial.value)
+        assert sum(value != best.params[name] for name, value in trials[number].params.items()) == 2
+    assert "fixed_params" not in trials[7].system_attrs
+
+
 def test_a_trial_that_lags_is_pruned(tmp_path, monkeypatch):
-    monkeypatch.setattr(tuning, "_SPACE", {"lr": [0.01, 1e-9]})
+    monkeypatch.setattr(search_space, "_SPACE", {"lr": [0.01, 1e-9]})
     hyperform.tune(
         out=tmp_path, trials=10, model="mlp", epochs=25, share=0, bins=0, metric="rmse", **TOWN | {"target": "age"}
     )

@@ -16,7 +16,7 @@ def reproduce(
     name: Annotated[str, typer.Argument(help=f"One of: {_NAMES}")],
     out: Annotated[Path, typer.Option(help="The folder. What it holds is not run again.")] = Path("runs/reproduce"),
     quick: Annotated[bool, typer.Option("--quick", help="Only show that it works, on generated data.")] = False,
-    full: Annotated[bool, typer.Option("--full", help="Run every cell, and not just the results page's.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Run every cell, and not just the usual ones.")] = False,
     rows: Annotated[str, typer.Option(help="Run these rows, with commas between.")] = "",
     datasets: Annotated[str, typer.Option(help="Run these columns, or any other named sets.")] = "",
     configs: Annotated[Path | None, typer.Option(help="For tuned: settings to take in the place of a search.")] = None,

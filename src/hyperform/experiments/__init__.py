@@ -41,7 +41,7 @@ def reproduce(
         name: The experiment, as on the results page.
         out: The folder, which all experiments can share. What it holds is not run again.
         quick: Only show that it works: a few epochs on generated data, written to `out`/quick.
-        full: Run every cell of the table, and not just those that the results page has.
+        full: Run every cell of the table, and not just the usual ones.
         rows: Run these rows.
         datasets: Run these columns, or any other named sets.
         configs: For "tuned", a folder of settings to take in the place of a search, such as benchmarks/configs.

@@ -47,7 +47,7 @@ def placed_kernel_points(request: Request) -> pd.DataFrame:
     five, ten = (kernel_points(count, 2, space).double() for count in (5, 10))
     sets: dict[str, Tensor] = {"K = 5": five, "K = 5, translated": space.translate(five.new_tensor([0.4, 0.2]), five)}
     sets["K = 10"] = ten
-    (figure, places), rows = panels(len(sets), 2.8, 3.0, aspect=1), []
+    (figure, places), rows = panels(len(sets), 2.8, 3.2, aspect=1), []
     for axes, (title, points) in zip(places, sets.items(), strict=True):
         flat = points.numpy()
         axes.add_patch(Circle((0, 0), 1, fill=False, edgecolor=GREY))

@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from hyperform.data.writing import write_bytes
@@ -19,47 +20,16 @@ from hyperform.training.fitting import best_member
 from hyperform.training.loop import Diverged, Epoch
 from hyperform.training.member import find_device
 from hyperform.training.plan import Plan
+from hyperform.training.search_space import neighbour, search_space
 
 _log = logging.getLogger("hyperform")
 
 FORMAT_VERSION = 1
-# The HKConv paper's search comes first. A tuple is a range on a logarithmic scale, and a list the values to try.
-_SPACE: dict[str, Any] = {
-    "lr": (3e-4, 3e-2),
-    "weight_decay": [0.0, 1e-5, 1e-4, 1e-3, 5e-3, 1e-2, 3e-2],
-    "dropout": [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7],
-    "layers": [1, 2, 3, 4, 5],
-    "hidden": [16, 32, 64, 128],
-    "kernel_size": [2, 3, 4, 5, 6, 7, 8, 9],
-    "correlation": ["self", "point"],
-    "feature_dropout": [0.0, 0.2, 0.4, 0.6],
-    "share": [0.0, 0.5, 0.95],
-    "bins": [0, 16],
-    "norm": ["none", "batch"],
-    "learn_curvature": [False, True],
-    "virtual_node": [False, True],
-    "readout": ["forms", "centroid", "sum"],
-    "forms": [16, 32, 64],
-    "decoder": ["fermi-dirac", "margin"],
-    "hide": [0.1, 0.25, 0.5],
-    "neighbours": [3, 5, 10, 20],
-    "leaf_size": [1, 2, 3, 5, 10, 20],
-}
 _EPOCHS_A_REPORT = 5
+# Among a dozen settings, a free draw is seldom as good as the defaults. So only one trial in this many is free.
+_FREE_EVERY = 4
 _LOCKS = ".locks"
 _BY_MEMORY = {"fanout", "batch_size", "epochs", "patience"}
-
-
-def search_space(plan: Plan, given: set[str]) -> dict[str, Any]:
-    """What applies to the plan's model, and the user has not set."""
-    applies = defaults.for_model(str(plan.options.model), plan.dataset, plan.splits[0])
-    space = {name: values for name, values in _SPACE.items() if name in applies and name not in given}
-    if plan.options.bins is not None:
-        space.pop("bins", None)
-    if "placement" in applies and "layers" in space:
-        # The published networks count their linear layer.
-        space["layers"] = space["layers"][1:]
-    return space
 
 
 def search(plan: Plan, given: set[str], trials: int, out: Path, progress: Progress) -> dict[str, Any]:
@@ -82,6 +52,8 @@ def search(plan: Plan, given: set[str], trials: int, out: Path, progress: Progre
                     # Seeded by the count, so that a resumed study draws what an unbroken one would.
                     seed = plan.options.seed + done
                     study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=6, constant_liar=True)
+                    if (done + 1) % _FREE_EVERY:
+                        _enqueue_neighbour(study, space, seed, states)
                     trial = study.ask()
                     (alive := _sign_of_life(out, trial.number)).acquire()
             if done >= trials:
@@ -137,10 +109,12 @@ def _study(optuna: Any, plan: Plan, given: set[str], space: dict[str, Any], out:
     """A new study, or the one in `out` if it is of the same data and options; and the plan to follow in it."""
     journal, files = out / "study.jsonl", optuna.storages.journal
     backend = files.JournalFileBackend(str(journal), files.JournalFileOpenLock(str(journal)))
+    # Strong regularisation starts slowly, and must not be pruned for that.
+    spared = max(4 * _EPOCHS_A_REPORT, (plan.options.epochs or 0) // 10)
     try:
         study = optuna.create_study(
             storage=optuna.storages.JournalStorage(backend),
-            pruner=optuna.pruners.MedianPruner(n_startup_trials=4, n_warmup_steps=4 * _EPOCHS_A_REPORT),
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=4, n_warmup_steps=spared),
             study_name="hyperform",
             direction="maximize" if metrics.METRICS[str(plan.options.metric)].higher_is_better else "minimize",
             load_if_exists=True,
@@ -171,6 +145,15 @@ def _enqueue_defaults(study: Any, options: Options, space: dict[str, Any]) -> No
         tried = [trial.system_attrs.get("fixed_params") for trial in study.trials if trial.state.name != "FAIL"]
         if first | change not in tried:
             study.enqueue_trial(first | change)
+
+
+def _enqueue_neighbour(study: Any, space: dict[str, Any], seed: int, states: Any) -> None:
+    """A new trial near the best one, unless one is waiting."""
+    if study.get_trials(False, (states.COMPLETE,)) and not study.get_trials(False, (states.WAITING,)):
+        random, tried = np.random.default_rng(seed), [t.params for t in study.trials if t.state != states.FAIL]
+        drawn = (neighbour(study.best_params, space, random) for _ in range(100))
+        if settings := next((settings for settings in drawn if settings not in tried), None):
+            study.enqueue_trial(settings)
 
 
 def _objective(optuna: Any, trial: Any, plan: Plan, space: dict[str, Any], progress: Progress) -> float:
