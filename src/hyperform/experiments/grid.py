@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -44,14 +45,11 @@ class Grid:
         shown = columns if request.quick else list(dict.fromkeys([*self.columns, *columns]))
         for column in set(columns) - self.columns.keys():
             check_named(column)
-        table: Table = {}
-        for column in shown:
-            for row in self.rows:
-                wanted = row in rows and column in columns
-                if settings := self.settings(request, row, column, wanted):
-                    measure = partial(self._measured, request, settings, f"{row} on {column}")
-                    if cell := cells.kept(request.out, settings, measure if wanted else None):
-                        table[row, column] = cell
+        for column, row in product(columns, rows):
+            self._cell(request, row, column, wanted=True)
+        # Read last, since other processes may have filled other cells meanwhile.
+        found = {(row, column): self._cell(request, row, column, False) for column, row in product(shown, self.rows)}
+        table = {place: cell for place, cell in found.items() if cell}
         lines = [[f"`{row}`", *(_spelled(table.get((row, column))) for column in shown)] for row in self.rows]
         tables.write(request, self.title, ["", *shown], [*lines, *self.footer(table, shown)])
         return pd.DataFrame(_raw(table), columns=_RAW)
@@ -72,6 +70,12 @@ class Grid:
 
     def footer(self, table: Table, columns: list[str]) -> list[list[str]]:
         return []
+
+    def _cell(self, request: Request, row: str, column: str, wanted: bool) -> cells.Cell | None:
+        if (settings := self.settings(request, row, column, wanted)) is None:
+            return None
+        measure = partial(self._measured, request, settings, f"{row} on {column}")
+        return cells.kept(request.out, settings, measure if wanted else None)
 
     def _measured(self, request: Request, settings: Settings, title: str) -> cells.Cell:
         start, options = time.perf_counter(), dict[str, Any](settings, data_root=request.data_root)

@@ -35,7 +35,7 @@ class Request:
     def chosen_rows(self, known: Collection[str], usual: Collection[str]) -> list[str]:
         for row in self.rows:
             check_choice("Each of --rows", row, known)
-        return self.rows or list(known if self.full else usual)
+        return self.rows or [row for row in known if self.full or row in usual]
 
 
 # It writes its table or figure, and returns its raw scores.

@@ -23,13 +23,12 @@ _TITLE = "Table 8: BLEU on Multi30k's test2016, English to German, and probes on
 
 def conduct(request: Request) -> pd.DataFrame:
     request.refuse("configs", "datasets")
-    wanted, scores = request.chosen_rows(_MODELS, _MODELS), dict[str, dict[str, Any]]()
-    chain: dict[str, Any] = {}
+    for model in request.chosen_rows(_MODELS, _MODELS):
+        settings = _settings(request, model)
+        cells.kept(request.out, settings, partial(_measured, request, settings))
+    scores, chain = dict[str, dict[str, Any]](), dict[str, Any]()
     for model in _MODELS:
-        # No patience runs out, so that all take the same steps.
-        settings = {"dataset": "multi30k", "model": model, "epochs": 16, "patience": 16}
-        settings |= {"dataset": "reversals", "epochs": 1, "layers": 1, "hidden": 8} if request.quick else {}
-        cell = cells.kept(request.out, settings, partial(_measured, request, settings) if model in wanted else None)
+        cell = cells.kept(request.out, _settings(request, model), None)
         scores[f"`{model}`"] = {**cell["scores"], **cell["probes"]["trained"]} if cell else {}
         if cell:
             scores[f"`{model}`, untrained"], chain = cell["probes"]["untrained"], cell["probes"]["linear chain"]
@@ -37,6 +36,13 @@ def conduct(request: Request) -> pd.DataFrame:
     lines = [[row, *(_spelled(own, name) for name in _SCORES)] for row, own in scores.items()]
     tables.write(request, _TITLE, ["", *(heading for heading, _ in _SCORES.values())], lines)
     return pd.DataFrame([{"row": row.replace("`", ""), **own} for row, own in scores.items() if own])
+
+
+def _settings(request: Request, model: str) -> Settings:
+    if request.quick:
+        return {"dataset": "reversals", "model": model, "epochs": 2, "layers": 1, "hidden": 8}
+    # No patience runs out, so that all take the same steps.
+    return {"dataset": "multi30k", "model": model, "epochs": 16, "patience": 16}
 
 
 def _spelled(scores: dict[str, Any], name: str) -> str:
