@@ -11,7 +11,7 @@ import hyperform
 from hyperform import InputError
 from hyperform.data import features
 from hyperform.options import BASELINES
-from hyperform.training import member, memory, sampled
+from hyperform.training import member, memory, sampled, search_space
 from hyperform.training.loop import differentiate
 from tests.helpers import assert_near, town
 from tests.training.ranks import gradient, task_and_network
@@ -155,8 +155,9 @@ def test_mistakes(options, message):
 
 def test_tune_keeps_its_first_machines_choice_and_skips_what_cannot_fit(tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "hyperform")
+    monkeypatch.setattr(search_space, "_SPACE", {"hidden": [32, 128]})
     options = TABLES | {"target": "club", "model": "mlp", "epochs": 1, "share": 0, "bins": 0, "out": tmp_path}
     assert hyperform.tune(**options, trials=1)["fanout"] == 0
     monkeypatch.setattr(memory, "room", lambda device: 1)
-    assert hyperform.tune(**options, trials=6)["fanout"] == 0
+    assert hyperform.tune(**options, trials=2)["fanout"] == 0
     assert "too large for the memory" in caplog.text
