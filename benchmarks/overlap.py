@@ -1,4 +1,4 @@
-"""What splits that overlap do to a score: python benchmarks/overlap.py [NAME ...]
+"""What splits that overlap do to a score: python benchmarks/overlap.py [NAME:MODEL ...]
 
 A split for two classes draws from the nodes whose label is not 0, and from those whose label is not 1. With more
 classes most nodes are in both lists, so that a test node of one is often a training node of the other.
@@ -65,6 +65,5 @@ def measure(name: str, model: str) -> str:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("cornell", "actor"):
-        for model in ("mlp", "skn"):
-            print(measure(name, model), flush=True)
+    for request in sys.argv[1:] or ("cornell:mlp", "cornell:skn", "actor:mlp"):
+        print(measure(*request.split(":")), flush=True)

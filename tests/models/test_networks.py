@@ -62,3 +62,12 @@ def test_layers_import_no_reader_and_help_no_torch():
         "sklearn",
     }
     assert not loaded("hyperform.cli") & {"torch", "numpy"}
+
+
+@pytest.mark.parametrize("variant", ["skn", "bkn"])
+def test_a_published_network_enters_through_its_embedding(variant):
+    model = PublishedHKN(variant, 6, 4, 2, c=0.7).double()
+    x = (torch.randn(4, 6).double() * torch.tensor([[0], [0.01], [1], [1e6]])).requires_grad_()
+    found, expected = model.enter(x), model.input(model.embedding(x))
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(out.sin().sum(), x) for out in (found, expected)))

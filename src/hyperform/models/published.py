@@ -24,6 +24,7 @@ VARIANTS = {
 # Features are embedded within this distance of the origin, and each layer's input kept under this norm.
 _FEATURE_NORM = 2.0
 _POINT_NORM = 16.0
+_LEAST_NORM = 1e-10
 
 
 class PublishedHKN(Encoder):
@@ -80,7 +81,10 @@ class PublishedHKN(Encoder):
         self.output = None if out_channels is None else layer(hidden_channels, out_channels, self.space)
 
     def enter(self, x: Tensor) -> Tensor:
-        return self.input(self.embedding(x.to_dense()))
+        # The embedding only scales each row, so it is enough to embed the norms. Features can be many.
+        x = x.to_dense().to(result_type(x))
+        norm = x.norm(dim=1, keepdim=True).clamp_min(_LEAST_NORM)
+        return self.input(x * (self.embedding(norm) / norm))
 
     def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
         seen = self.space.lower(hyperboloid.bound(self.tau(self.space.lift(x)), _POINT_NORM), result_type(x))
