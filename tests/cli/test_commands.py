@@ -7,25 +7,17 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from hyperform.cli import main
 from tests.helpers import molecules, town
 
 TABLES = ["--edges", "edges.csv", "--nodes", "nodes.csv"]
 
 
 @pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    """Runs `hyperform` in a folder with the town's tables, and gives its status, output and messages."""
-    monkeypatch.chdir(tmp_path)
+def command(command):
+    """With the town's tables in its folder."""
     for table, name in zip(town(), ("nodes.csv", "edges.csv"), strict=True):
         table.to_csv(name, index=False)
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main([str(argument) for argument in arguments])
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+    return command
 
 
 def test_train_says_what_it_inferred_and_flags_override_the_config(command):

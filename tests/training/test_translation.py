@@ -12,7 +12,6 @@ from scipy.stats import spearmanr
 
 import hyperform
 from hyperform import InputError
-from hyperform.cli import main
 from hyperform.data.treebank import read_treebank
 from hyperform.options import parse
 from hyperform.training import loop
@@ -29,18 +28,6 @@ TINY = SMALL | reversals(40) | {"hidden": 8, "epochs": 3, "dropout": 0.1, "batch
 def reverser(tmp_path_factory):
     out = tmp_path_factory.mktemp("reverser") / "run"
     return hyperform.fit(**reversals(1500), **SMALL | {"heads": 4, "layers": 2}, epochs=10, max_length=6, out=out)
-
-
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main([str(argument) for argument in arguments])
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_it_learns_to_reverse_and_its_score_can_be_computed_again(reverser):

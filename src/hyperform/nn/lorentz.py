@@ -29,11 +29,10 @@ class LorentzLinear(nn.Module):
         joins: int = 1,
         heads: int = 1,
         scale: float = 10.0,
-        gain: float = 1.0,
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        self.joins, self.heads, self.scale, self.gain, self.dropout = joins, heads, scale, gain, nn.Dropout(dropout)
+        self.joins, self.heads, self.scale, self.dropout = joins, heads, scale, nn.Dropout(dropout)
         self.linear = nn.Linear(in_channels + joins, out_channels + heads)  # the vectors, and then the gates
         self.log_scale = nn.Parameter(torch.empty(heads))
         self.reset_parameters()
@@ -41,7 +40,7 @@ class LorentzLinear(nn.Module):
     @torch.no_grad()
     def reset_parameters(self) -> None:
         self.linear.bias.zero_()
-        vector = nn.init.xavier_uniform_(self.linear.weight.zero_()[: -self.heads], self.gain)
+        vector = nn.init.xavier_uniform_(self.linear.weight.zero_()[: -self.heads])
         # Times are large and all alike, and would drown what tells the points apart.
         vector.unflatten(1, (self.joins, -1))[..., 0] = 0
         self.log_scale.fill_(math.log(self.scale))

@@ -12,15 +12,21 @@ Array = np.ndarray
 
 
 @helper
-def _dot(x: Array, y: Array, i: int, skip: int = 0) -> float:
-    """`x[i] . y[i, skip:]`."""
-    whole, products = x.shape[1] // LANES * LANES, full_like(x, 0)
-    for c in range(0, whole, LANES):
+def _dot_in(x: Array, y: Array, i: int, first: int, n: int, skip: int = 0) -> float:
+    """`x[i] . y[i, skip:]` over n columns from the `first`."""
+    whole, products = first + n // LANES * LANES, full_like(x, 0)
+    for c in range(first, whole, LANES):
         products += load(x, i, c) * load(y, i, c + skip)
     result = total(products)
-    for c in range(whole, x.shape[1]):
+    for c in range(whole, first + n):
         result += x[i, c] * y[i, c + skip]
     return result
+
+
+@helper
+def _dot(x: Array, y: Array, i: int, skip: int = 0) -> float:
+    """`x[i] . y[i, skip:]`."""
+    return _dot_in(x, y, i, 0, x.shape[1], skip)
 
 
 @kernel
@@ -95,18 +101,6 @@ def through_centroid(sums: Array, d_out: Array, d_sums: Array, start: int, stop:
         d_sums[i, 0] = -radial * sums[i, 0]
         for c in range(d_out.shape[1]):
             d_sums[i, 1 + c] = inverse_norm * d_out[i, c] + radial * sums[i, 1 + c]
-
-
-@helper
-def _dot_in(x: Array, y: Array, i: int, first: int, n: int) -> float:
-    """`x[i] . y[i]` over n columns from the `first`."""
-    whole, products = first + n // LANES * LANES, full_like(x, 0)
-    for c in range(first, whole, LANES):
-        products += load(x, i, c) * load(y, i, c)
-    result = total(products)
-    for c in range(whole, first + n):
-        result += x[i, c] * y[i, c]
-    return result
 
 
 @helper
