@@ -178,10 +178,13 @@ class Options(_Settings):
     kernel: str | None = _setting("How kernel points are placed.", choices=("optimal", "random", "trainable"))
     correlation: str | None = _setting("self is Eq. 10, and point Eq. 9.", choices=("self", "point"))
     aggr: str | None = _setting("How neighbours are averaged.", choices=("mean", "attention", "gin"))
-    direct: bool = _setting("The paper's ablation, which maps neighbours without translating them.", False)
+    direct: bool = _setting("Map each neighbour itself, and not its position relative to the node.", False)
     curvature: float | None = _setting("The c of the curvature -c.", above=0)
     learn_curvature: bool = _setting("Learn the curvature.", False)
     share: float | None = _setting("The neighbours' share. Default: chosen on validation.", least=0, most=1)
+    base: str | None = _setting(
+        "hkn: how a node and its neighbours are joined. The sum also tells of degrees.", choices=("centroid", "sum")
+    )
     placement: str | None = _setting(
         "Published models: activation and dropout on each edge, as printed, or on each node, which is faster.",
         choices=("edge", "node"),

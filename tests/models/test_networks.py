@@ -40,12 +40,24 @@ def test_training_runs_fused_without_being_asked(monkeypatch, name):
     assert all(parameter.grad.any() for parameter in model.parameters())
 
 
-def test_sparse_features_give_what_dense_ones_do():
-    model, x = HKN(40, 19, 1), torch.randn(6, 40) * (torch.rand(6, 40) < 0.2)
+@pytest.mark.parametrize("name", ["hkn", "skn", "lkn", "bkn"])
+def test_sparse_features_give_what_dense_ones_do(name):
+    model = HKN(40, 19, 1) if name == "hkn" else PublishedHKN(name, 40, 19, 2, c=0.7, learn_curvature=True)
+    x = torch.randn(6, 40) * (torch.rand(6, 40) < 0.2) * (torch.arange(6) != 2).unsqueeze(1)
     outputs = [model(form, EDGES) for form in (x, x.to_sparse(), x.to_sparse_csr())]
-    gradients = [torch.autograd.grad(out.square().sum(), model.input.weight)[0] for out in outputs]
+    gradients = [torch.autograd.grad(out.square().sum(), [*model.input.parameters()]) for out in outputs]
     assert outputs[0].shape == (6, 19)
     assert_close(outputs[1:] + gradients[1:], outputs[:1] * 2 + gradients[:1] * 2)
+    with pytest.raises(ValueError, match="needs 40 features, not 41"):
+        model(torch.ones(6, 41).to_sparse(), EDGES)
+
+
+@pytest.mark.parametrize("variant", ["skn", "lkn"])
+def test_sparse_features_are_dropped_as_dense_ones_are(variant):
+    model, x = PublishedHKN(variant, 2, 3, 1, dropout=0.5).double(), torch.tensor([[0.5, -2.0]]).double().repeat(200, 1)
+    dense, sparse = (model.enter(form).round(decimals=9).unique(dim=0) for form in (x, x.to_sparse()))
+    assert len(dense) == (8 if variant == "skn" else 4)
+    assert_close(sparse, dense)
 
 
 def test_layers_import_no_reader_and_help_no_torch():

@@ -14,14 +14,16 @@ RING = torch.tensor([[0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 2], [1, 2, 3, 4, 0, 4, 0,
 
 
 @pytest.mark.parametrize("share", [0.0, 0.3, 1.0])
-def test_block_follows_its_formula(share):
-    space, block, x = Lorentz(), HKBlock(3, share=share).double(), points(5, 3, radius=2)
+@pytest.mark.parametrize("base", ["centroid", "sum"])
+def test_block_follows_its_formula(share, base):
+    space, block, x = Lorentz(), HKBlock(3, share=share, base=base).double(), points(5, 3, radius=2)
     weight = torch.tensor([1, 2, 3, 4, 5, 5, 1, 2, 3, 4, 6, 6]).double()
     normalised, values = gcn_norm(RING, weight)
     mixture = (1 - share) * torch.eye(5).double() + share * to_dense_adj(normalised, edge_attr=values)[0].T
     seen = x.relu() / (1 + x.relu().square().sum(1, keepdim=True) / 64).sqrt()
     update = block.step * block.conv(seen, RING, edge_weight=weight)
-    assert_close(block(x, RING, edge_weight=weight), space.translate(space.centroid(x, mixture), update))
+    mixed = space.centroid(x, mixture) if base == "centroid" else mixture @ x
+    assert_close(block(x, RING, edge_weight=weight), space.translate(mixed, update))
 
 
 @pytest.mark.parametrize("model", MODELS)

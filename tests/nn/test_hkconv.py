@@ -140,6 +140,7 @@ def test_a_bad_index_raises(backend, row, index):
     [
         ({"backend": "fused", "act": "relu"}, {}, "cannot serve act"),
         ({"backend": "fused", "aggr": "gin"}, {}, "cannot serve aggr"),
+        ({"backend": "fused", "relative": False, "correlation": "point"}, {}, "cannot serve relative=False with"),
         ({}, {"edge_weight": -torch.ones(11)}, "negative"),
         ({}, {"edge_weight": torch.ones(10)}, "10 rows for 11 edges"),
         ({}, {"edge_attr": torch.ones(11, 2)}, "edge_dim=None"),

@@ -32,6 +32,19 @@ def test_every_variant_with_edge_values(options, model, dtype, tolerance):
     assert_agree(conv, x, torch.randint(40, (2, 301)), *(t.to(dtype) for t in values), tolerance=tolerance)
 
 
+@pytest.mark.parametrize("linear", ["spatial", "tangent"])
+@pytest.mark.parametrize("aggr", ["mean", "attention"])
+@pytest.mark.parametrize("with_values", [False, True])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.float64, 1e-11)])
+def test_the_direct_layer(linear, aggr, with_values, dtype, tolerance):
+    conv = HKConv(5, 7, 3, linear=linear, aggr=aggr, relative=False, edge_dim=3 if with_values else None)
+    values = (torch.randn(60, 3).to(dtype) / 2, torch.rand(60).to(dtype)) if with_values else ()
+    inputs = points(40, 5, radius=3, dtype=dtype), torch.randint(40, (2, 60)), *values
+    conv = perturbed(conv).to(dtype)
+    for actual, expected in zip(results(conv, "fused", *inputs), results(conv, "reference", *inputs), strict=True):
+        assert_near(actual, expected, tolerance)
+
+
 @every_variant
 @pytest.mark.parametrize("radius", [3.4, 5, 8])
 @pytest.mark.parametrize("width", [2, 32])

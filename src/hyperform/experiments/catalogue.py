@@ -68,7 +68,8 @@ _ABLATIONS: dict[str, Settings] = _models("skn", "bkn") | {
     "skn-trainable": {"model": "skn", "kernel": "trainable"},
 }
 _TUNED_SETS: dict[str, Settings] = _sets((*_WEBKB, "actor", *_FILTERED)) | {
-    "minesweeper": {"metric": "auroc"},
+    # Its trials are deep and slow to settle, so the search keeps to narrow networks and fewer epochs.
+    "minesweeper": {"metric": "auroc", "hidden": 16, "epochs": 300},
     "cora": {"splits": 10},
 }
 _LINK_SETS = _sets(("disease", "airport")) | {"pubmed": {"splits": 1}}
@@ -87,7 +88,8 @@ class _Forms(Grid):
 GRIDS = {
     "tuned": Tuned(
         "Tuned models: test accuracy in %, or on minesweeper AUROC, on the ten published splits or with ten seeds.",
-        rows := _models("hkn", "mlp", "gcn", "sage"),
+        # With `direct`, the other correlation has no fused kernel, and would take most of the time.
+        rows := {"hkn": {"model": "hkn", "correlation": "self"}} | _models("mlp", "gcn", "sage"),
         _TUNED_SETS,
         rows,
         _TUNED_SETS,

@@ -17,10 +17,16 @@ class FeatureLayer(nn.Linear):
     def forward(self, x: Tensor) -> Tensor:
         if x.layout == torch.strided:
             return super().forward(functional.dropout(x, self.dropout, self.training))
-        if x.size(1) != self.in_features:
-            raise ValueError(f"The network needs {self.in_features} features, not {x.size(1)}.")
-        # Each stored value is an edge from its feature to its node. Dropout leaves the zeros alone anyway.
-        entries = x.to_sparse_coo().coalesce()
-        node, feature = entries.indices()
-        values = functional.dropout(entries.values(), self.dropout, self.training)
+        # Dropout leaves the zeros alone anyway.
+        values, feature, node = stored_values(x, self.in_features)
+        values = functional.dropout(values, self.dropout, self.training)
         return neighbour_sum(self.weight.T, values, feature, node, x.size(0)) + self.bias
+
+
+def stored_values(x: Tensor, features: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The values of a sparse matrix, each as the weight of an edge from its feature to its node."""
+    if x.size(1) != features:
+        raise ValueError(f"The network needs {features} features, not {x.size(1)}.")
+    entries = x.to_sparse_coo().coalesce()
+    node, feature = entries.indices()
+    return entries.values(), feature, node

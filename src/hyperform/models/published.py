@@ -2,16 +2,20 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from hyperform.errors import check_choice
 from hyperform.geometry import hyperboloid
-from hyperform.geometry.precision import result_type
+from hyperform.geometry.precision import result_type, widen
 from hyperform.geometry.spaces import as_space
 from hyperform.models.encoder import Encoder
+from hyperform.models.inputs import stored_values
 from hyperform.nn import DistanceOutput, HKConv, HyperbolicEmbedding, HyperbolicLinear, TangentOutput
 from hyperform.nn.activation import Tau
 from hyperform.ops.hops import Hop
+from hyperform.ops.linear import SpatialMaps, Transform
+from hyperform.ops.neighbours import neighbour_sum
 
 # The model of hyperbolic space, the linear layer, the aggregation and the output layer (Section 4.5).
 VARIANTS = {
@@ -81,10 +85,29 @@ class PublishedHKN(Encoder):
         self.output = None if out_channels is None else layer(hidden_channels, out_channels, self.space)
 
     def enter(self, x: Tensor) -> Tensor:
+        if x.layout != torch.strided:
+            return self._enter_sparse(x)
         # The embedding only scales each row, so it is enough to embed the norms. Features can be many.
-        x = x.to_dense().to(result_type(x))
+        x = x.to(result_type(x))
         norm = x.norm(dim=1, keepdim=True).clamp_min(_LEAST_NORM)
         return self.input(x * (self.embedding(norm) / norm))
+
+    def _enter_sparse(self, x: Tensor) -> Tensor:
+        """A row is a point on its own line through the origin, so the layer is restricted to that line."""
+        values, feature, node = stored_values(x, self.input.in_channels)
+        values = widen(values)
+        norm = values.new_zeros(len(x)).index_add(0, node, values.square()).clamp_min(_LEAST_NORM**2).sqrt()
+        direction, maps = values / norm[node], self.input.maps()
+
+        def restricted(weight: Tensor, drop: Transform) -> Tensor:
+            time, space = weight[0].tensor_split([-x.size(1)], 1)
+            along = neighbour_sum(space.T, drop(direction), feature, node, len(x))
+            return torch.cat([time * drop(time.new_ones(len(x), 1, time.size(1))), along.unsqueeze(2)], 2).unsqueeze(1)
+
+        maps = maps._replace(weight=restricted(maps.weight, self.input.tau))
+        if isinstance(maps, SpatialMaps):
+            maps = maps._replace(gate_weight=restricted(maps.gate_weight, nn.Identity()))
+        return self.space.lower(maps(self.space.lift(self.embedding(norm.unsqueeze(1)))).squeeze(1), result_type(x))
 
     def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
         seen = self.space.lower(hyperboloid.bound(self.tau(self.space.lift(x)), _POINT_NORM), result_type(x))

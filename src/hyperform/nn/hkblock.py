@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from hyperform.errors import check_choice
 from hyperform.geometry.precision import widen
 from hyperform.geometry.spaces import Space
 from hyperform.nn.activation import Activation, Tau
@@ -36,6 +37,8 @@ class HKBlock(nn.Module):
             neighbours tend to be alike, and 0 where they do not. 0 and 1 stay fixed.
         act: The activation in tau.
         dropout: The dropout in tau.
+        base: "centroid", or "sum": the sum of the Lorentz coordinates under the same weights. It lies farther
+            out where a node has more neighbours than they have, and so tells the network about degrees.
         **conv_options: The other arguments of `HKConv`.
 
     Shapes: as for `HKConv`.
@@ -54,12 +57,14 @@ class HKBlock(nn.Module):
         share: float = 0.5,
         act: Activation = "relu",
         dropout: float = 0.0,
+        base: str = "centroid",
         **conv_options: Any,
     ) -> None:
         super().__init__()
         if not 0 <= share <= 1:
             raise ValueError(f"share must lie in [0, 1], not {share}.")
-        self.channels, self.initial_share = channels, share
+        check_choice("base", base, ("centroid", "sum"))
+        self.channels, self.initial_share, self.base = channels, share, base
         self.tau = Tau(act, dropout)
         self.conv = HKConv(channels, channels, kernel_size, manifold, **conv_options)
         self.share_logit = nn.Parameter(torch.empty(())) if 0 < share < 1 else None
@@ -92,7 +97,8 @@ class HKBlock(nn.Module):
         edges, edge_attr, edge_weight = self.conv._arrange(edge_index, edge_attr, edge_weight, size)
         update = self.conv._convolve(seen, centres, edges, edge_attr, edge_weight, dtype)
         share = 1.0 if self.share_logit is None else self.share_logit.sigmoid()
-        base = gcn_centroid(source, target, edges, edge_weight, share, _cut) if self.initial_share else target
+        mix = gcn_centroid if self.base == "centroid" else _gcn_sum
+        base = mix(source, target, edges, edge_weight, share, _cut) if self.initial_share else target
         return self.conv.space.lower(nodes.carry(base, update, widen(self.step).expand(len(base), 1)), dtype)
 
     def _seen(self, x: Tensor) -> Tensor:
@@ -106,6 +112,18 @@ def gcn_centroid(
     source: Tensor, target: Tensor, edges: Edges, edge_weight: Tensor | None, share: Tensor | float, cut: Cut | None
 ) -> Tensor:
     """On the hyperboloid: the centroid of each target, and with this share of its neighbourhood."""
+    return nodes.blend(target, *_gcn_terms(source, edges, edge_weight, share, cut))
+
+
+def _gcn_sum(source: Tensor, target: Tensor, *graph: Any) -> Tensor:
+    around, own_weight, weight = _gcn_terms(source, *graph)
+    return own_weight * target + weight * around[:, 1:]
+
+
+def _gcn_terms(
+    source: Tensor, edges: Edges, edge_weight: Tensor | None, share: Tensor | float, cut: Cut | None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """For each target: a sum of its neighbours' [t; x], its own weight, and the weight of that sum."""
     (j, i), (sources, targets) = edges.index, edges.size
     weight = source.new_ones(j.size(0)) if edge_weight is None else widen(edge_weight)
     if cut is None:
@@ -116,5 +134,4 @@ def gcn_centroid(
         weight = weight * cut.scale[i]
     # A weight of 1 / sqrt(out_degree_j in_degree_i) on each edge, and 1 / in_degree_i on the self loop.
     around = neighbour_sum(nodes.weigh(source, out_degree.rsqrt().unsqueeze(1)), weight, j, i, targets)
-    own_weight = (1 - share + share / in_degree).unsqueeze(1)
-    return nodes.blend(target, around, own_weight, (share * in_degree.rsqrt()).unsqueeze(1))
+    return around, (1 - share + share / in_degree).unsqueeze(1), (share * in_degree.rsqrt()).unsqueeze(1)

@@ -42,7 +42,8 @@ class HKConv(MessagePassing):
         correlation: "self" (Eq. 10), or "point" (Eq. 9), which measures from :math:`x_j \ominus x_i`.
         aggr: "mean" (Eq. 11); "attention", whose weights are a softmax of a linear score of
             `logmap0` of :math:`x'_j`; or "gin" (Eq. 12), with a linear layer before the mean and one after.
-        relative: False is the "direct" ablation of Appendix E, which maps :math:`x_j` itself.
+        relative: False is the "direct" ablation of Appendix E, which maps :math:`x_j` itself. With
+            `correlation="point"` it rules out the fused kernel.
         act: An activation of the relative feature. It rules out the fused kernel.
         dropout: Dropout of the relative feature. It rules out the fused kernel.
         edge_dim: The size of edge features, which are mapped linearly and added to each map's vector and gate.

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from hyperform.ops import fused, reference
+from hyperform.ops import direct, fused, reference
 from hyperform.ops.edges import Edges
 from hyperform.ops.filter import Filter
 
@@ -26,4 +26,5 @@ def hkconv(
         raise ValueError(f'The fused kernel cannot serve {obstacle}. Use backend="auto".')
     if backend == "reference" or obstacle:
         return reference.hkconv(layer, x_source, x_target, edges, edge_attr, edge_weight)
-    return fused.hkconv(layer, x_source, x_target, edges, edge_attr, edge_weight, accuracy)
+    serve = fused.hkconv if layer.relative else direct.hkconv
+    return serve(layer, x_source, x_target, edges, edge_attr, edge_weight, accuracy)

@@ -26,7 +26,7 @@ class Filter(NamedTuple):
             return "act or dropout"
         if self.message_map is not None:
             return 'aggr="gin"'
-        return None if self.relative else "relative=False"
+        return 'relative=False with correlation="point"' if self.point_correlation and not self.relative else None
 
     def tensors(self) -> list[Tensor | None]:
         """All that may take a gradient."""

@@ -16,7 +16,9 @@ NO_DIRECTION = 1e-24
 
 
 def _product(weight: Tensor, x: Tensor) -> Tensor:
-    """`[K, n, m]`, `[..., m]` -> `[..., K, n]`."""
+    """`[K, n, m]`, `[..., m]` -> `[..., K, n]`. Each of N points may have its own weight, in `[N, K, n, m]`."""
+    if weight.dim() == 4:
+        return (weight * x[:, None, None]).sum(-1)
     return (x @ weight.flatten(0, 1).T).unflatten(-1, weight.shape[:2])
 
 

@@ -116,7 +116,7 @@ def for_model(model: str, dataset: Dataset, split: Split) -> Settings:
 def _own(model: str, norm: str) -> Settings:
     """What only some of the stacks of layers have."""
     if model == "hkn":
-        return _CONVOLUTION | {"norm": norm}
+        return _CONVOLUTION | {"norm": norm, "base": "centroid"}
     return {"norm": norm} if model in EUCLIDEAN else {"curvature": 1.0, "learn_curvature": False}
 
 

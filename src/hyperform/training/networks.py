@@ -88,7 +88,8 @@ def _encoder(given: Any, inputs: Preparation, out_channels: int | None) -> Any:
     conv |= {"edge_dim": inputs.edge_dim, "relative": not given.direct}
     if given.model == "hkn":
         norm = "batch_norm" if given.norm == "batch" else None
-        return HKN(*sizes, manifold=space, feature_dropout=given.feature_dropout, norm=norm, share=given.share, **conv)
+        block = conv | {"share": given.share, "base": given.base}
+        return HKN(*sizes, manifold=space, feature_dropout=given.feature_dropout, norm=norm, **block)
     # A negated distance cannot take every value.
     output = "tangent" if given.objective == "regression" else None
     return PublishedHKN(given.model, *sizes, given.placement, output, given.curvature, given.learn_curvature, **conv)

@@ -13,14 +13,13 @@ from filelock import FileLock, Timeout
 
 from hyperform.data.writing import write_bytes
 from hyperform.errors import InputError, require
-from hyperform.options import Options
-from hyperform.training import defaults, folder, memory, metrics
+from hyperform.training import folder, memory, metrics
 from hyperform.training.console import Progress
 from hyperform.training.fitting import best_member
 from hyperform.training.loop import Diverged, Epoch
 from hyperform.training.member import find_device
 from hyperform.training.plan import Plan
-from hyperform.training.search_space import neighbour, search_space
+from hyperform.training.search_space import neighbour, search_space, starts
 
 _log = logging.getLogger("hyperform")
 
@@ -43,7 +42,7 @@ def search(plan: Plan, given: set[str], trials: int, out: Path, progress: Progre
         with (turn := _turn(out)):
             study, plan = _study(optuna, plan, given, space, out)
             _still_running(study, out, states)
-            _enqueue_defaults(study, plan.options, space)
+            _enqueue_starts(study, starts(plan, space))
         while True:
             with turn:
                 running = _still_running(study, out, states)
@@ -137,14 +136,12 @@ def _study(optuna: Any, plan: Plan, given: set[str], space: dict[str, Any], out:
     return study, plan
 
 
-def _enqueue_defaults(study: Any, options: Options, space: dict[str, Any]) -> None:
-    choices = defaults.choices(options)
-    first = {name: choices[name][0] if name in choices else getattr(options, name) for name in space}
-    for change in [{}, *({name: value} for name, values in choices.items() for value in values[1:])]:
-        # What has been tried stands, unless its worker was stopped.
-        tried = [trial.system_attrs.get("fixed_params") for trial in study.trials if trial.state.name != "FAIL"]
-        if first | change not in tried:
-            study.enqueue_trial(first | change)
+def _enqueue_starts(study: Any, first: list[dict[str, Any]]) -> None:
+    # What has been tried stands, unless its worker was stopped.
+    tried = [trial.system_attrs.get("fixed_params") for trial in study.trials if trial.state.name != "FAIL"]
+    for settings in first:
+        if settings not in tried:
+            study.enqueue_trial(settings)
 
 
 def _enqueue_neighbour(study: Any, space: dict[str, Any], seed: int, states: Any) -> None:
