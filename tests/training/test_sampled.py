@@ -32,6 +32,7 @@ def job(**given):
     [
         {},
         {"edge_features": "cost", "aggr": "attention", "directed": True, "layers": 3, "degree_features": True},
+        {"base": "sum", "direct": True},
         *({"model": model, "directed": True} for model in BASELINES if model != "forest"),
         *({"model": model, "edge_features": "cost"} for model in ("gat", "gin")),
         *({"model": model, "share": None} for model in ("skn", "bkn-iso")),

@@ -105,12 +105,27 @@ def test_a_resumed_study_is_the_unbroken_one_whatever_the_test_labels(tmp_path, 
 
 
 def test_three_trials_in_four_change_two_settings_of_the_best_so_far(tmp_path):
-    hyperform.tune(out=tmp_path, trials=8, **PARTS, **SEARCH)
+    hyperform.tune(out=tmp_path, trials=12, **PARTS, **SEARCH)
     trials = trials_of(tmp_path)
-    for number in (4, 5, 6):
+    for number in (8, 9, 10):
         best = max(trials[:number], key=lambda trial: trial.value)
         assert sum(value != best.params[name] for name, value in trials[number].params.items()) == 2
-    assert "fixed_params" not in trials[7].system_attrs
+    assert "fixed_params" not in trials[11].system_attrs
+
+
+def test_a_search_on_nodes_starts_from_several_settings_and_keeps_what_is_given(tmp_path):
+    for name, given in {"free": {}, "given": {"direct": False, "base": "centroid"}}.items():
+        hyperform.tune(out=tmp_path / name, trials=5, **PARTS, epochs=1, bins=0, **given)
+    free, given = ([trial.params for trial in trials_of(tmp_path / name)] for name in ("free", "given"))
+    assert [(own["share"], own["direct"], own["base"], own["layers"]) for own in free] == [
+        (0, False, "centroid", 2),
+        (0.95, False, "centroid", 2),
+        (0, True, "centroid", 2),
+        (0.95, True, "sum", 2),
+        (0, True, "centroid", 8),
+    ]
+    assert given[-1]["layers"] == 8
+    assert not any(own.keys() & {"direct", "base"} for own in given)
 
 
 def test_a_trial_that_lags_is_pruned(tmp_path, monkeypatch):

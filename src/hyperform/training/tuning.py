@@ -41,8 +41,7 @@ def search(plan: Plan, given: set[str], trials: int, out: Path, progress: Progre
     try:
         with (turn := _turn(out)):
             study, plan = _study(optuna, plan, given, space, out)
-            _still_running(study, out, states)
-            _enqueue_starts(study, starts(plan, space))
+        first = starts(plan, space)
         while True:
             with turn:
                 running = _still_running(study, out, states)
@@ -51,8 +50,11 @@ def search(plan: Plan, given: set[str], trials: int, out: Path, progress: Progre
                     # Seeded by the count, so that a resumed study draws what an unbroken one would.
                     seed = plan.options.seed + done
                     study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=6, constant_liar=True)
-                    if (done + 1) % _FREE_EVERY:
-                        _enqueue_neighbour(study, space, seed, states)
+                    settings = _next_start(study, first, states)
+                    if not settings and (done + 1) % _FREE_EVERY:
+                        settings = _near_best(study, space, seed, states)
+                    if settings and not study.get_trials(False, (states.WAITING,)):
+                        study.enqueue_trial(settings)
                     trial = study.ask()
                     (alive := _sign_of_life(out, trial.number)).acquire()
             if done >= trials:
@@ -136,21 +138,18 @@ def _study(optuna: Any, plan: Plan, given: set[str], space: dict[str, Any], out:
     return study, plan
 
 
-def _enqueue_starts(study: Any, first: list[dict[str, Any]]) -> None:
+def _next_start(study: Any, first: list[dict[str, Any]], states: Any) -> dict[str, Any] | None:
     # What has been tried stands, unless its worker was stopped.
-    tried = [trial.system_attrs.get("fixed_params") for trial in study.trials if trial.state.name != "FAIL"]
-    for settings in first:
-        if settings not in tried:
-            study.enqueue_trial(settings)
+    tried = [trial.system_attrs.get("fixed_params") for trial in study.trials if trial.state != states.FAIL]
+    return next((settings for settings in first if settings not in tried), None)
 
 
-def _enqueue_neighbour(study: Any, space: dict[str, Any], seed: int, states: Any) -> None:
-    """A new trial near the best one, unless one is waiting."""
-    if study.get_trials(False, (states.COMPLETE,)) and not study.get_trials(False, (states.WAITING,)):
-        random, tried = np.random.default_rng(seed), [t.params for t in study.trials if t.state != states.FAIL]
-        drawn = (neighbour(study.best_params, space, random) for _ in range(100))
-        if settings := next((settings for settings in drawn if settings not in tried), None):
-            study.enqueue_trial(settings)
+def _near_best(study: Any, space: dict[str, Any], seed: int, states: Any) -> dict[str, Any] | None:
+    if not study.get_trials(False, (states.COMPLETE,)):
+        return None
+    random, tried = np.random.default_rng(seed), [t.params for t in study.trials if t.state != states.FAIL]
+    drawn = (neighbour(study.best_params, space, random) for _ in range(100))
+    return next((settings for settings in drawn if settings not in tried), None)
 
 
 def _objective(optuna: Any, trial: Any, plan: Plan, space: dict[str, Any], progress: Progress) -> float:

@@ -1,0 +1,88 @@
+"""What each format version stored still opens, whole. An archive is never made again once it is released."""
+
+import shutil
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import hyperform
+from hyperform import api
+from hyperform.training.folder import FORMAT_VERSION
+from tests.stored.make import RUNS, SEARCH, TOWN, town_in_memory
+
+VERSIONS = range(1, FORMAT_VERSION + 1)
+
+
+def archive(version):
+    return Path(__file__).with_name(f"format-{version}.zip")
+
+
+def stored_runs():
+    return [(version, run.name) for version in VERSIONS for run in zipfile.Path(archive(version), "runs/").iterdir()]
+
+
+@pytest.fixture(autouse=True)
+def _unpacked(version, tmp_path, monkeypatch):
+    shutil.unpack_archive(archive(version), tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+def assert_same(found, stored):
+    assert len(stored)
+    assert_frame_equal(found[stored.columns], stored.reset_index(drop=True), check_dtype=False, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(("version", "name"), stored_runs())
+def test_a_run_predicts_what_it_stored(name):
+    run, inputs = hyperform.load(f"runs/{name}"), RUNS[name][0]
+    stored = pd.read_csv(f"runs/{name}/predictions.csv", dtype={"id": str})
+    assert len(run.predictions) == len(stored)
+    for number, own in stored.groupby("run"):
+        if "translation" in inputs:
+            assert run.translate(list(own.source)).translation.tolist() == own.prediction.fillna("").tolist()
+        elif "source_id" in own:
+            # Test links were scored on the graph of training links.
+            ends = own.rename(columns={"source_id": "source", "target_id": "target", "target": "link"})
+            edges, pairs = ends.query("split == 'train' and link == 1"), ends.query("split == 'test'")
+            found = run.predict(nodes="nodes.csv", edges=edges[["source", "target"]], pairs=pairs[["source", "target"]])
+            assert_same(found, pairs.filter(like="p_"))
+        else:
+            assert_same(run.predict(**inputs, run=number), own.filter(regex="^(id|prediction|p_.*)$"))
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("name", ["nodes", "molecules", "translator-hkn"])
+def test_its_report_is_built_again(name):
+    run = hyperform.load(f"runs/{name}")
+    assert run.metrics["metric"].upper() in run.report().read_text("utf-8").upper()
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_an_unfinished_run_predicts_and_goes_on():
+    begun = hyperform.load("unfinished")
+    assert_same(begun.predict(**TOWN), pd.read_csv("unfinished.csv"))
+    run = hyperform.fit(out="unfinished", resume=True, **town_in_memory(), target="club")
+    assert run.history.epoch.tolist() == [1, 2, 3]
+    assert_frame_equal(run.history[:2], begun.history)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_study_gives_its_best_settings_and_goes_on():
+    best, journal = tomllib.loads(Path("study/best.toml").read_text()), Path("study/study.jsonl")
+    assert hyperform.fit(config="study/best.toml", **TOWN, target="club").metrics["finished"]
+    assert hyperform.tune(out="study", trials=2, **TOWN, **SEARCH).items() >= best.items()
+    before = journal.read_bytes()
+    hyperform.tune(out="study", trials=3, **TOWN, **SEARCH)
+    assert journal.read_bytes().startswith(before)
+    assert journal.stat().st_size > len(before)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_the_cells_of_an_experiment_are_not_trained_again(monkeypatch):
+    monkeypatch.setattr(api, "fit", None)
+    stored = pd.read_csv("reproduced/quick/forms.csv")
+    assert_same(hyperform.reproduce("forms", "reproduced", quick=True), stored)
