@@ -13,18 +13,21 @@ _WEBKB, _FILTERED = ("cornell", "texas", "wisconsin"), ("chameleon-filtered", "s
 _NODE_SETS = (*_WEBKB, *_FILTERED, "chameleon", "squirrel", "actor")
 _GRAPH_SETS = ("ptc-mr", "proteins", "enzymes", "imdb-binary", "imdb-multi")
 
-# What the paper's authors found for SKN.
+# What the paper's authors found for SKN. Their learning rates, down to 5e-4, do not converge in our 500 epochs.
 _AUTHORS = {
-    name: dict(zip(("hidden", "layers", "kernel_size", "lr", "dropout"), values, strict=True))
+    name: dict(zip(("hidden", "layers", "kernel_size", "dropout"), values, strict=True))
     for name, values in {
-        "cornell": (64, 2, 8, 5e-4, 0.0),
-        "texas": (32, 2, 5, 5e-4, 0.1),
-        "wisconsin": (32, 2, 4, 5e-4, 0.1),
-        "chameleon": (16, 3, 6, 5e-3, 0.45),
-        "squirrel": (16, 3, 4, 5e-3, 0.2),
-        "actor": (32, 4, 4, 1e-3, 0.05),
+        "cornell": (64, 2, 8, 0.0),
+        "texas": (32, 2, 5, 0.1),
+        "wisconsin": (32, 2, 4, 0.1),
+        "chameleon": (16, 3, 6, 0.45),
+        "squirrel": (16, 3, 4, 0.2),
+        "actor": (32, 4, 4, 0.05),
     }.items()
 }
+# An activation on each edge cannot be fused, which these sets have too many edges to afford.
+_ACTIVATED_ON_NODES = (*_FILTERED, "chameleon", "squirrel", "proteins")
+_ON_NODES = "the published networks have their activation on nodes"
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,11 @@ class _AsPublished(Grid):
 
     def settings(self, request: Request, row: str, column: str, wanted: bool) -> Settings | None:
         given = super().settings(request, row, column, wanted) or {}
-        return (_AUTHORS.get(column.removesuffix("-filtered"), {}) if given["model"] in VARIANTS else {}) | given
+        if given["model"] not in VARIANTS:
+            return given
+        # The default number of kernel points is spelled out, so that the sweeps share that cell.
+        start = {"kernel_size": 4, "placement": "node" if column in _ACTIVATED_ON_NODES else "edge"}
+        return start | _AUTHORS.get(column.removesuffix("-filtered"), {}) | given
 
 
 def _models(*models: str) -> dict[str, Settings]:
@@ -49,13 +56,13 @@ def _kernel_sizes(sizes: Iterable[int]) -> dict[str, Settings]:
 
 
 def _on_nodes(title: str, rows: dict[str, Settings], usual: Iterable[str]) -> Grid:
-    title += ": test accuracy in %, on the first three published splits."
+    title += f": test accuracy in %, on the first three published splits. On Chameleon and Squirrel, {_ON_NODES}."
     return _AsPublished(title, rows, _sets(_NODE_SETS), [*usual], _WEBKB + _FILTERED, "disease-tree", {"splits": 3})
 
 
 def _on_graphs(title: str, rows: dict[str, Settings], usual: Iterable[str]) -> Grid:
-    title += ": test accuracy in %, on three random splits."
-    return Grid(title, rows, _sets(_GRAPH_SETS), [*usual], _GRAPH_SETS[:2], "paths", {"splits": 3})
+    title += f": test accuracy in %, on three random splits. On PROTEINS, {_ON_NODES}."
+    return _AsPublished(title, rows, _sets(_GRAPH_SETS), [*usual], _GRAPH_SETS[:2], "paths", {"splits": 3})
 
 
 _VARIANTS = _models(*VARIANTS) | {f"{model}-point": {"model": model, "correlation": "point"} for model in VARIANTS}
