@@ -165,6 +165,7 @@ class Options(_Settings):
     refit: bool = _setting("End by training on all labelled items. That model predicts, and has no score.", False)
 
     degree_features: bool = _setting("Add the degree profile to the features, as when there are none.", False)
+    normalise: bool = _setting("Nodes: scale each one's features to the same total, as suits bags of words.", False)
     bins: int | None = _setting(
         "Quantile bins for each numeric feature. Default: chosen on validation.", least=0, most=256
     )

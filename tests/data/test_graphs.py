@@ -6,6 +6,7 @@ from hypothesis import given
 from scipy import sparse
 from torch_geometric.data import Data
 
+import hyperform
 from hyperform import InputError
 from hyperform.data import splits
 from hyperform.data.features import Columns, Encoding, Features
@@ -97,6 +98,26 @@ def test_bins_are_ramps_between_quantiles():
     features = Features.from_matrix(np.array([[0, 0], [1, 1], [2, 0], [4, 1], [3, 0.0]]))
     encoded = Encoding.fit(features, np.arange(4), bins=3)(features)
     assert (encoded[:, 2:] + 0.5).tolist() == [[0, 0, 0], [1, 0, 0], [1, 1, 0], [1, 1, 1], [1, 1, 0.5]]
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("padding", [0, 200])
+def test_normalised_rows_have_the_mean_total_of_the_training_rows(form, padding):
+    words = np.pad([[1.0, 0, 0], [1, 1, 0], [0, 0, 0], [1, 1, 1]], [(0, 0), (0, padding)])
+    columns = Features.from_matrix(words).columns
+    features = Features(Columns(columns.numeric, ["e"]), form(words), [np.array(["x", "x", "y", "z"], dtype=object)])
+    encoded = Encoding.fit(features, np.arange(2)).normalised(features, np.arange(2))(features).to_dense()
+    expected = 2.5 * np.array([[1 / 2, 0, 0, 1 / 2], [1 / 3, 1 / 3, 0, 1 / 3], [0, 0, 0, 0], [1 / 3, 1 / 3, 1 / 3, 0]])
+    assert encoded[:, [0, 1, 2, -1]].numpy() == pytest.approx(expected)
+
+
+def test_a_normalised_run_does_not_mind_how_long_a_text_is(tmp_path):
+    counts = torch.poisson(torch.full((60, 40), 0.2), torch.Generator().manual_seed(0))
+    data = Data(x=counts, y=torch.arange(60) % 2, edge_index=torch.arange(60).view(2, 30))
+    hyperform.fit(data, out=tmp_path, normalise=True, epochs=2, share=0, bins=0)
+    longer = Data(x=counts * torch.arange(1, 61)[:, None], edge_index=data.edge_index)
+    run = hyperform.load(tmp_path)
+    pd.testing.assert_frame_equal(run.predict(longer), run.predict(data), atol=1e-5)
 
 
 def test_sparse_and_dense_features_encode_alike():

@@ -29,7 +29,7 @@ _TRANSLATOR = {"epochs": 2, "hidden": 8, "heads": 2, "layers": 1, "feed_forward"
 RUNS = {
     "nodes": (TOWN, CLUB | {"splits": 2, "ensemble": 2, "refit": True}),
     "sums": (TOWN, SMALL | _SUMS | {"target": "age", "kernel": "trainable", "degree_features": True}),
-    "edgeless": ({"nodes": "nodes.csv"}, CLUB | {"bins": 16}),
+    "edgeless": ({"nodes": "nodes.csv"}, CLUB | {"bins": 16, "normalise": True}),
     "links": (TOWN, SMALL | {"task": "link"}),
     "molecules": (MOLECULES, SMALL | {"target": "amine", "forms": 2, "virtual_node": True}),
     "fingerprints": (MOLECULES, {"target": "size", "model": "forest", "trees": 2}),

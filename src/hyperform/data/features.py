@@ -90,6 +90,7 @@ class Encoding:
     scale: list[float]
     vocabularies: list[list[str]]
     knots: list[list[float]]  # for each numeric column the edges of its bins, if any column has bins
+    total: float | None = None  # what the absolute values of each encoded row are made to sum to
 
     @property
     def width(self) -> int:
@@ -125,6 +126,11 @@ class Encoding:
         scale = float(np.sqrt(np.nanmean(np.square(features.numbers[rows] - self.fill)))) or 1.0
         return replace(self, shift=self.fill, scale=[scale] * len(self.scale))
 
+    def normalised(self, features: Features, rows: np.ndarray) -> Self:
+        """With each row scaled to these rows' mean total. A total of 1 would call for another weight decay."""
+        total = sum(float(self(chunk).abs().sum()) for chunk in features.chunks(rows))
+        return replace(self, total=total / len(rows))
+
     def __call__(self, features: Features) -> Tensor:
         """`[rows, width]` in float32, dense or sparse. A category that training did not have is all zeros."""
         numbers, count, scale = features.numbers, len(features), np.array(self.scale)
@@ -142,6 +148,10 @@ class Encoding:
             codes = pd.Index(vocabulary, dtype=object).get_indexer(column)
             rows = np.flatnonzero(codes >= 0)
             blocks.append(sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), (len(column), len(vocabulary))))
+        if self.total:
+            totals = sum(abs(block).sum(1) for block in blocks)
+            factors = sparse.diags_array(self.total / np.where(totals, totals, 1))
+            blocks = [factors @ block for block in blocks]
         stored = (block.nnz if sparse.issparse(block) else np.count_nonzero(block) for block in blocks)
         if self.width < _SPARSE_WIDTH or sum(stored) > _SPARSE_BELOW * count * self.width:
             dense = np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])

@@ -133,8 +133,9 @@ def _for_links(model: str, dataset: Dataset) -> Settings:
 
 def _for_nodes(model: str, dataset: Dataset, split: Split) -> Settings:
     if model in VARIANTS:
-        return _CONVOLUTION | _PUBLISHED | _WHOLE | {"aggr": VARIANTS[model][2], "epochs": 500, "patience": 100}
-    common = _NODES | _WHOLE | _own(model, "none") | {"share": None}
+        own = {"aggr": VARIANTS[model][2], "epochs": 500, "patience": 100, "normalise": False}
+        return _CONVOLUTION | _PUBLISHED | _WHOLE | own
+    common = _NODES | _WHOLE | _own(model, "none") | {"share": None, "normalise": False}
     if Encoding.fit(dataset.nodes, split.train).width > max(_NARROW_UP_TO, len(split.train) / _LABELS_A_FEATURE):
         return common | _WIDE
     few = len(dataset.nodes.columns.numeric) <= _NARROW_UP_TO

@@ -62,6 +62,8 @@ class Preparation:
         nodes, edges = Encoding.fit(dataset.nodes, train, options.bins or 0), None
         if options.rotate or layout.coordinates == "own":
             nodes = nodes.isotropic(dataset.nodes, train)
+        if options.normalise:
+            nodes = nodes.normalised(dataset.nodes, train)
         if dataset.edges is not None:
             edges = Encoding.fit(dataset.edges, np.flatnonzero(np.isin(dataset.edge_index, train).any(0)))
         profile, neighbours = None, options.neighbours or 0
