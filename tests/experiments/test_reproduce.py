@@ -54,7 +54,7 @@ def test_each_cell_names_a_set_and_valid_options(name):
     assert set(grid.usual_rows) <= grid.rows.keys()
     assert set(grid.usual_columns) <= grid.columns.keys()
     for column, own in grid.columns.items():
-        check_named(column)
+        check_named(own.get("dataset", column))
         assert all(parse(grid.common | own | row)[1].model for row in grid.rows.values())
 
 

@@ -74,8 +74,8 @@ _ABLATIONS: dict[str, Settings] = _models("skn", "bkn") | {
     "skn-random": {"model": "skn", "kernel": "random"},
     "skn-trainable": {"model": "skn", "kernel": "trainable"},
 }
-_TUNED_SETS: dict[str, Settings] = _sets((*_WEBKB, *_FILTERED)) | {
-    "actor": {"normalise": True},
+_TUNED_SETS: dict[str, Settings] = _sets((*_WEBKB, *_FILTERED, "actor")) | {
+    "actor-normalised": {"dataset": "actor", "normalise": True},
     # Its trials are deep and slow to settle, so the search keeps to narrow networks and fewer epochs.
     "minesweeper": {"metric": "auroc", "hidden": 16, "epochs": 300},
     "cora": {"splits": 10},
