@@ -157,6 +157,7 @@ def test_mistakes(options, message):
 def test_tune_keeps_its_first_machines_choice_and_skips_what_cannot_fit(tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "hyperform")
     monkeypatch.setattr(search_space, "_SPACE", {"hidden": [32, 128]})
+    monkeypatch.setattr(search_space, "_NODE_STARTS", [])
     options = TABLES | {"target": "club", "model": "mlp", "epochs": 1, "share": 0, "bins": 0, "out": tmp_path}
     assert hyperform.tune(**options, trials=1)["fanout"] == 0
     monkeypatch.setattr(memory, "room", lambda device: 1)
