@@ -135,3 +135,13 @@ def test_a_trial_that_lags_is_pruned(tmp_path, monkeypatch):
     )
     pruned = [trial for trial in trials_of(tmp_path) if trial.state.name == "PRUNED"]
     assert {(trial.params["lr"], trial.last_step) for trial in pruned} == {(1e-9, 20)}
+
+
+@pytest.mark.parametrize("task", [{"metric": "rmse", "target": "age"}, {"metric": "auroc"}])
+def test_with_many_splits_a_trial_is_pruned_by_whole_splits(tmp_path, monkeypatch, task):
+    monkeypatch.setattr(search_space, "_SPACE", {"lr": [0.01, 1e-9]})
+    hyperform.tune(out=tmp_path, trials=2, model="mlp", epochs=25, share=0, bins=0, splits=6, **TOWN | task)
+    learner, idler = trials_of(tmp_path)
+    assert learner.value == pytest.approx(np.mean([learner.intermediate_values[split] for split in range(6)]))
+    assert (idler.params["lr"], idler.state.name) == (1e-9, "PRUNED")
+    assert 2 <= idler.last_step < 5

@@ -16,15 +16,15 @@ from hyperform.errors import InputError, require
 from hyperform.training import folder, memory, metrics
 from hyperform.training.console import Progress
 from hyperform.training.fitting import best_member
-from hyperform.training.loop import Diverged, Epoch
+from hyperform.training.loop import Diverged
 from hyperform.training.member import find_device
 from hyperform.training.plan import Plan
+from hyperform.training.pruning import Pruner
 from hyperform.training.search_space import neighbour, search_space, starts
 
 _log = logging.getLogger("hyperform")
 
 FORMAT_VERSION = 1
-_EPOCHS_A_REPORT = 5
 # Among a dozen settings, a free draw is seldom as good as the defaults. So only one trial in this many is free.
 _FREE_EVERY = 4
 _LOCKS = ".locks"
@@ -110,12 +110,9 @@ def _study(optuna: Any, plan: Plan, given: set[str], space: dict[str, Any], out:
     """A new study, or the one in `out` if it is of the same data and options; and the plan to follow in it."""
     journal, files = out / "study.jsonl", optuna.storages.journal
     backend = files.JournalFileBackend(str(journal), files.JournalFileOpenLock(str(journal)))
-    # Strong regularisation starts slowly, and must not be pruned for that.
-    spared = max(4 * _EPOCHS_A_REPORT, (plan.options.epochs or 0) // 10)
     try:
         study = optuna.create_study(
             storage=optuna.storages.JournalStorage(backend),
-            pruner=optuna.pruners.MedianPruner(n_startup_trials=4, n_warmup_steps=spared),
             study_name="hyperform",
             direction="maximize" if metrics.METRICS[str(plan.options.metric)].higher_is_better else "minimize",
             load_if_exists=True,
@@ -153,7 +150,7 @@ def _near_best(study: Any, space: dict[str, Any], seed: int, states: Any) -> dic
 
 
 def _objective(optuna: Any, trial: Any, plan: Plan, space: dict[str, Any], progress: Progress) -> float:
-    """The mean validation score. A trial is pruned on the first split, if its best so far is under the median."""
+    """The mean validation score."""
     drawn = {
         name: trial.suggest_float(name, *values, log=True)
         if isinstance(values, tuple)
@@ -164,21 +161,14 @@ def _objective(optuna: Any, trial: Any, plan: Plan, space: dict[str, Any], progr
     plan, metric = replace(plan, options=replace(plan.options, **drawn)), str(plan.options.metric)
     if memory.needed(plan.dataset, plan.options, plan.splits) > room:
         raise optuna.TrialPruned("too large for the memory")
-    best, so_far, scores = max if metrics.METRICS[metric].higher_is_better else min, [], []
-
-    def watch(epoch: Epoch) -> None:
-        so_far.append(epoch.val)
-        if epoch.epoch == len(so_far) and epoch.epoch % _EPOCHS_A_REPORT == 0:
-            trial.report(best(so_far), epoch.epoch)
-            if trial.should_prune():
-                raise optuna.TrialPruned("pruned")
-
+    pruner, scores = Pruner(optuna, trial, plan), []
     for number, split in enumerate(plan.splits):
-        member = best_member(plan, number, progress, None if number else watch).member
+        member = best_member(plan, number, progress, None if number else pruner.after_epoch).member
         decoded = member.predict(plan.seen(number), find_device(plan.options.device), split.val).mean(0)[split.val]
         scores.append(
             metrics.score(metric, member.targets.encode(plan.labels)[split.val], decoded, member.targets.classes)
         )
+        pruner.after_split(scores)
     return statistics.fmean(scores)
 
 
