@@ -24,9 +24,9 @@ def test_a_tie_or_too_few_rivals_prune_nothing():
         ([-1, -1, -1], True),
         ([0, 0, 0], False),
         ([1, 2, 3], False),
-        # The standard error of each is 1.
-        ([1.6, -2.4, -2.4, -2.4], False),
-        ([1.4, -2.6, -2.6, -2.6], True),
+        # The standard error of each is 1, and the tables have 2.353 for three degrees of freedom.
+        ([0.7, -3.3, -3.3, -3.3], False),
+        ([0.6, -3.4, -3.4, -3.4], True),
     ],
 )
 def test_a_trial_is_behind_only_beyond_the_noise_of_its_splits(gains, pruned):

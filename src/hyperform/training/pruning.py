@@ -4,6 +4,8 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from scipy import stats
+
 from hyperform.training import metrics
 from hyperform.training.loop import Epoch
 from hyperform.training.plan import Plan
@@ -12,7 +14,7 @@ _EPOCHS_A_REPORT = 5
 _RIVALS_NEEDED = 4
 # Users ask for many splits where one says little, so from this many on, whole splits are compared and not epochs.
 _MANY_SPLITS = 5
-_SPLITS_NEEDED, _STANDARD_ERRORS = 3, 1.5
+_SPLITS_NEEDED, _LEVEL = 3, 0.05
 
 
 class Pruner:
@@ -59,7 +61,8 @@ def under_median(score: float, epoch: int, rivals: Sequence[Mapping[int, float]]
 
 
 def behind(gains: Sequence[float]) -> bool:
-    """Whether the gains over the best trial, one for each split so far, are negative by more than their noise."""
+    """Whether the gains over the best trial, one for each split so far, are negative by Student's one-sided test."""
     if len(gains) < _SPLITS_NEEDED:
         return False
-    return statistics.fmean(gains) < -_STANDARD_ERRORS * statistics.stdev(gains) / len(gains) ** 0.5
+    error = statistics.stdev(gains) / len(gains) ** 0.5
+    return statistics.fmean(gains) < float(stats.t.ppf(_LEVEL, len(gains) - 1)) * error
