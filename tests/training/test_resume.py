@@ -140,6 +140,26 @@ def test_what_would_mix_two_runs_is_refused(tmp_path, monkeypatch, changes, mess
     assert (out / "checkpoint" / "0.safetensors").read_bytes() == before
 
 
+@pytest.mark.parametrize("name", ["notes.txt", "0.safetensors", "items.csv", "config.json", "step-9/model.pt"])
+def test_a_checkpoint_folder_of_the_users_own_is_never_touched(tmp_path, name):
+    finished, unused = hyperform.fit(out=tmp_path / "run", **CASES["links"]).path, tmp_path / "unused"
+    theirs = [out / "checkpoint" / name for out in (finished, unused)] + [finished / ".config-2024.bak"]
+    for path in theirs:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("{}")
+    hyperform.fit(out=finished, resume=True)
+    with pytest.raises(InputError, match=r"is not overwritten|another program's"):
+        hyperform.fit(out=unused, resume=True, **CASES["links"])
+    assert [path.read_text() for path in theirs] == ["{}"] * 3
+
+
+def test_what_the_user_adds_to_our_checkpoint_outlives_it(tmp_path, monkeypatch):
+    out = stopped(monkeypatch, tmp_path / "run", CASES["links"])
+    (out / "checkpoint" / "notes.txt").write_text("mine")
+    hyperform.fit(out=out, resume=True, **CASES["links"])
+    assert files(out / "checkpoint") == {"notes.txt": b"mine"}
+
+
 def test_a_damaged_or_newer_checkpoint_is_refused(tmp_path, monkeypatch):
     inner = stopped(monkeypatch, tmp_path / "run", CASES["nodes"]) / "checkpoint"
     (inner / "0.safetensors").write_bytes((inner / "0.safetensors").read_bytes()[:-100])

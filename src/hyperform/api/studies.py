@@ -101,8 +101,7 @@ def fit(
             return run_of(launching.follow(team))
         if out and earlier:
             return _resumed(data, inputs, earlier, out, progress, team)
-        # A run that was killed at its very start has nothing but an empty checkpoint.
-        if out and not (resume and [path.name for path in out.glob("*")] == [folder.CHECKPOINT]):
+        if out and not (resume and unfinished.was_only_claimed(out)):
             folder.check_free(out)
         plan = _planned(data, inputs, settings, team)
         return _trained(plan, progress, team, out, unfinished.stored_inputs(data, inputs))

@@ -39,6 +39,12 @@ def replacing(path: Path) -> Iterator[Path]:
         raise InputError(f"Cannot write {path}: {getattr(error, 'strerror', None) or error}.") from error
 
 
+def whole_name(path: Path) -> str:
+    """The name that a file left half written by `replacing` was to take. Any other file gives ""."""
+    found = re.fullmatch(r"\.(.+)-\d+(\.\w+)", path.name)
+    return found[1] + found[2] if found else ""
+
+
 def write_bytes(content: bytes, path: Path) -> None:
     with replacing(path) as partial:
         partial.write_bytes(content)

@@ -37,7 +37,8 @@ def check_free(folder: Path) -> None:
     """Refuse, before any training, a folder that is in use or cannot be made."""
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            go_on = " To go on with its run, pass --resume." if (folder / CHECKPOINT).is_dir() else ""
+            begun = any((folder / CHECKPOINT / name).is_file() for name in ("lock", "config.json"))
+            go_on = " To go on with its run, pass --resume." if begun else ""
             raise InputError(
                 f"{folder} already exists, and is not overwritten. Choose another --out, or remove it.{go_on}"
             )

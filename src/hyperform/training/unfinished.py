@@ -1,9 +1,9 @@
 """A run folder while it is trained into: claiming it, going on with it, and using what it holds so far."""
 
 import logging
-import shutil
+import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from hyperform.data.dataset import Layout
-from hyperform.data.writing import write_json, write_table
+from hyperform.data.writing import whole_name, write_json, write_table
 from hyperform.errors import InputError
 from hyperform.options import FILES, Inputs, Options, flag
 from hyperform.training import experiment, folder, metrics
@@ -24,9 +24,24 @@ from hyperform.training.plan import Plan
 
 _log = logging.getLogger("hyperform")
 
+_CHECKPOINT_FILES = re.compile(r"config\.json|items\.csv|vocabulary\.model|\d+\.safetensors")
+_RUN_FILES = re.compile(
+    r"(config|metrics|sample)\.json|(predictions|history|items)\.csv|report\.html|vocabulary\.model"
+    r"|weights-\d+\.safetensors"
+)
+
 
 def has_begun(out: Path) -> bool:
     return folder.is_finished(out) or (out / folder.CHECKPOINT / "config.json").is_file()
+
+
+def was_only_claimed(out: Path) -> bool:
+    """Whether the folder holds just what a run that was killed at its very start leaves behind."""
+    inner = out / folder.CHECKPOINT
+    if list(out.glob("*")) != [inner] or not inner.is_dir():
+        return False
+    names = {whole_name(path) or path.name for path in inner.iterdir()}
+    return not names or ("lock" in names and names <= {"lock", "config.json", "items.csv", "vocabulary.model"})
 
 
 def stored_inputs(data: Any, inputs: Inputs) -> dict[str, Any] | None:
@@ -88,15 +103,31 @@ def claimed(
         if folder.is_finished(out):
             tidy(out)
         elif fresh and not any(inner.glob("[0-9]*")):
-            shutil.rmtree(out if made else inner, ignore_errors=True)
+            _remove_checkpoint(inner)
+            if made:
+                with suppress(OSError):
+                    out.rmdir()
 
 
 def tidy(out: Path) -> None:
-    """Remove the checkpoint of a finished run, and what a kill left half written."""
-    shutil.rmtree(out / folder.CHECKPOINT, ignore_errors=True)
-    for stem in ("weights-*", "predictions", "history", "items", "sample", "metrics", "config", "report", "vocabulary"):
-        for path in out.glob(f".{stem}-[0-9]*.*"):
+    """Remove the checkpoint of a finished run, and what a kill left half written. Other files are the user's."""
+    inner = out / folder.CHECKPOINT
+    with suppress(InputError, KeyError):
+        if folder.read_config(inner)["source"]["digest"] == folder.read_config(out)["source"]["digest"]:
+            _remove_checkpoint(inner)
+    for path in out.iterdir():
+        if _RUN_FILES.fullmatch(whole_name(path)):
             path.unlink()
+
+
+def _remove_checkpoint(inner: Path) -> None:
+    """Remove the files that training wrote, and the folder if that empties it."""
+    ours = [path for path in inner.iterdir() if _CHECKPOINT_FILES.fullmatch(whole_name(path) or path.name)]
+    with suppress(OSError):
+        # The config goes last, as it is what shows the others to be ours.
+        for path in [inner / "lock", *sorted(ours, key=lambda path: path.name == "config.json")]:
+            path.unlink(missing_ok=True)
+        inner.rmdir()
 
 
 def trainings(out: Path) -> list[tuple[dict[str, Any], State]]:
