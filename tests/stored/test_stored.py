@@ -1,5 +1,6 @@
 """What each format version stored still opens, whole. An archive is never made again once it is released."""
 
+import json
 import shutil
 import tomllib
 import zipfile
@@ -52,6 +53,26 @@ def test_a_run_predicts_what_it_stored(name):
             assert_same(found, pairs.filter(like="p_"))
         else:
             assert_same(run.predict(**inputs, run=number), own.filter(regex="^(id|prediction|p_.*)$"))
+
+
+@pytest.mark.parametrize(("version", "name"), stored_runs())
+def test_a_run_is_saved_again_as_it_was_stored(name, monkeypatch):
+    monkeypatch.setattr(api.Run, "report", lambda run: None)
+    hyperform.load(stored := Path("runs", name)).save("again")
+    assert sorted(path.name for path in Path("again").iterdir()) == sorted(path.name for path in stored.iterdir())
+    for path in stored.iterdir():
+        assert Path("again", path.name).read_bytes() == path.read_bytes(), path.name
+
+
+@pytest.mark.parametrize(("version", "name"), stored_runs())
+def test_the_stored_options_train_to_the_stored_history(name):
+    """This pins the order of training and of the random draws, by which a checkpoint is resumed."""
+    (inputs, options), stored = RUNS[name], hyperform.load(f"runs/{name}")
+    run = hyperform.fit(**inputs, **json.loads((stored.path / "config.json").read_bytes())["options"] | options)
+    assert_frame_equal(
+        run.history.drop(columns="val"), stored.history.drop(columns="val"), check_dtype=False, rtol=0.01
+    )
+    assert run.predictions.split.tolist() == stored.predictions.split.tolist()
 
 
 @pytest.mark.parametrize("version", VERSIONS)

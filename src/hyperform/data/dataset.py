@@ -42,10 +42,26 @@ class Layout:
     edgeless: bool = False  # there was no table of edges
     matrix: bool = False  # the nodes' features were not in their table
 
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "nodes": self.nodes.to_json(),
+            "edges": self.edges.to_json(),
+            "edge_weight": self.edge_weight,
+            "id_column": self.id_column,
+            "directed": self.directed,
+            "kind": self.kind,
+            "items": self.items.to_json(),
+            "key_column": self.key_column,
+            "coordinates": self.coordinates,
+            "edgeless": self.edgeless,
+            "matrix": self.matrix,
+        }
+
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        columns: dict[str, Any] = {part: Columns(**stored[part]) for part in ("nodes", "edges", "items")}
-        return cls(**stored | columns)
+        nodes, edges, items = (Columns.from_json(stored[key]) for key in ("nodes", "edges", "items"))
+        plain = "edge_weight", "id_column", "directed", "kind", "key_column", "coordinates", "edgeless", "matrix"
+        return cls(nodes, edges, items=items, **{key: stored[key] for key in plain})
 
 
 @dataclass

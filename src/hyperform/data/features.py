@@ -31,6 +31,13 @@ class Columns:
     def __bool__(self) -> bool:
         return bool(self.numeric or self.categorical)
 
+    def to_json(self) -> dict[str, Any]:
+        return {"numeric": self.numeric, "categorical": self.categorical}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(stored["numeric"], stored["categorical"])
+
     @classmethod
     def infer(cls, table: Table, names: Iterable[str], categorical: list[str]) -> Self:
         """A column in which most cells are numbers is numeric, unless the user has said otherwise."""
@@ -95,6 +102,14 @@ class Encoding:
     @property
     def width(self) -> int:
         return len(self.scale) + sum(map(len, self.vocabularies)) + sum(len(edges[1:]) for edges in self.knots)
+
+    def to_json(self) -> dict[str, Any]:
+        numbers = {"fill": self.fill, "shift": self.shift, "scale": self.scale}
+        return numbers | {"vocabularies": self.vocabularies, "knots": self.knots, "total": self.total}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(*(stored[key] for key in ("fill", "shift", "scale", "vocabularies", "knots", "total")))
 
     @classmethod
     def fit(cls, features: Features, rows: np.ndarray, bins: int = 0) -> Self:

@@ -50,7 +50,7 @@ def check_free(folder: Path) -> None:
 
 def config_of(options: Options, layout: Layout | None, source: dict[str, Any]) -> dict[str, Any]:
     versions = {"format_version": FORMAT_VERSION, "hyperform_version": version("hyperform")}
-    return versions | {"source": source, "options": asdict(options), "layout": layout and asdict(layout)}
+    return versions | {"source": source, "options": asdict(options), "layout": layout and layout.to_json()}
 
 
 def save(results: Results, folder: Path) -> None:

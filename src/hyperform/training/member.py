@@ -1,6 +1,6 @@
 """The model that one split gives."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -51,14 +51,17 @@ class Member:
         return {
             "networks": len(self.networks),
             "chosen": self.chosen,
-            "preparation": asdict(self.preparation),
-            "targets": asdict(self.targets),
+            "preparation": self.preparation.to_json(),
+            "targets": self.targets.to_json(),
         }
 
     @classmethod
     def from_json(cls, options: Options, stored: dict[str, Any]) -> Self:
         member = cls(
-            options, stored["chosen"], Preparation.from_json(stored["preparation"]), Targets(**stored["targets"])
+            options,
+            stored["chosen"],
+            Preparation.from_json(stored["preparation"]),
+            Targets.from_json(stored["targets"]),
         )
         with torch.random.fork_rng(devices=[]):
             for _ in range(stored["networks"]):

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -45,7 +45,7 @@ class Plan:
             numbers = None if features is None else features.numbers if dataset.positions is None else dataset.positions
             arrays += sparse.find(numbers) if sparse.issparse(numbers) else [numbers]
             arrays += [] if features is None else features.categories
-        digest = hashlib.sha256(json.dumps([dataset.layout.directed, asdict(dataset.layout.nodes)]).encode())
+        digest = hashlib.sha256(json.dumps([dataset.layout.directed, dataset.layout.nodes.to_json()]).encode())
         for array in (array for array in arrays if array is not None):
             for start in range(0, array.size, _HASHED_AT_ONCE):
                 part = array.flat[start : start + _HASHED_AT_ONCE]

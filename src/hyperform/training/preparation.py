@@ -73,10 +73,18 @@ class Preparation:
         faces = [] if dataset.faces is None else [2]
         return cls(nodes, profile, edges, items, [1] * layout.directed + faces, neighbours, options.signatures or 0)
 
+    def to_json(self) -> dict[str, Any]:
+        encodings = {"nodes": self.nodes, "degrees": self.degrees, "edges": self.edges, "items": self.items}
+        rest = {"oriented": self.oriented, "neighbours": self.neighbours, "signatures": self.signatures}
+        return {key: encoding and encoding.to_json() for key, encoding in encodings.items()} | rest
+
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        encodings: dict[str, Any] = {name: Encoding(**part) for name, part in stored.items() if isinstance(part, dict)}
-        return cls(**stored | encodings)
+        degrees, edges, items = (
+            stored[key] and Encoding.from_json(stored[key]) for key in ("degrees", "edges", "items")
+        )
+        rest = stored["oriented"], stored["neighbours"], stored["signatures"]
+        return cls(Encoding.from_json(stored["nodes"]), degrees, edges, items, *rest)
 
     @property
     def in_channels(self) -> int:

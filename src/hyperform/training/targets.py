@@ -101,6 +101,13 @@ class Targets:
             classes.append([text for _, text in sorted(zip(numbers, names, strict=True))])
         return cls(table.header, classes, [], [])
 
+    def to_json(self) -> dict[str, Any]:
+        return {"names": self.names, "classes": self.classes, "mean": self.mean, "scale": self.scale}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(stored["names"], stored["classes"], stored["mean"], stored["scale"])
+
     @property
     def width(self) -> int:
         """How many outputs a model needs."""
