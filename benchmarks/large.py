@@ -11,10 +11,10 @@ import hierarchy
 from common import in_new_process, peak_gigabytes
 
 import hyperform
-from hyperform.data.sampling import Neighbourhoods
+from hyperform.tasks.supervised.objective import Supervised
+from hyperform.tasks.supervised.predictor import SupervisedPredictor
 from hyperform.training import loop
-from hyperform.training.member import Member
-from hyperform.training.supervised import Supervised
+from hyperform.training.loaders.neighbourhoods import Neighbourhoods
 
 EDGES_A_NODE = 20
 
@@ -33,7 +33,12 @@ def measure(folder: Path, nodes: int) -> str:
 
         setattr(owner, name, timed)
 
-    for part in ((Neighbourhoods, "hop"), (loop._Learner, "epoch"), (Supervised, "validate"), (Member, "predict")):
+    for part in (
+        (Neighbourhoods, "hop"),
+        (loop._Learner, "epoch"),
+        (Supervised, "validate"),
+        (SupervisedPredictor, "predict"),
+    ):
         clock(*part)
     files = {"nodes": "nodes.parquet", "edges": "edges.parquet", "feature_matrix": "features.npy", "out": "run"}
     start, files = time.perf_counter(), {name: folder / file for name, file in files.items()}

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from common import in_new_process, milliseconds, peak_gigabytes
 
+from hyperform.data.inputs import Inputs
 from hyperform.data.read import read
-from hyperform.options import Inputs
 
 
 def write(folder: Path, edges: int) -> None:

@@ -7,26 +7,25 @@ from common import milliseconds
 
 from hyperform.optim import RiemannianAdam, param_groups
 from hyperform.options import parse
+from hyperform.runs.plan import make_plan, read_for
 from hyperform.training.loop import differentiate
-from hyperform.training.translation.plan import make_plan
-from hyperform.training.translation.task import Translation
-from hyperform.training.translation.translator import Translator
 
 BATCHES, MODELS = 10, ("hkn", "hybonet", "transformer")
 
 
 def steps(model: str, dropout: float) -> Callable[[], None]:
-    plan = make_plan("multi30k", *parse({"model": model, "dropout": dropout}))
-    translator = Translator.new(plan.options, plan.vocabulary, plan.source())
-    network = translator.network
-    task = Translation(translator, plan.train, plan.corpus.parts["val"], torch.device("cpu"))
+    inputs, given = parse({"dataset": "multi30k", "model": model, "dropout": dropout})
+    plan = make_plan(read_for(None, inputs, given), given)
+    data = plan.problem.dataset, *plan.problem.splits[0][:2]
+    translator = plan.task.predictor.prepare(*data, plan.settings)
+    network, objective = translator.add_network(), translator.objective(*data, torch.device("cpu"))
     torch.manual_seed(0)
-    batches, optimizer = task.batches()[:BATCHES], RiemannianAdam(param_groups(network))
+    batches, optimizer = objective.batches()[:BATCHES], RiemannianAdam(param_groups(network))
 
     def run() -> None:
         for batch in batches:
-            differentiate(network, task, batch)
-            torch.nn.utils.clip_grad_norm_(network.parameters(), plan.options.clip)
+            differentiate(network, objective, batch)
+            torch.nn.utils.clip_grad_norm_(network.parameters(), plan.options["clip"])
             optimizer.step()
 
     return run

@@ -6,7 +6,9 @@ import pytest
 import torch
 from hypothesis import settings
 
+from hyperform.api import Run
 from hyperform.cli import main
+from tests.helpers import REPORT
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
@@ -31,6 +33,19 @@ def _isolated(monkeypatch, tmp_path):
     monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _reports_are_not_drawn():
+    """A report costs more than a small fit, so only the tests that use `reports` draw one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Run, "report", lambda run, out=None: None)
+        yield
+
+
+@pytest.fixture
+def reports(monkeypatch):
+    monkeypatch.setattr(Run, "report", REPORT)
 
 
 @pytest.fixture

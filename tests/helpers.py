@@ -1,12 +1,19 @@
 """Inputs and comparisons that several test files share."""
 
 import numpy as np
+import optuna
 import pandas as pd
 import torch
 from hypothesis import strategies
 
+from hyperform.api import Run
 from hyperform.geometry import Klein, Lorentz, PoincareBall, convert
+from hyperform.options import parse
+from hyperform.runs.plan import make_plan, read_for
 
+# The real method. In most tests a stand-in takes its place.
+REPORT = Run.report
+BASELINES = ("mlp", "gcn", "gat", "sage", "gin", "hgcn", "hybonet", "forest")
 MODELS = [Lorentz, PoincareBall, Klein]
 seeds = strategies.integers(0, 2**16)
 
@@ -32,6 +39,17 @@ def assert_near(actual, expected, tolerance):
     assert actual.shape == expected.shape
     error = (actual.double() - expected.double()).norm()
     assert error <= tolerance * expected.double().norm() + 1e-14, f"relative error {error / expected.norm():.1e}"
+
+
+def plan_of(**options):
+    """What `fit` would do with these options."""
+    inputs, given = parse(options)
+    return make_plan(read_for(None, inputs, given), given)
+
+
+def trials_of(folder):
+    storage = optuna.storages.JournalStorage(optuna.storages.journal.JournalFileBackend(str(folder / "study.jsonl")))
+    return optuna.load_study(study_name=None, storage=storage).trials
 
 
 def town(count=60, seed=0):

@@ -1,248 +1,127 @@
-"""Everything that a user can set. Each field is a keyword of `fit`, a key of a TOML file and a flag."""
+"""The flat options of the command line and of `fit`. `runs.plan` turns them into typed settings.
 
-import math
-import numbers
+Options that only one model, task or kind of input has stand beside it, in its registry.
+"""
+
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Self, get_args, get_type_hints
+from typing import Any
 
-from hyperform.errors import InputError, check_choice, suggestion
+from hyperform.data.inputs import Inputs, input_groups
+from hyperform.errors import InputError
+from hyperform.recipes import RECIPES
+from hyperform.schema import Option, Values, checked, choice, flattened, grouped, switch
+from hyperform.tasks import TASKS
 
-BASELINES = ("mlp", "gcn", "gat", "sage", "gin", "hgcn", "hybonet", "forest")
-MODELS = ("hkn", "skn", "lkn", "bkn", "bkn-iso", "nkf", *BASELINES, "transformer")
-
-# A file's name, or in Python also a DataFrame.
-Source = Any
-TEXTS = ("source", "translation", "val_source", "val_translation", "test_source", "test_translation")
-FILES = ("data_root", "edges", "nodes", "feature_matrix", "molecules", "paths", "meshes", "tu", *TEXTS)
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def _setting(text: str, default: Any = None, **rules: Any) -> Any:
-    """A field with its help. The rules are `choices`, the bounds `least`, `most`, `above` and `below`, and
-    `predicts` for an input that `predict` takes too."""
-    return field(default=default, metadata={"help": text, **rules})
-
-
-class _Settings:
-    """Checks each field's type and rules when an instance is made."""
-
-    def __post_init__(self) -> None:
-        hints = get_type_hints(type(self))
-        for setting in fields(self):  # type: ignore[arg-type]
-            if (value := getattr(self, setting.name)) is not None:
-                kind = next(iter(get_args(hints[setting.name])), hints[setting.name])
-                object.__setattr__(self, setting.name, _checked(flag(setting.name), value, kind, setting.metadata))
-
-    @classmethod
-    def take(cls, given: dict[str, Any]) -> Self:
-        """An instance from the keys that are its own, which are removed from `given`."""
-        own = {setting.name: given.pop(setting.name, None) for setting in fields(cls)}  # type: ignore[arg-type]
-        return cls(**{name: value for name, value in own.items() if value is not None})
-
-
-def _checked(name: str, value: Any, kind: Any, rules: Mapping[str, Any]) -> Any:
-    if kind is Any:
-        return value
-    if kind == list[str]:
-        items = [str(item) for item in value] if isinstance(value, list | tuple) else [str(value)]
-        if "choices" in rules:
-            items = list(dict.fromkeys(part.strip() for part in ",".join(items).split(",")))
-            for item in items:
-                check_choice(name, item, rules["choices"])
-        return items
-    accepted = {int: numbers.Integral, float: numbers.Real}.get(kind, kind)
-    if not isinstance(value, accepted) or (isinstance(value, bool) and kind is not bool):
-        wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}[kind]
-        raise InputError(f"{name} must be {wanted}, not {value!r}.")
-    value = kind(value)
-    if "choices" in rules:
-        check_choice(name, value, rules["choices"])
-    if kind in (int, float):
-        for rule, words, holds in (
-            ("least", "at least", value >= rules.get("least", -math.inf)),
-            ("above", "above", value > rules.get("above", -math.inf)),
-            ("most", "at most", value <= rules.get("most", math.inf)),
-            ("below", "below", value < rules.get("below", math.inf)),
-        ):
-            if not holds:
-                raise InputError(
-                    f"{name} must be {f'{words} {rules[rule]}' if rule in rules else 'finite'}, not {value}."
-                )
-    return value
-
-
-@dataclass(frozen=True)
-class Inputs(_Settings):
-    """Where the data are, and what their columns mean."""
-
-    dataset: str | None = _setting("A named data set, such as cora or disease-tree.", predicts=True)
-    data_root: Source = _setting("A folder of named sets, only read. Default: HYPERFORM_DATA.", predicts=True)
-    edges: Source = _setting("A table of edges, with the columns source and target; or GraphML.", predicts=True)
-    nodes: Source = _setting("A table of nodes: an id, features and the target.", predicts=True)
-    feature_matrix: Source = _setting(
-        "The nodes' features, a row each: .npy, which is memory-mapped, or a sparse .npz.", predicts=True
-    )
-    molecules: Source = _setting("A table with a column of SMILES, or an SDF file.", predicts=True)
-    paths: Source = _setting("A table with a row for each point: an id, coordinates and the target.", predicts=True)
-    meshes: Source = _setting("A folder with a folder of meshes for each class.", predicts=True)
-    tu: Source = _setting("A folder of graphs in the TU format.", predicts=True)
-    source: Source = _setting("Translation: a text file, with one sentence a line.")
-    translation: Source = _setting("The translations of --source, line by line.")
-    val_source: Source = _setting("Sentences to validate on. Default: some of --source.")
-    val_translation: Source = _setting("Their translations.")
-    test_source: Source = _setting("Sentences to test on. Default: some of --source.")
-    test_translation: Source = _setting("Their translations.")
-    target: list[str] | None = _setting("The column to predict. Repeat it for several.")
-    features: list[str] | None = _setting(
-        "The feature columns, with commas between. Default: all others; for molecules none."
-    )
-    ignore: list[str] | None = _setting("Columns that are not features.")
-    categorical: list[str] | None = _setting("Feature columns that hold categories, even if they are numbers.")
-    id_column: str | None = _setting("The column of ids. Default: id, else the first.", predicts=True)
-    split_column: str | None = _setting("A column that says train, val or test.")
-    group_column: str | None = _setting("A column whose equal values stay on one side of a split.")
-    graph_column: str | None = _setting("The column that says which graph a node is in.", predicts=True)
-    smiles_column: str | None = _setting("The column of SMILES. Default: smiles.", predicts=True)
-    time_column: str | None = _setting("The column that orders a path. Default: time, t or step.", predicts=True)
-    coordinates: str | None = _setting(
-        "Meshes: heat-kernel signatures, which bending leaves alone, or their own. Default: intrinsic.",
-        choices=("intrinsic", "own"),
-    )
-    edge_weight: str | None = _setting("The edge table's column of weights. Default: weight, if it is there.")
-    edge_features: list[str] | None = _setting("The edge table's feature columns.")
-    directed: bool = _setting("Pass messages only from source to target.", False)
-    skip_rows: int | None = _setting("Lines above the header of the main table.", least=0, predicts=True)
-    decimal: str | None = _setting("The decimal mark, where it is in doubt.", choices=(".", ","), predicts=True)
-
-    def given(self) -> set[str]:
-        return {name for name, value in vars(self).items() if value is not None and value is not False}
+_WHAT = {
+    "model": Option(str, "The model to train. Default: nkf for paths and meshes, else hkn.", choices=RECIPES),
+    "task": Option(str, "What to predict. Default: inferred from the input.", choices=TASKS),
+    "objective": choice("classification regression", "Classes or amounts. Default: inferred from the target."),
+    "metric": choice(
+        "accuracy f1 auroc average_precision rmse mae bleu", "The score that picks the best epoch, and is reported."
+    ),
+    "split": choice(
+        "published random kfold scaffold group",
+        "How items are divided into training, validation and test. Default: the data's own split; else group with "
+        "--group-column, scaffold for --molecules, and random otherwise.",
+    ),
+    "splits": Option(int, "How many splits or seeds to train on. Default: all published, 10 folds, or 1.", least=1),
+    "seed": Option(int, "The random seed of the first split. Each further split adds 1.", 0, least=0, below=2**31),
+    "device": Option(str, "The torch device, such as cpu or cuda. auto takes a CUDA GPU if there is one.", "auto"),
+}
+_TRAINING = {
+    "epochs": Option(int, "The most passes over the training data.", least=1),
+    "patience": Option(int, "Stop after this many epochs without a better validation score.", least=1),
+    "lr": Option(float, "The learning rate.", above=0),
+    "weight_decay": Option(float, "The weight decay (L2 penalty).", least=0),
+    "batch_size": Option(int, "The graphs, sampled nodes or links, or tokens in a batch, over all devices.", least=1),
+    "fanout": Option(
+        int, "Neighbours to sample at each layer; 0 takes all. Default: 0 if memory allows.", least=0, below=2**31
+    ),
+    "average": Option(float, "Keep a moving average of the weights over about this many epochs.", least=0),
+    "balance": switch("Weigh each class equally in the loss. Probabilities then overstate rare classes."),
+    "rotate": switch("Rotate each path or mesh at random during training."),
+    "halve_every": Option(int, "Halve the learning rate each time this many epochs have passed.", least=1),
+    "ensemble": Option(int, "Train this many networks on each split, and average them.", 1, least=1, most=100),
+    "refit": switch("At the end, train on all labelled items. That model predicts, and has no score of its own."),
+}
+_FEATURES = {
+    "degree_features": switch("Add statistics of each node's degree to its features, as is done when it has none."),
+    "normalise": switch("Scale each node's features to the same total, as suits bags of words."),
+    "bins": Option(int, "Quantile bins for each numeric feature. Default: chosen on validation.", least=0, most=256),
+    "neighbours": Option(int, "Without --edges, join each node to this many nearest nodes.", least=1, most=256),
+}
+_NETWORK = {
+    "hidden": Option(int, "The width of the layers. For hkn it is the dimension of the hyperbolic space.", least=1),
+    "layers": Option(int, "The number of layers.", least=1),
+    "dropout": Option(float, "The dropout rate inside the network.", least=0, below=1),
+    "feature_dropout": Option(float, "The dropout rate on the input features.", least=0, below=1),
+    "share": Option(float, "The neighbours' weight against a node's own. Default: by validation.", least=0, most=1),
+    "norm": choice("batch none", "The normalisation in each layer."),
+}
+_CONVOLUTION = {
+    "kernel_size": Option(int, "The number of kernel points.", least=1, most=256),
+    "kernel": choice("optimal random trainable", "How the kernel points are placed."),
+    "correlation": choice(
+        "self point",
+        "What a kernel point is compared with: the mapped neighbour (self) or its relative position (point).",
+    ),
+    "aggr": choice("mean attention gin", "How the messages from a node's neighbours are combined."),
+    "direct": switch("Map each neighbour's own position, in place of its position relative to the node."),
+    "curvature": Option(float, "The space has the curvature minus this number.", above=0),
+    "learn_curvature": switch("Learn the curvature in training."),
+    "base": choice("centroid sum", "How hkn joins a node with its neighbours. Only the sum reflects their number."),
+    "placement": choice("edge node", "Where skn, lkn and bkn apply activation: edge is as published, node is faster."),
+}
+_READOUT = {
+    "virtual_node": switch("Give each graph one more node, which is joined to all the others."),
+    "readout": choice(
+        "forms centroid sum chords", "How a graph's points become one vector. chords are forms on straight edges."
+    ),
+    "k": Option(list[str], "What forms integrate over: 0 nodes, 1 edges, 2 triangles.", choices=("0", "1", "2")),
+    "forms": Option(int, "The number of forms for each k.", least=1),
+    "form_kind": choice("shared separate low-rank", "How a form's components are computed from a point."),
+    "rank": Option(int, "The number of terms in a low-rank form.", least=1),
+    "norms": Option(
+        list[str], "How integrals are totalled. sum needs oriented simplices.", choices=("sum", "l1", "l2", "squared")
+    ),
+    "degree": Option(int, "Integrate polynomials of up to this degree exactly. Higher is slower.", least=0, most=50),
+}
 
 
-@dataclass(frozen=True)
-class Options(_Settings):
-    """What to train, and how. A setting left at None takes the model's default."""
-
-    model: str | None = _setting("The model. Default: nkf for paths and meshes, else hkn.", choices=MODELS)
-    task: str | None = _setting(
-        "What is predicted. Default: from the input.", choices=("node", "link", "graph", "translation")
-    )
-    objective: str | None = _setting("Default: from the target.", choices=("classification", "regression"))
-    metric: str | None = _setting(
-        "The score that is reported and stops training. Default: from the target.",
-        choices=("accuracy", "f1", "auroc", "average_precision", "rmse", "mae", "bleu"),
-    )
-    split: str | None = _setting(
-        "Default: the data's own; else group with --group-column, scaffold for your molecules, and random.",
-        choices=("published", "random", "kfold", "scaffold", "group"),
-    )
-    splits: int | None = _setting(
-        "How many splits or seeds. Default: all that are published, 10 folds, else 1.", least=1
-    )
-    seed: int = _setting("The first split's seed.", 0, least=0, below=2**31)
-    device: str = _setting("A torch device. auto takes a CUDA GPU if there is one.", "auto")
-
-    epochs: int | None = _setting("The most passes over the training data.", least=1)
-    patience: int | None = _setting("Stop after this many epochs without a better validation score.", least=1)
-    lr: float | None = _setting("The learning rate.", above=0)
-    weight_decay: float | None = _setting("The weight decay.", least=0)
-    batch_size: int | None = _setting("A batch over all devices: graphs, sampled nodes or links, or tokens.", least=1)
-    fanout: int | None = _setting(
-        "Sample so many neighbours at each layer; 0 takes the whole graph. Default: by the memory that it needs.",
-        least=0,
-        below=2**31,
-    )
-    average: float | None = _setting("Keep a moving average of the weights, over about so many epochs.", least=0)
-    balance: bool = _setting("Weigh each class equally in the loss. Probabilities then overstate rare ones.", False)
-    rotate: bool = _setting("Turn each path or mesh at random in training.", False)
-    halve_every: int | None = _setting("Halve the learning rate every so many epochs.", least=1)
-    ensemble: int = _setting("Train so many networks on each split, and average them.", 1, least=1, most=100)
-    refit: bool = _setting("End by training on all labelled items. That model predicts, and has no score.", False)
-
-    degree_features: bool = _setting("Add the degree profile to the features, as when there are none.", False)
-    normalise: bool = _setting("Nodes: scale each one's features to the same total, as suits bags of words.", False)
-    bins: int | None = _setting(
-        "Quantile bins for each numeric feature. Default: chosen on validation.", least=0, most=256
-    )
-    neighbours: int | None = _setting("Without --edges: join each node to so many nearest ones.", least=1, most=256)
-    signatures: int | None = _setting("Links: so many random features, made from each node's id.", least=0, most=1024)
-    hidden: int | None = _setting("The width: for hkn the dimension of its space.", least=1)
-    layers: int | None = _setting("The depth.", least=1)
-    dropout: float | None = _setting("The dropout rate.", least=0, below=1)
-    feature_dropout: float | None = _setting("The dropout rate of the features.", least=0, below=1)
-    kernel_size: int | None = _setting("The number of kernel points.", least=1, most=256)
-    kernel: str | None = _setting("How kernel points are placed.", choices=("optimal", "random", "trainable"))
-    correlation: str | None = _setting("self is Eq. 10, and point Eq. 9.", choices=("self", "point"))
-    aggr: str | None = _setting("How neighbours are averaged.", choices=("mean", "attention", "gin"))
-    direct: bool = _setting("Map each neighbour itself, and not its position relative to the node.", False)
-    curvature: float | None = _setting("The c of the curvature -c.", above=0)
-    learn_curvature: bool = _setting("Learn the curvature.", False)
-    share: float | None = _setting("The neighbours' share. Default: chosen on validation.", least=0, most=1)
-    base: str | None = _setting(
-        "hkn: how a node and its neighbours are joined. The sum also tells of degrees.", choices=("centroid", "sum")
-    )
-    placement: str | None = _setting(
-        "Published models: activation and dropout on each edge, as printed, or on each node, which is faster.",
-        choices=("edge", "node"),
-    )
-
-    norm: str | None = _setting("The normalisation in each layer.", choices=("batch", "none"))
-    virtual_node: bool = _setting("Give each graph one more node, which is joined to all the others.", False)
-    readout: str | None = _setting(
-        "How a graph's points become one vector. chords are forms over straight simplices, not geodesic ones.",
-        choices=("forms", "centroid", "sum", "chords"),
-    )
-    k: list[str] | None = _setting("The degrees of the forms, with commas between.", choices=("0", "1", "2"))
-    forms: int | None = _setting("How many forms of each degree.", least=1)
-    form_kind: str | None = _setting("How a form is made.", choices=("shared", "separate", "low-rank"))
-    rank: int | None = _setting("The terms of a low-rank form.", least=1)
-    norms: list[str] | None = _setting(
-        "How integrals are read out. The signed sum is taken only of oriented simplices.",
-        choices=("sum", "l1", "l2", "squared"),
-    )
-    degree: int | None = _setting("The polynomial degree that the quadrature is exact for.", least=0, most=50)
-
-    decoder: str | None = _setting("Links: the loss on distances.", choices=("fermi-dirac", "margin"))
-    hide: float | None = _setting(
-        "Links: the share that each step hides from the encoder, and predicts.", least=0, most=0.5
-    )
-    trees: int | None = _setting("forest: the number of trees.", least=1, most=10_000)
-    leaf_size: int | None = _setting("forest: the fewest items in a leaf.", least=1)
-
-    vocabulary: int | None = _setting("Translation: the most subword pieces, for both languages.", least=5, most=10**6)
-    max_length: int | None = _setting("Translation: the most pieces in a sentence.", least=1, most=2048)
-    heads: int | None = _setting("Translation: the heads of attention.", least=1)
-    feed_forward: int | None = _setting("Translation: the width of the feed-forward block.", least=1)
-    warmup: float | None = _setting("Translation: the share of steps in which the rate rises to --lr.", least=0, most=1)
-    clip: float | None = _setting("Translation: the greatest norm of the gradient; 0 for any.", least=0)
-    label_smoothing: float | None = _setting("Translation: the label smoothing.", least=0, below=1)
-    beam: int | None = _setting("Translation: the hypotheses that the search keeps.", least=1, most=64)
-    bleu_tokenizer: str | None = _setting(
-        "Translation: how sacreBLEU cuts text; none if it is tokenised.", choices=("13a", "none", "intl", "zh", "char")
-    )
+def option_groups() -> dict[str, Mapping[str, Option]]:
+    """Every option but those of the input, under the headings that --help shows."""
+    shared = {"Model, splits and score": _WHAT, "Training": _TRAINING, "Features": _FEATURES, "Network": _NETWORK}
+    shared |= {"Hyperbolic convolution": _CONVOLUTION, "Readout of whole graphs, and k-forms": _READOUT}
+    return {**shared, **grouped("Task", TASKS), **grouped("Model", RECIPES)}
 
 
-def merged(given: Mapping[str, Any]) -> dict[str, Any]:
+def known_options() -> dict[str, Option]:
+    return flattened(option_groups())
+
+
+def changed(options: Values) -> Values:
+    """Leave out the values that their options have anyway, such as a switch that is off."""
+    known = known_options()
+    return {name: value for name, value in options.items() if value != known[name].default}
+
+
+def merged(given: Mapping[str, Any]) -> Values:
     """The keywords that are set, over those of the TOML file that the keyword `config` names."""
     rest = {name: value for name, value in given.items() if value is not None}
     return _read_config(Path(rest.pop("config"))) | rest if "config" in rest else rest
 
 
-def parse(given: Mapping[str, Any]) -> tuple[Inputs, Options]:
-    rest = merged(given)
-    inputs, options = Inputs.take(rest), Options.take(rest)
-    for name in rest:
-        known = [setting.name for group in (Inputs, Options) for setting in fields(group)]
-        raise InputError(f"There is no option {name!r}.{suggestion(name, known)}")
-    return inputs, options
+def parse(given: Mapping[str, Any]) -> tuple[Inputs, Values]:
+    """Check a user's keywords, and separate those about the input from the rest."""
+    of_input = flattened(input_groups())
+    values = checked(merged(given), of_input | known_options())
+    inputs = Inputs(**{name: value for name, value in values.items() if name in of_input})
+    return inputs, {name: value for name, value in values.items() if name not in of_input}
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def _read_config(path: Path) -> Values:
     try:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:

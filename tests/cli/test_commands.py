@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -100,13 +101,25 @@ def test_links_from_an_edge_list_alone(command):
         assert len(pd.read_csv("new.csv")) == count
 
 
-def test_inspect_and_report(command):
+def test_inspect_and_report(command, reports):
     assert "Gromov's delta" in command("inspect", *TABLES)[1]
     assert json.loads(command("inspect", *TABLES, "--target", "club", "--json")[1])["task"] == "node"
     assert command("train", *TABLES, "--target", "club", "--model", "forest", "--trees", 2, "--out", "run")[0] == 0
     Path("run/report.html").unlink()
     assert command("report", "run")[0] == 0
     assert "<h1>forest on nodes.csv" in Path("run/report.html").read_text("utf-8")
+
+
+def test_help_lists_each_option_once_under_the_heading_of_its_concern(command):
+    sections = re.split(r"^(\S.*):$", command("train", "--help")[1], flags=re.MULTILINE)[1:]
+    flags = {
+        heading: re.findall(r"^  (--[a-z-]+)", text, re.MULTILINE)
+        for heading, text in zip(sections[::2], sections[1::2], strict=True)
+    }
+    assert flags["Input: molecules"] == ["--molecules", "--smiles-column"]
+    assert flags["Model: forest"] == ["--trees", "--leaf-size"]
+    listed = [name for heading, names in flags.items() for name in names if heading != "Options"]
+    assert len(listed) == len(set(listed)) >= 92
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["train", "--help"]])

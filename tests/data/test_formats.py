@@ -16,9 +16,9 @@ from scipy import sparse
 import hyperform
 from hyperform import InputError
 from hyperform.data.files import delimited, read_table
+from hyperform.data.files.writing import write_table
+from hyperform.data.inputs import Inputs
 from hyperform.data.read import read
-from hyperform.data.writing import write_table
-from hyperform.options import Inputs
 
 NODES = pd.DataFrame(
     {"id": ["007", "7", "NA", "é"], "size": [1.5, -2, None, 0.25], "kind": ["a b", "c", "c", "d"], "y": [0, 1, 1, 0]}

@@ -10,9 +10,9 @@ import hyperform
 from hyperform import InputError
 from hyperform.data import splits
 from hyperform.data.features import Columns, Encoding, Features
+from hyperform.data.inputs import Inputs
 from hyperform.data.read import read
 from hyperform.data.structure import degree_profile, simplified
-from hyperform.options import Inputs
 from tests.helpers import seeds
 
 NODES = "id,age,city,y\n007,30,Oslo,a\n7,,Lima,b\nNA,50,Oslo,\n"
@@ -145,7 +145,7 @@ def test_edges_are_simplified():
 def test_random_splits_are_disjoint_and_stratified(seed):
     strata = np.random.RandomState(seed).choice(3, 211, p=[0.7, 0.25, 0.05])
     items = np.arange(11, 211)
-    split = splits.Deck(items, strata[items]).random(seed)
+    split = splits.Splitter(items, strata[items]).random(seed)
     assert sorted(np.concatenate(split)) == list(items)
     assert list(map(len, split)) == [120, 40, 40]
     for part, share in zip(split, (0.6, 0.2, 0.2), strict=True):

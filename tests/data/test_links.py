@@ -5,24 +5,29 @@ import pandas as pd
 import pytest
 from hypothesis import given, strategies
 
-from hyperform.data import links
-from hyperform.data.identity import item_keys, signatures
+from hyperform.data import structure
+from hyperform.data.identity import signatures
+from hyperform.data.inputs import Inputs
+from hyperform.data.kinds.base import find_kind
 from hyperform.data.read import read
-from hyperform.options import Inputs
 from tests.helpers import strokes, town
+
+
+def item_keys(dataset):
+    return find_kind(dataset.layout.kind).item_keys(dataset)
 
 
 @given(strategies.lists(strategies.tuples(strategies.integers(0, 6), strategies.integers(0, 6)), max_size=30))
 def test_the_ranks_reach_each_unlinked_pair_once(edges):
     expected = [pair for pair in itertools.combinations(range(7), 2) if pair not in edges and pair[::-1] not in edges]
-    numbers = links.link_numbers(np.array(edges, int).reshape(-1, 2).T)
-    assert sorted(map(tuple, links.unlinked(numbers)(np.arange(len(expected))).T)) == expected
+    numbers = structure.link_numbers(np.array(edges, int).reshape(-1, 2).T)
+    assert sorted(map(tuple, structure.unlinked(numbers)(np.arange(len(expected))).T)) == expected
 
 
 @pytest.mark.parametrize("high", [1, 70_000, 2**27 + 1, 2**31 - 1])
 def test_pairs_of_large_graphs_keep_their_numbers(high):
     pairs = np.array([[0, high - 1, high // 2], [high] * 3])
-    assert links.numbered_pairs(links.pair_numbers(pairs[::-1])).tolist() == pairs.tolist()
+    assert structure.numbered_pairs(structure.pair_numbers(pairs[::-1])).tolist() == pairs.tolist()
 
 
 def test_keys_follow_the_item_and_not_its_place():

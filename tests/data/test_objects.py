@@ -8,14 +8,14 @@ from rdkit import Chem
 from scipy.spatial.transform import Rotation
 
 from hyperform import InputError
-from hyperform.data import chemistry, heat
-from hyperform.data.meshes import load_mesh
-from hyperform.data.read import read
-from hyperform.options import Inputs
+from hyperform.data.inputs import Inputs
+from hyperform.data.kinds import chemistry, heat
+from hyperform.data.kinds.meshes import load_mesh
+from hyperform.runs.plan import read_for
 
 
 def given(task=None, **inputs):
-    return read(None, Inputs(**inputs), task=task)
+    return read_for(None, Inputs(**inputs), {"task": task} if task else {})
 
 
 def table(tmp_path, text, name="table.csv"):

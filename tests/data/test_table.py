@@ -7,7 +7,7 @@ from hypothesis import given, strategies
 
 from hyperform import InputError
 from hyperform.data.files import read_table
-from hyperform.data.writing import restored, write_table
+from hyperform.data.files.writing import restored, write_table
 
 CLEAN = "id,size,kind\n007,1.5,a b\n7,-2,NA\nNA,1200.25,é\n"
 FORMS = {

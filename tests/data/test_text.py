@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, strategies
 
 from hyperform import InputError
-from hyperform.data.parallel import read_corpus, read_lines
-from hyperform.data.treebank import read_treebank
+from hyperform.data.kinds.sentences import read_corpus, read_lines
 from hyperform.data.vocabulary import Vocabulary
+from hyperform.tasks.translation.treebank import read_treebank
 from tests.helpers import conllu
 
 LINES = ["Zwei Männer laufen .", "", "a <b> & c", "=1+1"]
@@ -54,14 +54,14 @@ def test_lines_must_pair_up_and_half_empty_pairs_are_named():
     with pytest.raises(InputError, match="list of sentences"):
         read_corpus({"train": (["a", float("nan")], ["x", "y"])})
     corpus = read_corpus({"train": (["a", "", "c", "", "e", ""], ["v", "w", "x", "", "z"])})
-    assert corpus.parts["train"] == [(1, "a", "v"), (3, "c", "x"), (5, "e", "z")]
+    assert list(corpus.ids + corpus.sources + corpus.translations) == ["1av", "3cx", "5ez"]
     assert "on line 2." in corpus.notes[0]
 
 
 def test_the_public_files_are_read(data_root):
     iwslt, wmt = data_root / "translation/iwslt14_de_en", data_root / "translation/wmt14_en_de"
     assert read_lines(iwslt / "test.de.bpe", "") == read_lines(iwslt / "test.de", "")
-    assert len(read_corpus({"train": (wmt / "newstest2014.en", wmt / "newstest2014.de")}).parts["train"]) == 3003
+    assert len(read_corpus({"train": (wmt / "newstest2014.en", wmt / "newstest2014.de")}).ids) == 3003
     trees = read_treebank(data_root / "ud_english_ewt/en_ewt-ud-dev.conllu")
     assert (len(trees), sum(len(tree.words) for tree in trees)) == (2001, 25147)
 

@@ -14,10 +14,10 @@ from hyperform import InputError, api
 from hyperform.cli import main
 from hyperform.cli.reproduce import _NAMES
 from hyperform.data.named import check_named, corpora, find_treebanks
-from hyperform.data.treebank import read_treebank
 from hyperform.experiments import EXPERIMENTS
 from hyperform.experiments.catalogue import GRIDS
 from hyperform.options import parse
+from hyperform.tasks.translation.treebank import read_treebank
 from hyperform.training.loop import Diverged
 from tests.helpers import conllu
 
@@ -55,7 +55,7 @@ def test_each_cell_names_a_set_and_valid_options(name):
     assert set(grid.usual_columns) <= grid.columns.keys()
     for column, own in grid.columns.items():
         check_named(own.get("dataset", column))
-        assert all(parse(grid.common | own | row)[1].model for row in grid.rows.values())
+        assert all(parse(grid.common | own | row)[1]["model"] for row in grid.rows.values())
 
 
 def test_a_cell_is_what_fit_gives_for_its_settings(out):
@@ -95,9 +95,11 @@ def test_tuned_takes_given_settings_and_pairs_them_as_compare_does(tmp_path, mon
 
 
 def test_the_stored_settings_are_valid_and_leave_the_splits_open():
-    for path in (ROOT / "benchmarks" / "configs").glob("*.toml"):
+    paths = list((ROOT / "benchmarks" / "configs").glob("*.toml"))
+    assert len(paths) == len(GRIDS["tuned"].rows) * len(GRIDS["tuned"].columns)
+    for path in paths:
         options = parse({"config": path})[1]
-        assert path.stem.removesuffix(f"-{options.model}") in GRIDS["tuned"].columns
+        assert path.stem.removesuffix(f"-{options['model']}") in GRIDS["tuned"].columns
         assert "splits" not in tomllib.loads(path.read_text())
 
 

@@ -1,5 +1,4 @@
 import itertools
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -7,7 +6,7 @@ import torch
 from hyperform.geometry import Lorentz
 from hyperform.models import beam
 from hyperform.models.transformer import END, PAD, START, Caches
-from hyperform.training.translation.translator import new_network
+from hyperform.recipes.base import Shape, find_recipe, from_values
 from tests.helpers import assert_near, perturbed
 
 MODELS = ["hkn", "hybonet", "transformer"]
@@ -15,16 +14,10 @@ SOURCE = torch.tensor([[4, 5, 5, 4, END], [5, 4, END, PAD, PAD], [5, END, PAD, P
 
 
 def network(model, size=6, **changes):
-    options = {
-        "model": model,
-        "hidden": 8,
-        "layers": 2,
-        "heads": 2,
-        "feed_forward": 12,
-        "dropout": 0.1,
-        "kernel_size": 2,
-    }
-    return perturbed(new_network(SimpleNamespace(**options | changes), size)).eval()
+    options = {"hidden": 8, "layers": 2, "heads": 2, "feed_forward": 12, "dropout": 0.1, "kernel_size": 2} | changes
+    recipe = find_recipe(model, "translation")
+    settings = from_values(recipe.settings_class, options | {"epochs": 1, "patience": 1, "lr": 1, "weight_decay": 0})
+    return perturbed(recipe.build(settings, Shape(size))).eval()
 
 
 @pytest.mark.parametrize("model", MODELS)

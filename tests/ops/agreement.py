@@ -23,5 +23,5 @@ def results(conv, backend, x, edges, *values):
 
 
 def assert_agree(conv, *inputs, tolerance=1e-4):
-    for actual, expected in zip(results(conv, "auto", *inputs), results(conv, "reference", *inputs), strict=True):
+    for actual, expected in zip(results(conv, "fused", *inputs), results(conv, "reference", *inputs), strict=True):
         assert_near(actual, expected, tolerance)

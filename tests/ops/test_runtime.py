@@ -92,7 +92,6 @@ def test_a_star_is_as_accurate_as_the_reference():
 LAYER = """
 import torch
 from hyperform.nn import HKBlock
-from hyperform.ops.cpu import forward
 torch.manual_seed(0)
 layer, x, edges = HKBlock(8), torch.randn(500, 8), torch.randint(500, (2, 9000))
 """
@@ -100,7 +99,7 @@ layer, x, edges = HKBlock(8), torch.randn(500, 8), torch.randint(500, (2, 9000))
 
 def python(script, **environment):
     done = subprocess.run(
-        [sys.executable, "-c", LAYER + script],
+        [sys.executable, "-c", script],
         env=os.environ | environment,
         capture_output=True,
         text=True,
@@ -121,7 +120,7 @@ print(job(0), *torch.utils.data.DataLoader(range(2), num_workers=2, collate_fn=j
 with multiprocessing.get_context("fork").Pool(2) as pool:
     print(*pool.map(job, range(2)))
 """
-    first, *others = map(float, python(script))
+    first, *others = map(float, python(LAYER + script))
     assert others == pytest.approx([first] * 4, rel=1e-4)
 
 
@@ -133,9 +132,13 @@ def test_a_read_only_install_caches_for_the_user_or_not_at_all(tmp_path):
     # A file in the place of a folder stops even root.
     (package / "ops" / "cpu" / "__pycache__").touch()
     (tmp_path / "no-home").touch()
-    script = "print(layer(x, edges).sum().item(), sum(forward.sum_messages.stats.cache_hits.values()))"
+    script = """
+import numpy
+from hyperform.ops.cpu.forward import fill_times
+print(fill_times(numpy.ones((3, 16)), numpy.empty((3, 3))), sum(fill_times.stats.cache_hits.values()))
+"""
     homes = [{"XDG_CACHE_HOME": str(tmp_path / name)} for name in ("home", "home", "no-home")]
     values, hits = zip(
         *(python(script, PYTHONPATH=str(tmp_path), NUMBA_CACHE_DIR="", **home) for home in homes), strict=True
     )
-    assert (len(set(values)), hits) == (1, ("0", "1", "0"))
+    assert (set(values), hits) == ({str(17**0.5)}, ("0", "1", "0"))

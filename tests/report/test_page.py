@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import hyperform
-from hyperform.report.scores import trivial_scores
-from tests.helpers import molecules, town
+from hyperform.api import Run
+from tests.helpers import REPORT, molecules, town
 
 MARKUP = ["<script>alert(1)</script>", r"<b>$\frac$ & _é"]
 
@@ -15,7 +15,9 @@ def run(tmp_path_factory):
     table = molecules().replace({"yes": MARKUP[0], "no": MARKUP[1]})
     table = table.assign(id="<img src=x>" + table.id).rename(columns={"amine": "<i>amine"})
     table.loc[0, "smiles"] = "<u>bad"
-    return hyperform.fit(molecules=table, target="<i>amine", epochs=4, out=tmp_path_factory.mktemp("report") / "run")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Run, "report", REPORT)
+        return hyperform.fit(molecules=table, target="<i>amine", epochs=4, out=tmp_path_factory.mktemp("run"))
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
@@ -41,7 +43,7 @@ def test_the_page_in_a_browser(run):
         assert page.locator("script, b").count() == 0
 
 
-def test_the_report_is_rebuilt_from_the_folder_alone(run, tmp_path):
+def test_the_report_is_rebuilt_from_the_folder_alone(run, tmp_path, reports):
     rebuilt = hyperform.load(run.path).report(tmp_path / "again.html")
     assert rebuilt.read_bytes() == (run.path / "report.html").read_bytes()
 
@@ -52,4 +54,6 @@ def test_the_trivial_baseline_is_trainings_commonest_class_or_mean():
         run = hyperform.fit(**tables, target=target, model="forest", trees=2)
         train, test = (run.predictions.target[run.predictions.split == part] for part in ("train", "test"))
         expected = (test == train.mode()[0]).mean() if target == "city" else (test - train.mean()).abs().mean()
-        assert trivial_scores(run)[metric] == [pytest.approx(expected)]
+        assert run._results.task.trivial_scores(run.predictions, run._results.predictors)[metric] == [
+            pytest.approx(expected)
+        ]

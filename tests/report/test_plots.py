@@ -5,13 +5,21 @@ import trimesh
 from matplotlib.figure import Figure
 
 import hyperform
-from hyperform import InputError, report
+from hyperform import report
 from hyperform.geometry import Lorentz, PoincareBall
 from hyperform.report import projection
-from hyperform.report.contributions import contributions
+from hyperform.report.canvas import NothingToDraw
+from hyperform.tasks.supervised.sample import contributions
 from tests.helpers import molecules, strokes, town
 
 GRAPH = dict(zip(("nodes", "edges"), town(), strict=True))
+REASONS = {
+    "contributions": "has no forms to show",
+    "curves": "forest has no learning curves",
+    "embedding": "has stored no embedding",
+    "forms": "has no forms to show",
+    "kernel_points": "(gcn|forest|nkf) has no kernel points",
+}
 
 
 @pytest.mark.parametrize(
@@ -35,7 +43,7 @@ def test_each_plot_draws_or_says_why_not(options, drawn):
             assert isinstance(figure, Figure)
             assert figure.axes[0].has_data()
         else:
-            with pytest.raises(InputError, match="no"):
+            with pytest.raises(NothingToDraw, match=REASONS[name.removeprefix("plot_")]):
                 getattr(report, name)(run)
 
 

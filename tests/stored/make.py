@@ -12,9 +12,9 @@ import trimesh
 
 import hyperform
 from hyperform.models.published import VARIANTS
-from hyperform.options import BASELINES
-from hyperform.training import folder, loop
-from tests.helpers import molecules, reversals, strokes, town
+from hyperform.runs import folder
+from hyperform.training import loop
+from tests.helpers import BASELINES, molecules, reversals, strokes, town
 
 TOWN = {"nodes": "nodes.csv", "edges": "edges.csv"}
 MOLECULES = {"molecules": "molecules.csv"}

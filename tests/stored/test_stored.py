@@ -12,7 +12,9 @@ from pandas.testing import assert_frame_equal
 
 import hyperform
 from hyperform import api
-from hyperform.training.folder import FORMAT_VERSION
+from hyperform.recipes import network
+from hyperform.runs.folder import FORMAT_VERSION
+from tests.helpers import trials_of
 from tests.stored.make import RUNS, SEARCH, TOWN, town_in_memory
 
 VERSIONS = range(1, FORMAT_VERSION + 1)
@@ -56,8 +58,7 @@ def test_a_run_predicts_what_it_stored(name):
 
 
 @pytest.mark.parametrize(("version", "name"), stored_runs())
-def test_a_run_is_saved_again_as_it_was_stored(name, monkeypatch):
-    monkeypatch.setattr(api.Run, "report", lambda run: None)
+def test_a_run_is_saved_again_as_it_was_stored(name):
     hyperform.load(stored := Path("runs", name)).save("again")
     assert sorted(path.name for path in Path("again").iterdir()) == sorted(path.name for path in stored.iterdir())
     for path in stored.iterdir():
@@ -77,7 +78,7 @@ def test_the_stored_options_train_to_the_stored_history(name):
 
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("name", ["nodes", "molecules", "translator-hkn"])
-def test_its_report_is_built_again(name):
+def test_its_report_is_built_again(name, reports):
     run = hyperform.load(f"runs/{name}")
     assert run.metrics["metric"].upper() in run.report().read_text("utf-8").upper()
 
@@ -100,6 +101,21 @@ def test_a_study_gives_its_best_settings_and_goes_on():
     hyperform.tune(out="study", trials=3, **TOWN, **SEARCH)
     assert journal.read_bytes().startswith(before)
     assert journal.stat().st_size > len(before)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_study_keeps_its_own_space_when_the_search_space_has_grown(monkeypatch):
+    shutil.copytree("study", "twin")
+    hyperform.tune(out="twin", trials=8, **TOWN, **SEARCH)
+    grown = {"curvature": [0.5, 1.0], "dropout": [0.0, 0.1, 0.8], "lr": (1e-5, 1.0)}
+    monkeypatch.setattr(network, "SPACE", network.SPACE | grown)
+    hyperform.tune(out="study", trials=8, **TOWN, **SEARCH)
+    hyperform.tune(out="new", trials=1, **TOWN, **SEARCH)
+    resumed, twin, new = (
+        [(t.distributions, t.params) for t in trials_of(Path(name))] for name in ("study", "twin", "new")
+    )
+    assert (len(resumed), resumed) == (8, twin)
+    assert new[0][1].keys() - resumed[-1][1].keys() == {"curvature"}
 
 
 @pytest.mark.parametrize("version", VERSIONS)

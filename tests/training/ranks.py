@@ -1,18 +1,14 @@
-"""What each process of test_teams.py runs: python -m tests.training.ranks FILE, which saves to FILE and its rank."""
+"""What each process of test_processes.py runs: python -m tests.training.ranks FILE. It saves to FILE and its rank."""
 
 import sys
 
 import numpy as np
 import torch
 
-from hyperform.data.read import read
-from hyperform.options import parse
-from hyperform.training import feeds, launching, sampled
-from hyperform.training.console import Progress
-from hyperform.training.fitting import _Job
+from hyperform.training import inference, launching
+from hyperform.training.loaders import objects
 from hyperform.training.loop import differentiate
-from hyperform.training.plan import make_plan
-from tests.helpers import molecules, perturbed, town
+from tests.helpers import molecules, perturbed, plan_of, town
 
 NODES, EDGES = town(81)
 GRAPH = {"nodes": NODES, "edges": EDGES, "share": 0.5, "bins": 0}
@@ -25,16 +21,17 @@ CASES = {
 }
 
 
-def task_and_network(**given):
-    """With their plan. The network is untrained, and its batch statistics are frozen."""
-    inputs, options = parse(given)
-    plan = make_plan(read(None, inputs, task=options.task), options)
-    job = _Job(plan, 0, {}, Progress(False), None)
+def objective_and_network(**given):
+    """A plan, its first split's objective, and an untrained network whose batch statistics are frozen."""
+    plan = plan_of(**given)
+    data = plan.visible(0), *plan.problem.splits[0][:2]
+    predictor = plan.task.predictor.prepare(*data, plan.settings)
+    objective = predictor.objective(*data, torch.device("cpu"))
     torch.manual_seed(0)
-    network = perturbed(job.member.add_network())
+    network = perturbed(predictor.add_network())
     for module in network.modules():
         module.train(not isinstance(module, torch.nn.BatchNorm1d))
-    return plan, job.task, network
+    return plan, objective, network
 
 
 def gradient(network):
@@ -45,19 +42,19 @@ def findings():
     """For each case: the loss and gradient of an odd batch and of a single item, and the test score and outputs."""
     found = {}
     for name, given in CASES.items():
-        plan, task, network = task_and_network(**given, dropout=0, hidden=8)
-        batch = task.batches()[0]
+        plan, objective, network = objective_and_network(**given, dropout=0, hidden=8)
+        batch = objective.batches()[0]
         for size in (7, 1):
-            loss = differentiate(network, task, batch[:size])
+            loss = differentiate(network, objective, batch[:size])
             found[name, size] = torch.cat([torch.tensor([loss]), gradient(network)])
-        task.val = plan.splits[0].test
-        found[name, "score"] = torch.tensor(task.validate(network))
-        found[name, "outputs"] = feeds.all_outputs(task.feed, network, task.val)
+        objective.val = plan.problem.splits[0].test
+        found[name, "score"] = torch.tensor(objective.validate(network))
+        found[name, "outputs"] = inference.all_outputs(objective.loader, network, objective.val)
     return found
 
 
 if __name__ == "__main__":
-    feeds._CELLS_A_BATCH, sampled._COORDINATES_A_CHUNK = 70, 200
-    with launching.assembled(None, "cpu") as team, team.working():
-        assert team.size == 2
-        torch.save(findings(), f"{sys.argv[1]}{team.rank}")
+    objects._CELLS_A_BATCH, inference._COORDINATES_A_CHUNK = 70, 200
+    with launching.assembled(None, "cpu", "") as group, group.active():
+        assert group.size == 2
+        torch.save(findings(), f"{sys.argv[1]}{group.rank}")

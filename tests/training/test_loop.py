@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from hyperform import InputError
-from hyperform.training.loop import Schedule, train
+from hyperform.training.loop import best_of, train
+from hyperform.training.settings import Schedule
 
 
 class Scripted:
@@ -27,7 +28,8 @@ class Scripted:
 def run(results, **schedule):
     network, task = torch.nn.Linear(1, 1), Scripted(results)
     settings = {"epochs": 20, "patience": 2, "lr": 0.1, "weight_decay": 0} | schedule
-    return network, task, *train(network, task, Schedule(**settings), lambda epoch: None)
+    history = train(network, task, Schedule(**settings), lambda epoch: None)
+    return network, task, best_of(history, True), history
 
 
 def test_stops_early_and_returns_to_the_best_epoch():

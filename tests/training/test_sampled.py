@@ -10,11 +10,14 @@ from scipy import sparse
 import hyperform
 from hyperform import InputError
 from hyperform.data import features
-from hyperform.options import BASELINES
-from hyperform.training import member, memory, sampled, search_space
+from hyperform.diagnostics import memory
+from hyperform.recipes import network as networks
+from hyperform.tasks.supervised import predictor
+from hyperform.training import inference
+from hyperform.training.loaders.graphs import SampledGraph
 from hyperform.training.loop import differentiate
-from tests.helpers import assert_near, town
-from tests.training.ranks import gradient, task_and_network
+from tests.helpers import BASELINES, assert_near, town
+from tests.training.ranks import gradient, objective_and_network
 
 NODES, EDGES = town(80)
 EDGES.loc[:5, "target"] = EDGES.source[:6]
@@ -24,7 +27,7 @@ PLAIN = {"share": 0.5, "bins": 0, "hidden": 8, "dropout": 0}
 
 
 def job(**given):
-    return task_and_network(**TABLES | PLAIN | given)[1:]
+    return objective_and_network(**TABLES | PLAIN | given)[1:]
 
 
 @pytest.mark.parametrize(
@@ -40,18 +43,18 @@ def job(**given):
     ids=str,
 )
 def test_with_a_large_fanout_sampling_equals_the_whole_graph(monkeypatch, options):
-    monkeypatch.setattr(sampled, "_COORDINATES_A_CHUNK", 300)
+    monkeypatch.setattr(inference, "_COORDINATES_A_CHUNK", 300)
     found, items = [], np.array([40, 3, 77, 0, 12, 9])
     for fanout in (0, 99):
-        task, network = job(target="club", fanout=fanout, **options)
-        differentiate(network, task, items)
+        objective, network = job(target="club", fanout=fanout, **options)
+        differentiate(network, objective, items)
         with torch.no_grad():
             drawn, exact = (
-                task.feed.outputs(network, items),
-                task.feed.outputs(network.eval(), np.arange(80)[::-1].copy()),
+                inference.outputs(objective.loader, network, items),
+                inference.outputs(objective.loader, network.eval(), np.arange(80)[::-1].copy()),
             )
         found.append((drawn, exact, gradient(network)))
-    assert isinstance(task.feed, sampled.SampledGraph)
+    assert isinstance(objective.loader, SampledGraph)
     for whole, part in zip(*found, strict=True):
         assert_near(part, whole, 1e-5)
 
@@ -60,17 +63,17 @@ def test_with_a_large_fanout_sampling_equals_the_whole_graph(monkeypatch, option
 def test_sampled_links_are_hidden_as_in_the_whole_graph(model):
     found = []
     for fanout in (0, 99):
-        task, network = job(task="link", fanout=fanout, model=model)
-        found.append((differentiate(network, task, task.batches()[0]), gradient(network)))
+        objective, network = job(task="link", fanout=fanout, model=model)
+        found.append((differentiate(network, objective, objective.batches()[0]), gradient(network)))
     assert found[1][0] == pytest.approx(found[0][0], rel=1e-5)
     assert_near(found[1][1], found[0][1], 1e-4)
 
 
 def test_a_sampled_sum_is_right_on_average():
-    task, network = job(target="club", model="gcn", layers=1, fanout=1)
+    objective, network = job(target="club", model="gcn", layers=1, fanout=1)
     with torch.no_grad():
-        draws = torch.stack([task.feed.outputs(network, task.train) for _ in range(200)])
-        exact = task.feed.outputs(network.eval(), task.train)
+        draws = torch.stack([inference.outputs(objective.loader, network, objective.train) for _ in range(200)])
+        exact = inference.outputs(objective.loader, network.eval(), objective.train)
     assert (draws.mean(0) - exact).norm() < 0.15 * (draws[0] - exact).norm()
 
 
@@ -93,8 +96,8 @@ def test_train_chooses_by_memory_and_says_so(monkeypatch, caplog):
 def test_a_large_graph_is_predicted_in_parts(monkeypatch):
     run = hyperform.fit(**TABLES | PLAIN, target="club", epochs=2)
     whole = run.predict(**TABLES), run.embed(**TABLES)
-    monkeypatch.setattr(member, "_WHOLE_UP_TO", 0)
-    monkeypatch.setattr(member, "WholeGraph", None)
+    monkeypatch.setattr(predictor, "_WHOLE_UP_TO", 0)
+    monkeypatch.setattr(predictor, "WholeGraph", None)
     assert_frame_equal(run.predict(**TABLES), whole[0], atol=1e-6)
     assert_frame_equal(run.embed(**TABLES), whole[1], atol=1e-6)
 
@@ -131,8 +134,8 @@ def test_a_feature_matrix_in_any_form(tmp_path):
 @pytest.mark.parametrize("mapped", [True, False])
 def test_mapped_features_are_not_loaded_and_sparse_ones_stay_sparse(tmp_path, monkeypatch, mapped):
     monkeypatch.setattr(features, "_CELLS_A_CHUNK", 2**16)
-    monkeypatch.setattr(sampled, "_COORDINATES_A_CHUNK", 2**16)
-    monkeypatch.setattr("hyperform.training.leaks._MOST_CELLS", 2**16)
+    monkeypatch.setattr(inference, "_COORDINATES_A_CHUNK", 2**16)
+    monkeypatch.setattr("hyperform.diagnostics.leaks._MOST_CELLS", 2**16)
     (nodes, edges), shape = town(5000), (5000, 2000)
     matrix = sparse.random_array(shape, density=0.002, format="lil")
     matrix[:, 0] = nodes[["age"]].to_numpy()
@@ -156,8 +159,8 @@ def test_mistakes(options, message):
 
 def test_tune_keeps_its_first_machines_choice_and_skips_what_cannot_fit(tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "hyperform")
-    monkeypatch.setattr(search_space, "_SPACE", {"hidden": [32, 128]})
-    monkeypatch.setattr(search_space, "_NODE_STARTS", [])
+    monkeypatch.setattr(networks, "SPACE", {"hidden": [32, 128]})
+    monkeypatch.setattr(networks.NetworkRecipe, "starts", {})
     options = TABLES | {"target": "club", "model": "mlp", "epochs": 1, "share": 0, "bins": 0, "out": tmp_path}
     assert hyperform.tune(**options, trials=1)["fanout"] == 0
     monkeypatch.setattr(memory, "room", lambda device: 1)

@@ -1,29 +1,22 @@
 """A trained run, and all that can be done with one."""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from torch import nn
 
-from hyperform.data import links
-from hyperform.data.dataset import Dataset
-from hyperform.data.files import read_table
-from hyperform.data.read import read
-from hyperform.data.writing import write_bytes
-from hyperform.errors import InputError
-from hyperform.options import Inputs, Source
-from hyperform.training import embedding, evaluation, folder, predictions
-from hyperform.training.console import Progress, tell_notes
-from hyperform.training.experiment import Results
-from hyperform.training.links import likeliest
-from hyperform.training.member import find_device
-from hyperform.training.targets import Targets
-
-_TOP = 10
-_NO_TRANSLATOR = "This run is not a translator. Train one with --source and --translation."
+from hyperform.data.files.writing import write_bytes
+from hyperform.data.inputs import Inputs
+from hyperform.errors import InputError, listing
+from hyperform.options import known_options
+from hyperform.runs import folder, unfinished
+from hyperform.runs.results import Results
+from hyperform.schema import Source, Values, checked
+from hyperform.tasks import TASKS
+from hyperform.tasks.base import Query, find_task
+from hyperform.training.processes import find_device
+from hyperform.training.progress import Progress
 
 
 class Run:
@@ -50,12 +43,12 @@ class Run:
     @property
     def networks(self) -> list[nn.Module]:
         """Each split's networks, and last any that were refitted."""
-        return [network for member in self._results.members for network in member.networks]
+        return [network for predictor in self._results.predictors for network in predictor.networks]
 
     def save(self, out: str | Path) -> None:
         """Write the run folder. `out` must be new or empty."""
         folder.check_free(Path(out))
-        self._write(Path(out))
+        folder.save(self._results, Path(out))
         self.path = Path(out)
         if self.metrics["finished"]:
             self.report()
@@ -83,7 +76,7 @@ class Run:
         top: int | None = None,
         **inputs: Any,
     ) -> pd.DataFrame:
-        """`id`, `prediction` and `p_<class>` for each item, in input order, and `error` if any is unreadable.
+        """Predict each item, in input order: `id`, `prediction`, `p_<class>`, and `error` if any is unreadable.
 
         Molecules also get `smiles`, the `nearest` training molecule and its `similarity`, and an ensemble's `spread`.
 
@@ -97,22 +90,8 @@ class Run:
             top: For links, how many new ones to find for each node. Without `pairs` the default is 10.
             **inputs: The input's flags, such as `edges` and `nodes`.
         """
-        numbers = self._numbers(run, ensemble)
-        self._check_links(pairs=pairs, top=top)
-        if top is not None and (pairs is not None or not isinstance(top, int) or top < 1):
-            raise InputError("Give --pairs, or else --top with a whole number of at least 1.")
-        with Progress(verbose):
-            dataset = self._read(data, inputs)
-            if pairs is not None:
-                dataset = links.with_table(dataset, read_table(pairs, "pairs"))
-            elif self._results.options.task == "link":
-                members, place = [self._results.members[number] for number in numbers], find_device(device)
-                dataset = links.with_pairs(dataset, likeliest(members, dataset, top or _TOP, place))
-            targets, each = self._decoded(tell_notes(dataset), numbers, device)
-        rows = predictions.table(dataset, targets, each.mean(0))
-        if dataset.structures is None:
-            return rows
-        return predictions.with_trust(rows, dataset, each, self._results.keys(numbers, "train"))
+        own = {"pairs": pairs, "top": top}
+        return self._command("predict", own, device, verbose, data, inputs, run=run, ensemble=ensemble)
 
     def evaluate(
         self,
@@ -125,7 +104,7 @@ class Run:
         target: str | list[str] | None = None,
         **inputs: Any,
     ) -> dict[str, Any]:
-        """The `scores` on the input's labelled `items`, and the `new_scores` on the `new_items` among them.
+        """Score the model: `scores` on the input's labelled `items`, and `new_scores` on the `new_items` among them.
 
         An item is new if the model neither trained nor validated on it. The arguments are those of `predict`, and:
 
@@ -133,22 +112,8 @@ class Run:
             pairs: For links, a table of `source`, `target` and `link`, 1 or 0. The model is not shown these links.
             target: The columns of labels, where they have other names than in training.
         """
-        numbers, names = self._numbers(run, ensemble), Inputs(target=target).target  # type: ignore[arg-type]
-        self._check_links(pairs=pairs)
-        with Progress(verbose):
-            if self._results.options.task != "link":
-                dataset = self._read(data, inputs, names, self._results.members[0].targets.names)
-            elif pairs is None:
-                raise InputError(
-                    "A model of links is scored on --pairs: a table of source, target, and link as 1 or 0."
-                )
-            else:
-                column = names[0] if names else links.TARGET
-                dataset = links.with_table(self._read(data, inputs), read_table(pairs, "pairs"), column)
-                dataset = links.without(dataset, np.flatnonzero(dataset.readable()))
-            targets, each = self._decoded(tell_notes(dataset), numbers, device)
-            seen = self._results.keys(numbers, "train", "val")
-            return evaluation.scored(dataset, targets, each.mean(0), self.metrics["metric"], seen)
+        own = {"pairs": pairs, "target": Inputs(target=target).target}
+        return self._command("evaluate", own, device, verbose, data, inputs, run=run, ensemble=ensemble)
 
     def embed(
         self,
@@ -159,13 +124,11 @@ class Run:
         verbose: bool = False,
         **inputs: Any,
     ) -> pd.DataFrame:
-        """`id` and `x1`, `x2`, ... for each node or object, with the space's curvature in `attrs["curvature"]`.
+        """Embed each node or object: `id`, `x1`, `x2`, ..., with the space's curvature in `attrs["curvature"]`.
 
         `manifold` is "lorentz", the default, "poincare" or "klein". The other arguments are those of `predict`.
         """
-        member = self._results.members[self._numbers(run, False)[0]]
-        with Progress(verbose):
-            return embedding.embedded(member, tell_notes(self._read(data, inputs)), manifold, find_device(device))
+        return self._command("embed", {"manifold": manifold}, device, verbose, data, inputs, run=run)
 
     def translate(
         self,
@@ -175,7 +138,7 @@ class Run:
         device: str = "auto",
         verbose: bool = False,
     ) -> pd.DataFrame:
-        """A translator's `translation` of each `source` line, in input order.
+        """Translate each line, in input order: the columns are `source` and `translation`.
 
         Args:
             source: A text file with one sentence a line, or a list of sentences.
@@ -184,7 +147,8 @@ class Run:
             device: A torch device.
             verbose: Print how the input was read.
         """
-        raise InputError(_NO_TRANSLATOR)
+        own = {"source": source, "reference": reference} | checked({"beam": beam}, known_options())
+        return self._command("translate", own, device, verbose)
 
     def probe(
         self,
@@ -195,17 +159,30 @@ class Run:
         device: str = "auto",
         verbose: bool = False,
     ) -> pd.DataFrame:
-        """`uuas`, `dspr`, `root` and `nspr` of probes on a translator's encoder, and on two controls.
+        """Measure the syntax in a translator's encoder and in two controls: `uuas`, `dspr`, `root` and `nspr`.
 
         The treebanks are CoNLL-U files. One that is not given is a tenth of `treebank`.
         """
-        raise InputError(_NO_TRANSLATOR)
+        own = {"treebanks": (treebank, val_treebank, test_treebank)}
+        return self._command("probe", own | checked({"seed": seed}, known_options()), device, verbose)
 
-    def _write(self, out: Path) -> None:
-        folder.save(self._results, out)
+    def _command(self, name: str, own: Values, device: str, verbose: bool, *given: Any, **which: Any) -> Any:
+        """Have the run's task carry out a command: with its `own` arguments, on the `given` data and inputs."""
+        results, own = self._results, {key: value for key, value in own.items() if value is not None}
+        if name not in (commands := results.task.commands):
+            raise InputError(f"{name} is for a run with --task {_tasks_with(name)}. Use {listing(commands)} on this.")
+        if others := [key for key in own if key not in commands[name]]:
+            raise InputError(f"--{others[0]} is for a run with --task {_tasks_with(name, others[0])}.")
+        numbers, place = self._numbers(**which), find_device(device)
+        predictors = [results.predictors[number] for number in numbers]
+        for predictor in predictors:
+            predictor.networks.to(place)
+        with Progress(verbose) as progress:
+            query = Query(predictors, numbers, results.layout, results.files, place, progress, *given)
+            return getattr(results.task, name)(query, **own)
 
-    def _numbers(self, run: int | None, ensemble: bool) -> list[int]:
-        """Which members are meant."""
+    def _numbers(self, run: int | None = None, ensemble: bool = False) -> list[int]:
+        """The places of the predictors that `run` or `ensemble` asks for."""
         splits = len(self.metrics["test"])
         if ensemble and run is not None:
             raise InputError("Give --run or --ensemble, not both.")
@@ -213,29 +190,22 @@ class Run:
             raise InputError(f"--run is {run}, but the splits are numbered from 0 to {splits - 1}.")
         if ensemble:
             return list(range(splits))
-        return [splits if run is None and self._results.options.refit else run or 0]
-
-    def _check_links(self, **given: Any) -> None:
-        for name, value in given.items():
-            if value is not None and self._results.options.task != "link":
-                raise InputError(f"--{name} is for a run with --task link.")
-
-    def _read(
-        self, data: Any, inputs: dict[str, Any], renamed: list[str] | None = None, targets: list[str] | None = None
-    ) -> Dataset:
-        taken = [setting.name for setting in fields(Inputs) if setting.metadata.get("predicts")]
-        for name in inputs.keys() - taken:
-            raise InputError(
-                f"A run has no option {name!r}: it reads columns as training did. It takes {', '.join(taken)}."
-            )
-        return read(data, Inputs.take(inputs | {"target": renamed}), self._results.layout, targets=targets)
-
-    def _decoded(self, dataset: Dataset, numbers: list[int], device: str) -> tuple[Targets, np.ndarray]:
-        members = [self._results.members[number] for number in numbers]
-        return predictions.aligned([(m.targets, m.predict(dataset, find_device(device))) for m in members])
+        return [splits if run is None and self._results.options.get("refit") else run or 0]
 
     def __repr__(self) -> str:
         scores, count = self.metrics, len(self.metrics["test"])
         mean = "undefined" if scores["test_mean"] is None else f"{scores['test_mean']:.4f}"
         spread = "" if scores["test_std"] is None else f" +- {scores['test_std']:.4f} over {count} splits"
         return f"{scores['label']}: test {scores['metric']} {mean}{spread}"
+
+
+def _tasks_with(command: str, argument: str | None = None) -> str:
+    """Name the tasks that have a command, or this argument of it."""
+    offered = {name: find_task(name).commands.get(command) for name in TASKS}
+    return " or ".join(name for name, own in offered.items() if own is not None and argument in (None, *own))
+
+
+def load(path: str | Path) -> Run:
+    """Open the run in a folder, or if it is unfinished its best model so far. Nothing in it is unpickled."""
+    path = Path(path)
+    return Run(folder.load(path) if folder.is_finished(path) else unfinished.load(path), path)

@@ -9,6 +9,7 @@ import typer
 from hyperform.cli.compare import compare
 from hyperform.cli.embed import embed
 from hyperform.cli.evaluate import evaluate
+from hyperform.cli.flags import GroupedHelp
 from hyperform.cli.inspect import inspect
 from hyperform.cli.predict import predict
 from hyperform.cli.probe import probe
@@ -21,7 +22,7 @@ from hyperform.errors import InputError, printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (inspect, train, predict, evaluate, embed, compare, tune, report, translate, probe, reproduce):
-    app.command()(command)
+    app.command(cls=GroupedHelp)(command)
 
 
 def _show_version(asked: bool) -> None:

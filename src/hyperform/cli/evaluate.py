@@ -7,14 +7,14 @@ from typing import Annotated, Any
 import typer
 
 from hyperform.cli import saved
-from hyperform.cli.flags import with_flags
+from hyperform.cli.flags import input_flags
 
 
-@with_flags(saved.INPUTS)
+@input_flags
 def evaluate(
     folder: saved.Folder,
     target: Annotated[list[str] | None, typer.Option(help="The column of labels. Default: as in training.")] = None,
-    pairs: Annotated[Path | None, typer.Option(help="Links: a table of source, target, and link as 1 or 0.")] = None,
+    pairs: Annotated[Path | None, typer.Option(help="For links: a table of source, target and link (1 or 0).")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
     run: saved.Number = None,
     ensemble: saved.Ensemble = False,

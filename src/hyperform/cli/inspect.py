@@ -1,20 +1,17 @@
 """hyperform inspect"""
 
 import json
-from dataclasses import fields
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from hyperform.cli.flags import with_flags
-from hyperform.options import Inputs, Options
+from hyperform.cli.flags import Config, training_flags
 
 
-@with_flags([*fields(Inputs), *fields(Options)])
+@training_flags()
 def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
-    config: Annotated[Path | None, typer.Option(help="A TOML file of settings, which flags override.")] = None,
+    config: Config = None,
     **settings: Any,
 ) -> None:
     """Say how the input is understood, what its graph is like, and which models to try. Nothing is trained."""

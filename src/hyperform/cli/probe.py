@@ -11,8 +11,12 @@ from hyperform.cli import saved
 def probe(
     folder: saved.Folder,
     treebank: Annotated[Path, typer.Option(help="Dependency trees of the source language, in CoNLL-U.")],
-    val_treebank: Annotated[Path | None, typer.Option(help="Trees to validate on. Default: a tenth of those.")] = None,
-    test_treebank: Annotated[Path | None, typer.Option(help="Trees to test on. Default: a tenth of those.")] = None,
+    val_treebank: Annotated[
+        Path | None, typer.Option(help="Trees to validate on. Default: a tenth of --treebank.")
+    ] = None,
+    test_treebank: Annotated[
+        Path | None, typer.Option(help="Trees to test on. Default: a tenth of --treebank.")
+    ] = None,
     seed: Annotated[int, typer.Option(help="The seed of the split, the probes and the untrained encoder.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
     device: saved.Device = "auto",

@@ -1,7 +1,7 @@
 """hyperform reproduce"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,29 +13,20 @@ _NAMES = (
 
 
 def reproduce(
-    name: Annotated[str, typer.Argument(help=f"One of: {_NAMES}")],
-    out: Annotated[Path, typer.Option(help="The folder. What it holds is not run again.")] = Path("runs/reproduce"),
+    name: Annotated[str, typer.Argument(help=f"The experiment. One of: {_NAMES}")],
+    out: Annotated[Path, typer.Option(help="The output folder. Results in it are kept.")] = Path("runs/reproduce"),
     quick: Annotated[bool, typer.Option("--quick", help="Only show that it works, on generated data.")] = False,
-    full: Annotated[bool, typer.Option("--full", help="Run every cell, and not just the usual ones.")] = False,
-    rows: Annotated[str, typer.Option(help="Run these rows, with commas between.")] = "",
-    datasets: Annotated[str, typer.Option(help="Run these columns, or any other named sets.")] = "",
-    configs: Annotated[Path | None, typer.Option(help="For tuned: settings to take in the place of a search.")] = None,
+    full: Annotated[bool, typer.Option("--full", help="Run the whole table, not just its usual part.")] = False,
+    rows: Annotated[str, typer.Option(help="Run only these rows of the table, with commas between.")] = "",
+    datasets: Annotated[str, typer.Option(help="Run on these named data sets, with commas between.")] = "",
+    configs: Annotated[Path | None, typer.Option(help="For tuned: a folder of settings, to skip the search.")] = None,
     data_root: Annotated[Path | None, typer.Option(help="A folder of named sets. Default: HYPERFORM_DATA.")] = None,
 ) -> None:
     """Run one of the papers' experiments, and write its table or figure and its raw scores."""
     from hyperform import experiments
 
-    experiments.reproduce(
-        name,
-        out,
-        quick=quick,
-        full=full,
-        rows=rows,
-        datasets=datasets,
-        configs=configs,
-        data_root=data_root,
-        verbose=True,
-    )
+    chosen: dict[str, Any] = {"quick": quick, "full": full, "rows": rows, "datasets": datasets}
+    experiments.reproduce(name, out, configs=configs, data_root=data_root, verbose=True, **chosen)
     written = sorted(experiments.folder_of(out, quick).glob(f"{name}.*"))
     for table in (path for path in written if path.suffix == ".md"):
         print(table.read_text(encoding="utf-8").replace("±", "+-"))

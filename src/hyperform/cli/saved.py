@@ -1,30 +1,31 @@
 """What the commands on a saved run share."""
 
 from collections.abc import Iterable
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from hyperform.errors import InputError
-from hyperform.options import Inputs
-
-INPUTS = [setting for setting in fields(Inputs) if setting.metadata.get("predicts")]
 
 Folder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 Out = Annotated[Path, typer.Option(help="The file to write: .csv, .tsv, .parquet or .xlsx.")]
 Number = Annotated[
-    int | None, typer.Option(help="The split whose model is used. Default: the refitted, else the first.")
+    int | None, typer.Option(help="The number of the split whose model is used. Default: the refitted model, else 0.")
 ]
 Ensemble = Annotated[bool, typer.Option("--ensemble", help="Average the models of all splits.")]
-Device = Annotated[str, typer.Option(help="A torch device.")]
+Device = Annotated[str, typer.Option(help="The torch device, such as cpu or cuda.")]
 
 
 def check_out(out: Path, folder: Path, inputs: Iterable[object]) -> None:
-    needed = [Path(value) for value in inputs if isinstance(value, str | Path)]
-    needed += [folder / f"{name}.json" for name in ("config", "metrics", "sample")]
-    needed += [folder / f"{name}.csv" for name in ("predictions", "history", "items")]
-    needed += [*folder.glob("weights-*.safetensors"), *folder.glob("checkpoint/*"), folder / "vocabulary.model"]
-    if out.exists() and any(path.exists() and path.samefile(out) for path in needed):
-        raise InputError(f"--out {out} would overwrite an input or a part of the run. Choose another name.")
+    """Refuse an output file that is one of the inputs, or a part of the run."""
+    from hyperform.runs.folder import CHECKPOINT, is_run_file, task_of
+
+    def refuse(needed: Iterable[Path]) -> None:
+        if any(path.exists() and path.samefile(out) for path in needed):
+            raise InputError(f"--out {out} would overwrite an input or a part of the run. Choose another name.")
+
+    if out.exists():
+        refuse(Path(value) for value in inputs if isinstance(value, str | Path))
+        task = task_of(folder)
+        refuse([*(path for path in folder.iterdir() if is_run_file(path.name, task)), *folder.glob(f"{CHECKPOINT}/*")])

@@ -1,27 +1,25 @@
 """hyperform train"""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from hyperform.cli.flags import with_flags
+from hyperform.cli.flags import Config, training_flags
 from hyperform.errors import printable
-from hyperform.options import Inputs, Options
 
 
-@with_flags([*fields(Inputs), *fields(Options)])
+@training_flags()
 def train(
     out: Annotated[Path | None, typer.Option(help="The run folder. Default: a new one under runs/.")] = None,
-    config: Annotated[Path | None, typer.Option(help="A TOML file of settings, which flags override.")] = None,
+    config: Config = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out, if there is one.")] = False,
-    devices: Annotated[int | None, typer.Option(help="Train in so many processes on this machine.")] = None,
+    devices: Annotated[int | None, typer.Option(help="Train in this many processes on this machine.")] = None,
     **settings: Any,
 ) -> None:
     """Train a model, score it on held-out data, and save it."""
     from hyperform.api import fit
-    from hyperform.training.folder import new_name
+    from hyperform.runs.folder import new_name
 
     out = out if out or resume else new_name(Path("runs"))
     run = fit(out=out, verbose=True, resume=resume, devices=devices, config=config, **settings)

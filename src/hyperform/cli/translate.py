@@ -12,16 +12,16 @@ from hyperform.errors import printable
 
 def translate(
     folder: saved.Folder,
-    source: Annotated[Path | None, typer.Option(help="One sentence a line. Default: standard input.")] = None,
+    source: Annotated[Path | None, typer.Option(help="The text, one sentence a line. Default: standard input.")] = None,
     out: Annotated[Path | None, typer.Option(help="The text file to write. Default: standard output.")] = None,
-    reference: Annotated[Path | None, typer.Option(help="True translations, to be scored against.")] = None,
-    beam: Annotated[int | None, typer.Option(help="The hypotheses that are kept. Default: the run's.")] = None,
+    reference: Annotated[Path | None, typer.Option(help="True translations, to compute BLEU against.")] = None,
+    beam: Annotated[int | None, typer.Option(help="The width of the beam search. Default: as in training.")] = None,
     device: saved.Device = "auto",
 ) -> None:
     """Translate with a saved run: one line out for each line in."""
     from hyperform.api import load
-    from hyperform.data.parallel import lines_of
-    from hyperform.data.writing import write_bytes
+    from hyperform.data.files.writing import write_bytes
+    from hyperform.data.kinds.sentences import lines_of
 
     if out:
         saved.check_out(out, folder, [source, reference])

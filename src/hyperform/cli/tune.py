@@ -1,28 +1,24 @@
 """hyperform tune"""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from hyperform.cli.flags import with_flags
+from hyperform.cli.flags import Config, training_flags
 from hyperform.errors import printable
-from hyperform.options import Inputs, Options
 
 
-@with_flags([*fields(Inputs), *fields(Options)])
+@training_flags()
 def tune(
-    out: Annotated[
-        Path | None, typer.Option(help="The study's folder, new or to resume. Default: under runs/.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(help="The study's folder, new or begun. Default: under runs/.")] = None,
     trials: Annotated[int, typer.Option(help="How many trials the study should have in the end.")] = 30,
-    config: Annotated[Path | None, typer.Option(help="A TOML file of settings, which flags override.")] = None,
+    config: Config = None,
     **settings: Any,
 ) -> None:
     """Search on validation data for the settings that you have not given."""
     from hyperform import api
-    from hyperform.training.folder import new_name
+    from hyperform.runs.folder import new_name
 
     out = out or new_name(Path("runs"))
     api.tune(out=out, trials=trials, verbose=True, config=config, **settings)

@@ -1,4 +1,4 @@
-"""What every reader returns."""
+"""The data set that every reader returns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from hyperform.data.features import Columns, Features
-from hyperform.data.table import Table
+from hyperform.data.files.table import Table
 
 
 class Split(NamedTuple):
@@ -35,27 +35,19 @@ class Layout:
     edge_weight: str | None = None
     id_column: str | None = None
     directed: bool = False
-    kind: str = "nodes"  # what an item is: nodes, graphs, molecules, paths or meshes
+    kind: str = "nodes"  # what an item is: a key of `kinds.KINDS`
     items: Columns = field(default_factory=Columns)  # features of a whole molecule
-    key_column: str | None = None  # that of the graphs' ids, the SMILES or the time
+    key_column: str | None = None  # the column of the graphs' ids, the SMILES or the time
     coordinates: str | None = None  # of meshes
     edgeless: bool = False  # there was no table of edges
     matrix: bool = False  # the nodes' features were not in their table
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "nodes": self.nodes.to_json(),
-            "edges": self.edges.to_json(),
-            "edge_weight": self.edge_weight,
-            "id_column": self.id_column,
-            "directed": self.directed,
-            "kind": self.kind,
-            "items": self.items.to_json(),
-            "key_column": self.key_column,
-            "coordinates": self.coordinates,
-            "edgeless": self.edgeless,
-            "matrix": self.matrix,
-        }
+        """The keys are those of the run folder's format, and stay if a field is renamed."""
+        stored: dict[str, Any] = {"nodes": self.nodes.to_json(), "edges": self.edges.to_json()}
+        stored |= {"edge_weight": self.edge_weight, "id_column": self.id_column, "directed": self.directed}
+        stored |= {"kind": self.kind, "items": self.items.to_json(), "key_column": self.key_column}
+        return stored | {"coordinates": self.coordinates, "edgeless": self.edgeless, "matrix": self.matrix}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -93,7 +85,7 @@ class Dataset:
 
     @property
     def node_ids(self) -> np.ndarray:
-        """Of a single graph."""
+        """The ids of a single graph's nodes, also where the items are pairs of them."""
         return self.ids if self.pairs is None else self.pairs.node_ids
 
     def nodes_of(self, items: np.ndarray) -> np.ndarray:
@@ -102,7 +94,7 @@ class Dataset:
         return items if self.owner is None else np.flatnonzero(np.isin(self.owner, items))
 
     def readable(self) -> np.ndarray:
-        """`[items]` of bool."""
+        """`[items]` of bool: whether each item could be read."""
         return ~np.isin(np.arange(len(self.ids)), list(self.errors))
 
 

@@ -11,8 +11,8 @@ from scipy import sparse
 from torch import Tensor
 
 from hyperform import limits
-from hyperform.data import numerals
-from hyperform.data.table import Table
+from hyperform.data.files import numerals
+from hyperform.data.files.table import Table
 
 # Encoded features with fewer values than this share, in many columns, are passed to the model as sparse.
 _SPARSE_BELOW, _SPARSE_WIDTH = 0.15, 100

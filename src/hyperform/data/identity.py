@@ -1,40 +1,60 @@
-"""Numbers that follow from what an item is, and not from its place in a file. Runs store them: they must not change."""
+"""Hashes that recognise an item or a data set, whatever file it comes from. Runs store them: they must not change."""
 
 import hashlib
+import json
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from hyperform.data.dataset import Dataset
+from hyperform.data.dataset import Dataset, Split
 from hyperform.data.features import Features
 
 _ROUNDS = 3
+_HASHED_AT_ONCE = 2**20
 
 
-def item_keys(dataset: Dataset) -> np.ndarray:
-    """`[items]` of str, equal for one item in two inputs.
+def node_keys(dataset: Dataset) -> np.ndarray:
+    """A 64-bit key for each node of one graph: from its id, and where that is a mere number also its features."""
+    numbered = np.array([name.isdigit() for name in dataset.node_ids])
+    return _mixed(_of_texts(dataset.node_ids) + _of_features(dataset) * numbered)
 
-    A molecule is its canonical SMILES. A node is its id, and where that is a mere number also its features. A link is
-    its two nodes. Other objects are their features and edges, by the Weisfeiler-Leman hash.
-    """
-    if dataset.structures is not None:
-        return dataset.structures
-    keys = np.concatenate([_of_rows(chunk) for chunk in dataset.nodes.chunks()])
-    if dataset.owner is None:
-        keys = _mixed(_of_texts(dataset.node_ids) + keys * np.array([name.isdigit() for name in dataset.node_ids]))
-        keys = keys if dataset.pairs is None else keys[dataset.pairs.ends].sum(0)
-    else:
-        edges = dataset.edge_index
-        source, target = np.unique(edges if dataset.layout.directed else np.hstack([edges, edges[::-1]]), axis=1)
-        for _ in range(_ROUNDS):
-            keys = _mixed(keys + _sums(_mixed(keys)[source], target, len(keys)))
-        keys = _sums(keys, dataset.owner, len(dataset.ids))
+
+def object_keys(dataset: Dataset) -> np.ndarray:
+    """A key, as text, for each of many graphs: the Weisfeiler-Leman hash of its features and edges."""
+    assert dataset.owner is not None
+    keys, edges = _of_features(dataset), dataset.edge_index
+    source, target = np.unique(edges if dataset.layout.directed else np.hstack([edges, edges[::-1]]), axis=1)
+    for _ in range(_ROUNDS):
+        keys = _mixed(keys + _sums(_mixed(keys)[source], target, len(keys)))
+    return spelled(_sums(keys, dataset.owner, len(dataset.ids)))
+
+
+def spelled(keys: np.ndarray) -> np.ndarray:
     return np.array([f"{key:016x}" for key in keys.tolist()], dtype=object)
 
 
+def digest(dataset: Dataset, splits: list[Split]) -> str:
+    """A hash of all that training sees: the data, their columns and the splits, but no test label."""
+    assert dataset.targets is not None
+    known = np.concatenate([part for split in splits for part in split[:2]])
+    arrays = [dataset.ids, dataset.targets.cells[known], dataset.edge_index, dataset.edge_weight, dataset.owner]
+    arrays += [dataset.faces, *(part for split in splits for part in split)]
+    for features in (dataset.nodes, dataset.edges, dataset.items):
+        # Heat-kernel signatures come from an eigensolver, whose last digits differ between machines.
+        numbers = None if features is None else features.numbers if dataset.positions is None else dataset.positions
+        arrays += sparse.find(numbers) if sparse.issparse(numbers) else [numbers]
+        arrays += [] if features is None else features.categories
+    hashed = hashlib.sha256(json.dumps([dataset.layout.directed, dataset.layout.nodes.to_json()]).encode())
+    for array in (array for array in arrays if array is not None):
+        for start in range(0, array.size, _HASHED_AT_ONCE):
+            part = array.flat[start : start + _HASHED_AT_ONCE]
+            hashed.update(json.dumps(part.tolist()).encode() if part.dtype == object else part.astype("<f8").data)
+    return hashed.hexdigest()
+
+
 def signatures(ids: np.ndarray, width: int) -> np.ndarray:
-    """`[ids, width]` of -1 and 1, as good as random."""
+    """`[ids, width]` random-looking features of -1 and 1, which depend on the ids alone."""
     digests = b"".join(hashlib.shake_128(name.encode()).digest(width) for name in ids)
     return (np.frombuffer(digests, np.uint8).reshape(len(ids), width) & 1) * np.float32(2) - 1
 
@@ -56,6 +76,10 @@ def _sums(keys: np.ndarray, owner: np.ndarray, count: int) -> np.ndarray:
 def _of_texts(texts: np.ndarray) -> np.ndarray:
     codes, distinct = pd.factorize(texts)
     return np.frombuffer(b"".join(hashlib.shake_128(text.encode()).digest(8) for text in distinct), "<u8")[codes]
+
+
+def _of_features(dataset: Dataset) -> np.ndarray:
+    return np.concatenate([_of_rows(chunk) for chunk in dataset.nodes.chunks()])
 
 
 def _of_rows(features: Features) -> np.ndarray:

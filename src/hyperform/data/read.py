@@ -1,117 +1,73 @@
 """From whatever the user gave to a `Dataset`."""
 
+import logging
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from torch_geometric.data import Batch, Data
-from torch_geometric.data import Dataset as Graphs
 
 from hyperform import limits
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Columns, Features
-from hyperform.data.graph_objects import as_tables, holds_edges
-from hyperform.data.graph_tables import read_graph_tables
-from hyperform.data.meshes import embedded, read_meshes
-from hyperform.data.molecules import read_molecules
+from hyperform.data.inputs import NAMED, TABLE, Inputs
+from hyperform.data.kinds import KINDS
+from hyperform.data.kinds.base import Purpose, find_kind
+from hyperform.data.kinds.graphs.objects import holds_edges
+from hyperform.data.kinds.graphs.pyg import read_pyg
 from hyperform.data.named import read_named
-from hyperform.data.paths import read_paths
-from hyperform.data.pyg import read_data, read_graphs
-from hyperform.data.tu import read_tu
 from hyperform.errors import InputError, listing
-from hyperform.options import TEXTS, Inputs, flag
+from hyperform.schema import flag
 
-_TABLE = {
-    "target",
-    "features",
-    "ignore",
-    "categorical",
-    "id_column",
-    "split_column",
-    "group_column",
-    "skip_rows",
-    "decimal",
-}
-# Each way to give input, and the other settings that it takes.
-_SOURCES = {
-    "dataset": {"directed", "coordinates"},
-    "edges": _TABLE | {"nodes", "feature_matrix", "directed", "graph_column", "edge_weight", "edge_features"},
-    "molecules": _TABLE | {"smiles_column"},
-    "paths": _TABLE | {"time_column"},
-    "meshes": {"coordinates"},
-    "tu": {"directed"},
-}
+_log = logging.getLogger("hyperform")
+
+_MOST_NAMED = 10
 
 
-def read(
-    data: Any,
-    inputs: Inputs,
-    layout: Layout | None = None,
-    task: str | None = None,
-    targets: list[str] | None = None,
-    labelled: bool = True,
-) -> Dataset:
-    """The input for training; with a run's `layout` for prediction; and with its `targets` too for evaluation.
-
-    `data` is a name, or an object of PyG, NetworkX or SciPy. Unless `labelled`, a table needs no target.
-    """
+def read(data: Any, inputs: Inputs, purpose: Purpose | None = None) -> Dataset:
+    """Read the one input that is given: the files in `inputs`, or `data`, a name or an object in memory."""
+    purpose = purpose or Purpose()
     if holds_edges(data) and inputs.edges is None:
-        data, inputs = None, replace(inputs, edges=data)
-    given = inputs.given()
-    if given & set(TEXTS):
-        raise InputError("Text for translation is taken only by train.")
-    sources = [name for name in _SOURCES if name in given or (name == "edges" and "nodes" in given)]
-    sources += [] if data is None else ["dataset"]
-    if len(sources) != 1:
-        raise InputError(
-            "Give exactly one input: --dataset, --nodes and --edges, --molecules, --paths, --meshes or --tu."
-        )
-    for name in sorted(given - _SOURCES[sources[0]] - {"data_root", *sources}):
-        what = flag(sources[0]) if data is None else "this input, which has its features and target already"
-        raise InputError(f"{flag(name)} does not apply to {what}.")
-    if layout is not None and sources[0] in ("molecules", "paths", "meshes"):
-        _check_kind(sources[0], layout)
-    for name in sorted(given & {"target", "split_column", "group_column"}) if task == "link" else ():
-        raise InputError(f"{flag(name)} does not apply to links, which are their own target. See --ignore.")
-    if targets:
-        inputs = replace(inputs, target=inputs.target or targets, features=[])
-
-    match sources[0]:
-        case "edges":
-            dataset = read_graph_tables(as_tables(inputs, layout), layout, task, labelled)
-        case "molecules":
-            dataset = read_molecules(inputs, layout, labelled)
-        case "paths":
-            dataset = read_paths(inputs, layout, labelled)
-        case "meshes":
-            dataset = read_meshes(inputs.meshes, labelled=layout is None or bool(targets))
-        case _:
-            dataset = _ready_made(data, inputs)
+        data, inputs = None, inputs.changed(edges=data)
+    readers = [name for name, entry in KINDS.items() if inputs.files() & entry.options.keys()]
+    if len(readers) + (inputs.dataset is not None) + (data is not None) != 1:
+        ways = ["dataset", *(next(iter(entry.options)) for entry in KINDS.values())]
+        raise InputError(f"Give exactly one input: {listing(map(flag, ways))}.")
+    dataset = _from_files(readers[0], inputs, purpose) if readers else _ready_made(data, inputs)
     if dataset.owner is not None and len(sizes := np.bincount(dataset.owner)):
         limits.check(f"{dataset.name}, {dataset.ids[sizes.argmax()]!r}", sizes.max(), "nodes", limits.OBJECT_NODES)
-    if dataset.layout.kind == "meshes":
-        dataset = embedded(dataset, (layout or inputs).coordinates or dataset.layout.coordinates or "intrinsic")
-    elif inputs.coordinates:
-        raise InputError("--coordinates is for meshes.")
-    return dataset if layout is None else _conformed(dataset, layout)
+    dataset.layout = replace(dataset.layout, directed=inputs.directed or dataset.layout.directed)
+    dataset = find_kind(dataset.layout.kind).finish(dataset, inputs, purpose.layout)
+    return dataset if purpose.layout is None else _conformed(dataset, purpose.layout)
+
+
+def _refuse_others(inputs: Inputs, taken: Collection[str], what: str) -> None:
+    if others := sorted(inputs.given() - {*taken, *NAMED}):
+        raise InputError(f"{flag(others[0])} does not apply to {what}.")
+
+
+def _from_files(name: str, inputs: Inputs, purpose: Purpose) -> Dataset:
+    kind, own = find_kind(name), KINDS[name].options
+    _refuse_others(inputs, [*kind.flags, *own], flag(next(option for option in own if option in inputs.files())))
+    if purpose.edges_are_targets and (columns := sorted(inputs.given() & {"target", "split_column", "group_column"})):
+        raise InputError(f"{flag(columns[0])} does not apply to links, which are their own target. See --ignore.")
+    if purpose.layout is not None:
+        if kind.objects:
+            _check_kind(name, purpose.layout)
+        purpose = replace(purpose, per_graph=find_kind(purpose.layout.kind).objects)
+    if purpose.targets:
+        inputs = inputs.changed(target=inputs.target or purpose.targets, features=[])
+    return kind.read(inputs, purpose)
 
 
 def _ready_made(data: Any, inputs: Inputs) -> Dataset:
-    if isinstance(data, Graphs) and len(data) == 1:
-        data = data[0]
-    if isinstance(data, list | tuple | Graphs | Batch):
-        return read_graphs(data.to_data_list() if isinstance(data, Batch) else data, inputs.directed)
-    if isinstance(data, Data):
-        return read_data(data, inputs.directed)
-    if not (data is None or isinstance(data, str)):
-        raise InputError(
-            "data must be a data set's name, a sparse matrix, or graphs of PyG or NetworkX, "
-            f"not a {type(data).__name__}. Give a table by its role, as in nodes=, molecules= or paths=."
-        )
-    dataset = read_tu(inputs.tu) if inputs.tu else read_named(data or inputs.dataset or "", inputs.data_root)
-    if inputs.directed and dataset.layout.kind in ("molecules", "meshes"):
-        raise InputError(f"--directed does not apply to {dataset.layout.kind}.")
-    return replace(dataset, layout=replace(dataset.layout, directed=inputs.directed or dataset.layout.directed))
+    """Read a named set, or graphs of PyG. Neither has columns to choose from."""
+    if columns := sorted(inputs.given() & TABLE.keys()):
+        raise InputError(f"{flag(columns[0])} does not apply to this input, which has its features and target already.")
+    name = inputs.dataset if data is None else data
+    dataset = read_named(name, inputs.data_root) if isinstance(name, str) else read_pyg(data)
+    _refuse_others(inputs, find_kind(dataset.layout.kind).named_flags, dataset.name)
+    return dataset
 
 
 def _check_kind(kind: str, layout: Layout) -> None:
@@ -120,7 +76,7 @@ def _check_kind(kind: str, layout: Layout) -> None:
 
 
 def _conformed(dataset: Dataset, layout: Layout) -> Dataset:
-    """The data set as a run reads it. Columns without names of their own are matched by position."""
+    """Check that a data set has the columns that a run was trained on. Unnamed columns are matched by position."""
 
     def check(features: Features | None, trained: Columns, what: str) -> None:
         given = features.columns if features is not None else Columns()
@@ -138,9 +94,27 @@ def _conformed(dataset: Dataset, layout: Layout) -> Dataset:
         check(dataset.edges, layout.edges, "edge")
     if layout.edge_weight and dataset.edge_weight is None:
         raise InputError(f"The model was trained with edge weights, but {dataset.name} has none.")
-    return replace(
-        dataset,
-        layout=layout,
-        edges=dataset.edges if layout.edges else None,
-        edge_weight=dataset.edge_weight if layout.edge_weight else None,
-    )
+    edges, weight = dataset.edges if layout.edges else None, dataset.edge_weight if layout.edge_weight else None
+    return replace(dataset, layout=layout, edges=edges, edge_weight=weight)
+
+
+def noted(dataset: Dataset) -> Dataset:
+    """Add the notes of `with_notes` to a data set, and log all its notes as warnings."""
+    for note in with_notes(dataset).notes:
+        _log.warning("%s", note)
+    return dataset
+
+
+def with_notes(dataset: Dataset) -> Dataset:
+    """Add notes to a data set on the values that are missing, and on the items that could not be read."""
+    for features in (dataset.nodes, dataset.edges, dataset.items):
+        if features is not None and (missing := features.missing()):
+            dataset.notes.append(f"{missing:,} missing feature values are filled with their training means.")
+        if features is not None and (empty := sum(int((column == "").sum()) for column in features.categories)):
+            dataset.notes.append(f"{empty:,} empty cells among categories count as a category of their own.")
+    if errors := list(dataset.errors.values()):
+        dataset.notes += [f"{dataset.name}, {error}" for error in errors[:_MOST_NAMED]]
+        rest = ", and the column `error` of the predictions names each" if len(errors) > _MOST_NAMED else ""
+        kind = "pairs" if dataset.pairs else dataset.layout.kind
+        dataset.notes.append(f"{len(errors):,} of {len(dataset.ids):,} {kind} could not be read{rest}.")
+    return dataset

@@ -1,31 +1,36 @@
-"""Parting the labelled items into training, validation and test."""
+"""Dividing the labelled items into training, validation and test, and the `Problem` that results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from hyperform.data.dataset import Split
+from hyperform.data.dataset import Dataset, Split
+from hyperform.data.files.table import Table
+from hyperform.data.kinds.base import InputKind, find_kind
+from hyperform.data.targets import Targets
 from hyperform.errors import InputError
 
 _WORDS = {"train": "training", "val": "validation", "test": "test"}
+# Items go in turn to these parts: 0 is training, 1 validation and 2 test. This one gives 60/20/20.
+FIFTHS = (0, 1, 0, 2, 0)
 
 
 @dataclass(frozen=True)
-class Deck:
-    """Items to be dealt into parts: each stratum in the parts' shares, and each group into a single part."""
+class Splitter:
+    """Divides items into parts: each stratum, such as a class, in the parts' shares, and each group into one part."""
 
     items: np.ndarray
     strata: np.ndarray  # [items] of int, from 0
     groups: np.ndarray | None = None  # [items] of int
     large_first: bool = False  # the groups are uneven, and not just the odd repeat
 
-    def random(self, seed: int, links: bool = False) -> Split:
-        """60/20/20, or 85/5/10 for links. Without groups, a class of two or more always has an item in training."""
-        parts = self._deal([0, 1, 0, 2, *[0] * 9, 2, *[0] * 6] if links else [0, 1, 0, 2, 0], seed)
+    def random(self, seed: int, pattern: Sequence[int] = FIFTHS) -> Split:
+        """A random split. Without groups, a class of two or more always has an item in training."""
+        parts = self._deal(pattern, seed)
         return Split(*(self.items[parts == part] for part in range(3)))
 
     def folds(self, count: int, seed: int) -> list[Split]:
@@ -35,16 +40,16 @@ class Deck:
         return [Split(*rest, self.items[parts == fold]) for fold, rest in enumerate(rests)]
 
     def held_out(self, one_in: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """Training and validation items."""
+        """Hold out one item in so many, and return the training and the validation items."""
         parts = self._deal([0, 1] + [0] * (one_in - 2), seed)
         return self.items[parts == 0], self.items[parts == 1]
 
-    def _only(self, kept: np.ndarray) -> "Deck":
-        return Deck(
+    def _only(self, kept: np.ndarray) -> "Splitter":
+        return Splitter(
             self.items[kept], self.strata[kept], None if self.groups is None else self.groups[kept], self.large_first
         )
 
-    def _deal(self, pattern: list[int], seed: int) -> np.ndarray:
+    def _deal(self, pattern: Sequence[int], seed: int) -> np.ndarray:
         """A part for each item, dealt round the repeating `pattern` within each shuffled stratum.
 
         Every stratum starts where the one before it ended, so the totals are right to within one round.
@@ -91,7 +96,7 @@ def check(split: Split, ids: np.ndarray, name: str, cure: str = "") -> Split:
 
 
 def hold_out(items: list[T], key: Callable[[T], Any], seed: int, name: object) -> tuple[list[T], list[T]]:
-    """For sentences: the rest, and those with one of a tenth of the keys, or of 2,000 if that is fewer."""
+    """Hold out the items of a tenth of the distinct keys, or of 2,000 if that is fewer. Returns the rest, and them."""
     if len(keys := sorted(set(map(key, items)))) < 2:
         raise InputError(f"{name} has too few different sentences to validate and test on some.")
     order = np.random.RandomState(seed).permutation(len(keys))
@@ -109,3 +114,34 @@ def repeats(sentences: dict[str, list[Any]]) -> list[str]:
                 f"{count:,} of {len(sentences[later]):,} {_WORDS[later]} sentences are in {_WORDS[earlier]} too."
             )
     return notes
+
+
+class Scoring(NamedTuple):
+    """How the user has asked for models to be scored. The task infers whatever is None."""
+
+    objective: str | None = None
+    metric: str | None = None
+    split: str | None = None
+    splits: int | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Problem:
+    dataset: Dataset
+    items: np.ndarray  # the positions of those that have a label
+    splits: list[Split]
+    scoring: Scoring  # as inferred; what does not apply to the task stays None
+
+    @property
+    def kind(self) -> InputKind:
+        return find_kind(self.dataset.layout.kind)
+
+    @property
+    def labels(self) -> Table:
+        assert self.dataset.targets is not None
+        return self.dataset.targets
+
+    def targets(self, number: int) -> Targets:
+        """A split's classes or scales, learned without its test labels."""
+        return Targets.fit(self.labels, str(self.scoring.objective), np.concatenate(self.splits[number][:2]))

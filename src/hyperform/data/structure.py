@@ -1,4 +1,6 @@
-"""A graph's edges as a model takes them, and what they say of each node."""
+"""A graph's edges as a model takes them, what they say of each node, and the numbering of pairs of nodes."""
+
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -54,3 +56,42 @@ def degree_profile(edge_index: Tensor, nodes: int) -> Tensor:
         for how in ("mean", "amin", "amax")
     ]
     return torch.stack([incoming, outgoing, *around], 1)
+
+
+def homophily(graph: sparse.csr_array, labels: np.ndarray, classes: bool) -> dict[str, float] | None:
+    """The share of labelled edges that stay within a class, and that share `adjusted` so that chance gives 0.
+
+    The latter is Newman's assortativity, which for amounts is the correlation between an edge's two ends.
+    """
+    ends = labels[np.stack(graph.nonzero())]
+    first, second = ends[:, ~np.isnan(ends).any(0)]
+    if len(np.unique(first)) < 2:
+        return None
+    if not classes:
+        return {"adjusted": float(np.corrcoef(first, second)[0, 1])}
+    same, chance = np.mean(first == second), np.square(np.unique(first, return_counts=True)[1] / len(first)).sum()
+    return {"edges": float(same), "adjusted": float((same - chance) / (1 - chance))}
+
+
+def pair_numbers(index: np.ndarray) -> np.ndarray:
+    """For `[2, P]` pairs of different nodes: their places in the order (0, 1), (0, 2), (1, 2), (0, 3), ..."""
+    low, high = np.sort(index.astype(np.int64), 0)
+    return high * (high - 1) // 2 + low
+
+
+def numbered_pairs(numbers: np.ndarray) -> np.ndarray:
+    """The inverse of `pair_numbers`, with the lesser node first."""
+    high = (0.5 + np.sqrt(0.25 + 2.0 * numbers)).astype(np.int64)
+    high -= high * (high - 1) // 2 > numbers
+    return np.stack([numbers - high * (high - 1) // 2, high])
+
+
+def link_numbers(edge_index: np.ndarray) -> np.ndarray:
+    """The numbers of the pairs that an edge joins, once each and ascending."""
+    return np.unique(pair_numbers(edge_index[:, edge_index[0] != edge_index[1]]))
+
+
+def unlinked(links: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from ranks among the pairs that are not `links` to those pairs. Random ranks give random non-links."""
+    before = links - np.arange(len(links))
+    return lambda ranks: numbered_pairs(ranks + before.searchsorted(ranks, side="right"))

@@ -1,4 +1,4 @@
-"""SentencePiece's subwords."""
+"""A vocabulary of subwords, or pieces, learned by SentencePiece."""
 
 import io
 import random
@@ -16,7 +16,7 @@ _WORD_START = "\N{LOWER ONE EIGHTH BLOCK}"
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Its first pieces are padding, the unknown letter, and a sentence's start and end."""
+    """A set of subwords. The first four are padding, the unknown letter, and a sentence's start and end."""
 
     content: bytes  # a SentencePiece model file
 
@@ -34,6 +34,13 @@ class Vocabulary:
             **{"normalization_rule_name": "identity", "minloglevel": 2, "num_threads": 1},
         )
         return cls(file.getvalue())
+
+    @classmethod
+    def restore(cls, content: bytes) -> "Vocabulary":
+        """Open a stored model, and raise at once if it is damaged."""
+        if not content or not len(vocabulary := cls(content)):
+            raise ValueError("its vocabulary is empty")
+        return vocabulary
 
     @cached_property
     def _model(self) -> Any:

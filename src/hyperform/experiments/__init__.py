@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from hyperform.data.writing import write_table
+from hyperform.data.files.writing import write_table
 from hyperform.errors import check_choice
 from hyperform.experiments import catalogue, figures, translation
 from hyperform.experiments.request import Experiment, Request, names
-from hyperform.training.console import Progress
+from hyperform.training.progress import Progress
 
 EXPERIMENTS: dict[str, Experiment] = {
     **catalogue.GRIDS,
-    "translation": translation.conduct,
+    "translation": translation.table,
     "gradient": figures.gradient,
     "kernel-points": figures.placed_kernel_points,
 }

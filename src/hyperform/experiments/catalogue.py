@@ -7,24 +7,17 @@ from hyperform.experiments.grid import Grid
 from hyperform.experiments.request import Request
 from hyperform.experiments.tuned import Tuned
 from hyperform.models.published import VARIANTS
-from hyperform.training.defaults import Settings
+from hyperform.schema import Values
 
 _WEBKB, _FILTERED = ("cornell", "texas", "wisconsin"), ("chameleon-filtered", "squirrel-filtered")
 _NODE_SETS = (*_WEBKB, *_FILTERED, "chameleon", "squirrel", "actor")
 _GRAPH_SETS = ("ptc-mr", "proteins", "enzymes", "imdb-binary", "imdb-multi")
 
 # What the paper's authors found for SKN. Their learning rates, down to 5e-4, do not converge in our 500 epochs.
-_AUTHORS = {
-    name: dict(zip(("hidden", "layers", "kernel_size", "dropout"), values, strict=True))
-    for name, values in {
-        "cornell": (64, 2, 8, 0.0),
-        "texas": (32, 2, 5, 0.1),
-        "wisconsin": (32, 2, 4, 0.1),
-        "chameleon": (16, 3, 6, 0.45),
-        "squirrel": (16, 3, 4, 0.2),
-        "actor": (32, 4, 4, 0.05),
-    }.items()
-}
+_FOUND = {"cornell": (64, 2, 8, 0.0), "texas": (32, 2, 5, 0.1), "wisconsin": (32, 2, 4, 0.1)}
+_FOUND |= {"chameleon": (16, 3, 6, 0.45), "squirrel": (16, 3, 4, 0.2), "actor": (32, 4, 4, 0.05)}
+_NAMES = "hidden", "layers", "kernel_size", "dropout"
+_AUTHORS = {name: dict(zip(_NAMES, values, strict=True)) for name, values in _FOUND.items()}
 # An activation on each edge cannot be fused, which these sets have too many edges to afford.
 _ACTIVATED_ON_NODES = (*_FILTERED, "chameleon", "squirrel", "proteins")
 _ON_NODES = "the published networks have their activation on nodes"
@@ -34,7 +27,7 @@ _ON_NODES = "the published networks have their activation on nodes"
 class _AsPublished(Grid):
     """The published networks start from their authors' settings for the data set."""
 
-    def settings(self, request: Request, row: str, column: str, wanted: bool) -> Settings | None:
+    def settings(self, request: Request, row: str, column: str, wanted: bool) -> Values | None:
         given = super().settings(request, row, column, wanted) or {}
         if given["model"] not in VARIANTS:
             return given
@@ -43,24 +36,24 @@ class _AsPublished(Grid):
         return start | _AUTHORS.get(column.removesuffix("-filtered"), {}) | given
 
 
-def _models(*models: str) -> dict[str, Settings]:
+def _models(*models: str) -> dict[str, Values]:
     return {model: {"model": model} for model in models}
 
 
-def _sets(names: Iterable[str], **settings: object) -> dict[str, Settings]:
+def _sets(names: Iterable[str], **settings: object) -> dict[str, Values]:
     return dict.fromkeys(names, settings)
 
 
-def _kernel_sizes(sizes: Iterable[int]) -> dict[str, Settings]:
+def _kernel_sizes(sizes: Iterable[int]) -> dict[str, Values]:
     return {f"{model}-k{size}": {"model": model, "kernel_size": size} for model in ("skn", "bkn") for size in sizes}
 
 
-def _on_nodes(title: str, rows: dict[str, Settings], usual: Iterable[str]) -> Grid:
+def _on_nodes(title: str, rows: dict[str, Values], usual: Iterable[str]) -> Grid:
     title += f": test accuracy in %, on the first three published splits. On Chameleon and Squirrel, {_ON_NODES}."
     return _AsPublished(title, rows, _sets(_NODE_SETS), [*usual], _WEBKB + _FILTERED, "disease-tree", {"splits": 3})
 
 
-def _on_graphs(title: str, rows: dict[str, Settings], usual: Iterable[str]) -> Grid:
+def _on_graphs(title: str, rows: dict[str, Values], usual: Iterable[str]) -> Grid:
     title += f": test accuracy in %, on three random splits. On PROTEINS, {_ON_NODES}."
     return _AsPublished(title, rows, _sets(_GRAPH_SETS), [*usual], _GRAPH_SETS[:2], "paths", {"splits": 3})
 
@@ -69,12 +62,12 @@ _VARIANTS = _models(*VARIANTS) | {f"{model}-point": {"model": model, "correlatio
 _SIZES = {f"width-{width}": {"model": "skn", "hidden": width} for width in (8, 16, 24, 32, 48)} | {
     f"layers-{layers}": {"model": "skn", "layers": layers} for layers in (2, 3, 4)
 }
-_ABLATIONS: dict[str, Settings] = _models("skn", "bkn") | {
+_ABLATIONS: dict[str, Values] = _models("skn", "bkn") | {
     "skn-direct": {"model": "skn", "direct": True},
     "skn-random": {"model": "skn", "kernel": "random"},
     "skn-trainable": {"model": "skn", "kernel": "trainable"},
 }
-_TUNED_SETS: dict[str, Settings] = _sets((*_WEBKB, *_FILTERED, "actor")) | {
+_TUNED_SETS: dict[str, Values] = _sets((*_WEBKB, *_FILTERED, "actor")) | {
     "actor-normalised": {"dataset": "actor", "normalise": True},
     # Its trials are deep and slow to settle, so the search keeps to narrow networks and fewer epochs.
     "minesweeper": {"metric": "auroc", "hidden": 16, "epochs": 300},
@@ -88,7 +81,7 @@ _FORM_SETS = _sets(("paths", "pendigits", "shrec11")) | _sets(("bace", "bbbp", "
 class _Forms(Grid):
     """HIV's molecules have more elements, so a smaller network keeps to the slides' 9,000 parameters."""
 
-    def settings(self, request: Request, row: str, column: str, wanted: bool) -> Settings | None:
+    def settings(self, request: Request, row: str, column: str, wanted: bool) -> Values | None:
         smaller = {"hidden": 26, "rank": 2, "epochs": 60} if (row, column) == ("nkf", "hiv") else {}
         return smaller | (super().settings(request, row, column, wanted) or {})
 

@@ -6,24 +6,23 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from hyperform.data.writing import write_json
+from hyperform.data.files.writing import opening, write_json
 from hyperform.errors import InputError
-from hyperform.training.defaults import Settings
-from hyperform.training.folder import opening
+from hyperform.schema import Values
 
 FORMAT_VERSION = 1
 
 Cell = dict[str, Any]
 
 
-def key(settings: Settings) -> str:
+def key(settings: Values) -> str:
     """Equal settings have one key, so that experiments share their cells."""
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
     return f"{settings['dataset']}-{settings['model']}-{digest[:10]}"
 
 
-def kept(out: Path, settings: Settings, measure: Callable[[], Cell] | None) -> Cell | None:
-    """The cell that is there, or else the one that `measure` makes."""
+def kept(out: Path, settings: Values, measure: Callable[[], Cell] | None) -> Cell | None:
+    """Read a stored cell. If there is none, make it with `measure` and store it, or without that return None."""
     path = out / "cells" / f"{key(settings)}.json"
     if not path.exists():
         if measure is None:

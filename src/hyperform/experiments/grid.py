@@ -13,14 +13,16 @@ import pandas as pd
 
 from hyperform import api
 from hyperform.data.named import check_named
-from hyperform.experiments import cells, tables
-from hyperform.experiments.request import Request
-from hyperform.training.defaults import Settings
+from hyperform.experiments import cells
+from hyperform.experiments.request import NOT_RUN, Request, summarised, write_markdown
+from hyperform.schema import Values
 from hyperform.training.loop import Diverged
 
 _log = logging.getLogger("hyperform")
 
 _RAW = ["row", "column", "split", "metric", "val", "test", "parameters", "seconds", "settings"]
+# What makes a model quick, if not fewer epochs.
+_QUICK = {"forest": {"trees": 5}}
 
 Table = dict[tuple[str, str], cells.Cell]
 
@@ -30,12 +32,12 @@ class Grid:
     """A cell's options for `fit` are `common`, under its column's, under its row's."""
 
     title: str
-    rows: Mapping[str, Settings]
-    columns: Mapping[str, Settings]  # a column's name is its data set's, unless it has the setting `dataset`
+    rows: Mapping[str, Values]
+    columns: Mapping[str, Values]  # a column's name is its data set's, unless it has the setting `dataset`
     usual_rows: Collection[str]
     usual_columns: Collection[str]
     generated: str  # the data set of the quick form
-    common: Settings = field(default_factory=dict)
+    common: Values = field(default_factory=dict)
     resumes: bool = False  # a cell takes so long that it has a run folder, with checkpoints
 
     def __call__(self, request: Request) -> pd.DataFrame:
@@ -51,20 +53,20 @@ class Grid:
         found = {(row, column): self._cell(request, row, column, False) for column, row in product(shown, self.rows)}
         table = {place: cell for place, cell in found.items() if cell}
         lines = [[f"`{row}`", *(_spelled(table.get((row, column))) for column in shown)] for row in self.rows]
-        tables.write(request, self.title, ["", *shown], [*lines, *self.footer(table, shown)])
+        write_markdown(request, self.title, ["", *shown], [*lines, *self.footer(table, shown)])
         return pd.DataFrame(_raw(table), columns=_RAW)
 
     def check(self, request: Request) -> None:
         request.refuse("configs")
 
-    def settings(self, request: Request, row: str, column: str, wanted: bool) -> Settings | None:
-        """None where they would take work to find, and the cell is not wanted."""
+    def settings(self, request: Request, row: str, column: str, wanted: bool) -> Values | None:
+        """A cell's options for `fit`, or None where they would take a search to find and the cell is not `wanted`."""
         settings = {"dataset": column, **self.common, **self.columns.get(column, {}), **self.rows[row]}
         if request.quick:
-            settings |= {"splits": 2} | ({"trees": 5} if settings["model"] == "forest" else {"epochs": 2})
+            settings |= {"splits": 2} | _QUICK.get(settings["model"], {"epochs": 2})
         return settings
 
-    def describe(self, run: api.Run, options: Settings) -> cells.Cell:
+    def describe(self, run: api.Run, options: Values) -> cells.Cell:
         """What a cell keeps of its run."""
         return {name: run.metrics[name] for name in ("metric", "higher_is_better", "val", "test", "parameters")}
 
@@ -77,7 +79,7 @@ class Grid:
         measure = partial(self._measured, request, settings, f"{row} on {column}")
         return cells.kept(request.out, settings, measure if wanted else None)
 
-    def _measured(self, request: Request, settings: Settings, title: str) -> cells.Cell:
+    def _measured(self, request: Request, settings: Values, title: str) -> cells.Cell:
         start, options = time.perf_counter(), dict[str, Any](settings, data_root=request.data_root)
         out = request.out / "runs" / cells.key(settings) if self.resumes else None
         _log.info("Training %s", title)
@@ -90,19 +92,12 @@ class Grid:
 
 def _spelled(cell: cells.Cell | None) -> str:
     if cell is None or "diverged" in cell:
-        return "diverged" if cell else tables.NOT_RUN
-    return tables.summarised(cell["test"], 100 if cell["higher_is_better"] else 1)
+        return "diverged" if cell else NOT_RUN
+    return summarised(cell["test"], 100 if cell["higher_is_better"] else 1)
 
 
 def _raw(table: Table) -> Iterator[list[Any]]:
     for place, cell in table.items():
         for split, scores in enumerate(zip(cell.get("val", ()), cell.get("test", ()), strict=True)):
-            yield [
-                *place,
-                split,
-                cell["metric"],
-                *scores,
-                cell["parameters"],
-                cell["seconds"],
-                json.dumps(cell["settings"]),
-            ]
+            rest = cell["parameters"], cell["seconds"], json.dumps(cell["settings"])
+            yield [*place, split, cell["metric"], *scores, *rest]

@@ -1,12 +1,16 @@
-"""What the user has asked of an experiment."""
+"""What the user has asked of an experiment, and the Markdown table that answers it."""
 
-from collections.abc import Callable, Collection, Sequence
+import statistics
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from hyperform.data.files.writing import write_bytes
 from hyperform.errors import InputError, check_choice
+
+NOT_RUN = "not run"
 
 
 @dataclass(frozen=True)
@@ -46,3 +50,18 @@ def names(given: str | Sequence[str]) -> list[str]:
     """From a list, or from text with commas between."""
     parts = (given if isinstance(given, str) else ",".join(given)).lower().replace("_", "-").split(",")
     return list(dict.fromkeys(filter(None, map(str.strip, parts))))
+
+
+def summarised(scores: Iterable[float | None], factor: float) -> str:
+    """The mean, and the standard deviation if there is one. Percentages get one decimal, and other amounts three."""
+    values, digits = [factor * score for score in scores if score is not None], 1 if factor > 1 else 3
+    if not values:
+        return "undefined"
+    spread = f" ± {statistics.stdev(values):.{digits}f}" if len(values) > 1 else ""
+    return f"{statistics.fmean(values):.{digits}f}{spread}"
+
+
+def write_markdown(request: Request, title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
+    warning = " This is the quick form, and its scores mean nothing." if request.quick else ""
+    write_bytes("\n".join([title + warning, "", *lines, ""]).encode(), request.out / f"{request.name}.md")

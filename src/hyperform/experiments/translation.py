@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from hyperform import api
+from hyperform.data.files.writing import write_bytes
 from hyperform.data.named import find_treebanks
-from hyperform.data.writing import write_bytes
-from hyperform.experiments import cells, tables
-from hyperform.experiments.request import Request
-from hyperform.training.defaults import Settings
+from hyperform.experiments import cells
+from hyperform.experiments.request import NOT_RUN, Request, write_markdown
+from hyperform.schema import Values
 
 _MODELS = ("hkn", "hybonet", "transformer")
 # Each score's heading, and its format.
@@ -21,7 +21,7 @@ _SCORES |= {"root": ("Root%", "{:.1%}"), "nspr": ("Nspr.", "{:.3f}")}
 _TITLE = "Table 8: BLEU on Multi30k's test2016, English to German, and probes on the test trees of UD English EWT."
 
 
-def conduct(request: Request) -> pd.DataFrame:
+def table(request: Request) -> pd.DataFrame:
     request.refuse("configs", "datasets")
     for model in request.chosen_rows(_MODELS, _MODELS):
         settings = _settings(request, model)
@@ -34,11 +34,11 @@ def conduct(request: Request) -> pd.DataFrame:
             scores[f"`{model}`, untrained"], chain = cell["probes"]["untrained"], cell["probes"]["linear chain"]
     scores["Linear chain"] = chain
     lines = [[row, *(_spelled(own, name) for name in _SCORES)] for row, own in scores.items()]
-    tables.write(request, _TITLE, ["", *(heading for heading, _ in _SCORES.values())], lines)
+    write_markdown(request, _TITLE, ["", *(heading for heading, _ in _SCORES.values())], lines)
     return pd.DataFrame([{"row": row.replace("`", ""), **own} for row, own in scores.items() if own])
 
 
-def _settings(request: Request, model: str) -> Settings:
+def _settings(request: Request, model: str) -> Values:
     if request.quick:
         return {"dataset": "reversals", "model": model, "epochs": 2, "layers": 1, "hidden": 8}
     # No patience runs out, so that all take the same steps.
@@ -47,22 +47,22 @@ def _settings(request: Request, model: str) -> Settings:
 
 def _spelled(scores: dict[str, Any], name: str) -> str:
     if scores.get(name) is None:
-        return "" if scores else tables.NOT_RUN
+        return "" if scores else NOT_RUN
     return _SCORES[name][1].format(scores[name]).removesuffix("%")
 
 
-def _measured(request: Request, settings: Settings) -> cells.Cell:
+def _measured(request: Request, settings: Values) -> cells.Cell:
     inputs, treebanks = _generated(request.out) if request.quick else ({}, find_treebanks(request.data_root))
-    options: Settings = settings | (inputs or {"data_root": request.data_root})
+    options: Values = settings | (inputs or {"data_root": request.data_root})
     run = api.fit(out=request.out / "runs" / cells.key(settings), resume=True, verbose=request.verbose, **options)
-    files: Settings = dict(zip(("treebank", "val_treebank", "test_treebank"), treebanks, strict=False))
+    files: Values = dict(zip(("treebank", "val_treebank", "test_treebank"), treebanks, strict=False))
     probes, metrics = run.probe(**files, verbose=request.verbose), run.metrics
     scores = {"val_bleu": metrics["val"][0], "bleu": metrics["test_mean"]}
     scores |= {name: metrics[name] for name in ("parameters", "signature")}
     return {"scores": scores, "probes": probes.replace(np.nan, None).to_dict("index")}
 
 
-def _generated(out: Path) -> tuple[Settings, list[Path]]:
+def _generated(out: Path) -> tuple[Values, list[Path]]:
     """Sentences to be written backwards, and trees in which every word hangs on the first."""
     random = np.random.RandomState(0)
     sentences = [random.choice(list("abcdef"), random.randint(5, 9)) for _ in range(100)]

@@ -6,14 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from hyperform import api
-from hyperform.data.read import read
-from hyperform.experiments import cells, tables
+from hyperform.experiments import cells
 from hyperform.experiments.grid import Grid, Table
-from hyperform.experiments.request import Request
+from hyperform.experiments.request import NOT_RUN, Request
 from hyperform.options import merged, parse
-from hyperform.training import comparison, tuning
-from hyperform.training.defaults import Settings
-from hyperform.training.plan import make_plan
+from hyperform.runs.plan import pose, read_for
+from hyperform.schema import Values
+from hyperform.selection import comparison, tuning
 
 _TRIALS = 20
 # How many splits or seeds validate each trial. The fewer nodes a set has, the more it needs.
@@ -23,16 +22,14 @@ _USUALLY_VALIDATING = 2
 
 @dataclass(frozen=True)
 class Tuned(Grid):
-    """The first row is ours."""
+    """A table in which each cell's settings are searched first. The first row is our model."""
 
     def check(self, request: Request) -> None:
         pass
 
-    def settings(self, request: Request, row: str, column: str, wanted: bool) -> Settings | None:
-        given, name = (
-            super().settings(request, row, column, wanted) or {},
-            column if row == "hkn" else f"{column}-{row}",
-        )
+    def settings(self, request: Request, row: str, column: str, wanted: bool) -> Values | None:
+        given = super().settings(request, row, column, wanted) or {}
+        name = column if row == next(iter(self.rows)) else f"{column}-{row}"
         folders = filter(None, (request.configs, request.out / "configs"))
         paths = [Path(folder) / f"{name}.toml" for folder in folders]
         if not any(map(Path.exists, paths)):
@@ -45,10 +42,10 @@ class Tuned(Grid):
             tuning.write_settings(best | {"splits": None}, how, paths[-1])
         return merged({"config": next(filter(Path.exists, paths)), **given})
 
-    def describe(self, run: api.Run, options: Settings) -> cells.Cell:
-        inputs, settings = parse(options)
-        plan = make_plan(read(None, inputs, task=settings.task), settings)
-        return super().describe(run, options) | {"pairing": asdict(comparison.Pairing.of(plan, run._results))}
+    def describe(self, run: api.Run, options: Values) -> cells.Cell:
+        inputs, given = parse(options)
+        problem = pose(run._results.task, read_for(None, inputs, given), given)
+        return super().describe(run, options) | {"pairing": asdict(comparison.Pairing.of(problem, run._results))}
 
     def footer(self, table: Table, columns: list[str]) -> list[list[str]]:
         ours, *baselines = self.rows
@@ -56,11 +53,11 @@ class Tuned(Grid):
         for column in columns:
             scored = {row: cell for (row, own), cell in table.items() if own == column and "pairing" in cell}
             if scored.keys() != self.rows.keys():
-                line.append(tables.NOT_RUN)
+                line.append(NOT_RUN)
                 continue
             sign = 1 if scored[ours]["higher_is_better"] else -1
             best = max(baselines, key=lambda row: sign * np.nanmean(np.array(scored[row]["test"], float)))
-            found = comparison.Pairing(**scored[ours]["pairing"]).less(comparison.Pairing(**scored[best]["pairing"]))
+            found = comparison.Pairing(**scored[ours]["pairing"]).minus(comparison.Pairing(**scored[best]["pairing"]))
             spelled = "{:+.1f} ({:+.1f} to {:+.1f})" if sign > 0 else "{:+.3f} ({:+.3f} to {:+.3f})"
             line.append(
                 spelled.format(*(value * (100 if sign > 0 else 1) for value in found)) if found else "undefined"

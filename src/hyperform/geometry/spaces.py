@@ -285,7 +285,6 @@ def convert(x: Tensor, source: str | Space, target: str | Space) -> Tensor:
     if isinstance(target, _Disk) and (beyond := int((lifted.norm(dim=-1) > target.reach(dtype)).sum())):
         radius = math.asinh(target.reach(dtype)) / math.sqrt(target.c.item())
         warnings.warn(
-            f"{target} cannot hold points past radius {radius:.1f} in {dtype}: {beyond} clamped to it.",
-            stacklevel=2,
+            f"{target} cannot hold points past radius {radius:.1f} in {dtype}: {beyond} clamped to it.", stacklevel=2
         )
     return target.lower(lifted, dtype)

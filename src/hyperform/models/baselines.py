@@ -15,7 +15,6 @@ from hyperform.ops.edges import prepare
 from hyperform.ops.hops import Cut, Hop
 from hyperform.ops.neighbours import neighbour_sum
 
-EUCLIDEAN = ("mlp", "gcn", "gat", "sage", "gin")
 _HEADS = 4
 # Tangent vectors are kept softly within this length, where float32 still tells points apart.
 _REACH = 8.0

@@ -42,11 +42,7 @@ class Encoder(Stack):
                 getattr(layer, "reset_parameters", lambda: None)()
 
     def embed(
-        self,
-        x: Tensor,
-        edge_index: Tensor,
-        edge_weight: Tensor | None = None,
-        edge_attr: Tensor | None = None,
+        self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None, edge_attr: Tensor | None = None
     ) -> Tensor:
         """`[N, in_channels]` features, dense or sparse -> `[N, hidden_channels]` points of `self.space`."""
         edges = prepare(edge_index, (x.size(0), x.size(0)))

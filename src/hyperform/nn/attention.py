@@ -10,7 +10,7 @@ from hyperform.geometry.precision import widen
 from hyperform.nn.hkconv import HKConv
 from hyperform.nn.lorentz import LorentzLinear, mirrored
 from hyperform.ops.dense import summed_messages
-from hyperform.ops.edges import of_mask
+from hyperform.ops.edges import Weighted, of_mask
 from hyperform.ops.nodes import ambient, centroid
 
 Cache = dict[str, Tensor]
@@ -139,9 +139,9 @@ class HKAttention(CentroidAttention):
         if x.is_cpu and self.conv.backend != "reference":
             out = centroid(summed_messages(self.conv._filter(), sources, targets, pairs))
         else:
-            edges = of_mask(pairs > 0)
+            graph = Weighted(edges := of_mask(pairs > 0), None, pairs.flatten()[edges.order])
             ends = widen(sources.flatten(0, 1)), widen(targets.flatten(0, 1))
-            out = self.conv._convolve(*ends, edges, None, pairs.flatten()[edges.order], x.dtype).to(x.dtype)
+            out = self.conv._convolve(*ends, graph, x.dtype).to(x.dtype)
         return out.view(centres.shape)
 
 

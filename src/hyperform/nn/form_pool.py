@@ -95,10 +95,8 @@ class FormPool(nn.Module):
                 points.index_select(0, simplices[k].T.flatten()).unflatten(0, (-1, k + 1)) if k else x.unsqueeze(1)
             )
             matrix = integrate(self.forms[str(k)], vertices, self.degree, self.space)
-            result[k] = (
-                simplices[k],
-                matrix * edge_weight.unsqueeze(1) if k == 1 and edge_weight is not None else matrix,
-            )
+            matrix = matrix * edge_weight.unsqueeze(1) if k == 1 and edge_weight is not None else matrix
+            result[k] = simplices[k], matrix
         return result
 
     def forward(

@@ -93,12 +93,11 @@ class HKBlock(nn.Module):
             centres = seen if target is source else self._seen(target)
         else:
             target, centres = source[: _cut.targets], seen[: _cut.targets]
-        size = source.size(0), target.size(0)
-        edges, edge_attr, edge_weight = self.conv._arrange(edge_index, edge_attr, edge_weight, size)
-        update = self.conv._convolve(seen, centres, edges, edge_attr, edge_weight, dtype)
+        graph = self.conv._arrange(edge_index, edge_attr, edge_weight, (source.size(0), target.size(0)))
+        update = self.conv._convolve(seen, centres, graph, dtype)
         share = 1.0 if self.share_logit is None else self.share_logit.sigmoid()
         mix = gcn_centroid if self.base == "centroid" else _gcn_sum
-        base = mix(source, target, edges, edge_weight, share, _cut) if self.initial_share else target
+        base = mix(source, target, graph.edges, graph.weight, share, _cut) if self.initial_share else target
         return self.conv.space.lower(nodes.carry(base, update, widen(self.step).expand(len(base), 1)), dtype)
 
     def _seen(self, x: Tensor) -> Tensor:

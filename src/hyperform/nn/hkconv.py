@@ -13,7 +13,7 @@ from hyperform.geometry.spaces import Space, as_space
 from hyperform.nn.activation import Activation, Tau
 from hyperform.nn.maps import LinearMaps
 from hyperform.ops import dispatch
-from hyperform.ops.edges import Adjacency, Edges, prepare, weights_of
+from hyperform.ops.edges import Adjacency, Edges, Weighted, prepare, weights_of
 from hyperform.ops.filter import Filter
 
 Points = Tensor | tuple[Tensor, Tensor]
@@ -120,15 +120,11 @@ class HKConv(MessagePassing):
             points.copy_(kernel_points(*points.shape, radius=self.kernel_radius))  # type: ignore[misc]
 
     def forward(
-        self,
-        x: Points,
-        edge_index: Tensor,
-        edge_attr: Tensor | None = None,
-        edge_weight: Tensor | None = None,
+        self, x: Points, edge_index: Tensor, edge_attr: Tensor | None = None, edge_weight: Tensor | None = None
     ) -> Tensor:
         source, target, dtype = self._lift(x)
         graph = self._arrange(edge_index, edge_attr, edge_weight, (source.size(0), target.size(0)))
-        return self.space.lower(self._convolve(source, target, *graph, dtype), dtype)
+        return self.space.lower(self._convolve(source, target, graph, dtype), dtype)
 
     def _lift(self, x: Points) -> tuple[Tensor, Tensor, torch.dtype]:
         """Sources and targets on the hyperboloid, as one tensor where they are one, and the result's type."""
@@ -141,12 +137,8 @@ class HKConv(MessagePassing):
         return lifted, lifted if target is source else self.space.lift(target), result_type(source, target)
 
     def _arrange(
-        self,
-        adjacency: Adjacency,
-        edge_attr: Tensor | None,
-        edge_weight: Tensor | None,
-        size: tuple[int, int],
-    ) -> tuple[Edges, Tensor | None, Tensor | None]:
+        self, adjacency: Adjacency, edge_attr: Tensor | None, edge_weight: Tensor | None, size: tuple[int, int]
+    ) -> Weighted:
         """The checked edges, and their features and weights in the same order, under any explainer's mask."""
         edges = prepare(self._edges or adjacency, size)
         if self.cached:
@@ -167,7 +159,7 @@ class HKConv(MessagePassing):
                     f"edge_attr is {list(edge_attr.shape)}, but the layer has edge_dim={self.edge_dim}. "
                     "Weights are passed by name, as edge_weight=."
                 )
-        return edges, edges.arrange(edge_attr, "edge_attr"), edges.arrange(edge_weight, "edge_weight")
+        return Weighted(edges, edges.arrange(edge_attr, "edge_attr"), edges.arrange(edge_weight, "edge_weight"))
 
     def _filter(self) -> Filter:
         return Filter(
@@ -180,21 +172,13 @@ class HKConv(MessagePassing):
             message_map=self.message_map() if self.message_map else None,
         )
 
-    def _convolve(
-        self,
-        source: Tensor,
-        target: Tensor,
-        edges: Edges,
-        edge_attr: Tensor | None,
-        edge_weight: Tensor | None,
-        accuracy: torch.dtype,
-    ) -> Tensor:
+    def _convolve(self, source: Tensor, target: Tensor, graph: Weighted, accuracy: torch.dtype) -> Tensor:
         """The layer on the hyperboloid."""
-        out = dispatch.hkconv(self._filter(), source, target, edges, edge_attr, edge_weight, self.backend, accuracy)
+        out = dispatch.hkconv(self._filter(), source, target, graph, self.backend, accuracy)
         if self.update_map is None:
             return out
-        weight = out.new_ones(edges.index.size(1)) if edge_weight is None else widen(edge_weight).detach()
-        reached = out.new_zeros(out.size(0)).index_add(0, edges.index[1], weight) > 0
+        weight = out.new_ones(graph.edges.index.size(1)) if graph.weight is None else widen(graph.weight).detach()
+        reached = out.new_zeros(out.size(0)).index_add(0, graph.edges.index[1], weight) > 0
         return self.update_map()(out).squeeze(1) * reached.unsqueeze(1)
 
     def _apply(self, *arguments: Any, **options: Any) -> "HKConv":

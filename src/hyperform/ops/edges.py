@@ -1,6 +1,7 @@
 """Edges as the kernels take them: checked, and in an order that is kind to the cache."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -28,6 +29,14 @@ class Edges:
         if values.size(0) != self.index.size(1):
             raise ValueError(f"{name} has {values.size(0)} rows for {self.index.size(1)} edges.")
         return values.index_select(0, self.order)
+
+
+class Weighted(NamedTuple):
+    """Edges with their features and weights, in the same order."""
+
+    edges: Edges
+    attr: Tensor | None = None
+    weight: Tensor | None = None
 
 
 Adjacency = Tensor | Edges

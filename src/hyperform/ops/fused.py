@@ -16,7 +16,7 @@ from torch.nn.functional import pad
 from hyperform.geometry.hyperboloid import dot, time
 from hyperform.ops.cpu import hkconv as cpu
 from hyperform.ops.cpu import memory
-from hyperform.ops.edges import Edges
+from hyperform.ops.edges import Weighted
 from hyperform.ops.filter import Filter
 from hyperform.ops.linear import SpatialMaps
 from hyperform.ops.problem import ALIGNMENT, DIFFERENTIABLE, Problem
@@ -43,17 +43,9 @@ def _passes(x: Tensor) -> Any:
     return import_module("hyperform.ops.gpu.hkconv") if x.is_cuda else cpu
 
 
-def hkconv(
-    layer: Filter,
-    x_source: Tensor,
-    x_target: Tensor,
-    edges: Edges,
-    edge_attr: Tensor | None,
-    edge_weight: Tensor | None,
-    accuracy: torch.dtype,
-) -> Tensor:
+def hkconv(layer: Filter, x_source: Tensor, x_target: Tensor, graph: Weighted, accuracy: torch.dtype) -> Tensor:
     """The same as `reference.hkconv`, to the accuracy of the given type."""
-    shared = x_source is x_target
+    shared, (edges, edge_attr, edge_weight) = x_source is x_target, graph
     problem = Problem(
         x_source if shared else torch.cat([x_source, x_target]),
         edge_weight,

@@ -48,10 +48,7 @@ def _differentiate_sum(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
 
 def _differentiate_dot(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
     x, y, source, target = ctx.saved_tensors
-    d_x, d_y = (
-        neighbour_sum(y, d_out, target, source, x.size(0)),
-        neighbour_sum(x, d_out, source, target, y.size(0)),
-    )
+    d_x, d_y = (neighbour_sum(y, d_out, target, source, x.size(0)), neighbour_sum(x, d_out, source, target, y.size(0)))
     return d_x, d_y, None, None
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from hyperform.geometry import hyperboloid
 from hyperform.geometry.precision import widen
-from hyperform.ops.edges import Edges
+from hyperform.ops.edges import Weighted
 from hyperform.ops.filter import Filter
 from hyperform.recompute import recomputed
 
@@ -45,21 +45,14 @@ def _sums(
     return terms.new_zeros(targets, terms.size(1)).index_add(0, target, terms), peak
 
 
-def hkconv(
-    layer: Filter,
-    x_source: Tensor,
-    x_target: Tensor,
-    edges: Edges,
-    edge_attr: Tensor | None,
-    edge_weight: Tensor | None,
-) -> Tensor:
+def hkconv(layer: Filter, x_source: Tensor, x_target: Tensor, graph: Weighted) -> Tensor:
     """Step 3, over chunks of edges that the backward pass computes again."""
-    count, width = layer.maps.bias.shape
+    (count, width), edges = layer.maps.bias.shape, graph.edges
     # A chunk also costs a pass over all nodes, so it grows with them: the time stays linear in the edges.
     budget = CHUNK["cpu" if x_source.is_cpu else "other"]
     size = max(1, budget // (count * max(width, x_source.size(1))), sum(edges.size) // count)
     pieces = [edges.index.split(size, 1)]
-    pieces += [(None,) * len(pieces[0]) if t is None else t.split(size) for t in (edge_attr, edge_weight)]
+    pieces += [(None,) * len(pieces[0]) if t is None else t.split(size) for t in graph[1:]]
     chunks = list(zip(*pieces, strict=True))
 
     def sums(*tensors: Any) -> tuple[Tensor, Tensor]:

@@ -3,12 +3,13 @@
 import io
 import math
 import warnings
-from typing import Any
+from typing import Any, Protocol
 
 from matplotlib import colormaps, rc_context
 from matplotlib.figure import Figure
 
 from hyperform.errors import InputError, printable
+from hyperform.runs.results import Results
 
 BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#a0aec0"
 # The strong colours first, and then their pale twins. Grey is kept for what has no class.
@@ -16,11 +17,19 @@ COLOURS = [colormaps["tab20"](place) for start in (0, 1) for place in range(star
 _LONGEST = 28
 
 
+class Run(Protocol):
+    """What `fit` and `load` return. The report reads only its results."""
+
+    _results: Results
+
+
 class NothingToDraw(InputError):
     """The run has no such picture."""
 
 
 class Picture(Figure):
+    """A figure that a notebook shows as SVG."""
+
     def _repr_svg_(self) -> str:
         # Text stays text, and the browser's fonts show the scripts that Matplotlib's lack.
         with rc_context({"svg.fonttype": "none", "svg.hashsalt": "hyperform"}), warnings.catch_warnings():

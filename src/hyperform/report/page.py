@@ -1,81 +1,49 @@
 """report.html: one file, with no script and nothing to fetch."""
 
 import base64
-from collections.abc import Callable, Iterator
-from dataclasses import asdict
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from functools import cache, partial
+from typing import Any
 
 import jinja2
 import numpy as np
 from matplotlib import style
 
 from hyperform.errors import printable
-from hyperform.options import flag
 from hyperform.report import points, scores, simplices
-from hyperform.report.canvas import NothingToDraw
-from hyperform.training import metrics
-from hyperform.training.translation.translator import bleu
+from hyperform.report.canvas import NothingToDraw, Run
+from hyperform.runs.folder import options_to_json
+from hyperform.schema import flag
 
-if TYPE_CHECKING:
-    from hyperform.api import Run
+_PLOTS: dict[str, Any] = {
+    "curves": scores.plot_curves,
+    "errors": scores.plot_errors,
+    **{view: partial(points.plot_embedding, view=view) for view in ("disk", "tsne", "umap")},
+    "kernel": points.plot_kernel_points,
+    "forms": simplices.plot_forms,
+    "contributions": simplices.plot_contributions,
+}
 
 
-def page(run: "Run") -> str:
+def page(run: Run) -> str:
+    """Render the sections that the run's task names. Each is a macro of sections.html, and asks for its pictures."""
+    results, task = run._results, run._results.task
+    loader = jinja2.PackageLoader(__package__, ".")
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, finalize=_shown)
+    environment.filters["spelled"] = _spelled
+    options = options_to_json(results.options | results.predictors[0].settings.chosen)
+    trivial = task.trivial_scores(results.predictions, results.predictors)
+    flags = {flag(name): value for name, value in options.items() if value is not None and value is not False}
+    content = vars(results) | {"task": task, "sample": results.sample, "predictor": results.predictors[0]}
+    content |= {"options": flags, "trivial": trivial, "verdict": _verdict(results.metrics, trivial)}
     # The user's own Matplotlib settings might hand their text to TeX.
     with style.context("default"):
-        name, options, content = (_of_translator if run.metrics["task"] == "translation" else _of_predictor)(run)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=_shown,
-    )
-    flags = {flag(name): value for name, value in options.items() if value is not None and value is not False}
-    return environment.get_template(name).render(
-        content, metrics=run.metrics, source=run._results.source, options=flags
-    )
+        return environment.get_template("page.html").render(content, svg=cache(partial(_encoded, run)))
 
 
-def _of_predictor(run: "Run") -> tuple[str, dict[str, Any], dict[str, Any]]:
-    """The template, the run's options, and what else the template shows."""
-    results, trivial = run._results, scores.trivial_scores(run)
-    member, first = results.members[0], run.predictions.query("run == 0")
-    content = {
-        "layout": results.layout,
-        "targets": member.targets,
-        "sample": results.sample,
-        "rows": [
-            (name, metrics.METRICS[name].higher_is_better, *map(_spelled, (own["val"], own["test"], trivial[name])))
-            for name, own in run.metrics["scores"].items()
-        ],
-        "verdict": _verdict(run, trivial),
-        "sizes": (first.split.value_counts() // len(member.targets.names)).to_dict(),
-        "pictures": {name: svg for name, plot in _plots() if (svg := _encoded(plot, run))},
-    }
-    return "page.html", asdict(results.options) | member.chosen, content
-
-
-def _of_translator(run: Any) -> tuple[str, dict[str, Any], dict[str, Any]]:
-    options, test = run._results.translator.options, run.predictions.query("split == 'test'")
-    content = {
-        "trivial": bleu(test.source, test.target, options.bleu_tokenizer)[0],
-        "curves": _encoded(scores.plot_curves, run),
-        "examples": test.head(12).itertuples(),
-    }
-    return "translation.html", asdict(options), content
-
-
-def _plots() -> Iterator[tuple[str, Callable[["Run"], Any]]]:
-    yield from (("curves", scores.plot_curves), ("errors", scores.plot_errors))
-    yield from ((view, partial(points.plot_embedding, view=view)) for view in ("disk", "tsne", "umap"))
-    yield from (("kernel", points.plot_kernel_points), ("forms", simplices.plot_forms))
-    yield "contributions", simplices.plot_contributions
-
-
-def _encoded(plot: Callable[["Run"], Any], run: "Run") -> str:
+def _encoded(run: Run, name: str) -> str:
+    """A picture as SVG in base 64, or "" if the run has no such picture."""
     try:
-        return base64.b64encode(plot(run)._repr_svg_().encode()).decode()
+        return base64.b64encode(_PLOTS[name](run)._repr_svg_().encode()).decode()
     except NothingToDraw:
         return ""
 
@@ -92,9 +60,9 @@ def _spelled(values: list[Any]) -> str:
     return f"{known.mean():#.4g}" + (f" \N{PLUS-MINUS SIGN} {known.std(ddof=1):#.2g}" if len(known) > 1 else "")
 
 
-def _verdict(run: "Run", trivial: dict[str, list[float]]) -> str:
-    gains = np.array(run.metrics["test"], float) - trivial[run.metrics["metric"]]
-    wins, count = int((gains * (1 if run.metrics["higher_is_better"] else -1) > 0).sum()), int((gains == gains).sum())
+def _verdict(metrics: dict[str, Any], trivial: dict[str, list[float]]) -> str:
+    gains = np.array(metrics["test"], float) - trivial[metrics["metric"]]
+    wins, count = int((gains * (1 if metrics["higher_is_better"] else -1) > 0).sum()), int((gains == gains).sum())
     if not count:
         return "The test items have one class only, so this score is undefined."
     if not wins:

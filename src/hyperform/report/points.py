@@ -1,6 +1,6 @@
 """Pictures of points: the embedding, and the kernel points."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,15 +11,12 @@ from matplotlib.patches import Circle
 from hyperform.errors import check_choice
 from hyperform.nn import HKConv
 from hyperform.report import projection
-from hyperform.report.canvas import BLUE, COLOURS, GREY, NothingToDraw, panels, plain
-
-if TYPE_CHECKING:
-    from hyperform.api import Run
+from hyperform.report.canvas import BLUE, COLOURS, GREY, NothingToDraw, Run, panels, plain
 
 _FEWEST_FOR_NEIGHBOURS = 8
 
 
-def plot_embedding(run: "Run", view: str = "disk") -> Figure:
+def plot_embedding(run: Run, view: str = "disk") -> Figure:
     """Up to 600 items as the first split's model places them, coloured by their first target.
 
     Args:
@@ -29,7 +26,7 @@ def plot_embedding(run: "Run", view: str = "disk") -> Figure:
     """
     check_choice("view", view, ("disk", "tsne", "umap"))
     if not (sample := run._results.sample):
-        raise NothingToDraw("A forest or a translator has no embedding, and an unfinished run has stored none.")
+        raise NothingToDraw("This run has stored no embedding: its model has none, or it is unfinished.")
     points, hyperbolic = np.array(sample["points"], float), sample["hyperbolic"]
     flat = projection.in_disk(points) if hyperbolic else projection.flattened(points)
     figure, (axes,) = panels(1, *((7.6, 6) if view == "disk" else (5.6, 4.2)), aspect=1)
@@ -45,7 +42,7 @@ def plot_embedding(run: "Run", view: str = "disk") -> Figure:
         flat = projection.tsne(apart) if view == "tsne" else projection.hyperbolic_umap(apart, flat)
     if view == "umap" or (view == "disk" and hyperbolic):
         _disk(axes, np.linalg.norm(flat, axis=1).max())
-    _scatter(figure, axes, flat, sample["labels"], run._results.members[0].targets, 16 if view == "disk" else 9)
+    _scatter(figure, axes, flat, sample["labels"], run._results.predictors[0].targets, 16 if view == "disk" else 9)
     return figure
 
 
@@ -83,11 +80,12 @@ def _scatter(figure: Figure, axes: Any, flat: np.ndarray, given: list[Any] | Non
         figure.legend(loc="outside right center", title=title, frameon=False, fontsize=8, markerscale=1.6)
 
 
-def plot_kernel_points(run: "Run") -> Figure:
+def plot_kernel_points(run: Run) -> Figure:
     """The first network's kernel points in the Poincare disk, along their two main directions."""
-    layers = [module.kernel_points for module in run.networks[0].modules() if isinstance(module, HKConv)]
+    network = run._results.predictors[0].networks[0]
+    layers = [module.kernel_points for module in network.modules() if isinstance(module, HKConv)]
     if not layers:
-        raise NothingToDraw(f"{run.metrics['model']} has no kernel points.")
+        raise NothingToDraw(f"{run._results.metrics['model']} has no kernel points.")
     alike = all(points.equal(layers[0]) for points in layers)
     figure, places = panels(1 if alike else len(layers), 3.2, 3.3, aspect=1)
     for number, (axes, points) in enumerate(zip(places, layers, strict=False), 1):

@@ -6,18 +6,13 @@ from scipy.spatial import distance
 from torch import Tensor
 
 from hyperform.geometry import Lorentz, PoincareBall, convert, hyperboloid
+from hyperform.tasks.supervised.sample import principal_plane
 
 _NEIGHBOURS, _NEGATIVES, _STEPS = 15, 5, 150
 # Past this distance from the centre, a picture of the disk shows only its rim.
 _UMAP_RADIUS = 3.5
 # UMAP's curve 1 / (1 + a d^2b) has a = 1.58 and b = 0.9. Here a is greater, so that clusters fit within that radius.
 _A, _B = 25.0, 0.9
-
-
-def principal_plane(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean, and `[2, n]` directions of the greatest variance. Those that the points lack are zero."""
-    axes = np.linalg.svd(points - points.mean(0), full_matrices=False)[2][:2]
-    return points.mean(0), np.pad(axes, ((0, 2 - len(axes)), (0, 0)))
 
 
 def flattened(points: np.ndarray) -> np.ndarray:

@@ -1,50 +1,22 @@
-"""How good a run is: its scores, its learning, and its errors."""
+"""Pictures of a run's learning and of its errors."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hyperform.report.canvas import BLUE, GREY, ORANGE, NothingToDraw, panels, plain
-from hyperform.training import metrics
-from hyperform.training.targets import MISSING, UNSEEN
-
-if TYPE_CHECKING:
-    from hyperform.api import Run
+from hyperform.report.canvas import BLUE, GREY, ORANGE, NothingToDraw, Run, panels, plain
 
 _MOST_TARGETS, _MOST_CLASSES, _MOST_POINTS = 6, 30, 3000
-_PARTS = "train", "test"
 
 
-def trivial_scores(run: "Run") -> dict[str, list[float]]:
-    """For each metric and split, the test score of always answering with training's class shares, or its mean."""
-    scores: dict[str, list[float]] = {name: [] for name in run.metrics["scores"]}
-    for number, rows in run.predictions.groupby("run"):
-        targets = run._results.members[number].targets
-        train, test = (rows.target[rows.split == part].to_numpy().reshape(-1, len(targets.names)) for part in _PARTS)
-        if targets.classes:
-            train, test = (_codes(labels, targets.classes) for labels in (train, test))
-            widest = max(map(len, targets.classes))
-            guess = np.stack([np.bincount(labels[labels >= 0], minlength=widest) / len(labels) for labels in train.T])
-        else:
-            test, guess = test.astype(float), pd.DataFrame(train.astype(float)).mean().fillna(0).to_numpy()
-        for name, values in scores.items():
-            values.append(metrics.score(name, test, np.broadcast_to(guess, (len(test), *guess.shape)), targets.classes))
-    return scores
-
-
-def _codes(labels: np.ndarray, classes: list[list[str]]) -> np.ndarray:
-    codes = np.stack([pd.Index(own, dtype=object).get_indexer(c) for own, c in zip(classes, labels.T, strict=True)], 1)
-    return np.where(pd.isna(labels), MISSING, np.where(codes < 0, UNSEEN, codes))
-
-
-def plot_curves(run: "Run") -> Figure:
+def plot_curves(run: Run) -> Figure:
     """The losses and the validation score by epoch. The first split is drawn strong, with its kept epoch marked."""
-    history = run.history.query("network == 0").dropna(subset="val")
+    history = run._results.history.query("network == 0").dropna(subset="val")
     if history.empty:
-        raise NothingToDraw("A forest has no learning curves.")
+        raise NothingToDraw(f"A {run._results.metrics['model']} has no learning curves.")
     figure, (losses, scores) = panels(2, 4.8, 3.2, xlabel="epoch")
     for number, rows in history.groupby("run"):
         first = number == 0
@@ -52,9 +24,9 @@ def plot_curves(run: "Run") -> Figure:
         losses.plot(rows.epoch, rows.train_loss, color=BLUE, label="training" if first else None, **style)
         losses.plot(rows.epoch, rows.val_loss, color=ORANGE, label="validation" if first else None, **style)
         scores.plot(rows.epoch, rows.val, color=ORANGE, **style)
-    best = run.metrics["best_epoch"][0]
+    best = run._results.metrics["best_epoch"][0]
     scores.plot(best, history.val.iloc[best - 1], "o", color="black", label="kept")
-    for axes, name in ((losses, "loss"), (scores, f"validation {run.metrics['metric']}")):
+    for axes, name in ((losses, "loss"), (scores, f"validation {run._results.metrics['metric']}")):
         axes.set_ylabel(name)
         axes.legend(frameon=False)
         axes.spines[["top", "right"]].set_visible(False)
@@ -62,14 +34,14 @@ def plot_curves(run: "Run") -> Figure:
     return figure
 
 
-def plot_errors(run: "Run") -> Figure:
+def plot_errors(run: Run) -> Figure:
     """On the test items of all splits: each target's confusion matrix, or residuals against predictions."""
-    if run.metrics["task"] == "translation":
-        raise NothingToDraw("A translator has no classes or amounts to draw.")
-    rows = run.predictions.query("split == 'test'").dropna(subset="target")
+    if "errors" not in run._results.task.report_sections:
+        raise NothingToDraw(f"The task {run._results.task.name} has no classes or amounts to draw.")
+    rows = run._results.predictions.query("split == 'test'").dropna(subset="target")
     if rows.empty:
         raise NothingToDraw("The run is unfinished, and has no test predictions.")
-    targets = run._results.members[0].targets
+    targets = run._results.predictors[0].targets
     groups = [(targets.names[0], rows)] if len(targets.names) == 1 else list(rows.groupby("target_name", sort=False))
     groups = groups[:_MOST_TARGETS]
     side = 3.4 + 0.2 * min(_MOST_CLASSES, max(map(len, targets.classes), default=4))

@@ -1,6 +1,6 @@
 """Pictures of forms, and of what they make of an object's simplices."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.cm import ScalarMappable
@@ -8,23 +8,22 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.figure import Figure
 
-from hyperform.report.canvas import BLUE, COLOURS, GREY, NothingToDraw, panels, plain
-
-if TYPE_CHECKING:
-    from hyperform.api import Run
+from hyperform.data.kinds.base import find_kind
+from hyperform.report.canvas import BLUE, COLOURS, GREY, NothingToDraw, Run, panels, plain
 
 
-def _part(run: "Run", name: str) -> Any:
-    if not (part := (run._results.sample or {}).get(name)):
+def _part(run: Run, name: str) -> Any:
+    if not (part := run._results.sample.get(name)):
         raise NothingToDraw("This run has no forms to show: its model has none, or its objects are too large to draw.")
     return part
 
 
-def plot_forms(run: "Run") -> Figure:
+def plot_forms(run: Run) -> Figure:
     """The first four learned forms on the main plane of their space: 1-forms as arrows, and others as colours."""
     fields = _part(run, "fields")
     figure, places = panels(len(fields["values"]), 2.6, 2.7, across=4, aspect=1, xticks=[], yticks=[])
-    marks = "-" if run._results.layout.kind == "paths" else "."
+    assert run._results.layout is not None
+    marks = find_kind(run._results.layout.kind).marker
     for number, (axes, components) in enumerate(zip(places, np.array(fields["values"]), strict=True), 1):
         if fields["k"] == 1:
             longest = np.hypot(*components).max() or 1.0
@@ -38,7 +37,7 @@ def plot_forms(run: "Run") -> Figure:
     return figure
 
 
-def plot_contributions(run: "Run") -> Figure:
+def plot_contributions(run: Run) -> Figure:
     """Up to six test objects, with each node, edge and face coloured by what it adds to the prediction."""
     objects = _part(run, "objects")
     solid = "faces" in objects[0]
@@ -55,7 +54,7 @@ def plot_contributions(run: "Run") -> Figure:
         caption = f"true {plain(item['target']) or 'unknown'}, predicted {plain(item['prediction'])}"
         axes.set_title(f"{plain(item['id'])}\n{caption}", fontsize=9)
         axes.set_axis_off()
-    targets = run._results.members[0].targets
+    targets = run._results.predictors[0].targets
     label = "against and for the predicted class, in log odds" if targets.classes else plain(targets.names[0])
     figure.colorbar(colours, ax=places, label=label, shrink=0.7, aspect=30, extend="both")
     return figure

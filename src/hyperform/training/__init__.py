@@ -1,1 +1,1 @@
-"""Tasks, the one training loop, metrics and the run folder. Nothing here is public."""
+"""The one training loop, its checkpoints, devices and processes, and the loaders that feed it."""

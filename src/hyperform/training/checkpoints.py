@@ -1,4 +1,4 @@
-"""The journal of an unfinished run.
+"""The checkpoints of an unfinished run.
 
 A run trains networks one after another, in an order that its plan and their scores decide. Each has a file here. To
 resume, the run starts again from the top, and each training finds its own file: finished, half done, or not there.
@@ -15,7 +15,7 @@ from typing import Any
 
 import safetensors.torch
 
-from hyperform.data.writing import write_bytes
+from hyperform.data.files.writing import write_bytes
 from hyperform.errors import InputError
 from hyperform.training.loop import Epoch, State, copied, under
 
@@ -24,7 +24,7 @@ SECONDS_BETWEEN = 2.0
 
 
 class Checkpoint:
-    """The file of one training. `facts` say whose it is."""
+    """The file that holds the state of one network's training. `facts` say which split and predictor it is for."""
 
     def __init__(self, path: Path, facts: dict[str, Any]) -> None:
         self.path, self.facts = path, facts
@@ -46,7 +46,9 @@ class Checkpoint:
             self._unwritten, self._written_at = None, time.monotonic()
 
 
-class Journal:
+class Checkpoints:
+    """The checkpoints in a folder, numbered in the order of training."""
+
     def __init__(self, folder: Path) -> None:
         self._paths = (folder / f"{number}.safetensors" for number in count())
 

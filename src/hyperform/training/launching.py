@@ -1,4 +1,4 @@
-"""Bringing a team together: processes that torchrun has started, or that are started here."""
+"""Forming a group of processes: those that torchrun has started, or new ones on this machine."""
 
 import atexit
 import logging
@@ -7,50 +7,33 @@ import socket
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
 import torch
 from torch import distributed
 
 from hyperform.errors import InputError
-from hyperform.training.checkpoints import Journal
-from hyperform.training.console import Progress
-from hyperform.training.experiment import conduct
-from hyperform.training.member import find_device
-from hyperform.training.plan import Plan
-from hyperform.training.teams import Team
-from hyperform.training.translation import task
-from hyperform.training.translation.plan import TranslationPlan
+from hyperform.training.processes import ProcessGroup, find_device
 
 
 @contextmanager
-def assembled(devices: int | None, device: str) -> Iterator[Team]:
-    """torchrun's processes, if this is one. Else this is rank 0 of `devices`, and the others end with the block."""
+def assembled(devices: int | None, device: str, worker: str) -> Iterator[ProcessGroup]:
+    """Join torchrun's processes, if this is one. Else become rank 0 of `devices` processes.
+
+    The others then run the module `worker`, which must print a line and `join`. They end with the block.
+    """
     if devices is not None and (not isinstance(devices, int) or devices < 1):
         raise InputError(f"--devices must be a whole number, at least 1, not {devices!r}.")
     if "LOCAL_WORLD_SIZE" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1:
         if devices not in (None, local := int(os.environ["LOCAL_WORLD_SIZE"])):
             raise InputError(f"--devices is {devices}, but torchrun has started {local} here. Leave it out.")
-        yield _joined(_kind(device, local))
+        yield join(_kind(device, local))
     elif devices in (None, 1):
-        yield Team()
+        yield ProcessGroup()
     else:
         with ExitStack() as stack:
-            yield _started(stack, devices or 1, _kind(device, devices or 1))
-
-
-def carry_out(plan: Plan | TranslationPlan, team: Team, progress: Progress, journal: Journal | None = None) -> Any:
-    """Train and score. Every rank must call this."""
-    with team.working():
-        return conduct(plan, progress, journal) if isinstance(plan, Plan) else task.conduct(plan, progress, journal)
-
-
-def follow(team: Team) -> Any:
-    """What a rank above 0 does. It is sent the plan, or the results if the run was finished already."""
-    order: Any = team.shared(None)
-    return carry_out(order, team, Progress(False)) if isinstance(order, Plan | TranslationPlan) else order
+            yield _started(stack, devices or 1, _kind(device, devices or 1), worker)
 
 
 def _kind(name: str, count: int) -> str:
@@ -62,7 +45,7 @@ def _kind(name: str, count: int) -> str:
     return device.type
 
 
-def _joined(kind: str) -> Team:
+def join(kind: str) -> ProcessGroup:
     """Meet the processes that the environment names, over gloo on CPUs and NCCL on GPUs."""
     from lightning_fabric import Fabric
     from lightning_fabric.plugins.environments import TorchElasticEnvironment
@@ -79,7 +62,7 @@ def _joined(kind: str) -> Team:
     except RuntimeError as error:
         raise InputError(f"The {size} processes could not meet: {str(error).splitlines()[0]}") from error
     atexit.register(_leave)
-    return Team(fabric)
+    return ProcessGroup(fabric)
 
 
 def _leave() -> None:
@@ -87,8 +70,8 @@ def _leave() -> None:
         distributed.destroy_process_group()
 
 
-def _started(stack: ExitStack, count: int, kind: str) -> Team:
-    """Fabric's own launchers would run the user's script again, from its first line. These run only this module."""
+def _started(stack: ExitStack, count: int, kind: str, worker: str) -> ProcessGroup:
+    """Start the other ranks. Fabric's own launchers would run the user's script again, from its first line."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     threads, helpers = max(1, torch.get_num_threads() // count), []
@@ -100,7 +83,7 @@ def _started(stack: ExitStack, count: int, kind: str) -> Team:
     stack.callback(_leave)
     for place in places[1:]:
         # In a session of its own, so that Ctrl-C reaches only rank 0.
-        command = [sys.executable, "-m", __name__, kind]
+        command = [sys.executable, "-m", worker, kind]
         helper = subprocess.Popen(command, env=os.environ | place, stdout=subprocess.PIPE, start_new_session=True)
         stack.callback(stack.enter_context(helper).kill)
         helpers.append(helper.stdout)
@@ -108,15 +91,4 @@ def _started(stack: ExitStack, count: int, kind: str) -> Team:
         raise InputError("A process of --devices ended as it started.")
     torch.set_num_threads(threads)
     stack.enter_context(patch.dict(os.environ, places[0]))
-    return _joined(kind)
-
-
-if __name__ == "__main__":
-    import lightning_fabric  # noqa: F401
-
-    print("ready", flush=True)
-    # Nobody reads the pipe any more.
-    os.dup2(2, 1)
-    # Rank 0 meets the same fault, or its consequence, and tells the user.
-    with suppress(InputError):
-        follow(_joined(sys.argv[1]))
+    return join(kind)

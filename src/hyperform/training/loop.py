@@ -1,9 +1,8 @@
-"""The one training loop. A task supplies its batches, loss and validation score."""
+"""The one training loop. An `Objective` supplies its batches, loss and validation score."""
 
 import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -11,51 +10,27 @@ from torch import Tensor, nn
 
 from hyperform.errors import InputError
 from hyperform.optim import RiemannianAdam, param_groups
-from hyperform.options import Options
-from hyperform.training import teams
+from hyperform.training import processes
+from hyperform.training.settings import Schedule
 
 
 class Diverged(InputError):
-    """Training left the finite numbers."""
+    """The loss became infinite or NaN."""
 
 
-class Task(Protocol):
+class Objective(Protocol):
+    """What a network is trained to do. Each task has one."""
+
     higher_is_better: bool
 
     def batches(self) -> Sequence[Any]:
-        """One epoch's training batches, the same on every rank."""
+        """One epoch's training batches, the same in every process."""
 
     def loss(self, network: nn.Module, batch: Any) -> Tensor:
-        """This rank's part of the batch's loss: the parts sum to it."""
+        """This process's part of the batch's loss. The parts of all processes sum to that loss."""
 
     def validate(self, network: nn.Module) -> tuple[float, float]:
         """The score and the loss on the validation items."""
-
-
-@dataclass(frozen=True)
-class Schedule:
-    epochs: int
-    patience: int | None  # None: nothing validates, and the last epoch is kept
-    lr: float
-    weight_decay: float
-    halve_every: int | None = None
-    average: float = 0.0  # the epochs over which the weights are averaged
-    warmup: float | None = None  # the share of all steps in which the rate rises; then it falls as 1 / sqrt(step)
-    clip: float | None = None  # the greatest norm of the gradient
-    point_factor: float = 1.0  # on the learning rate of hyperbolic points
-
-    @classmethod
-    def of(cls, options: Options, **changes: Any) -> "Schedule":
-        own = {field.name for field in fields(cls)}
-        return cls(**{name: value for name, value in vars(options).items() if name in own} | changes)
-
-    def rate(self, epoch: int, step: int, steps_an_epoch: int) -> float:
-        """The learning rate. Epochs and steps count from 1."""
-        rate = self.lr * 0.5 ** ((epoch - 1) // (self.halve_every or math.inf))
-        if not self.warmup:
-            return rate
-        progress = step / max(1, self.warmup * self.epochs * steps_an_epoch)
-        return rate * min(progress, progress**-0.5)
 
 
 class Epoch(NamedTuple):
@@ -66,8 +41,12 @@ class Epoch(NamedTuple):
     val: float
 
     def merit(self, higher_is_better: bool) -> tuple[float, float]:
-        """Greater is better: by the score, and between equal scores by the loss."""
+        """A key that sorts better epochs later: by the score, and between equal scores by the loss."""
         return self.val if higher_is_better else -self.val, -self.val_loss
+
+
+# Is told of each epoch as it ends.
+Report = Callable[[Epoch], None]
 
 
 class State(NamedTuple):
@@ -78,54 +57,56 @@ class State(NamedTuple):
     running: dict[str, Tensor] | None = None
 
 
-class Keeper(Protocol):
+class Store(Protocol):
+    """Keeps the state of a training, and has the `earlier` one of a run that was stopped."""
+
     earlier: State | None
 
     def keep(self, state: State) -> None: ...
 
 
 def best_of(history: Sequence[Epoch], higher_is_better: bool) -> Epoch:
-    """The first epoch of the greatest merit, or where nothing validates the last."""
+    """The first of the best epochs, or the last epoch if nothing was validated."""
     if math.isnan(history[-1].val_loss):
         return history[-1]
     return max(history, key=lambda epoch: epoch.merit(higher_is_better))
 
 
 def train(
-    network: nn.Module, task: Task, schedule: Schedule, report: Callable[[Epoch], None], keeper: Keeper | None = None
-) -> tuple[Epoch, list[Epoch]]:
-    """Train until validation stops improving, and leave the network at its best epoch. Returns that, and all.
+    network: nn.Module, objective: Objective, schedule: Schedule, report: Report, store: Store | None = None
+) -> list[Epoch]:
+    """Train until validation stops improving, leave the network at its best epoch, and return the history.
 
-    The `keeper` is given the state after each epoch, and may have an earlier one to go on from.
+    The `store` is given the state after each epoch, and may have an earlier one to go on from.
     """
-    team = teams.current()
-    network.load_state_dict(team.shared({name: tensor.cpu() for name, tensor in network.state_dict().items()}))
-    learner, state = _Learner(network, schedule), team.shared((keeper and keeper.earlier) or State([], {}, {}))
+    group = processes.current()
+    network.load_state_dict(group.broadcast({name: tensor.cpu() for name, tensor in network.state_dict().items()}))
+    learner, state = _Learner(network, schedule), group.broadcast((store and store.earlier) or State([], {}, {}))
     if state.running:
         learner.restore(state.running)
     while state.running is not None:
         # Machines may round differently, and all ranks must stop at the same epoch.
-        epoch = team.shared(learner.epoch(task, len(state.history) + 1))
+        epoch = group.broadcast(learner.epoch(objective, len(state.history) + 1))
         history = [*state.history, epoch]
-        best = best_of(history, task.higher_is_better)
+        best = best_of(history, objective.higher_is_better)
         # A score moves in steps, and can stand still while the loss shows that the model is learning.
         improved = max(best.epoch, min(history, key=lambda epoch: epoch.val_loss).epoch)
         done = epoch.epoch == schedule.epochs or epoch.epoch - improved >= (schedule.patience or math.inf)
         weights = copied(learner.kept.state_dict()) if best is epoch else state.best
-        state = State(history, weights, None if done else learner.tensors() if keeper else {})
-        if keeper:
-            keeper.keep(state)
+        state = State(history, weights, None if done else learner.tensors() if store else {})
+        if store:
+            store.keep(state)
         report(epoch)
     network.load_state_dict(state.best)
-    return best_of(state.history, task.higher_is_better), state.history
+    return state.history
 
 
-def differentiate(network: nn.Module, task: Task, batch: Any) -> float:
-    """The whole batch's loss, whose gradient is left in the network on every rank."""
+def differentiate(network: nn.Module, objective: Objective, batch: Any) -> float:
+    """Leave the gradient of a batch's loss in the network, in every process, and return that loss."""
     network.zero_grad()
-    if (loss := task.loss(network, batch)).requires_grad:
+    if (loss := objective.loss(network, batch)).requires_grad:
         loss.backward()
-    return teams.current().combine(network, loss)
+    return processes.current().sum_gradients(network, loss)
 
 
 class _Learner:
@@ -137,13 +118,13 @@ class _Learner:
         self.kept = copy.deepcopy(network) if schedule.average else network
         self.device = next(network.parameters()).device
 
-    def epoch(self, task: Task, number: int) -> Epoch:
+    def epoch(self, objective: Objective, number: int) -> Epoch:
         schedule, losses = self.schedule, []
         self.network.train()
-        batches = task.batches()
-        with teams.current().apart():
+        batches = objective.batches()
+        with processes.current().separate_randomness():
             for batch in batches:
-                losses.append(self._finite(differentiate(self.network, task, batch), "training", number))
+                losses.append(self._finite(differentiate(self.network, objective, batch), "training", number))
                 self.steps += 1
                 self._step(lr := schedule.rate(number, self.steps, len(batches)))
                 if schedule.average:
@@ -152,7 +133,7 @@ class _Learner:
         val = val_loss = math.nan
         if schedule.patience:
             with torch.no_grad():
-                val, val_loss = task.validate(self.kept.eval())
+                val, val_loss = objective.validate(self.kept.eval())
             self._finite(val_loss, "validation", number)
         return Epoch(number, lr, sum(losses) / len(losses), val_loss, val)
 
@@ -207,9 +188,10 @@ class _Learner:
 
 
 def copied(values: Mapping[str, Any]) -> dict[str, Tensor]:
-    """Tensors that share no memory, as safetensors wants them: layers share a space."""
+    """Copy tensors so that none share memory, which safetensors refuses. The layers of a network share a space."""
     return {name: torch.as_tensor(value).clone(memory_format=torch.contiguous_format) for name, value in values.items()}
 
 
 def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The tensors whose names start with "prefix/", under the rest of their names."""
     return {name[len(prefix) + 1 :]: tensor for name, tensor in tensors.items() if name.startswith(f"{prefix}/")}

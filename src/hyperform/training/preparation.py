@@ -1,4 +1,4 @@
-"""From a data set to tensors, by encodings that only training rows have shaped."""
+"""From a data set to tensors, by encodings that were learned from the training items alone."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,11 +13,10 @@ from hyperform import limits
 from hyperform.data.dataset import Dataset
 from hyperform.data.features import Encoding, Features
 from hyperform.data.identity import signatures
-from hyperform.data.sampling import Neighbourhoods
 from hyperform.data.structure import degree_profile, edge_keys, simplified
 from hyperform.forms import triangles
 from hyperform.geometry import Lorentz, hyperboloid, knn_graph
-from hyperform.options import Options
+from hyperform.training.settings import DataSettings
 
 _FARTHEST = 8.0
 
@@ -47,6 +46,8 @@ class Objects(NamedTuple):
 
 @dataclass(frozen=True)
 class Preparation:
+    """The fitted encodings of a data set's features. Called on a data set, it gives the `Graph`."""
+
     nodes: Encoding
     degrees: Encoding | None  # where the degree profile is among the features
     edges: Encoding | None
@@ -56,22 +57,22 @@ class Preparation:
     signatures: int
 
     @classmethod
-    def fit(cls, dataset: Dataset, train: np.ndarray, options: Options) -> Self:
+    def fit(cls, dataset: Dataset, train: np.ndarray, settings: DataSettings) -> Self:
         layout, items = dataset.layout, None if dataset.items is None else Encoding.fit(dataset.items, train)
         train = dataset.nodes_of(train)
-        nodes, edges = Encoding.fit(dataset.nodes, train, options.bins or 0), None
-        if options.rotate or layout.coordinates == "own":
+        nodes, edges = Encoding.fit(dataset.nodes, train, settings.bins), None
+        if settings.rotate or layout.coordinates == "own":
             nodes = nodes.isotropic(dataset.nodes, train)
-        if options.normalise:
+        if settings.normalise:
             nodes = nodes.normalised(dataset.nodes, train)
         if dataset.edges is not None:
             edges = Encoding.fit(dataset.edges, np.flatnonzero(np.isin(dataset.edge_index, train).any(0)))
-        profile, neighbours = None, options.neighbours or 0
-        if options.degree_features or not nodes.width:
+        profile, neighbours = None, settings.neighbours
+        if settings.degree_features or not nodes.width:
             profile = Encoding.fit(_profile(_joined(dataset, nodes, neighbours)), train)
         edges, items = (part if part and part.width else None for part in (edges, items))
         faces = [] if dataset.faces is None else [2]
-        return cls(nodes, profile, edges, items, [1] * layout.directed + faces, neighbours, options.signatures or 0)
+        return cls(nodes, profile, edges, items, [1] * layout.directed + faces, neighbours, settings.signatures)
 
     def to_json(self) -> dict[str, Any]:
         encodings = {"nodes": self.nodes, "degrees": self.degrees, "edges": self.edges, "items": self.items}
@@ -80,9 +81,8 @@ class Preparation:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        degrees, edges, items = (
-            stored[key] and Encoding.from_json(stored[key]) for key in ("degrees", "edges", "items")
-        )
+        optional = (stored[key] for key in ("degrees", "edges", "items"))
+        degrees, edges, items = (part and Encoding.from_json(part) for part in optional)
         rest = stored["oriented"], stored["neighbours"], stored["signatures"]
         return cls(Encoding.from_json(stored["nodes"]), degrees, edges, items, *rest)
 
@@ -99,7 +99,7 @@ class Preparation:
         return self.items.width if self.items else 0
 
     def objects(self, dataset: Dataset, lifted: bool) -> Objects:
-        """`lifted`: what has no faces of its own gets its rings or, if it is no molecule, its cliques of three."""
+        """Encode many objects. If `lifted`, those without faces get their rings, or else their cliques of three."""
         assert dataset.owner is not None
         face = torch.empty(3, 0, dtype=torch.long) if dataset.faces is None else torch.from_numpy(dataset.faces)
         graph, ring = self(dataset), torch.from_numpy(dataset.rings) if lifted and dataset.rings is not None else None
@@ -114,18 +114,18 @@ class Preparation:
         edge_index, edge_attr, edge_weight = simplified(torch.from_numpy(dataset.edge_index), *self._edges(dataset))
         return Graph(x, edge_index, edge_weight, edge_attr)
 
-    def in_parts(self, dataset: Dataset) -> tuple[Callable[[np.ndarray], Tensor], Neighbourhoods]:
-        """The same graph, to be read a part at a time. The features of nodes are encoded when they are asked for."""
+    def in_parts(self, dataset: Dataset) -> tuple[Callable[[np.ndarray], Tensor], tuple[Any, ...]]:
+        """The graph for sampling: a function that encodes some nodes' features when asked, and the `edge_keys`."""
         dataset = _joined(dataset, self.nodes, self.neighbours)
         further = self._further(dataset)
 
         def features(nodes: np.ndarray) -> Tensor:
             return reduce(_beside, (part[nodes] for part in further), self.nodes(dataset.nodes.take(nodes)))
 
-        return features, Neighbourhoods(len(dataset.nodes), *edge_keys(dataset.edge_index, *self._edges(dataset)))
+        return features, edge_keys(dataset.edge_index, *self._edges(dataset))
 
     def _further(self, dataset: Dataset) -> list[Tensor]:
-        """The features that are not the user's."""
+        """The features that are added to the user's: the degree profile and the random signatures."""
         profile = [self.degrees(_profile(dataset))] if self.degrees else []
         return profile + ([torch.from_numpy(signatures(dataset.node_ids, self.signatures))] if self.signatures else [])
 
@@ -140,7 +140,7 @@ def _beside(x: Tensor, more: Tensor) -> Tensor:
 
 
 def _joined(dataset: Dataset, encoding: Encoding, neighbours: int) -> Dataset:
-    """With edges from each node's nearest in its graph, its features taken as a tangent vector of about length 1."""
+    """Join each node to its nearest in its graph, with its features as a tangent vector of about length 1."""
     if not neighbours:
         return dataset
     owner = torch.zeros(len(dataset.nodes)).long() if dataset.owner is None else torch.from_numpy(dataset.owner)

@@ -8,9 +8,9 @@ from hyperform.data.files.access import reading
 from hyperform.data.files.delimited import read_delimited
 from hyperform.data.files.frames import from_frame, read_parquet
 from hyperform.data.files.sheets import read_sheet
-from hyperform.data.table import Table
+from hyperform.data.files.table import Table
 from hyperform.errors import InputError
-from hyperform.options import Source
+from hyperform.schema import Source
 
 
 def read_table(source: Source, role: str, skip_rows: int | None = None, decimal: str | None = None) -> Table:

@@ -32,7 +32,7 @@ def reading(source: str | Path) -> Iterator[Path]:
 
 
 def opened(path: Path, mode: str = "rt", **options: Any) -> IO[Any]:
-    """As `open`, and unpacking a name that ends in .gz."""
+    """Open a file as UTF-8 text or as bytes, and unpack it if its name ends in .gz."""
     encoding = "utf-8-sig" if mode == "rt" else None
     return (gzip.open if _packed(path) else open)(path, mode, encoding=encoding, **options)  # type: ignore[return-value]
 

@@ -12,7 +12,7 @@ import duckdb
 from hyperform import limits
 from hyperform.data.files.access import opened
 from hyperform.data.files.grid import tabulate
-from hyperform.data.table import Table
+from hyperform.data.files.table import Table
 from hyperform.errors import InputError
 
 _NOT_UTF8 = 'is not UTF-8 text. Save the file again as "CSV UTF-8".'

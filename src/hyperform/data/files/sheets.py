@@ -12,7 +12,7 @@ import pandas as pd
 from hyperform import limits
 from hyperform.data.files.frames import as_text
 from hyperform.data.files.grid import tabulate
-from hyperform.data.table import Table
+from hyperform.data.files.table import Table
 from hyperform.errors import InputError, listing, require
 
 # Excel's own limits.

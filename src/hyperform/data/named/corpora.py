@@ -4,8 +4,9 @@ import gzip
 from dataclasses import replace
 from pathlib import Path
 
+from hyperform.data.dataset import Dataset
+from hyperform.data.kinds.sentences import read_corpus
 from hyperform.data.named.store import Published, download, plain_files
-from hyperform.data.parallel import Corpus, read_corpus
 
 _MULTI30K = "https://raw.githubusercontent.com/multi30k/dataset/master/data/task1/tok/"
 _EWT = "https://raw.githubusercontent.com/UniversalDependencies/UD_English-EWT/r2.16/"
@@ -13,7 +14,7 @@ _TREES = ("en_ewt-ud-train.conllu.gz", "en_ewt-ud-dev.conllu", "en_ewt-ud-test.c
 _STEMS = {"train": "train.lc.norm.tok", "val": "val.lc.norm.tok", "test": "test_2016_flickr.lc.norm.tok"}
 
 
-def _multi30k(name: str, folder: Path) -> Corpus:
+def _multi30k(name: str, folder: Path) -> Dataset:
     corpus = read_corpus({part: (folder / f"{stem}.en", folder / f"{stem}.de") for part, stem in _STEMS.items()})
     return replace(corpus, name=name, defaults={"bleu_tokenizer": "none"})
 

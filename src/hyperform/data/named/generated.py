@@ -4,8 +4,8 @@ import numpy as np
 
 from hyperform.data.dataset import Dataset, Layout, numbered, target_table
 from hyperform.data.features import Columns, Features
-from hyperform.data.meshes import from_meshes
-from hyperform.data.paths import from_paths
+from hyperform.data.kinds.meshes import from_meshes
+from hyperform.data.kinds.paths import from_paths
 
 # Unlike `default_rng`, this generator's stream is promised never to change.
 _Random = np.random.RandomState

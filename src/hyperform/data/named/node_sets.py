@@ -1,5 +1,6 @@
 """Public graphs for node classification and link prediction."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,11 @@ from scipy import sparse
 
 from hyperform.data.dataset import Dataset, Layout, Split, numbered, target_table
 from hyperform.data.features import Features
-from hyperform.data.graph_tables import read_graph_tables
+from hyperform.data.inputs import Inputs
+from hyperform.data.kinds.base import Purpose
+from hyperform.data.kinds.graphs.tables import read_graph_tables
 from hyperform.data.named import pickles
 from hyperform.data.named.store import Published, download, plain_files
-from hyperform.options import Inputs
 
 _GEOM_GCN = "https://raw.githubusercontent.com/graphdml-uiuc-jlu/geom-gcn/master"
 _HETEROPHILOUS = "https://github.com/yandex-research/heterophilous-graphs/raw/main/data"
@@ -22,16 +24,8 @@ _HGCN = "https://github.com/HazyResearch/hgcn/raw/master/data"
 
 def _graph(name: str, x: Any, y: np.ndarray, edge_index: np.ndarray, splits: list[Split]) -> Dataset:
     nodes = Features.from_matrix(sparse.csr_array(x))
-    return Dataset(
-        name,
-        Layout(nodes.columns),
-        numbered(len(y)),
-        nodes,
-        edge_index.astype(np.int64),
-        targets=target_table(name, y),
-        splits=splits,
-        defaults={"objective": "classification"},
-    )
+    dataset = Dataset(name, Layout(nodes.columns), numbered(len(y)), nodes, edge_index.astype(np.int64), splits=splits)
+    return replace(dataset, targets=target_table(name, y), defaults={"objective": "classification"})
 
 
 def _geom_gcn(folder: str, key: str) -> Published:
@@ -98,9 +92,7 @@ def _fetch_airport(into: Path) -> None:
 def _read_airport(name: str, folder: Path) -> Dataset:
     features = [f"feat_{number}" for number in range(4)]
     inputs = Inputs(edges=folder / "edges.csv", nodes=folder / "nodes.csv", target=["label"], features=features)
-    dataset = read_graph_tables(inputs, None)
-    dataset.name = name
-    return dataset
+    return replace(read_graph_tables(inputs, Purpose()), name=name)
 
 
 def _read_disease(name: str, folder: Path) -> Dataset:

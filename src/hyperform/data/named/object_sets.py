@@ -8,12 +8,13 @@ import pandas as pd
 from scipy import io
 
 from hyperform.data.dataset import Dataset, Split
-from hyperform.data.meshes import read_meshes
-from hyperform.data.molecules import read_molecules
+from hyperform.data.inputs import Inputs
+from hyperform.data.kinds.base import Purpose
+from hyperform.data.kinds.graphs.tu import read_tu
+from hyperform.data.kinds.meshes import read_meshes
+from hyperform.data.kinds.molecules import read_molecules
+from hyperform.data.kinds.paths import from_paths
 from hyperform.data.named.store import Published, archive, download, plain_files
-from hyperform.data.paths import from_paths
-from hyperform.data.tu import read_tu
-from hyperform.options import Inputs
 
 _TU = "https://www.chrsmrrs.com/graphkerneldatasets"
 _MOLECULENET = "https://deepchemdata.s3-us-west-1.amazonaws.com/datasets"
@@ -37,8 +38,8 @@ def _molecules(name: str, file: Path, target: str | None) -> Dataset:
     """Without a `target`, all columns but the SMILES and the id are targets. Ids are the rows' numbers, from 0."""
     frame = pd.read_csv(file, dtype=str).rename(columns={"mol": "smiles"})
     targets = [target] if target else [column for column in frame if column not in ("smiles", "mol_id")]
-    dataset = read_molecules(Inputs(molecules=frame[["smiles", *targets]].rename_axis("id"), target=targets), None)
-    return replace(dataset, name=name, defaults={})
+    inputs = Inputs(molecules=frame[["smiles", *targets]].rename_axis("id"), target=targets)
+    return replace(read_molecules(inputs, Purpose()), name=name, defaults={})
 
 
 def _moleculenet(key: str, file: str, target: str | None, packed: bool = False) -> Published:

@@ -65,13 +65,7 @@ def unmerge(d_out: np.ndarray, out: np.ndarray, saved: np.ndarray, upstream: Ups
 
 @helper
 def _through_sum(
-    graph: Graph,
-    weights: Weights,
-    tile: Tile,
-    offsets: Offsets,
-    messages: Messages,
-    upstream: Upstream,
-    d: Gradients,
+    graph: Graph, weights: Weights, tile: Tile, offsets: Offsets, messages: Messages, upstream: Upstream, d: Gradients
 ) -> tuple[Pack, Pack]:
     """From the targets' sums to `d.mixed`. Returns the gradients in its time and in the edges' weights."""
     width, zero = tile.mixed.shape[1], full_like(tile.y, 0)
@@ -124,11 +118,7 @@ def _through_tangent(
     d_overlap = d_scale * fraction + d_excess
     d_ratio = d_scale * (1 + bias_excess + fraction * along) + d_overlap * along
     d_cosh = d_excess * (1 + bias_excess) - d_scale * fraction * fraction * along
-    return (
-        d_ratio * ratio_slope + d_cosh * ratio * 0.5,
-        d_overlap * ratio,
-        d_scale * ratio + d_excess * (1 + excess),
-    )
+    return (d_ratio * ratio_slope + d_cosh * ratio * 0.5, d_overlap * ratio, d_scale * ratio + d_excess * (1 + excess))
 
 
 @helper
@@ -185,11 +175,7 @@ def _through_projection(
     through_h, d_delta = zero, zero
     for lane in range(LANES):
         j, i = tile.ends[0, lane], tile.ends[1, lane]
-        delta, stretch, stretch_slope = (
-            offsets.delta[lane],
-            offsets.stretch[lane],
-            offsets.stretch_slope[lane],
-        )
+        delta, stretch, stretch_slope = (offsets.delta[lane], offsets.stretch[lane], offsets.stretch_slope[lane])
         on_h, on_centre = zero, zero
         for c in range(0, tile.y.shape[1], LANES):
             d_y, centre = load(tile.y, lane, c), load(graph.projected, i, c)

@@ -49,10 +49,7 @@ def forward(problem: Problem, x: Tensor, projected: Tensor) -> tuple[Tensor, Ten
     graph, weights = _arrays(problem, x, projected)
     edges, targets = problem.ends.size(1), len(x) - problem.first_target
     count = threads.count_for(edges, targets)
-    sums, tallies = (
-        empty(torch.float64, count, targets, problem.shift.size(1)),
-        np.empty((count, targets, 3)),
-    )
+    sums, tallies = (empty(torch.float64, count, targets, problem.shift.size(1)), np.empty((count, targets, 3)))
     tiles = [_tile(problem, x.dtype) for _ in range(count)]
     latest = threads.run(
         lambda thread, *share: sum_messages(graph, weights, tiles[thread], sums[thread], tallies[thread], *share),
@@ -65,13 +62,7 @@ def forward(problem: Problem, x: Tensor, projected: Tensor) -> tuple[Tensor, Ten
 
 
 def backward(
-    problem: Problem,
-    x: Tensor,
-    projected: Tensor,
-    d_out: Tensor,
-    out: Tensor,
-    saved: Tensor,
-    wanted: list[bool],
+    problem: Problem, x: Tensor, projected: Tensor, d_out: Tensor, out: Tensor, saved: Tensor, wanted: list[bool]
 ) -> list[Tensor]:
     """The gradients in the problem's fields, with that in `projected` in the place of `projection`."""
     graph, weights = _arrays(problem, x, projected)

@@ -19,13 +19,7 @@ def neighbour_sum(x: Tensor, weight: Tensor, source: Tensor, target: Tensor, tar
 
 @kernel
 def _accumulate(
-    x: np.ndarray,
-    weight: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
-    out: np.ndarray,
-    start: int,
-    stop: int,
+    x: np.ndarray, weight: np.ndarray, source: np.ndarray, target: np.ndarray, out: np.ndarray, start: int, stop: int
 ) -> None:
     out[:] = 0
     whole = x.shape[1] // LANES * LANES

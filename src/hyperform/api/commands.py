@@ -1,0 +1,183 @@
+"""The commands that start from data: `fit`, `inspect`, `compare` and `tune`."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from hyperform.api.run import Run, load
+from hyperform.data.files.writing import write_table
+from hyperform.data.inputs import Inputs
+from hyperform.data.read import noted, with_notes
+from hyperform.diagnostics import inspection, memory
+from hyperform.errors import InputError
+from hyperform.options import parse
+from hyperform.runs import folder, unfinished, worker
+from hyperform.runs.fitting import train_splits
+from hyperform.runs.plan import Plan, describe, make_plan, read_for, task_for
+from hyperform.schema import Values
+from hyperform.selection import comparison, tuning
+from hyperform.training import launching
+from hyperform.training.processes import ProcessGroup, find_device
+from hyperform.training.progress import Progress
+
+
+def fit(
+    data: Any = None,
+    out: str | Path | None = None,
+    verbose: bool = False,
+    resume: bool = False,
+    devices: int | None = None,
+    **options: Any,
+) -> Run:
+    """Train, choose on validation data, and score on test data.
+
+    Args:
+        data: A data set's name; a graph of PyG or NetworkX, or a list of them; or a sparse adjacency matrix. Leave it
+            out to give `edges` and `nodes`, `molecules` or `paths`, as files or DataFrames, or the folder `meshes`
+            or `tu`. For translation, give `source` and `translation`, as files or lists of sentences.
+        out: The run folder to write. Without it nothing is written until `Run.save`.
+        verbose: Print what was inferred, and show progress.
+        resume: Go on with the run in `out`, if there is one. Its files and options need not be given again.
+        devices: Train in so many processes, each on a GPU or a share of the CPU. Under torchrun, leave it out.
+        **options: The flags of `hyperform train`, with underscores: `target="label"`, `weight_decay=0`.
+
+    Raises:
+        InputError: A file, column or option is wrong.
+
+    >>> run = fit("disease-tree", epochs=3)
+    >>> list(run.predict("disease-tree").columns)
+    ['id', 'prediction', 'p_healthy', 'p_infected']
+    """
+    (inputs, given), out = parse(options), None if out is None else Path(out)
+    if resume and out is None:
+        raise InputError("--resume needs --out, the folder of the run.")
+    earlier = unfinished.earlier_options(out, given) if out and resume and unfinished.has_begun(out) else None
+    device = (earlier or given).get("device", "auto")
+    with Progress(verbose) as progress, launching.assembled(devices, device, worker.__name__) as group:
+        if group.rank:
+            return Run(worker.follow(group))
+        if out and earlier:
+            return _resumed(data, inputs, earlier, out, progress, group)
+        if out and not (resume and unfinished.was_only_claimed(out)):
+            folder.check_free(out)
+        describe(plan := make_plan(noted(read_for(data, inputs, given)), given, group.size))
+        return _carry_out(plan, progress, group, out, unfinished.stored_inputs(data, inputs))
+
+
+def _carry_out(
+    plan: Plan, progress: Progress, group: ProcessGroup, out: Path | None, inputs: Values | None, resume: bool = False
+) -> Run:
+    """Train as rank 0 of a group, and write the run folder if there is one."""
+    with unfinished.claimed(out, plan, inputs, resume) if out else nullcontext() as checkpoints:
+        with group.active():
+            results = train_splits(group.broadcast(plan), progress, checkpoints)
+        device = find_device(plan.settings.device)
+        results.files |= results.predictors[0].report_files(plan.problem, plan.visible(0), device)
+        if out:
+            folder.save(results, out)
+    return _reported(Run(results, out))
+
+
+def _resumed(data: Any, inputs: Inputs, options: Values, out: Path, progress: Progress, group: ProcessGroup) -> Run:
+    finished, bare = folder.is_finished(out), data is None and not inputs.given() - {"data_root"}
+    if not (bare and finished):
+        stored = folder.read_config(out).get("inputs") or {}
+        if bare and not stored:
+            raise InputError(f"{out} began with data in memory. Give that again.")
+        if bare:
+            inputs = Inputs(**stored | {"data_root": inputs.data_root or stored.get("data_root")})
+        dataset = noted(read_for(data, inputs, options))
+        plan = make_plan(dataset, options, group.size, out if finished else out / folder.CHECKPOINT)
+        unfinished.check_data(out, plan.task.digest(plan.problem))
+        describe(plan)
+        if not finished:
+            return _carry_out(plan, progress, group, out, None, resume=True)
+    run = Run(group.broadcast(load(out)._results), out)
+    unfinished.tidy(out)
+    return _reported(run)
+
+
+def _reported(run: Run) -> Run:
+    if run.path and not (run.path / "report.html").exists():
+        run.report()
+    return run
+
+
+def inspect(data: Any = None, **options: Any) -> inspection.Findings:
+    """Say how `fit` would understand these arguments, what the graph is like, and which models to try.
+
+    Returns:
+        A dictionary that prints as text. Without a target, it speaks only of the columns and the graph.
+
+    >>> inspect("disease-tree")["delta"]["value"]
+    0.0
+    """
+    inputs, given = parse(options)
+    dataset = with_notes(read_for(data, inputs, given, needs_target=False))
+    if dataset.targets is None and not task_for(dataset, given).purpose.edges_are_targets:
+        return inspection.findings(dataset, {}, [])
+    plan = make_plan(dataset, given)
+    task, problem = plan.task, plan.problem
+    found = {name: plan.options.get(name) for name in ("task", "objective", "metric", "split", "model", "fanout")}
+    found |= {"parts": {part: len(items) for part, items in problem.splits[0]._asdict().items()}}
+    found |= task.findings(problem) | {"memory_gb": round(memory.needed(problem, plan.settings) / 1e9, 1)}
+    return inspection.findings(dataset, found, task.warnings(problem, plan.settings))
+
+
+def compare(
+    data: Any = None,
+    models: str | Sequence[str | Path] = (),
+    out: str | Path | None = None,
+    verbose: bool = False,
+    **options: Any,
+) -> comparison.Comparison:
+    """Train several models on the same splits, five unless the data has its own, and set each against the first.
+
+    Args:
+        data: As for `fit`.
+        models: Names of models, or TOML files from `tune`. The default is ours and the baselines that suit the task.
+        out: A folder for each model's run, and for comparison.csv.
+        verbose: As for `fit`.
+        **options: As for `fit`. Each goes to the models that it applies to.
+
+    Returns:
+        The DataFrame `table` and the sentences `verdict`, which print together.
+    """
+    inputs, given = parse(options)
+    names = [name.strip() for name in (models.split(",") if isinstance(models, str) else map(str, models))]
+    if out is not None:
+        folder.check_free(Path(out))
+    with Progress(verbose) as progress:
+        plans, runs = comparison.plans(noted(read_for(data, inputs, given)), given, list(filter(None, names))), {}
+        stored = unfinished.stored_inputs(data, inputs)
+        describe(first := next(iter(plans.values())))
+        for name, plan in plans.items():
+            place = None if out is None else Path(out) / name
+            runs[name] = _carry_out(plan, progress, ProcessGroup(), place, stored)._results
+        result = comparison.compared(first.problem, runs)
+        if out is not None:
+            write_table(result.table, Path(out) / "comparison.csv")
+    return result
+
+
+def tune(
+    data: Any = None, *, out: str | Path, trials: int = 30, verbose: bool = False, **options: Any
+) -> dict[str, Any]:
+    """Search for a model's settings, on the validation items of the first split or of `splits`.
+
+    Args:
+        data: As for `fit`.
+        out: The folder for the study and best.toml. A study that is there goes on.
+        trials: How many trials the study should have in the end.
+        verbose: As for `fit`.
+        **options: As for `fit`. What is given is not searched.
+
+    Returns:
+        The best settings, as options for `fit`.
+    """
+    if not isinstance(trials, int) or trials < 1:
+        raise InputError(f"--trials must be a whole number, at least 1, not {trials!r}.")
+    inputs, given = parse(options)
+    with Progress(verbose) as progress:
+        return tuning.search(noted(read_for(data, inputs, given)), given, trials, Path(out), progress)

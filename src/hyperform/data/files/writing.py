@@ -1,0 +1,128 @@
+"""Writing files, whole or not at all, and reading back those of a run."""
+
+import json
+import logging
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pandas as pd
+import safetensors
+
+from hyperform.data.files.sheets import sheet_writer
+from hyperform.errors import InputError
+
+_log = logging.getLogger("hyperform")
+
+# Text that a spreadsheet would run. A number is not such text. One more apostrophe is put before text that
+# already has some, so that the change can always be undone.
+_FORMULA = re.compile(r"(?![-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?\Z)'*[-+=@\t\r]")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` once it is whole and on the disk."""
+    partial = path.with_name(f".{path.stem}-{os.getpid()}{path.suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            with partial.open("r+b") as file:
+                os.fsync(file)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except (OSError, duckdb.IOException) as error:
+        raise InputError(f"Cannot write {path}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def whole_name(path: Path) -> str:
+    """The name that a file left half written by `replacing` was to take. Any other file gives ""."""
+    found = re.fullmatch(r"\.(.+)-\d+(\.\w+)", path.name)
+    return found[1] + found[2] if found else ""
+
+
+def write_bytes(content: bytes, path: Path) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+
+
+def write_json(content: Any, path: Path, indent: int | None = 1) -> None:
+    # A file's name may hold bytes that are no text. As escapes, they are still JSON.
+    text = json.dumps(content, indent=indent, ensure_ascii=False, allow_nan=False) + "\n"
+    write_bytes(text.encode(errors="backslashreplace"), path)
+
+
+def write_table(rows: pd.DataFrame, path: Path) -> None:
+    """Write Parquet or xlsx, which keep all text as it is; or CSV or TSV, with formulas neutralised."""
+    with replacing(path) as partial:
+        match path.suffix.lower():
+            case ".parquet" | ".pq":
+                with duckdb.connect() as database:
+                    database.from_df(rows).write_parquet(str(partial), use_tmp_file=False)
+            case ".xlsx":
+                sheet_writer(rows, path)(partial)
+            case _:
+                separator = "\t" if ".tsv" in path.suffixes else ","
+                _safe(rows, path.name).to_csv(partial, index=False, sep=separator, errors="backslashreplace")
+
+
+def neutralised(text: object) -> object:
+    return f"'{text}" if isinstance(text, str) and _FORMULA.match(text) else text
+
+
+def restored(text: object) -> object:
+    """The inverse of `neutralised`."""
+    return text[1:] if isinstance(text, str) and text[:1] == "'" and _FORMULA.match(text[1:]) else text
+
+
+def _safe(rows: pd.DataFrame, name: str) -> pd.DataFrame:
+    safe, changed = rows.copy(), 0
+    for column in rows.select_dtypes(exclude="number"):
+        safe[column] = rows[column].map(neutralised)
+        changed += int(((safe[column] != rows[column]) & rows[column].notna()).sum())
+    if changed:
+        _log.warning("%s: %d cells that a spreadsheet would run as formulas now begin with '.", name, changed)
+    return safe
+
+
+@contextmanager
+def opening(folder: Path) -> Iterator[None]:
+    """Turn whatever a damaged file raises inside the block into a message for the user."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else " ".join(str(error).split())[:300]
+        raise InputError(f"{folder} is damaged: {cause}") from error
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{folder} is damaged: its weights cannot be read ({error}).") from error
+
+
+def write_file(content: Any, path: Path) -> None:
+    """Write a table as .csv, plain values as .json, and bytes under any other suffix."""
+    if path.suffix == ".json":
+        write_json(content, path, indent=None)
+    else:
+        (write_table if path.suffix == ".csv" else write_bytes)(content, path)
+
+
+def read_file(path: Path) -> Any:
+    """Read what `write_file` wrote. Every cell of a table comes back as text."""
+    if path.suffix == ".csv":
+        return pd.read_csv(path, dtype=str, na_filter=False)
+    return json.loads(path.read_bytes()) if path.suffix == ".json" else path.read_bytes()
+
+
+def read_csv(path: Path, texts: Collection[str] = ()) -> pd.DataFrame:
+    """Read a table of numbers, but for the columns `texts`. Some versions of pandas would lose a last digit."""
+    rows = pd.read_csv(path, dtype=object, keep_default_na=False, na_values=[""])
+    for name, cells in rows.items():
+        kind = int if name in ("run", "network", "epoch") else float
+        rows[name] = cells.map(restored).infer_objects() if name in texts else cells.astype(kind)
+    return rows

@@ -1,0 +1,47 @@
+"""The kinds of input. To add one, subclass `base.InputKind` in a file of its own, and give it a line here."""
+
+from pathlib import Path
+
+from hyperform.schema import Entry, Option, choice
+
+KINDS = {
+    "nodes": Entry(
+        f"{__name__}.graphs:Nodes",
+        nodes=Option(Path, "A table with a row for each node: its id, features and target.", predicts=True),
+        edges=Option(Path, "A table of edges with the columns source and target, or a GraphML file.", predicts=True),
+        feature_matrix=Option(Path, "Features with a row for each node: .npy, or a sparse .npz.", predicts=True),
+        edge_weight=Option(str, "The column of --edges that holds weights. Default: weight, if it is there."),
+        edge_features=Option(list[str], "The columns of --edges that hold features."),
+        graph_column=Option(str, "For many graphs: the column that says which graph a node is in.", predicts=True),
+    ),
+    "graphs": Entry(
+        f"{__name__}.graphs:Graphs", tu=Option(Path, "A folder of graphs in the TU format.", predicts=True)
+    ),
+    "molecules": Entry(
+        f"{__name__}.molecules:Molecules",
+        molecules=Option(Path, "A table with a column of SMILES, or an SDF file.", predicts=True),
+        smiles_column=Option(str, "The column of SMILES. Default: smiles.", predicts=True),
+    ),
+    "paths": Entry(
+        f"{__name__}.paths:Paths",
+        paths=Option(Path, "A table with a row for each point: its path's id, coordinates and target.", predicts=True),
+        time_column=Option(str, "The column that orders a path's points. Default: time, t or step.", predicts=True),
+    ),
+    "meshes": Entry(
+        f"{__name__}.meshes:Meshes",
+        meshes=Option(Path, "A folder that holds a folder of meshes for each class.", predicts=True),
+        coordinates=choice(
+            "intrinsic own",
+            "A vertex's features: heat-kernel signatures, which bending keeps (default), or its position.",
+        ),
+    ),
+    "sentences": Entry(
+        f"{__name__}.sentences:Sentences",
+        source=Option(Path, "Text to learn to translate: a file with one sentence a line."),
+        translation=Option(Path, "The translations of --source, line by line."),
+        val_source=Option(Path, "Sentences to validate on. Default: some held out of --source."),
+        val_translation=Option(Path, "The translations of --val-source, line by line."),
+        test_source=Option(Path, "Sentences to test on. Default: some held out of --source."),
+        test_translation=Option(Path, "The translations of --test-source, line by line."),
+    ),
+}

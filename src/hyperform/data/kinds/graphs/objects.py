@@ -1,0 +1,124 @@
+"""NetworkX graphs, GraphML files and sparse matrices, as the tables of nodes and edges that they stand for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from networkx.readwrite.graphml import GraphMLReader
+from scipy import sparse
+
+from hyperform import limits
+from hyperform.data.dataset import Layout, numbered
+from hyperform.data.files import read_table
+from hyperform.data.files.access import opened, reading, suffix
+from hyperform.data.files.frames import from_frame
+from hyperform.data.files.table import Table
+from hyperform.data.inputs import Inputs
+from hyperform.errors import InputError
+from hyperform.schema import Source
+
+
+def holds_edges(data: Any) -> bool:
+    """Whether this is a NetworkX graph, a list of them, or a sparse matrix."""
+    graphs = data if isinstance(data, list | tuple) and data else [data]
+    return sparse.issparse(data) or all(isinstance(graph, nx.Graph) for graph in graphs)
+
+
+def as_tables(inputs: Inputs, layout: Layout | None) -> Inputs:
+    """Replace a NetworkX graph, GraphML file or sparse matrix by tables. A user's own table of nodes is kept."""
+    given = inputs.nodes if inputs.edges is None else inputs.edges
+    if sparse.issparse(given):
+        return _from_matrix(given, inputs, layout)
+    if suffix(given) == ".graphml":
+        name, graphs = str(given), _read_graphml(given)
+    elif holds_edges(given):
+        name, graphs = "the NetworkX graph", [given] if isinstance(given, nx.Graph) else given
+    else:
+        return inputs
+    directed = (layout or inputs).directed
+    nodes = from_frame(pd.DataFrame(list(_node_rows(graphs)), dtype=object), name, inputs.decimal)
+    rows: Any = list(_edge_rows(graphs, directed)) or {"source": [], "target": []}
+    edges = from_frame(pd.DataFrame(rows, dtype=object), f"the edges of {name}", inputs.decimal)
+    if not directed and any(graph.is_directed() for graph in graphs):
+        edges.notes.append(f"{name} is directed, but without --directed its edges count in both directions.")
+    own = inputs.nodes is None or inputs.nodes is given or (suffix(given) and str(inputs.nodes) == str(given))
+    return inputs.changed(edges=edges, nodes=nodes if own else inputs.nodes)
+
+
+def _node_rows(graphs: Sequence[nx.Graph]) -> Iterator[dict[str, Any]]:
+    for graph, scope in _scoped(graphs):
+        whole = {key: value for key, value in graph.graph.items() if scope and key != "name" and np.isscalar(value)}
+        for node, values in graph.nodes(data=True):
+            yield _row(scope | {"id": node}, whole | graph.graph.get("node_default", {}) | values)
+
+
+def _edge_rows(graphs: Sequence[nx.Graph], directed: bool) -> Iterator[dict[str, Any]]:
+    for graph, scope in _scoped(graphs):
+        for source, target, values in (graph.to_directed(as_view=True) if directed else graph).edges(data=True):
+            own = {key: value for key, value in values.items() if key != "id"}
+            yield _row(scope | {"source": source, "target": target}, graph.graph.get("edge_default", {}) | own)
+
+
+def _scoped(graphs: Sequence[nx.Graph]) -> Iterator[tuple[nx.Graph, dict[str, int]]]:
+    for number, graph in enumerate(graphs):
+        if not len(graph):
+            raise InputError(f"Graph {number} has no nodes.")
+        yield graph, {"graph_id": number} if len(graphs) > 1 else {}
+
+
+def _row(keys: Mapping[str, Any], attributes: Mapping[Any, Any]) -> dict[str, Any]:
+    """A vector gives a column for each of its entries, and an attribute gives way to a key of its name."""
+    row = dict(keys)
+    for name, value in attributes.items():
+        name = f"{name}_attribute" if name in keys else str(name)
+        if isinstance(value, list | tuple) or getattr(value, "shape", None):
+            row |= {f"{name}{place}": entry for place, entry in enumerate(np.ravel(value))}
+        else:
+            row[name] = value
+    return row
+
+
+class _Reader(GraphMLReader):
+    """A GraphML reader that refuses two nodes with one id, which NetworkX's would merge."""
+
+    def add_node(self, graph: nx.Graph, element: Any, *rest: Any) -> None:
+        if element.get("id") in graph:
+            raise ValueError(f"two nodes have the id {element.get('id')!r}")
+        super().add_node(graph, element, *rest)
+
+
+def _read_graphml(source: Source) -> list[nx.Graph]:
+    with reading(source) as path, opened(path, "rb") as file:
+        try:
+            graphs = list(_Reader()(path=file))
+        except (SyntaxError, ValueError, KeyError, nx.NetworkXError) as error:
+            raise InputError(f"{source} cannot be read as GraphML: {error}.") from error
+    if not graphs:
+        raise InputError(f'{source} has no graph. GraphML starts <graphml xmlns="{_Reader.NS_GRAPHML}">.')
+    return graphs
+
+
+def _from_matrix(matrix: Any, inputs: Inputs, layout: Layout | None) -> Inputs:
+    """The entry (i, j) is an edge from the i-th row of the nodes to the j-th, and is its weight."""
+    name, count = "the sparse matrix", matrix.shape[0]
+    if matrix.shape != (count, count):
+        raise InputError(f"{name} must be square, not of the shape {matrix.shape}.")
+    limits.check(name, count, "nodes", limits.NODES)
+    nodes = Table(name, [], np.empty((count, 0), object), np.arange(count))
+    if inputs.nodes is not None and inputs.nodes is not matrix:
+        nodes = read_table(inputs.nodes, "nodes", inputs.skip_rows, inputs.decimal)
+    if len(nodes) != count:
+        raise InputError(f"{name} has {count:,} rows, but {nodes.name} has {len(nodes):,}.")
+    key = nodes.column(inputs.id_column, "--id-column") if inputs.id_column else None
+    if (key := key or nodes.find(layout.id_column if layout else None, "id")) is None:
+        key, nodes = "id", replace(nodes, header=["id", *nodes.header], cells=np.c_[numbered(count), nodes.cells])
+    entries = sparse.coo_array(matrix, dtype=float, copy=True)
+    entries.sum_duplicates()
+    entries.eliminate_zeros()
+    columns = {"source": nodes[key][entries.row], "target": nodes[key][entries.col]}
+    if layout.edge_weight if layout else (entries.data != 1).any():
+        columns["weight"] = entries.data
+    return inputs.changed(nodes=nodes, edges=from_frame(pd.DataFrame(columns), name, None))

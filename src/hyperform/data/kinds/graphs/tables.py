@@ -1,0 +1,164 @@
+"""A graph from a user's tables of edges and nodes."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from hyperform import limits
+from hyperform.data.dataset import Dataset, Layout
+from hyperform.data.features import Columns, Features
+from hyperform.data.files import numerals, read_table
+from hyperform.data.files.matrices import read_matrix
+from hyperform.data.files.table import Table
+from hyperform.data.inputs import Inputs
+from hyperform.data.kinds.base import Purpose
+from hyperform.data.kinds.roles import Roles, id_column, scoped, unique_ids
+from hyperform.errors import InputError, listing
+
+_END_NAMES = [("source", "target"), ("src", "dst"), ("from", "to"), ("source_id", "target_id")]
+_GRAPH_NAMES = ("graph_id", "graph")
+
+
+def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Dataset:
+    """Read one graph, or many if the nodes have a column that says which graph each is in."""
+    layout, needs_target = purpose.layout, purpose.needs_target and not purpose.edges_are_targets
+    edges = _edge_table(inputs, purpose)
+    if inputs.nodes is not None:
+        nodes = read_table(inputs.nodes, "nodes", inputs.skip_rows, inputs.decimal)
+    elif not (layout.nodes or purpose.per_graph) if layout else not needs_target:
+        nodes = _nodes_of(edges)
+    else:
+        wanted = "the features" if layout else "the target, or else --task link"
+        raise InputError(f"--edges needs --nodes, a table with an id and {wanted}.")
+    if not len(nodes):
+        raise InputError(f"{nodes.name} has a header, but no nodes.")
+    limits.check(nodes.name, len(nodes), "nodes", limits.NODES)
+    graph = _graph_column(nodes, inputs, purpose)
+    key = id_column(nodes, inputs.id_column, layout.id_column if layout else None, besides=graph)
+    owner = None
+    if graph:
+        nodes = nodes.take(pd.factorize(nodes.filled(graph, "graph"))[0].argsort(kind="stable"))
+        owner, ids = pd.factorize(nodes[graph])
+    # Where each edge names its graph too, a node's id need only be unique within that graph.
+    scope = graph and edges.find(graph)
+    edges, ends = find_ends(edges, nodes[key], scope)
+    names = unique_ids(nodes, key, graph if scope else None)
+    edge_index = np.stack([_positions(edges, end, scope, names, nodes.name) for end in ends])
+    if owner is None:
+        ids = names
+        alone = ids[np.bincount(edge_index.ravel(), minlength=len(ids)) == 0]
+        if len(alone) and inputs.edges is not None:
+            nodes.notes.append(f"{nodes.name}: no edge touches {listing(map(repr, alone), 3)}.")
+    else:
+        for row in np.flatnonzero(np.not_equal(*owner[edge_index]))[:1]:
+            first, second = ids[owner[edge_index[:, row]]]
+            raise edges.mistake(row, ends[1], f"the edge joins the graphs {first!r} and {second!r}.")
+
+    matrix = None
+    if inputs.feature_matrix is not None:
+        if graph or inputs.nodes is None or inputs.features:
+            raise InputError("--feature-matrix holds all the features of one graph's --nodes, without --features.")
+        matrix, inputs = read_matrix(inputs.feature_matrix, len(nodes), nodes.name), inputs.changed(features=[])
+    elif layout and layout.matrix:
+        raise InputError("The model was trained with --feature-matrix, and needs one.")
+    roles = None
+    if layout is None or inputs.target:
+        roles = Roles.assign(nodes, inputs, [key, *filter(None, [graph])], needs_target=needs_target)
+    if layout is None:
+        assert roles is not None
+        columns = roles.features if matrix is None else matrix.columns
+        if inputs.edges is None and not columns:
+            raise InputError(f"{nodes.name} has no features to find neighbours by. Give --edges.")
+        edge_columns = _edge_columns(edges, [*ends, scope], inputs)
+        kind = "graphs" if graph else "nodes"
+        layout = Layout(columns, *edge_columns, key, inputs.directed, kind, key_column=graph)
+        layout = replace(layout, edgeless=inputs.edges is None, matrix=matrix is not None)
+    features = Features.from_table(nodes, layout.nodes) if matrix is None else matrix
+    dataset = Dataset(nodes.name, layout, ids, features, edge_index, notes=nodes.notes + edges.notes, owner=owner)
+    dataset.edges = Features.from_table(edges, layout.edges) if layout.edges else None
+    dataset.edge_weight = _weights(edges, layout.edge_weight) if layout.edge_weight else None
+    if roles is None:
+        return dataset
+    return roles.label(dataset, nodes.per_item(graph, roles.of_items) if graph else nodes)
+
+
+def _edge_table(inputs: Inputs, purpose: Purpose) -> Table:
+    """The user's edges, or an empty table where nearest neighbours are to stand in for them."""
+    layout = purpose.layout
+    if inputs.edges is not None:
+        if layout and layout.edgeless:
+            raise InputError("The model was trained without --edges, on each node's nearest neighbours. Leave it out.")
+        return read_table(inputs.edges, "edges", None, inputs.decimal)
+    if purpose.edges_are_targets or (layout and not layout.edgeless) or inputs.edge_weight or inputs.edge_features:
+        raise InputError("--nodes needs --edges here, a table with the columns source and target.")
+    return Table("the edges", ["source", "target"], np.empty((0, 2), object), np.arange(0))
+
+
+def _graph_column(nodes: Table, inputs: Inputs, purpose: Purpose) -> str | None:
+    """The column of graph ids, if whole graphs are the items: as asked, or because each has one value of the target."""
+    layout, per_graph = purpose.layout, purpose.per_graph
+    if per_graph is False and inputs.graph_column:
+        raise InputError("--graph-column is for --task graph, which predicts one target for each graph.")
+    if inputs.graph_column:
+        return nodes.column(inputs.graph_column, "--graph-column")
+    found = nodes.find(layout.key_column if layout else None, *_GRAPH_NAMES)
+    if per_graph is not None:
+        return found or nodes.column("graph_id", "or name it with --graph-column") if per_graph else None
+    targets = nodes.columns(inputs.target, "--target")
+    if not found or found in targets or len(set(nodes[found])) < 2:
+        return None
+    labels = (pd.Series(nodes[name]).where(nodes[name] != "") for name in targets)
+    return found if all(values.groupby(nodes[found]).nunique().max() <= 1 for values in labels) else None
+
+
+def find_ends(edges: Table, ids: np.ndarray | None, scope: str | None = None) -> tuple[Table, list[str]]:
+    """Find the columns of sources and targets. A table that had no header is returned with one."""
+    for names in _END_NAMES:
+        if len(ends := list(filter(None, map(edges.find, names)))) == 2:
+            return edges, ends
+    if len(edges.header) < 2 or scope:
+        raise InputError(f"{edges.name} needs two columns, source and target, but has only {listing(edges.header)}.")
+    first = np.array(edges.header[:2], dtype=object)
+    known = edges.cells[:, :2].ravel() if ids is None else ids
+    if pd.Index(first).isin(known).any() or numerals.share_of_numbers(first) == 1:
+        others = [f"column {place + 1}" for place in range(2, len(edges.header))]
+        return edges.with_header_as_row(["source", "target", *others]), ["source", "target"]
+    edges.notes.append(f"{edges.name}: took {first[0]!r} and {first[1]!r} as the names of source and target.")
+    return edges, edges.header[:2]
+
+
+def _nodes_of(edges: Table) -> Table:
+    edges, ends = find_ends(edges, None)
+    ids = pd.unique(np.stack([edges.filled(end, "id") for end in ends], 1).ravel())
+    return Table(edges.name, ["id"], ids[:, None], np.arange(len(ids)))
+
+
+def _edge_columns(edges: Table, ends: list[str | None], inputs: Inputs) -> tuple[Columns, str | None]:
+    weight = edges.column(inputs.edge_weight, "--edge-weight") if inputs.edge_weight else edges.find("weight")
+    features = edges.columns(inputs.edge_features, "--edge-features")
+    weight = None if weight in features and not inputs.edge_weight else weight
+    if unused := [name for name in edges.header if name not in {*ends, weight, *features}]:
+        edges.notes.append(f"{edges.name}: not using {listing(unused)}. See --edge-weight and --edge-features.")
+    return Columns.infer(edges, features, []), weight
+
+
+def _positions(edges: Table, column: str, scope: str | None, ids: np.ndarray, nodes: str) -> np.ndarray:
+    ends = edges.filled(column, "id")
+    positions = pd.Index(ids, dtype=object).get_indexer(scoped(edges, column, scope))
+    unknown = np.flatnonzero(positions < 0)
+    for row in unknown[:1]:
+        others = f" ({len(unknown) - 1:,} more edges are like it)" if len(unknown) > 1 else ""
+        where = f"the graph {edges[scope][row]!r} of {nodes}" if scope else nodes
+        cause = f"{ends[row]!r} is not an id in {where}{others}. Add the node, or drop the edge."
+        raise edges.mistake(row, column, cause)
+    return positions
+
+
+def _weights(edges: Table, name: str) -> np.ndarray:
+    column = edges.column(name, "the model reads it")
+    weights = edges.numbers(column)
+    for row in np.flatnonzero(~(weights >= 0))[:1]:
+        cure = "For signed or missing values, name the column in --edge-features."
+        raise edges.mistake(row, column, f"a weight must be 0 or more, not {edges[column][row]!r}. {cure}")
+    return weights

@@ -1,0 +1,18 @@
+"""The models. To add one, subclass `base.Recipe` in a file of its own, and give it a line here."""
+
+from hyperform.schema import Entry, Option
+
+RECIPES = {
+    "hkn": Entry(f"{__name__}.hkn:HKNRecipe", f"{__name__}.translators:HKNTranslator"),
+    **dict.fromkeys(("skn", "lkn", "bkn", "bkn-iso"), Entry(f"{__name__}.published:PublishedRecipe")),
+    "nkf": Entry(f"{__name__}.nkf:NKFRecipe"),
+    **dict.fromkeys(("mlp", "gcn", "gat", "sage", "gin"), Entry(f"{__name__}.baselines:EuclideanRecipe")),
+    "hgcn": Entry(f"{__name__}.baselines:HyperbolicRecipe"),
+    "hybonet": Entry(f"{__name__}.baselines:HyperbolicRecipe", f"{__name__}.translators:HyboNetTranslator"),
+    "forest": Entry(
+        f"{__name__}.forest:ForestRecipe",
+        trees=Option(int, "The number of trees.", least=1, most=10_000),
+        leaf_size=Option(int, "The fewest training items in a leaf.", least=1),
+    ),
+    "transformer": Entry(f"{__name__}.translators:EuclideanTranslator"),
+}

@@ -1,0 +1,81 @@
+"""nkf: neural k-forms on the nodes' own features, with no message passing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from hyperform.data.dataset import Dataset
+from hyperform.errors import InputError
+from hyperform.models import NKF
+from hyperform.recipes.base import Shape, Workload
+from hyperform.recipes.network import NetworkRecipe, NetworkSettings
+from hyperform.schema import Values
+
+_USUAL: Values = {
+    **{"hidden": 64, "layers": 2, "dropout": 0.1},
+    **{"k": ["0", "1"], "norms": ["l1"], "forms": 32, "form_kind": "low-rank", "rank": 4, "degree": 3},
+}
+_BY_KIND: dict[str, Values] = {
+    "molecules": {"hidden": 32, "layers": 1, "forms": 16},
+    "paths": {"k": ["1"], "norms": ["sum", "l1"], "form_kind": "shared", "degree": 5, "lr": 0.01},
+    "meshes": {"k": ["2"], "rank": 1, "degree": 1, "lr": 0.01, "batch_size": 16},
+}
+
+
+@dataclass(frozen=True)
+class FormSettings:
+    """The defaults stand for no forms at all."""
+
+    k: Sequence[str] = ()
+    norms: Sequence[str] = ()
+    forms: int = 0
+    form_kind: str = "shared"
+    rank: int = 1
+    degree: int = 0
+
+    def arguments(self) -> dict[str, Any]:
+        """The keyword arguments of `FormPool` that say how its forms are made."""
+        return {"num_forms": self.forms, "kind": self.form_kind, "rank": self.rank, "degree": self.degree}
+
+    def readouts(self, dimension: int, oriented: Sequence[int], also: Sequence[int] = ()) -> dict[int, list[str]]:
+        """The norms for each k, and for those in `also`. Nodes are summed, and other simplices only if oriented."""
+        readouts = {}
+        for k in sorted({*map(int, self.k), *also}):
+            if k > dimension:
+                raise InputError(f"--k {k} needs at least {k} coordinates, and there are {dimension}.")
+            readouts[k] = [norm for norm in self.norms if norm != "sum" or k in oriented] if k else ["sum"]
+            if not readouts[k]:
+                raise InputError(f"--norms sum needs an orientation, which these {k}-simplices lack. Add l1 or l2.")
+        return readouts
+
+    def memory(self, width: int, load: Workload) -> float:
+        return 100 * width * load.edges * bool(self.forms)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NKFSettings(NetworkSettings):
+    form: FormSettings
+
+
+class NKFRecipe(NetworkRecipe):
+    tasks = ("graph",)
+    scope = "nkf reads whole graphs, molecules, paths or meshes."
+    settings_class = NKFSettings
+    reads_edge_features = False
+
+    def defaults(self, task: str, dataset: Dataset, train: np.ndarray) -> Values:
+        return super().defaults(task, dataset, train) | _USUAL | _BY_KIND.get(dataset.layout.kind, {})
+
+    def build(self, settings: NKFSettings, shape: Shape) -> nn.Module:
+        sizes = shape.in_channels, settings.hidden, shape.out_channels or 0
+        readouts, forms = settings.form.readouts(shape.in_channels, shape.oriented), settings.form.arguments()
+        try:
+            return NKF(*sizes, readouts, settings.dropout, shape.graph_dim, num_layers=settings.layers, **forms)
+        except ValueError as error:
+            raise InputError(f"{error} On the command line that is --form-kind low-rank.") from error
+
+    def memory(self, settings: NKFSettings, load: Workload) -> float:
+        return super().memory(settings, load) + settings.form.memory(settings.hidden, load)

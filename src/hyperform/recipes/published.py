@@ -1,0 +1,51 @@
+"""skn, lkn, bkn and bkn-iso: the networks of the HKConv paper, as published."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from torch import nn
+
+from hyperform.data.dataset import Dataset
+from hyperform.errors import InputError
+from hyperform.models.pooled import Pooled
+from hyperform.models.published import VARIANTS, PublishedHKN
+from hyperform.recipes.base import Shape
+from hyperform.recipes.hkn import ConvolutionSettings
+from hyperform.recipes.network import NetworkRecipe, NetworkSettings
+from hyperform.recipes.stack import stack_sizes
+from hyperform.schema import Values
+
+_USUAL: Values = {"hidden": 32, "dropout": 0.1, "lr": 5e-3, "weight_decay": 1e-4}
+_BY_TASK: dict[str, Values] = {"node": _USUAL | {"patience": 100}, "link": {}, "graph": _USUAL | {"layers": 3}}
+
+
+@dataclass(frozen=True, kw_only=True)
+class PublishedSettings(NetworkSettings, ConvolutionSettings):
+    placement: str = "edge"
+
+
+class PublishedRecipe(NetworkRecipe):
+    settings_class = PublishedSettings
+
+    def defaults(self, task: str, dataset: Dataset, train: np.ndarray) -> Values:
+        if dataset.layout.items:
+            cause = "is as published, and has no place for --features of a whole molecule"
+            raise InputError(f"{self.name} {cause}. Use hkn.")
+        return super().defaults(task, dataset, train) | _BY_TASK[task] | {"aggr": VARIANTS[self.name][2]}
+
+    def search_space(self, defaults: Values) -> Values:
+        """These networks count their linear layer, so they need two layers at least."""
+        space = super().search_space(defaults)
+        return {name: values[1:] if name == "layers" else values for name, values in space.items()}
+
+    def build(self, settings: PublishedSettings, shape: Shape) -> nn.Module:
+        # The usual output, a negated distance, cannot take every value.
+        output = "tangent" if shape.regression else None
+        rest = settings.placement, output, settings.curvature, settings.learn_curvature
+        return PublishedHKN(self.name, *stack_sizes(settings, shape), *rest, **settings.arguments(shape))
+
+    def build_pooled(self, settings: PublishedSettings, shape: Shape) -> nn.Module:
+        return Pooled(self.build(settings, shape), "centroid", None)
+
+    def remarks(self, settings: PublishedSettings, ensemble: str) -> list[str]:
+        return ["activation on nodes" * (settings.placement == "node"), *settings.remarks(ensemble)]

@@ -1,0 +1,88 @@
+"""What hkn and its baselines share. Each is a stack of graph layers, with the same sizes and the same readouts."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from hyperform.data.dataset import Dataset
+from hyperform.data.features import Encoding
+from hyperform.models.head import Head
+from hyperform.models.pooled import Pooled
+from hyperform.nn import FormPool
+from hyperform.recipes.base import Shape, Workload
+from hyperform.recipes.network import NetworkRecipe, NetworkSettings
+from hyperform.recipes.nkf import FormSettings
+from hyperform.schema import Values
+
+# Many features for few labels, as with bags of words, need strong regularisation. A few columns need little.
+_WIDE: Values = {"hidden": 64, "dropout": 0.6, "feature_dropout": 0.6, "weight_decay": 5e-3}
+_NARROW: Values = {"hidden": 32, "dropout": 0.1, "feature_dropout": 0.0, "weight_decay": 1e-5}
+_NARROW_UP_TO, _LABELS_A_FEATURE = 32, 10
+_POOLED: Values = {
+    **{"hidden": 32, "layers": 3, "dropout": 0.1, "feature_dropout": 0.0, "share": 0.5, "virtual_node": False},
+    **{"k": ["0", "1"], "norms": ["l1"], "forms": 32, "form_kind": "low-rank", "rank": 1, "degree": 3},
+}
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """How the embeddings of an object's nodes become one vector."""
+
+    form: FormSettings
+    readout: str = "sum"
+    virtual_node: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class StackSettings(NetworkSettings):
+    feature_dropout: float
+    share: float
+    pooling: Pooling
+
+
+class StackRecipe(NetworkRecipe):
+    # The neighbours' share moves little in training, and bins help as often as they harm.
+    choices = {"share": (0.0, 0.95), "bins": (0, 16)}
+    on_objects: Values  # the model's own defaults for whole objects
+
+    def defaults(self, task: str, dataset: Dataset, train: np.ndarray) -> Values:
+        by_task = {"link": {"feature_dropout": 0.0, "share": None}, "graph": _POOLED | self.on_objects}
+        return super().defaults(task, dataset, train) | (by_task.get(task) or _on_nodes(dataset, train))
+
+    @abstractmethod
+    def build(self, settings: Any, shape: Shape) -> Any:
+        """Make the stack, an `Encoder` or a network that is called as one."""
+
+    def build_pooled(self, settings: StackSettings, shape: Shape) -> nn.Module:
+        encoder, pooling = self.build(settings, shape._replace(out_channels=None)), settings.pooling
+        pool: Any = pooling.readout
+        width = settings.hidden
+        if pool in ("forms", "chords"):
+            # 0-forms are always taken, because an edge between equal points integrates to 0.
+            readouts, space = pooling.form.readouts(width, shape.oriented, [0]), encoder.space
+            forms = pooling.form.arguments() | {"hidden_channels": width, "num_layers": 1}
+            pool = FormPool(width, readouts, manifold=space if pool == "forms" else None, **forms)
+            width = pool.out_channels
+        head = Head(width, settings.hidden, shape.out_channels or 0, settings.dropout, shape.graph_dim)
+        return Pooled(encoder, pool, head, pooling.virtual_node)
+
+    def memory(self, settings: StackSettings, load: Workload) -> float:
+        return super().memory(settings, load) + settings.pooling.form.memory(settings.hidden, load)
+
+
+def stack_sizes(settings: NetworkSettings, shape: Shape) -> tuple[int, int, int, int | None, float]:
+    """The first arguments of every stack, which are those of PyG's GCN."""
+    return shape.in_channels, settings.hidden, settings.layers, shape.out_channels, settings.dropout
+
+
+def _on_nodes(dataset: Dataset, train: np.ndarray) -> Values:
+    if Encoding.fit(dataset.nodes, train).width > max(_NARROW_UP_TO, len(train) / _LABELS_A_FEATURE):
+        return _WIDE | {"share": None}
+    few = len(dataset.nodes.columns.numeric) <= _NARROW_UP_TO
+    return _NARROW | {
+        "share": None,
+        "bins": None if few and any(Encoding.fit(dataset.nodes, train, bins=16).knots) else 0,
+    }

@@ -1,0 +1,153 @@
+"""The run folder. What is written here must open in every later release: see docs/runs.md."""
+
+import itertools
+import json
+import os
+import re
+import tempfile
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from hyperform.data.dataset import Layout
+from hyperform.data.files.writing import opening, read_csv, read_file, write_bytes, write_file, write_json, write_table
+from hyperform.errors import InputError
+from hyperform.options import known_options
+from hyperform.runs.plan import settings_of
+from hyperform.runs.results import Results
+from hyperform.schema import Values, checked
+from hyperform.tasks.base import Predictor, Task, find_task
+from hyperform.training.loop import copied
+
+FORMAT_VERSION = 1
+CHECKPOINT = "checkpoint"
+
+# Format 1 lists each of these options, also where it does not apply. Any other is stored only where it applies.
+_LISTED = """
+    model task objective metric split splits seed device epochs patience lr weight_decay batch_size fanout average
+    balance rotate halve_every ensemble refit degree_features normalise bins neighbours signatures hidden layers dropout
+    feature_dropout kernel_size kernel correlation aggr direct curvature learn_curvature share base placement norm
+    virtual_node readout k forms form_kind rank norms degree decoder hide trees leaf_size vocabulary max_length heads
+    feed_forward warmup clip label_smoothing beam bleu_tokenizer
+"""
+_COMMON_FILES = re.compile(r"(config|metrics)\.json|(predictions|history)\.csv|weights-\d+\.safetensors")
+
+
+def new_name(parent: Path) -> Path:
+    """Make up a folder name that no other run has."""
+    stem = f"{datetime.now():%Y-%m-%d-%H%M%S}-{os.getpid()}"
+    return next(path for n in itertools.count() if not (path := parent / f"{stem}{f'-{n}' if n else ''}").exists())
+
+
+def check_free(folder: Path) -> None:
+    """Refuse, before any training, a folder that is in use or cannot be made."""
+    try:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            begun = any((folder / CHECKPOINT / name).is_file() for name in ("lock", "config.json"))
+            go_on = " To go on with its run, pass --resume." if begun else ""
+            raise InputError(
+                f"{folder} already exists, and is not overwritten. Choose another --out, or remove it.{go_on}"
+            )
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
+
+
+def options_to_json(options: Values) -> dict[str, Any]:
+    known = known_options()
+    return {name: known[name].default for name in _LISTED.split()} | options
+
+
+def options_from_json(stored: dict[str, Any]) -> Values:
+    return checked(stored, known_options())
+
+
+def config_of(options: Values, source: dict[str, Any], layout: Layout | None) -> dict[str, Any]:
+    """The part of config.json that is known before training."""
+    versions = {"format_version": FORMAT_VERSION, "hyperform_version": version("hyperform")}
+    return versions | {"source": source, "options": options_to_json(options), "layout": layout and layout.to_json()}
+
+
+def save(results: Results, folder: Path) -> None:
+    for number, predictor in enumerate(results.predictors):
+        weights = copied(predictor.stored_module().cpu().state_dict())
+        write_bytes(safetensors.torch.save(weights), folder / f"weights-{number}.safetensors")
+    write_table(results.predictions, folder / "predictions.csv")
+    write_table(results.history, folder / "history.csv")
+    for name in (*results.task.input_files, *results.task.report_files):
+        write_file(results.files.get(name, {}), folder / name)
+    write_json(results.metrics, folder / "metrics.json")
+    # The config comes last: a folder that has one is whole.
+    members = [predictor.to_json() for predictor in results.predictors]
+    config = config_of(results.options, results.source, results.layout)
+    write_json(config | ({"members": members} if any(members) else {}), folder / "config.json")
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    """Read a run's config, from its checkpoint if it has not finished."""
+    found = [path for path in (folder / "config.json", folder / CHECKPOINT / "config.json") if path.is_file()]
+    if not found:
+        cause = "it has no config.json" if folder.exists() else "it does not exist"
+        raise InputError(f"{folder} is not a run folder: {cause}.")
+    with opening(found[0]):
+        config = json.loads(found[0].read_bytes())
+        if not isinstance(config, dict) or "format_version" not in config:
+            raise InputError(f"{folder} is not a run folder: its config.json is another program's.")
+        if config["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{folder} has the format {config['format_version']}, and this hyperform reads up to "
+                f"{FORMAT_VERSION}. Upgrade hyperform."
+            )
+    return config
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / "config.json").is_file()
+
+
+def task_of(folder: Path) -> Task:
+    config = read_config(folder)
+    with opening(folder):
+        return find_task(config["options"]["task"])
+
+
+def is_run_file(name: str, task: Task) -> bool:
+    """Whether a finished run of this task needs the file of this name."""
+    return bool(_COMMON_FILES.fullmatch(name)) or name in (*task.input_files, *task.report_files)
+
+
+def restore(stored: dict[str, Any], config: dict[str, Any], files: dict[str, Any]) -> Predictor:
+    """Rebuild a predictor from its `to_json`, with networks whose weights are still to be loaded."""
+    settings = settings_of(options_from_json(config["options"])).choose(stored.get("chosen", {}))
+    predictor = find_task(settings.task).predictor.from_json(stored, settings, config["source"], files)
+    with torch.random.fork_rng(devices=[]):
+        for _ in range(stored.get("networks", 1)):
+            predictor.add_network()
+    return predictor
+
+
+def input_of(config: dict[str, Any]) -> tuple[Values, dict[str, Any], Layout | None]:
+    """The inverse of `config_of`."""
+    layout = config["layout"] and Layout.from_json(config["layout"])
+    return options_from_json(config["options"]), config["source"], layout
+
+
+def load(folder: Path) -> Results:
+    """Read a finished run."""
+    config, task = read_config(folder), task_of(folder)
+    with opening(folder):
+        files = {name: read_file(folder / name) for name in (*task.input_files, *task.report_files)}
+        predictors = [restore(stored, config, files) for stored in config.get("members", [{}])]
+        for number, predictor in enumerate(predictors):
+            content = (folder / f"weights-{number}.safetensors").read_bytes()
+            predictor.stored_module().load_state_dict(safetensors.torch.load(content))
+        metrics, history = read_file(folder / "metrics.json"), read_csv(folder / "history.csv")
+        if len(predictors) != len(metrics["test"]) + config["options"]["refit"]:
+            raise ValueError("its files differ in the number of splits")
+        predictions = task.read_predictions(folder / "predictions.csv", predictors, files)
+        return Results(*input_of(config), predictors, metrics, predictions, history, files)

@@ -1,0 +1,157 @@
+"""A run folder while it is trained into: claiming it, resuming it, and using what it holds so far."""
+
+import logging
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from hyperform.data.files.writing import opening, read_file, whole_name, write_file, write_json
+from hyperform.data.inputs import Inputs
+from hyperform.errors import InputError
+from hyperform.runs import folder
+from hyperform.runs.plan import Plan
+from hyperform.runs.results import Fitted, Results, history_of, summary
+from hyperform.schema import Values, flag
+from hyperform.tasks import TASKS
+from hyperform.tasks.base import Task, find_task
+from hyperform.training.checkpoints import Checkpoints
+from hyperform.training.loop import State
+
+_log = logging.getLogger("hyperform")
+
+_NETWORK_FILE = re.compile(r"\d+\.safetensors")
+
+
+def has_begun(out: Path) -> bool:
+    return folder.is_finished(out) or (out / folder.CHECKPOINT / "config.json").is_file()
+
+
+def was_only_claimed(out: Path) -> bool:
+    """Whether the folder holds just what a run that was killed at its very start leaves behind."""
+    inner = out / folder.CHECKPOINT
+    if list(out.glob("*")) != [inner] or not inner.is_dir():
+        return False
+    names = {whole_name(path) or path.name for path in inner.iterdir()}
+    ours = {"lock", "config.json", *(name for task in TASKS for name in find_task(task).input_files)}
+    return not names or ("lock" in names and names <= ours)
+
+
+def stored_inputs(data: Any, inputs: Inputs) -> Values | None:
+    """The inputs as JSON that serves from any working directory, or None if they are objects in memory."""
+    given = inputs.values | ({} if data is None else {"dataset": data})
+    if not all(isinstance(given.get(name, ""), str | Path) for name in ("dataset", *inputs.files())):
+        return None
+    return given | {name: str(Path(given[name]).expanduser().absolute()) for name in inputs.files()}
+
+
+def earlier_options(out: Path, given: Values) -> Values:
+    """The options that a run began with. Of those that are `given` now, only the device may differ."""
+    with opening(out):
+        stored = folder.read_config(out)["options"]
+        earlier = folder.options_from_json(stored)
+    if differing := [name for name, value in given.items() if name != "device" and value != stored.get(name)]:
+        name = differing[0]
+        raise InputError(f"{out} began with {flag(name)} {stored.get(name)}, and --resume cannot change that.")
+    return earlier | given
+
+
+def check_data(out: Path, digest: str) -> None:
+    if folder.read_config(out)["source"]["digest"] != digest:
+        raise InputError(f"{out} began with other data, columns or splits. Give it those, or choose another --out.")
+
+
+@contextmanager
+def claimed(out: Path, plan: Plan, inputs: Values | None, resume: bool) -> Iterator[Checkpoints]:
+    """Lock a run folder and give its checkpoints. They are removed once the run is saved, or if there are none."""
+    inner, made = out / folder.CHECKPOINT, not out.exists()
+    try:
+        inner.mkdir(parents=True, exist_ok=True)
+        (lock := FileLock(inner / "lock")).acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another process is training into {out}.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {out}: {error.strerror}.") from error
+    fresh = not has_begun(out)
+    try:
+        if fresh:
+            for name, content in plan.task.files(plan.problem, plan.refit).items():
+                write_file(content, inner / name)
+            config = folder.config_of(plan.options, *plan.task.record(plan.problem))
+            write_json(config | {"inputs": inputs}, inner / "config.json")
+        elif not resume:
+            folder.check_free(out)
+        yield Checkpoints(inner)
+    except BaseException as error:
+        if isinstance(error, KeyboardInterrupt) and any(inner.glob("[0-9]*")):
+            _log.warning("Stopped. %s holds the best model so far, and --resume goes on with it.", out)
+        raise
+    finally:
+        lock.release()
+        if folder.is_finished(out):
+            tidy(out)
+        elif fresh and not any(inner.glob("[0-9]*")):
+            _remove_checkpoint(inner, plan.task)
+            if made:
+                with suppress(OSError):
+                    out.rmdir()
+
+
+def tidy(out: Path) -> None:
+    """Remove the checkpoint of a finished run, and what a kill left half written. Other files are the user's."""
+    inner, task = out / folder.CHECKPOINT, folder.task_of(out)
+    with suppress(InputError, KeyError):
+        if folder.read_config(inner)["source"]["digest"] == folder.read_config(out)["source"]["digest"]:
+            _remove_checkpoint(inner, task)
+    for path in out.iterdir():
+        if (name := whole_name(path)) == "report.html" or folder.is_run_file(name, task):
+            path.unlink()
+
+
+def _remove_checkpoint(inner: Path, task: Task) -> None:
+    """Remove the files that training wrote, and the folder if that empties it."""
+    names = {path: whole_name(path) or path.name for path in inner.iterdir()}
+    written = "lock", "config.json", *task.input_files
+    ours = [path for path, name in names.items() if name in written or _NETWORK_FILE.fullmatch(name)]
+    with suppress(OSError):
+        # The config goes last, as it is what shows the others to be ours.
+        for path in sorted(ours, key=lambda path: path.name == "config.json"):
+            path.unlink()
+        inner.rmdir()
+
+
+def load(out: Path) -> Results:
+    """Read the best predictor so far of each split that has begun. Nothing has a test score."""
+    config, task, inner = folder.read_config(out), folder.task_of(out), out / folder.CHECKPOINT
+    if not (begun := Checkpoints(inner).trainings()):
+        raise InputError(f"{out} was stopped before its first epoch ended. Pass --resume to train.")
+    _log.warning("%s is unfinished, and this is its best model so far. --resume goes on with it.", out)
+    with opening(out):
+        options, source, layout = folder.input_of(config)
+        files = {name: read_file(inner / name) for name in task.input_files}
+        numbers = range(options.get("splits", 1))
+        splits = [[(facts.get("member", {}), state) for facts, state in begun if facts["run"] == n] for n in numbers]
+        fitted = [_best(own, config, files) for own in splits if own]
+        scores = {"val": [split.best.val for split in fitted], "test": [math.nan] * len(fitted)}
+        metrics, predictors = summary({options["metric"]: scores}, fitted, False), [split.predictor for split in fitted]
+        found = predictors, metrics, pd.DataFrame(columns=task.columns), history_of(fitted), files
+        return Results(options | {"refit": False}, source, layout, *found)
+
+
+def _best(trainings: list[tuple[Values, State]], config: Values, files: Values) -> Fitted:
+    """Of one split's checkpoints, restore the candidate that validates best, with any further networks of its own."""
+
+    def restored(own: list[tuple[Values, State]]) -> Fitted:
+        predictor = folder.restore(own[-1][0], config, files)
+        for network, (_, state) in zip(predictor.networks, own, strict=True):
+            network.load_state_dict(state.best)
+        return Fitted(predictor, [state.history for _, state in own])
+
+    # An ensemble is filled only once its first network has been chosen.
+    firsts = [pair for pair in trainings if pair[0].get("networks", 1) == 1]
+    return restored([max(firsts, key=lambda pair: restored([pair]).merit), *trainings[len(firsts) :]])

@@ -1,0 +1,1 @@
+"""Choosing among models, with `compare`, and among a model's settings, with `tune`."""

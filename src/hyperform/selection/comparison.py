@@ -1,0 +1,151 @@
+"""Several models on the same splits, and whether they differ by more than noise."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from hyperform.data.dataset import Dataset
+from hyperform.data.splits import Problem, Scoring
+from hyperform.errors import InputError, check_choice, listing, printable
+from hyperform.options import changed, parse
+from hyperform.recipes import RECIPES
+from hyperform.runs.plan import Plan, defaults_for, plan_model, pose, task_for
+from hyperform.runs.results import Results
+from hyperform.schema import Values, flag
+
+_RESAMPLES = 200
+# What all the models must share, whatever their own files say.
+_SHARED = ("task", "device", *Scoring._fields)
+
+
+def plans(dataset: Dataset, given: Values, models: Sequence[str]) -> dict[str, Plan]:
+    """Plan each model, or TOML file of a model's settings. Each gets those of the options that apply to it."""
+    if "model" in given:
+        raise InputError("compare takes --models, with commas between, and not --model.")
+    task, given = task_for(dataset, given), changed(given)
+    problem = pose(task, dataset, {"splits": task.splits_to_compare(dataset, given.get("split"))} | given)
+    found, unused = {}, set(given)
+    for entry in models or (problem.kind.models[0], *task.baselines):
+        if entry.endswith(".toml"):
+            own = {name: value for name, value in changed(parse({"config": entry})[1]).items() if name not in _SHARED}
+        else:
+            check_choice("Each of --models", entry, RECIPES)
+            own = {"model": entry}
+        if (name := Path(entry).stem) in found:
+            raise InputError(f"--models names {name} twice.")
+        applies = defaults_for(task, problem, own.get("model", problem.kind.models[0])).keys()
+        found[name] = plan_model(task, problem, {key: given[key] for key in given if key in applies} | own)
+        unused -= applies
+    if unused:
+        raise InputError(f"{flag(min(unused))} applies to none of {listing(found)}.")
+    if len(found) < 2:
+        raise InputError("--models needs two models or more.")
+    return found
+
+
+def paired_interval(differences: np.ndarray, test_share: float, of_items: float = 0.0) -> tuple[float, float]:
+    """The 95% interval of the mean of the splits' differences.
+
+    Splits of one data set share their items, so the variance of their mean is not that of one over n. Nadeau and
+    Bengio (2003) add `test_share`, the ratio of test to training items. Where the test items never change, the
+    differences show only the seeds' variance, and `of_items` is what drawing other items would add.
+    """
+    count, mean = len(differences), float(np.mean(differences))
+    of_splits = np.var(differences, ddof=1) * (1 / count + test_share) if count > 1 else 0.0
+    # Welch and Satterthwaite's degrees of freedom, with the items' variance taken as known.
+    freedom = (count - 1) * (1 + of_items / of_splits) ** 2 if of_splits else np.inf
+    reach = float(stats.t.ppf(0.975, freedom) * np.sqrt(of_splits + of_items))
+    return mean - reach, mean + reach
+
+
+def _resampled(problem: Problem, results: Results) -> np.ndarray:
+    """The mean score over the seeds, on bootstrap samples of a fixed test set. All models get the same samples."""
+    test, scores = problem.splits[0].test, []
+    samples = np.random.default_rng(0).choice(test, (_RESAMPLES, len(test)))
+    for predictor, predicted in zip(results.predictors, results.predicted, strict=False):
+        score = predictor.scorer(problem.dataset, predicted)
+        scores.append([score(predictor.settings.metric, items) for items in samples])
+    return np.mean(scores, 0)
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """The scores by which one run is compared with another on the same splits. `reproduce` stores these fields."""
+
+    test: list[float | None]
+    test_share: float
+    resampled: list[float | None] | None  # where the test items never change
+
+    @classmethod
+    def of(cls, problem: Problem, results: Results) -> "Pairing":
+        split = problem.splits[0]
+        if not all(np.array_equal(other.test, split.test) for other in problem.splits):
+            return cls(results.metrics["test"], len(split.test) / len(split.train), None)
+        samples = [None if np.isnan(score) else score for score in _resampled(problem, results).tolist()]
+        return cls(results.metrics["test"], 0.0, samples)
+
+    def minus(self, other: "Pairing") -> tuple[float, float, float] | None:
+        """The mean difference and its 95% interval, unless the metric is undefined on too many test sets."""
+        differences = np.array(self.test, float) - np.array(other.test, float)
+        differences, fixed = differences[~np.isnan(differences)], self.resampled is not None
+        if len(differences) < 2 - fixed:
+            return None
+        of_items = np.nanvar(np.array(self.resampled, float) - np.array(other.resampled, float)) if fixed else 0.0
+        return float(differences.mean()), *paired_interval(differences, self.test_share, float(of_items))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`table` has a row for each model, and `verdict` says what it shows. Printing gives both."""
+
+    table: pd.DataFrame
+    verdict: list[str]
+    heading: str
+
+    def __repr__(self) -> str:
+        def shown(row: Any) -> dict[str, str]:
+            spread = "" if pd.isna(row.test_std) else f" +- {row.test_std:.4f}"
+            interval = "" if pd.isna(row.low) else f"{row.difference:+.4f} ({row.low:+.4f} to {row.high:+.4f})"
+            return {
+                **{"model": printable(row.model), "validation": f"{row.val:.4f}", "test": f"{row.test:.4f}{spread}"},
+                **{"difference (95%)": interval, "parameters": f"{row.parameters:,}", "seconds": f"{row.seconds:.1f}"},
+            }
+
+        table = pd.DataFrame(map(shown, self.table.itertuples())).to_string(index=False)
+        return "\n".join([self.heading, table, "", *map(printable, self.verdict)])
+
+
+def compared(problem: Problem, runs: Mapping[str, Results]) -> Comparison:
+    """Set each run on a problem against the first."""
+    first, metric = next(iter(runs)), problem.scoring.metric
+    sign = 1 if runs[first].metrics["higher_is_better"] else -1
+    pairings = {name: Pairing.of(problem, results) for name, results in runs.items()}
+    fixed = pairings[first].resampled is not None
+    rows, verdict = [], []
+    for name, results in runs.items():
+        scores = results.metrics
+        row = {"model": name, "val": statistics.fmean(scores["val"]), "test": scores["test_mean"]}
+        row |= {"test_std": scores["test_std"], "difference": None, "low": None, "high": None}
+        found = None if name == first else pairings[name].minus(pairings[first])
+        if name != first and not found:
+            verdict.append(f"{metric} is undefined on too many test sets to set {name} against {first}.")
+        elif found:
+            difference, low, high = found
+            row |= {"difference": difference, "low": low, "high": high}
+            names = ["the baseline " * runs[n].predictors[0].settings.recipe.baseline + n for n in (name, first)]
+            winner, loser = names if sign * difference > 0 else names[::-1]
+            beats = f"{winner.replace('the b', 'The b', 1)} beats {loser}, by {abs(difference):.4f}."
+            level = f"The difference between {first} and {names[0]} is within noise."
+            verdict.append(level if low <= 0 <= high else beats)
+        rows.append(row | {"parameters": scores["parameters"], "seconds": statistics.fmean(results.seconds)})
+    table = pd.DataFrame(rows).astype(dict.fromkeys(["test", "test_std", "difference", "low", "high"], float))
+    verdict.append(f"To choose one, go by validation, where {table.model[(sign * table.val).idxmax()]} is best.")
+    splits = f"{len(problem.splits)} {'seed' if fixed else 'split'}{'s' * (len(problem.splits) > 1)}"
+    heading = f"{metric} ({'higher' if sign > 0 else 'lower'} is better) over {splits}; differences are from {first}"
+    return Comparison(table, verdict, printable(heading))

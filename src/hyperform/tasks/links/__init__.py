@@ -1,0 +1,1 @@
+"""Predicting which pairs of nodes have a link."""

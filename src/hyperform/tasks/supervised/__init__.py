@@ -1,0 +1,1 @@
+"""Predicting the targets of nodes, or of whole graphs, molecules, paths and meshes."""

@@ -1,0 +1,74 @@
+"""The loss on targets, and the meaning of a network's outputs: logits, or standardised amounts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hyperform.data.targets import Targets
+from hyperform.tasks.supervised import metrics
+from hyperform.training import inference, processes
+
+
+@dataclass
+class Supervised:
+    """The objective of predicting each item's targets. It is given no test item."""
+
+    loader: Any
+    targets: Targets
+    encoded: np.ndarray  # from `Targets.encode`
+    train: np.ndarray
+    val: np.ndarray
+    metric: str
+    balance: bool = False
+
+    def __post_init__(self) -> None:
+        self.higher_is_better = metrics.METRICS[self.metric].higher_is_better
+        self._weights = self.targets.balancing(self.encoded, self.train) if self.balance else None
+
+    def batches(self) -> Sequence[np.ndarray]:
+        return self.loader.batches(self.train, training=True)
+
+    def loss(self, network: nn.Module, batch: np.ndarray) -> Tensor:
+        if not len(own := processes.current().own(batch)):
+            return torch.zeros(())
+        labels = [self.targets.known(self.encoded[items]).sum() for items in (own, batch)]
+        return self._loss(inference.outputs(self.loader, network, own), own) * (labels[0] / labels[1])
+
+    def validate(self, network: nn.Module) -> tuple[float, float]:
+        outputs = inference.all_outputs(self.loader, network, self.val)
+        if not outputs.isfinite().all():
+            return np.nan, np.nan
+        score = metrics.score(self.metric, self.encoded[self.val], decode(self.targets, outputs), self.targets.classes)
+        return score, self._loss(outputs, self.val).item()
+
+    def _loss(self, outputs: Tensor, items: np.ndarray) -> Tensor:
+        """Cross entropy or squared error, as a mean over the labels that there are, each with its weight."""
+        targets, encoded = self.targets, torch.from_numpy(self.encoded[items]).to(outputs.device)
+        known = targets.known(encoded)
+        if targets.classes:
+            losses = functional.cross_entropy(_logits(targets, outputs)[known], encoded[known], reduction="none")
+        else:
+            standard = (encoded - encoded.new_tensor(targets.mean)) / encoded.new_tensor(targets.scale)
+            losses = (outputs[known] - standard[known].to(outputs.dtype)).square()
+        if self._weights is not None:
+            losses = losses * torch.from_numpy(self._weights[items]).to(outputs.device)[known]
+        return losses.sum() / max(1, len(losses))
+
+
+def decode(targets: Targets, outputs: Tensor) -> np.ndarray:
+    """Turn outputs into `[items, targets, widest]` probabilities, or `[items, targets]` amounts in the user's units."""
+    outputs = outputs.detach().cpu().double()
+    if targets.classes:
+        return _logits(targets, outputs).softmax(2).numpy()
+    return outputs.numpy() * targets.scale + targets.mean
+
+
+def _logits(targets: Targets, outputs: Tensor) -> Tensor:
+    logits = outputs.unflatten(1, (len(targets.names), -1))
+    counts = torch.tensor([len(classes) for classes in targets.classes], device=outputs.device)
+    return logits.masked_fill(torch.arange(logits.size(2), device=outputs.device) >= counts[:, None], -torch.inf)

@@ -1,0 +1,163 @@
+"""The predictors of nodes' and of whole objects' targets."""
+
+import logging
+from abc import abstractmethod
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from hyperform.data.dataset import Dataset, Split
+from hyperform.data.splits import Problem
+from hyperform.data.targets import Targets
+from hyperform.errors import InputError, check_choice
+from hyperform.geometry import Space, convert
+from hyperform.geometry.spaces import as_space
+from hyperform.recipes.base import Settings, Shape
+from hyperform.schema import Values
+from hyperform.tasks.base import Predictor, Scorer
+from hyperform.tasks.supervised import metrics, predictions, sample
+from hyperform.tasks.supervised.objective import Supervised, decode
+from hyperform.training import inference
+from hyperform.training.loaders.graphs import SampledGraph, WholeGraph
+from hyperform.training.loaders.objects import ObjectBatches
+from hyperform.training.preparation import Preparation
+
+_log = logging.getLogger("hyperform")
+
+# Past this size in edges, of which a node costs 20, even a model that trained on a whole graph predicts in parts.
+_WHOLE_UP_TO = 20_000_000
+
+
+class SupervisedPredictor(Predictor):
+    def __init__(self, settings: Settings, preparation: Preparation, targets: Targets) -> None:
+        super().__init__(settings)
+        self.preparation, self.targets = preparation, targets
+
+    @classmethod
+    def prepare(cls, dataset: Any, train: np.ndarray, val: np.ndarray, settings: Settings) -> Self:
+        targets = Targets.fit(dataset.targets, settings.objective, np.concatenate([train, val]))
+        return cls(settings, Preparation.fit(dataset, train, settings.data), targets)
+
+    def to_json(self) -> dict[str, Any]:
+        own = {"preparation": self.preparation.to_json(), "targets": self.targets.to_json()}
+        return {"networks": len(self.networks), "chosen": self.settings.chosen, **own}
+
+    @classmethod
+    def from_json(cls, stored: Values, settings: Settings, source: Values, files: Values) -> Self:
+        return cls(settings, Preparation.from_json(stored["preparation"]), Targets.from_json(stored["targets"]))
+
+    @property
+    def shape(self) -> Shape:
+        inputs = self.preparation
+        rest = inputs.edge_dim, inputs.graph_dim, inputs.oriented, not self.targets.classes
+        return Shape(inputs.in_channels, self.targets.width, *rest)
+
+    @property
+    def space(self) -> Space | None:
+        """The hyperbolic space of the first network, if it has one."""
+        return getattr(getattr(self.networks[0], "encoder", self.networks[0]), "space", None)
+
+    @abstractmethod
+    def graph_loader(self, dataset: Dataset, device: torch.device, training: bool = False) -> Any:
+        """The loader that graph networks take."""
+
+    def loader(self, dataset: Dataset, device: torch.device, training: bool = False) -> Any:
+        return self.settings.recipe.loader(dataset, self.preparation) or self.graph_loader(dataset, device, training)
+
+    def objective(self, dataset: Any, train: np.ndarray, val: np.ndarray, device: torch.device) -> Supervised:
+        labels = self.targets, self.targets.encode(dataset.targets), train, val
+        loader = self.loader(dataset, device, training=True)
+        return Supervised(loader, *labels, self.settings.metric, self.settings.of_task.balance)
+
+    def predict_each(self, dataset: Dataset, items: np.ndarray, device: torch.device) -> np.ndarray:
+        """Each network's probabilities or amounts, for all items. Those that are not in `items` get NaN."""
+        outputs = torch.full((len(self.networks), len(dataset.ids), self.targets.width), torch.nan, dtype=torch.float64)
+        if len(items):
+            loader = self.loader(dataset, device)
+            each = [inference.all_outputs(loader, network, items) for network in self.networks.to(device)]
+            outputs[:, items] = torch.stack(each).to(outputs)
+        return np.stack([decode(self.targets, each) for each in outputs])
+
+    def predict(self, dataset: Dataset, items: np.ndarray, device: torch.device) -> np.ndarray:
+        return self.predict_each(dataset, items, device).mean(0)
+
+    def scorer(self, dataset: Any, predicted: np.ndarray) -> Scorer:
+        encoded = self.targets.encode(dataset.targets)
+        return lambda metric, items: metrics.score(metric, encoded[items], predicted[items], self.targets.classes)
+
+    def table(self, dataset: Dataset, split: Split, predicted: np.ndarray) -> pd.DataFrame:
+        return predictions.of_split(dataset, split, self.targets, predicted)
+
+    @torch.no_grad()
+    def points(self, loader: Any, items: np.ndarray, device: torch.device) -> Tensor:
+        """The first network's embeddings of these objects or nodes, from a `graph_loader`."""
+        return inference.points(loader, self.networks[0].to(device).eval(), items)
+
+    @torch.no_grad()
+    def embed(self, dataset: Dataset, manifold: str | None, device: torch.device) -> pd.DataFrame:
+        """A table of `id` and coordinates, by the first network: a node's point, or an object's centroid."""
+        model, space = self.settings.recipe.name, self.space
+        if not self.settings.recipe.embeds:
+            raise InputError(f"A {model} has no embedding.")
+        if manifold is not None:
+            check_choice("--manifold", manifold, ("lorentz", "poincare", "klein"))
+            if space is None:
+                raise InputError(f"--manifold does not apply: the vectors of {model} are Euclidean.")
+        items = np.flatnonzero(dataset.readable())
+        if not len(items):
+            raise InputError(f"{dataset.name}: no item could be read.")
+        points = self.points(self.graph_loader(dataset, device), items, device).double()
+        curvature = 0.0 if space is None else -space.c.item()
+        if space is not None:
+            points = convert(points, space, as_space(manifold or "lorentz", -curvature))
+            _log.info("The points are in %s coordinates, at the curvature %.9g", manifold or "lorentz", curvature)
+        rows = pd.DataFrame(points.cpu().numpy(), items, [f"x{axis + 1}" for axis in range(points.size(1))])
+        rows = rows.reindex(range(len(dataset.ids)))
+        rows.insert(0, "id", dataset.ids)
+        if dataset.errors:
+            rows["error"] = rows.index.map(dataset.errors)
+        rows.attrs["curvature"] = curvature
+        return rows
+
+    def report_files(self, problem: Problem, seen: Dataset, device: torch.device) -> dict[str, Any]:
+        return {"sample.json": self._sample(problem, seen, device) if self.settings.recipe.embeds else {}}
+
+    @abstractmethod
+    def _sample(self, problem: Problem, seen: Dataset, device: torch.device) -> dict[str, Any]:
+        """A few items' embeddings and labels, for the report."""
+
+
+class NodePredictor(SupervisedPredictor):
+    def build(self) -> nn.Module:
+        return self.settings.recipe.build(self.settings.of_model, self.shape)
+
+    def graph_loader(self, dataset: Dataset, device: torch.device, training: bool = False) -> WholeGraph | SampledGraph:
+        large = 20 * len(dataset.nodes) + dataset.edge_index.shape[1] > _WHOLE_UP_TO
+        if self.settings.data.fanout or (large and not training):
+            return SampledGraph(dataset, self.preparation, self.settings.data, device)
+        return WholeGraph(self.preparation(dataset), device)
+
+    def _sample(self, problem: Problem, seen: Dataset, device: torch.device) -> dict[str, Any]:
+        nodes, edges = sample.patches(seen)
+        points = self.points(self.graph_loader(seen, device), nodes, device)
+        labels = None if seen.pairs else sample.labels(self.targets, problem.labels, nodes)
+        return sample.record(seen, self.space, points, labels, edges.tolist())
+
+
+class GraphPredictor(SupervisedPredictor):
+    def build(self) -> nn.Module:
+        return self.settings.recipe.build_pooled(self.settings.of_model, self.shape)
+
+    def graph_loader(self, dataset: Dataset, device: torch.device, training: bool = False) -> ObjectBatches:
+        data = self.settings.data
+        return ObjectBatches(self.preparation.objects(dataset, "2" in data.k), data.batch_size, data.rotate, device)
+
+    def _sample(self, problem: Problem, seen: Dataset, device: torch.device) -> dict[str, Any]:
+        items = np.sort(np.random.default_rng(0).permutation(problem.items)[: sample.POINTS])
+        loader = self.graph_loader(seen, device)
+        points, labels = self.points(loader, items, device), sample.labels(self.targets, problem.labels, items)
+        explained = sample.explained(problem, self.networks[0], self.targets, loader)
+        return sample.record(seen, self.space, points, labels, []) | explained

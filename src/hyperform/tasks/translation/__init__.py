@@ -1,0 +1,1 @@
+"""Translating sentences, and probing a translator's encoder for syntax."""

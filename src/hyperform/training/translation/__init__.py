@@ -1,1 +1,0 @@
-"""Translation as a task of the training loop, and probes of its encoder."""
