@@ -24,4 +24,8 @@ def results(conv, backend, x, edges, *values):
 
 def assert_agree(conv, *inputs, tolerance=1e-4):
     for actual, expected in zip(results(conv, "fused", *inputs), results(conv, "reference", *inputs), strict=True):
-        assert_near(actual, expected, tolerance)
+        if expected.dim():
+            assert_near(actual, expected, tolerance)
+        else:
+            # The curvature's gradient is one sum over all edges, which may cancel to far less than its terms.
+            assert actual.item() == pytest.approx(expected.item(), rel=tolerance, abs=tolerance / 100)

@@ -3,7 +3,7 @@ import torch
 
 from hyperform.geometry import Lorentz
 from hyperform.nn import HKConv
-from hyperform.ops import reference
+from hyperform.ops import eager, fused, reference
 from tests.helpers import MODELS, assert_near, perturbed, points
 from tests.ops.agreement import assert_agree, every_variant, results
 
@@ -30,6 +30,18 @@ def test_every_variant_with_edge_values(options, model, dtype, tolerance):
     conv = perturbed(HKConv(17, 19, 5, space, edge_dim=3, kernel="trainable", **options)).to(dtype)
     x, values = points(40, 17, space=space, radius=2, dtype=dtype), (torch.randn(301, 3) / 2, torch.rand(301))
     assert_agree(conv, x, torch.randint(40, (2, 301)), *(t.to(dtype) for t in values), tolerance=tolerance)
+
+
+@pytest.mark.parametrize("relative", [True, False])
+@pytest.mark.parametrize("kept", [0, 2**24])
+@pytest.mark.parametrize("given", ["attr", "weight", "attr weight", "neither"])
+def test_the_usual_layer_in_one_node_of_autograd(monkeypatch, relative, kept, given):
+    monkeypatch.setattr(eager, "_KEPT", kept)
+    monkeypatch.setattr(fused, "_forward", None)
+    conv = perturbed(HKConv(17, 19, 5, edge_dim=3 if "attr" in given else None, relative=relative)).double()
+    values = {"attr": torch.randn(301, 3).double() / 2, "weight": torch.rand(301).double()}
+    values = (value if name in given else None for name, value in values.items())
+    assert_agree(conv, points(40, 17, radius=2), torch.randint(40, (2, 301)), *values, tolerance=1e-11)
 
 
 @pytest.mark.parametrize("linear", ["spatial", "tangent"])

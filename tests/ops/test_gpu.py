@@ -20,6 +20,7 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 @pytest.fixture(autouse=True)
 def _triton_serves(monkeypatch):
     monkeypatch.setattr(fused, "_passes", lambda x: gpu)
+    monkeypatch.setattr(HKConv, "_is_usual", False)
 
 
 def assert_agree(conv, *inputs, **options):
@@ -74,7 +75,7 @@ def compile_for_hopper(arguments, which):
     kernel = triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": hkconv._WARPS})
     print(".target sm_90" in kernel.asm["ptx"] and len(kernel.asm["cubin"]) > 0)
 
-hkconv._launch, fused._passes = compile_for_hopper, lambda x: hkconv
+hkconv._launch, fused._passes, HKConv._is_usual = compile_for_hopper, lambda x: hkconv, False
 edges, values = torch.randint(5, (2, 9)), [torch.rand(9, *shape, requires_grad=True) for shape in ([2], [])]
 HKConv(32, 32)(torch.randn(5, 32), edges).sum().backward()
 conv = HKConv(5, 7, 3, linear="tangent", correlation="point", aggr="attention", edge_dim=2).double()

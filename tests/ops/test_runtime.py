@@ -12,7 +12,7 @@ from torch_geometric import EdgeIndex
 
 import hyperform
 from hyperform.models import HKN, PublishedHKN
-from hyperform.nn import HKConv
+from hyperform.nn import HKBlock, HKConv
 from hyperform.ops import edges as edge_ops
 from hyperform.ops import fused, neighbours, reference
 from tests.helpers import assert_near, perturbed
@@ -45,6 +45,7 @@ def test_a_whole_network_compiles(monkeypatch, make, backend):
 @pytest.mark.parametrize("options", [{}, {"linear": "tangent", "correlation": "point", "aggr": "attention"}])
 def test_opcheck(monkeypatch, options):
     calls = []
+    monkeypatch.setattr(HKConv, "_is_usual", False)
     for module, name in ((fused, "_forward"), (fused, "_backward"), (edge_ops, "_group")):
         op = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *given, op=op: calls.append((op, given)) or op(*given))
@@ -66,16 +67,27 @@ def test_opcheck(monkeypatch, options):
         assert set(torch.library.opcheck(op, tuple(leaves)).values()) == {"SUCCESS"}
 
 
-@pytest.mark.parametrize(("form", "groupings"), [("tensor", 3), ("EdgeIndex", 1), ("csr", 1), ("cached", 1)])
+@pytest.mark.parametrize(
+    ("form", "groupings"), [("tensor", 1), ("long", 3), ("EdgeIndex", 1), ("csr", 1), ("cached", 1)]
+)
 @pytest.mark.filterwarnings("ignore:Sparse")
 def test_when_edges_are_grouped_again(monkeypatch, form, groupings):
     calls, group = [], edge_ops._group
     monkeypatch.setattr(edge_ops, "_group", lambda *given: calls.append(1) or group(*given))
+    monkeypatch.setattr(edge_ops, "_COPIED", 15 if form == "tensor" else 14)
     edges, conv = torch.randint(6, (2, 15)), HKConv(4, 4, cached=form == "cached")
     given = {"EdgeIndex": EdgeIndex(edges), "csr": torch.rand(6, 6).to_sparse_csr()}.get(form, edges)
     for _ in range(3):
         conv(torch.randn(6, 4), given)
     assert len(calls) == groupings
+
+
+def test_edges_that_change_behind_torchs_back_are_grouped_again():
+    block, x, edges = HKBlock(4), torch.randn(6, 4), torch.randint(6, (2, 15))
+    before = block(x, edges)
+    edges.numpy()[0] = 0
+    assert torch.equal(block(x, edges), block(x, edges.clone()))
+    assert not torch.equal(block(x, edges), before)
 
 
 def test_a_star_is_as_accurate_as_the_reference():
@@ -133,12 +145,13 @@ def test_a_read_only_install_caches_for_the_user_or_not_at_all(tmp_path):
     (package / "ops" / "cpu" / "__pycache__").touch()
     (tmp_path / "no-home").touch()
     script = """
-import numpy
+import logging, sys, numpy
+logging.basicConfig(stream=sys.stdout, format="%(message).9s")
+logging.getLogger("hyperform").setLevel("INFO")
 from hyperform.ops.cpu.forward import fill_times
 print(fill_times(numpy.ones((3, 16)), numpy.empty((3, 3))), sum(fill_times.stats.cache_hits.values()))
 """
     homes = [{"XDG_CACHE_HOME": str(tmp_path / name)} for name in ("home", "home", "no-home")]
-    values, hits = zip(
-        *(python(script, PYTHONPATH=str(tmp_path), NUMBA_CACHE_DIR="", **home) for home in homes), strict=True
-    )
-    assert (set(values), hits) == ({str(17**0.5)}, ("0", "1", "0"))
+    said = [python(script, PYTHONPATH=str(tmp_path), NUMBA_CACHE_DIR="", **home) for home in homes]
+    compiled, found = ["Compiling", str(17**0.5), "0"], [str(17**0.5), "1"]
+    assert said == [compiled, found, compiled]

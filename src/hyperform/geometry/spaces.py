@@ -71,8 +71,21 @@ class Space(nn.Module, ABC):
         """Points in Lorentz coordinates at curvature -1, in float64."""
         return self._lift(self._scale(widen(x), 1))
 
+    def _is_lifted(self, x: Tensor) -> bool:
+        """Whether the CPU's kernels can take `x` as it is. They widen what needs it in their registers."""
+        return self._is_standard and x.dtype == torch.float32 and x.is_cpu and not torch.compiler.is_compiling()
+
+    def _lift_for_kernels(self, x: Tensor) -> Tensor:
+        return x if self._is_lifted(x) else self.lift(x)
+
+    @property
+    def _is_standard(self) -> bool:
+        return type(self) is Lorentz and self.log_c is None and self._initial_c == 1
+
     def lower(self, lifted: Tensor, dtype: torch.dtype) -> Tensor:
         """The inverse of `lift`, rounded to `dtype`."""
+        if self._is_standard:
+            return lifted.to(dtype)
         return self._scale(self._lower(widen(lifted), dtype), -1).to(dtype)
 
     def lower_tangent(self, lifted: Tensor, v: Tensor, dtype: torch.dtype) -> Tensor:

@@ -10,7 +10,7 @@ from hyperform.geometry.precision import result_type
 from hyperform.models.encoder import Encoder, Stack
 from hyperform.models.inputs import FeatureLayer
 from hyperform.nn import HyperbolicLinear, TangentOutput
-from hyperform.nn.hkblock import gcn_centroid
+from hyperform.ops import centroids
 from hyperform.ops.edges import prepare
 from hyperform.ops.hops import Cut, Hop
 from hyperform.ops.neighbours import neighbour_sum
@@ -149,5 +149,5 @@ class HyperbolicGCN(Encoder):
             mean = hop.own(vectors).lerp(_gcn_sum(vectors, edges.index.long(), weight, hop.cut), self.share)
             lifted = hyperboloid.expmap0(hyperboloid.bound(mean, _REACH))
         else:
-            lifted = gcn_centroid(lifted, hop.own(lifted), edges, weight, self.share, hop.cut)
+            lifted = centroids.centroid(lifted, None, centroids.as_in_gcn(lifted, edges, weight, hop.cut), self.share)
         return self.space.lower(lifted, result_type(x))

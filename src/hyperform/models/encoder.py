@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from hyperform.geometry import Space
+from hyperform.nn.output import logmap0
 from hyperform.ops.edges import prepare, weights_of
 from hyperform.ops.hops import Hop
 
@@ -62,4 +63,4 @@ class Encoder(Stack):
 
     def read(self, points: Tensor) -> Tensor:
         """The output layer on any points of `self.space`, such as pooled ones."""
-        return self.space.logmap0(points) if self.output is None else self.output(points)
+        return logmap0(self.space, points) if self.output is None else self.output(points)

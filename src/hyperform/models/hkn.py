@@ -6,13 +6,14 @@ from torch import Tensor, nn
 from torch_geometric.nn import BatchNorm
 
 from hyperform.errors import check_choice
-from hyperform.geometry import Space, hyperboloid
+from hyperform.geometry import Space
 from hyperform.geometry.precision import result_type, widen
 from hyperform.geometry.spaces import as_space
 from hyperform.models.encoder import Encoder
 from hyperform.models.inputs import FeatureLayer
 from hyperform.nn import HKBlock, TangentOutput
 from hyperform.nn.activation import Activation, Tau
+from hyperform.ops import nodes
 from hyperform.ops.hops import Hop
 
 _INPUT_NORM = 2.0
@@ -74,8 +75,10 @@ class HKN(Encoder):
 
     def enter(self, x: Tensor) -> Tensor:
         hidden = self.input(x)
-        lifted = hyperboloid.bound(widen(hidden) * self.space.c.sqrt(), _INPUT_NORM)
-        return self.space.lower(lifted, result_type(hidden))
+        scaled = hidden if self.space._is_lifted(hidden) else widen(hidden) * self.space.c.sqrt()
+        return self.space.lower(
+            nodes.bound(scaled, scaled.new_full((len(scaled), 1), _INPUT_NORM)), result_type(hidden)
+        )
 
     def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
         return self.blocks[layer](x, hop.edges, hop.edge_attr, hop.edge_weight, _cut=hop.cut)

@@ -7,14 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from hyperform.errors import check_choice
-from hyperform.geometry.precision import widen
 from hyperform.geometry.spaces import Space
 from hyperform.nn.activation import Activation, Tau
 from hyperform.nn.hkconv import HKConv, Points
-from hyperform.ops import nodes
-from hyperform.ops.edges import Edges
+from hyperform.ops import centroids, nodes
 from hyperform.ops.hops import Cut
-from hyperform.ops.neighbours import neighbour_sum
 
 # The convolution's input stays under this norm (radius 2.8), where the fused kernel is exact in float32.
 _INPUT_NORM = 8.0
@@ -88,49 +85,23 @@ class HKBlock(nn.Module):
         _cut: Cut | None = None,
     ) -> Tensor:
         source, target, dtype = self.conv._lift(x)
-        seen = self._seen(source)
-        if _cut is None:
-            centres = seen if target is source else self._seen(target)
-        else:
-            target, centres = source[: _cut.targets], seen[: _cut.targets]
+        apart = None if target is source else target
+        target = target if _cut is None else source[: _cut.targets]
         graph = self.conv._arrange(edge_index, edge_attr, edge_weight, (source.size(0), target.size(0)))
-        update = self.conv._convolve(seen, centres, graph, dtype)
-        share = 1.0 if self.share_logit is None else self.share_logit.sigmoid()
-        mix = gcn_centroid if self.base == "centroid" else _gcn_sum
-        base = mix(source, target, graph.edges, graph.weight, share, _cut) if self.initial_share else target
-        return self.conv.space.lower(nodes.carry(base, update, widen(self.step).expand(len(base), 1)), dtype)
+        update = self.conv._convolve(self._seen(source), None if apart is None else self._seen(apart), graph, dtype)
+        base = target
+        if self.initial_share:
+            share = 1.0 if self.share_logit is None else self.share_logit.sigmoid()
+            around = centroids.as_in_gcn(source, graph.edges, graph.weight, _cut)
+            if self.base == "sum":
+                base = centroids.weighted_sum(source, target, around, share)
+            else:
+                base = centroids.centroid(source, apart, around, share)
+        step = self.step.to(base.dtype).expand(len(base), 1)
+        return self.conv.space.lower(nodes.carry(base, update.to(base.dtype), step), dtype)
 
     def _seen(self, x: Tensor) -> Tensor:
         return nodes.bound(self.tau(x), x.new_full((len(x), 1), _INPUT_NORM))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.channels}, kernel_size={self.conv.kernel_size})"
-
-
-def gcn_centroid(
-    source: Tensor, target: Tensor, edges: Edges, edge_weight: Tensor | None, share: Tensor | float, cut: Cut | None
-) -> Tensor:
-    """On the hyperboloid: the centroid of each target, and with this share of its neighbourhood."""
-    return nodes.blend(target, *_gcn_terms(source, edges, edge_weight, share, cut))
-
-
-def _gcn_sum(source: Tensor, target: Tensor, *graph: Any) -> Tensor:
-    around, own_weight, weight = _gcn_terms(source, *graph)
-    return own_weight * target + weight * around[:, 1:]
-
-
-def _gcn_terms(
-    source: Tensor, edges: Edges, edge_weight: Tensor | None, share: Tensor | float, cut: Cut | None
-) -> tuple[Tensor, Tensor, Tensor]:
-    """For each target: a sum of its neighbours' [t; x], its own weight, and the weight of that sum."""
-    (j, i), (sources, targets) = edges.index, edges.size
-    weight = source.new_ones(j.size(0)) if edge_weight is None else widen(edge_weight)
-    if cut is None:
-        in_degree = source.new_ones(targets).index_add(0, i, weight)
-        out_degree = source.new_ones(sources).index_add(0, j, weight)
-    else:
-        in_degree, out_degree = 1 + widen(cut.incoming[:targets]), 1 + widen(cut.outgoing)
-        weight = weight * cut.scale[i]
-    # A weight of 1 / sqrt(out_degree_j in_degree_i) on each edge, and 1 / in_degree_i on the self loop.
-    around = neighbour_sum(nodes.weigh(source, out_degree.rsqrt().unsqueeze(1)), weight, j, i, targets)
-    return around, (1 - share + share / in_degree).unsqueeze(1), (share * in_degree.rsqrt()).unsqueeze(1)

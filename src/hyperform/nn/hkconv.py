@@ -12,7 +12,7 @@ from hyperform.geometry.precision import result_type, widen
 from hyperform.geometry.spaces import Space, as_space
 from hyperform.nn.activation import Activation, Tau
 from hyperform.nn.maps import LinearMaps
-from hyperform.ops import dispatch
+from hyperform.ops import dispatch, eager
 from hyperform.ops.edges import Adjacency, Edges, Weighted, prepare, weights_of
 from hyperform.ops.filter import Filter
 
@@ -124,7 +124,7 @@ class HKConv(MessagePassing):
     ) -> Tensor:
         source, target, dtype = self._lift(x)
         graph = self._arrange(edge_index, edge_attr, edge_weight, (source.size(0), target.size(0)))
-        return self.space.lower(self._convolve(source, target, graph, dtype), dtype)
+        return self.space.lower(self._convolve(source, None if target is source else target, graph, dtype), dtype)
 
     def _lift(self, x: Points) -> tuple[Tensor, Tensor, torch.dtype]:
         """Sources and targets on the hyperboloid, as one tensor where they are one, and the result's type."""
@@ -133,8 +133,10 @@ class HKConv(MessagePassing):
             if points is None or points.dim() != 2 or points.size(1) != self.in_channels:
                 found = None if points is None else list(points.shape)
                 raise ValueError(f"{self} needs [N, {self.in_channels}] source and target points, not {found}.")
-        lifted = self.space.lift(source)
-        return lifted, lifted if target is source else self.space.lift(target), result_type(source, target)
+        if target is not source:
+            return self.space.lift(source), self.space.lift(target), result_type(source, target)
+        lifted = self.space.lift(source) if self.backend == "reference" else self.space._lift_for_kernels(source)
+        return lifted, lifted, result_type(source)
 
     def _arrange(
         self, adjacency: Adjacency, edge_attr: Tensor | None, edge_weight: Tensor | None, size: tuple[int, int]
@@ -172,8 +174,20 @@ class HKConv(MessagePassing):
             message_map=self.message_map() if self.message_map else None,
         )
 
-    def _convolve(self, source: Tensor, target: Tensor, graph: Weighted, accuracy: torch.dtype) -> Tensor:
-        """The layer on the hyperboloid."""
+    @property
+    def _is_usual(self) -> bool:
+        """Whether the layer is one that `eager.hkconv` serves."""
+        plain = self.maps.log_scale is not None and (self.correlation, self.aggr) == ("self", "mean")
+        return plain and self.backend != "reference" and not (self.tau.active or self.kernel_points.requires_grad)
+
+    def _convolve(self, source: Tensor, target: Tensor | None, graph: Weighted, accuracy: torch.dtype) -> Tensor:
+        """The layer on the hyperboloid. Without `target`, the targets are the first sources."""
+        if target is None and source.is_cpu and not torch.compiler.is_compiling() and self._is_usual:
+            parameters = [self.maps.weight, self.maps.bias, self.maps.log_scale, self.maps.edge_weight]
+            return eager.hkconv(parameters, self.kernel_points, source, graph, self.relative, accuracy)
+        source, targets = widen(source), graph.edges.size[1]
+        if target is None:
+            target = source if targets == len(source) else source[:targets]
         out = dispatch.hkconv(self._filter(), source, target, graph, self.backend, accuracy)
         if self.update_map is None:
             return out

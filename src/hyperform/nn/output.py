@@ -8,6 +8,12 @@ from torch import Tensor, nn
 from hyperform.geometry import hyperboloid
 from hyperform.geometry.precision import result_type, widen
 from hyperform.geometry.spaces import Space, as_space
+from hyperform.ops import nodes
+
+
+def logmap0(space: Space, x: Tensor) -> Tensor:
+    """`space.logmap0(x)`, by a kernel where there is one."""
+    return nodes.logmap0(x) if space._is_lifted(x) else space.logmap0(x)
 
 
 class TangentOutput(nn.Module):
@@ -28,7 +34,7 @@ class TangentOutput(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """`[..., in_channels]` -> `[..., out_channels]`."""
-        return self.lin(self.space.logmap0(x))
+        return self.lin(logmap0(self.space, x))
 
 
 class DistanceOutput(nn.Module):

@@ -1,7 +1,8 @@
 """Edges as the kernels take them: checked, and in an order that is kind to the cache."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -10,7 +11,11 @@ from torch_geometric import EdgeIndex
 
 from hyperform.ops.cpu.grouping import group_by_target
 
+Found = TypeVar("Found")
+
 _MOST = 2**31 - 1
+# A plain edge list is remembered up to this many edges, with a copy that shows whether it has changed since.
+_COPIED = 2**22
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,16 @@ class Edges:
     order: Tensor  # [E] int32: where each edge stood in the caller's list
     largest_degree: Tensor  # [] on the CPU
     size: tuple[int, int]  # how many sources and targets there are
+    _found: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    def once(self, name: str, find: Callable[[], Found]) -> Found:
+        """Something that follows from the edges alone, and so serves every layer and epoch."""
+        if torch.compiler.is_compiling():
+            return find()
+        if name not in self._found:
+            with torch.inference_mode(False):
+                self._found[name] = find()
+        return self._found[name]
 
     def arrange(self, values: Tensor | None, name: str) -> Tensor | None:
         """Values for each edge, from the caller's order into ours."""
@@ -41,7 +56,7 @@ class Weighted(NamedTuple):
 
 Adjacency = Tensor | Edges
 
-# Sparse matrices and PyG's EdgeIndex are made once and passed often, so their grouping lives as they do.
+# A graph is made once and passed often, so its grouping lives as it does.
 _remembered = WeakIdKeyDictionary()
 
 
@@ -51,13 +66,18 @@ def prepare(adjacency: Adjacency, size: tuple[int, int]) -> Edges:
         if adjacency.size != size:
             raise ValueError(f"The cached edges are for {adjacency.size} sources and targets, not {size}.")
         return adjacency
-    lasting = adjacency.layout != torch.strided or isinstance(adjacency, EdgeIndex)
-    if not lasting or torch.compiler.is_compiling() or torch.is_inference_mode_enabled():
+    if torch.compiler.is_compiling() or torch.is_inference_mode_enabled():
+        return _grouped(adjacency, size)
+    plain = adjacency.layout == torch.strided and not isinstance(adjacency, EdgeIndex)
+    if plain and (not adjacency.is_cpu or adjacency.numel() > 2 * _COPIED):
         return _grouped(adjacency, size)
     stamp = (None if adjacency.is_inference() else adjacency._version, size)
-    if _remembered.get(adjacency, (None,))[0] != stamp:
-        _remembered[adjacency] = stamp, _grouped(adjacency, size)
-    return _remembered[adjacency][1]
+    known, copy, edges = _remembered.get(adjacency, (None, None, None))
+    # A change through NumPy, or through `.data`, leaves the version as it was.
+    if known != stamp or (plain and not torch.equal(copy, adjacency)):
+        edges = _grouped(adjacency, size)
+        _remembered[adjacency] = stamp, adjacency.clone() if plain else None, edges
+    return edges
 
 
 def _grouped(adjacency: Tensor, size: tuple[int, int]) -> Edges:

@@ -101,16 +101,37 @@ def lay_out(layer: Filter, with_edge_attr: bool) -> tuple[Tensor, Tensor, Tensor
 def _product(left: Tensor, right: Tensor) -> Tensor:
     """A matrix product in the type of `left`, whatever autocast and TF32 are set to."""
     backend = torch.backends.cuda if left.is_cuda else torch.backends.mkldnn
-    exact = backend.matmul.fp32_precision in ("none", "ieee")
-    dtype = left.dtype if exact else torch.float64
-    out = torch.from_numpy(memory.empty(dtype, len(left), right.size(1))) if left.is_cpu else None
-    with torch.autocast(left.device.type, enabled=False):
-        return torch.mm(left.to(dtype), right.to(dtype), out=out).to(left.dtype)
+    dtype = left.dtype if backend.matmul.fp32_precision in ("none", "ieee") else torch.float64
+    shape = left.size(0), right.size(1)
+    # Autocast leaves alone a product that is given its `out`.
+    out = torch.from_numpy(memory.empty(dtype, *shape)) if left.is_cpu else left.new_empty(shape, dtype=dtype)
+    return torch.mm(left.to(dtype), right.to(dtype), out=out).to(left.dtype)
 
 
-def _project(problem: Problem, precise: bool) -> tuple[Tensor, Tensor]:
+def project(problem: Problem, precise: bool) -> tuple[Tensor, Tensor]:
     x = problem.x.detach().to(torch.float64 if precise else torch.float32)
     return x, _product(x, problem.projection.detach().T)
+
+
+def solve(problem: Problem, largest_degree: Any, precise: bool, **options: Any) -> tuple[Tensor, Tensor, bool, Any]:
+    """The output, two numbers for each target, whether it took float64, and the result of `project`."""
+    far = len(problem.x) and float(torch.linalg.vector_norm(problem.x.detach(), dim=1).max()) > FLOAT32_NORM
+    precise = bool(precise or far or largest_degree > FLOAT32_DEGREE)
+    projection = project(problem, precise)
+    out, saved, latest = _passes(problem.x).forward(problem, *projection, **options)
+    if not precise and latest > FLOAT32_TIME:
+        return solve(problem, largest_degree, True, **options)
+    return out, saved, precise, projection
+
+
+def differentiate(problem: Problem, projection: tuple[Tensor, Tensor], *known: Any, **options: Any) -> list[Tensor]:
+    """The gradients in the problem's fields. `known` are the last arguments of the device's `backward`."""
+    gradients = _passes(problem.x).backward(problem, *projection, *known, **options)
+    d_projected = gradients[3]
+    if known[-1][0]:
+        gradients[0] = _product(d_projected, problem.projection.detach()).add_(gradients[0])
+    gradients[3] = _product(d_projected.T, projection[0])
+    return gradients
 
 
 _PROBLEM = (
@@ -127,12 +148,7 @@ _PROBLEM = (
 def _forward(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
     """The output, two numbers for each target, and whether it took float64."""
     problem, (largest_degree, precise) = Problem(*arguments[:-2]), arguments[-2:]
-    far = len(problem.x) and float(torch.linalg.vector_norm(problem.x.detach(), dim=1).max()) > FLOAT32_NORM
-    precise = bool(precise or far or largest_degree > FLOAT32_DEGREE)
-    out, saved, latest = _passes(problem.x).forward(problem, *_project(problem, precise))
-    if not precise and latest > FLOAT32_TIME:
-        precise = True
-        out, saved, _ = _passes(problem.x).forward(problem, *_project(problem, precise))
+    out, saved, precise, _ = solve(problem, largest_degree, precise)
     return out, saved, torch.tensor(precise, device="cpu")
 
 
@@ -152,12 +168,7 @@ def _(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
 def _backward(*arguments: Any) -> list[Tensor]:
     """The gradients that are wanted, in the order of the problem's fields."""
     problem, (d_out, out, saved, precise, wanted) = Problem(*arguments[:-5]), arguments[-5:]
-    x, projected = _project(problem, bool(precise))
-    gradients = _passes(x).backward(problem, x, projected, d_out, out, saved, wanted)
-    d_projected = gradients[3]
-    if wanted[0]:
-        gradients[0] = _product(d_projected, problem.projection.detach()).add_(gradients[0])
-    gradients[3] = _product(d_projected.T, x)
+    gradients = differentiate(problem, project(problem, bool(precise)), d_out, out, saved, wanted)
     return [
         d.to(like.dtype).contiguous()
         for d, like in zip(_chosen(gradients, wanted), _chosen(problem, wanted), strict=True)

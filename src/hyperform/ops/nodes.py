@@ -1,4 +1,4 @@
-"""What `HKBlock` and `LorentzLinear` do to each point: a formula, and on the CPU one pass over each row in its place.
+"""What the layers do to each point: a formula, and on the CPU one pass over each row in its place.
 
 The formulas serve other devices, higher derivatives and `torch.compile`, which fuses them itself.
 """
@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -58,7 +59,7 @@ class _Rows(torch.autograd.Function):
 
 def _run(kernel: Any, *matrices: Tensor) -> None:
     rows = matrices[0].shape[:-1].numel()
-    arrays = [matrix.detach().contiguous().numpy().reshape(rows, matrix.size(-1)) for matrix in matrices]
+    arrays = [np.ascontiguousarray(matrix.numpy(force=True)).reshape(rows, matrix.size(-1)) for matrix in matrices]
     threads.run(
         lambda _, *share: kernel(*arrays, *share), rows, threads.count_for(matrices[0].numel() // _LIKE_AN_EDGE, 0)
     )
@@ -70,10 +71,9 @@ def bound(x: Tensor, limit: Tensor) -> Tensor:
     return hyperboloid.bound(x, limit)
 
 
-@_fused(cpu.weigh, cpu.through_weigh, lambda x, _: x + 1)
-def weigh(x: Tensor, weight: Tensor) -> Tensor:
-    """weight [t; x]: a term of a centroid."""
-    return weight * hyperboloid.ambient(x)
+@_fused(cpu.logmap0, cpu.through_logmap0)
+def logmap0(x: Tensor) -> Tensor:
+    return hyperboloid.logmap0(x)
 
 
 @_fused(cpu.ambient, cpu.through_ambient, lambda x: x + 1)
@@ -98,13 +98,6 @@ def gated(y: Tensor, scale: Tensor, added: Tensor) -> Tensor:
     vector = (y[..., :-heads] + added if added.size(-1) else y[..., :-heads]).unflatten(-1, (heads, -1))
     size = (scale * y[..., -heads:].sigmoid()).unsqueeze(-1)
     return (vector * (size * hyperboloid.dot(vector, vector).clamp_min(NO_DIRECTION).rsqrt())).flatten(-2)
-
-
-@_fused(cpu.blend, cpu.through_blend)
-def blend(x: Tensor, terms: Tensor, own_weight: Tensor, weight: Tensor) -> Tensor:
-    """The centroid of `x`, and of a sum of `weigh`'s terms."""
-    total = own_weight * hyperboloid.ambient(x) + weight * terms
-    return hyperboloid.normalize(total[:, 1:], total[:, :1], own_weight)
 
 
 @_fused(cpu.carry, cpu.through_carry)

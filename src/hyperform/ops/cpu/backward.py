@@ -16,13 +16,13 @@ from hyperform.ops.cpu.messages import (
     Offsets,
     Tile,
     Weights,
+    coming,
     correlate,
-    prefetch_ends,
     project,
     relate,
 )
-from hyperform.ops.cpu.simd import LANES, add_to, full_like, if_less, load, store, total, with_lane
-from hyperform.ops.cpu.tiles import add_products, add_rows, clear, dots, dots_with_row, set_column
+from hyperform.ops.cpu.simd import LANES, add_to, full_like, if_less, load, prefetch, square_like, store, totals
+from hyperform.ops.cpu.tiles import add_products, add_rows, clear, dots, dots_with_row, store_rows
 from hyperform.ops.linear import NO_DIRECTION
 
 
@@ -54,8 +54,8 @@ def unmerge(d_out: np.ndarray, out: np.ndarray, saved: np.ndarray, upstream: Ups
     for target in range(start, stop):
         along, square, inverse_norm = 0.0, 1.0, saved[target, 0]
         for c in range(out.shape[1]):
-            along += d_out[target, c] * out[target, c]
-            square += out[target, c] * out[target, c]
+            along += np.float64(d_out[target, c]) * out[target, c]
+            square += np.float64(out[target, c]) * out[target, c]
         for c in range(out.shape[1]):
             upstream.sums[target, c] = (d_out[target, c] + along * out[target, c]) * inverse_norm
         upstream.sums[target, out.shape[1] :] = 0
@@ -69,14 +69,14 @@ def _through_sum(
 ) -> tuple[Pack, Pack]:
     """From the targets' sums to `d.mixed`. Returns the gradients in its time and in the edges' weights."""
     width, zero = tile.mixed.shape[1], full_like(tile.y, 0)
-    along, d_sum_time, peak = zero, zero, zero
+    parts, numbers = square_like(tile.y), square_like(tile.y)
     for lane in range(LANES):
-        target, products = tile.ends[1, lane] - graph.first_target, zero
+        target, products = tile.ends[2, lane], zero
         for c in range(0, width, LANES):
             products += load(upstream.sums, target, c) * load(tile.mixed, lane, c)
-        along = with_lane(along, lane, total(products))
-        d_sum_time = with_lane(d_sum_time, lane, upstream.scalars[target, 0])
-        peak = with_lane(peak, lane, upstream.scalars[target, 1])
+        store(parts, lane, 0, products)
+        numbers[0, lane], numbers[1, lane] = upstream.scalars[target, 0], upstream.scalars[target, 1]
+    along, d_sum_time, peak = totals(parts), load(numbers, 0, 0), load(numbers, 1, 0)
 
     norm, time = messages.norm, messages.norm * messages.time
     softmax = exp(messages.score - peak) if weights.attention.size else zero + 1
@@ -85,12 +85,12 @@ def _through_sum(
     d_time = weight * d_sum_time + d_score * messages.aligned * messages.ratio_slope
     # Normalising removes the part of the gradient that would only stretch [time; message].
     radial = d_score * (1 + messages.aligned * (messages.ratio + messages.ratio_slope * time))
-    direct, correction = weight * norm, radial * norm * norm
+    factors = square_like(tile.y)
+    store_rows(factors, weight * norm, radial * norm * norm, zero)
     for lane in range(LANES):
-        target = tile.ends[1, lane] - graph.first_target
+        target, direct, correction = tile.ends[2, lane], factors[0, lane], factors[1, lane]
         for c in range(0, width, LANES):
-            pushed = direct[lane] * load(upstream.sums, target, c)
-            store(d.mixed, lane, c, pushed + correction[lane] * load(tile.mixed, lane, c))
+            store(d.mixed, lane, c, direct * load(upstream.sums, target, c) + correction * load(tile.mixed, lane, c))
     if weights.attention.size:
         store(d.lanes, 0, 0, d_score * messages.ratio * norm)
         add_rows(d.mixed, d.lanes, weights.attention, 0)
@@ -125,13 +125,12 @@ def _through_tangent(
 def _through_correlation(
     graph: Graph, weights: Weights, tile: Tile, offsets: Offsets, messages: Messages, d_time: Pack, d: Gradients
 ) -> Pack:
-    """Overwrite `tile.y` with its gradient, and for Eq. 9 `tile.product` too. Returns the gradient in h."""
+    """Overwrite `tile.y` with its gradient, and its gates, products and squares too. Returns the gradient in h."""
     (count, width), zero = weights.shift.shape, full_like(tile.y, 0)
     d_h = zero
     if weights.tangent:
         add_products(d.shift, tile.weight, d.mixed)
     for k in range(count):
-        prefetch_ends(graph, d.x, d.projected, offsets.start + LANES, k, count)
         square, gate, product = load(tile.square, k, 0), load(tile.gate, k, 0), load(tile.product, k, 0)
         scale, excess, weight = load(tile.scale, k, 0), load(tile.excess, k, 0), load(tile.weight, k, 0)
         d_share = dots(d.mixed, 0, tile.y, k * width, width)
@@ -142,7 +141,6 @@ def _through_correlation(
         d_scale, d_excess = d_share * weight, d_time * weight
         if weights.point:
             d_h += d_apart * weights.constants[0, k]
-            store(tile.product, k, 0, 0 - d_apart)
         else:
             d_scale -= d_apart * product
             d_excess += d_apart * weights.constants[0, k]
@@ -154,14 +152,21 @@ def _through_correlation(
         add_to(d.constants, k, 0, d_apart * (offsets.h if weights.point else excess))
         add_to(d.constants, count + k, 0, d_apart)
         add_to(d.constants, 2 * count + k, 0, d_size)
-
-        set_column(tile.y, count * width + k, d_gate)
-        set_column(tile.y, count * (width + 1) + k, zero if weights.point else 0 - d_apart * scale)
-        store(d.lanes, 0, 0, 2 * d_square)
+        store(tile.gate, k, 0, d_gate)
+        store(tile.product, k, 0, 0 - (d_apart if weights.point else d_apart * scale))
+        store(tile.square, k, 0, 2 * d_square)
+    for k in range(count):
         for lane in range(LANES):
+            share, own = tile.share[k, lane], tile.square[k, lane]
+            tile.y[lane, np.uint32(count * width + k)] = tile.gate[k, lane]
+            tile.y[lane, np.uint32(count * (width + 1) + k)] = 0 if weights.point else tile.product[k, lane]
             for c in range(0, width, LANES):
-                pushed = tile.share[k, lane] * load(d.mixed, lane, c)
-                store(tile.y, lane, k * width + c, pushed + d.lanes[0, lane] * load(tile.y, lane, k * width + c))
+                store(
+                    tile.y,
+                    lane,
+                    k * width + c,
+                    share * load(d.mixed, lane, c) + own * load(tile.y, lane, k * width + c),
+                )
     return d_h
 
 
@@ -172,12 +177,15 @@ def _through_projection(
     """From the gradient in `tile.y` to the table and the nodes' products. Returns those in h and delta."""
     (count, width), zero = weights.shift.shape, full_like(tile.y, 0)
     add_products(d.table, tile.factors, tile.y)
-    through_h, d_delta = zero, zero
+    through_h, through_delta = square_like(tile.y), square_like(tile.y)
+    numbers = square_like(tile.y)
+    store_rows(numbers, offsets.delta, offsets.stretch, offsets.stretch_slope)
     for lane in range(LANES):
-        j, i = tile.ends[0, lane], tile.ends[1, lane]
-        delta, stretch, stretch_slope = (offsets.delta[lane], offsets.stretch[lane], offsets.stretch_slope[lane])
+        j, i, later = tile.ends[0, lane], tile.ends[1, lane], coming(graph, offsets.start, lane)
+        delta, stretch, stretch_slope = numbers[0, lane], numbers[1, lane], numbers[2, lane]
         on_h, on_centre = zero, zero
         for c in range(0, tile.y.shape[1], LANES):
+            prefetch(d.projected, later, c)
             d_y, centre = load(tile.y, lane, c), load(graph.projected, i, c)
             if weights.tangent:
                 on_h += d_y * stretch_slope * (load(graph.projected, j, c) - centre - delta * centre)
@@ -187,27 +195,30 @@ def _through_projection(
             on_centre += d_seen * centre
             add_to(d.projected, j, c, d_seen)
             add_to(d.projected, i, c, (-1 - delta) * d_seen)
-        along = total(on_centre)
+        store(through_h, lane, 0, on_h)
+        store(through_delta, lane, 0, on_centre)
         for k in range(count if weights.point else 0):
             place, d_product = count * (width + 1) + k, tile.product[k, lane]
-            along += d_product * graph.projected[i, place]
+            through_delta[lane, 0] += d_product * graph.projected[i, place]
             d.projected[j, place] += d_product
             d.projected[i, place] -= (1 + delta) * d_product
-        through_h, d_delta = with_lane(through_h, lane, total(on_h)), with_lane(d_delta, lane, -along)
-    return d_h + through_h, d_delta
+    return d_h + totals(through_h), 0 - totals(through_delta)
 
 
 @helper
 def _through_relation(graph: Graph, tile: Tile, offsets: Offsets, d_h: Pack, d_delta: Pack, d: Gradients) -> None:
     """From h = t_i t_j - x_i . x_j - 1 and delta = (t_j - t_i + h) / (1 + t_i) to the two points."""
+    numbers = square_like(tile.y)
+    store_rows(numbers, d_h, d_delta, offsets.delta)
     for lane in range(LANES):
-        j, i = tile.ends[0, lane], tile.ends[1, lane]
-        d_numerator = d_delta[lane] * graph.time[i, 1]
-        d_cosh = d_h[lane] + d_numerator
+        j, i, later = tile.ends[0, lane], tile.ends[1, lane], coming(graph, offsets.start, lane)
+        d_numerator = numbers[1, lane] * graph.time[i, 1]
+        d_cosh = numbers[0, lane] + d_numerator
         d_later = d_numerator - d_cosh * (graph.time[j, 0] - graph.time[i, 0])
         on_source = d_later * graph.time[j, 2]
-        on_centre = -(d_later + d_numerator * offsets.delta[lane]) * graph.time[i, 2]
+        on_centre = -(d_later + d_numerator * numbers[2, lane]) * graph.time[i, 2]
         for c in range(0, graph.x.shape[1], LANES):
+            prefetch(d.x, later, c)
             source, centre = load(graph.x, j, c), load(graph.x, i, c)
             pull = d_cosh * (source - centre)
             add_to(d.x, j, c, on_source * source + pull)

@@ -7,8 +7,8 @@ import numpy as np
 from hyperform.ops.cpu.functions import exp
 from hyperform.ops.cpu.jit import helper, kernel
 from hyperform.ops.cpu.messages import Graph, Tile, Weights, correlate, project, relate
-from hyperform.ops.cpu.simd import LANES, add_to, full_like, if_less, load, store, total, widen, with_lane
-from hyperform.ops.cpu.tiles import clear
+from hyperform.ops.cpu.simd import LANES, add_to, full_like, if_less, load, square_like, store, total, widen, with_lane
+from hyperform.ops.cpu.tiles import clear, store_rows
 
 # Columns of a target's tally: the sums of its weights and of its weighted times, and its highest score.
 WEIGHT, TIME, PEAK = range(3)
@@ -57,20 +57,21 @@ def sum_messages(
         latest = if_less(time, latest, latest, if_less(time, math.inf, time, math.inf))
         if weights.attention.size:
             for lane in range(LANES):
-                target = tile.ends[1, lane] - graph.first_target
+                target = tile.ends[2, lane]
                 if messages.score[lane] > tally[target, PEAK]:
                     _raise_peak(sums, tally, target, messages.score[lane])
             peak = weight
             for lane in range(LANES):
-                peak = with_lane(peak, lane, tally[tile.ends[1, lane] - graph.first_target, PEAK])
+                peak = with_lane(peak, lane, tally[tile.ends[2, lane], PEAK])
             weight *= exp(messages.score - peak)
-        factor, time = weight * messages.norm, weight * time
+        numbers = square_like(tile.y)
+        store_rows(numbers, weight, weight * time, weight * messages.norm)
         for lane in range(LANES):
-            target = tile.ends[1, lane] - graph.first_target
-            tally[target, WEIGHT] += weight[lane]
-            tally[target, TIME] += time[lane]
+            target, factor = tile.ends[2, lane], numbers[2, lane]
+            tally[target, WEIGHT] += numbers[0, lane]
+            tally[target, TIME] += numbers[1, lane]
             for c in range(0, sums.shape[1], LANES):
-                add_to(sums, target, c, factor[lane] * load(tile.mixed, lane, c))
+                add_to(sums, target, c, factor * load(tile.mixed, lane, c))
     result = 1.0
     for lane in range(LANES):
         result = max(result, latest[lane])

@@ -8,7 +8,7 @@ from hyperform.ops.cpu.jit import kernel
 # Sources in a block: their rows stay in the last-level cache while the targets stream past.
 _BLOCK = 8192
 # A block is worth its pass over the targets when each has this many edges into it.
-_EDGES_A_PASS = 2
+_EDGES_A_PASS = 8
 
 
 def group_by_target(edge_index: np.ndarray, sources: int, targets: int) -> tuple[np.ndarray, np.ndarray, int]:

@@ -5,20 +5,32 @@ map of it is therefore the same combination of the nodes' own products, `Graph.p
 `hyperform.ops.fused` for the layout of the weights.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hyperform.ops.cpu.functions import Pack, arc, arc_ratio, sigmoid, sinhc
 from hyperform.ops.cpu.jit import helper
-from hyperform.ops.cpu.simd import LANES, full_like, if_less, load, prefetch, sqrt, store, total, with_lane
-from hyperform.ops.cpu.tiles import add_rows, column, dots, dots_with_row
+from hyperform.ops.cpu.simd import (
+    LANES,
+    full_like,
+    if_less,
+    load,
+    prefetch,
+    sqrt,
+    square_like,
+    store,
+    totals,
+    with_lane,
+)
+from hyperform.ops.cpu.tiles import add_rows, copy_column, dots, dots_with_row, store_rows
 from hyperform.ops.linear import NO_DIRECTION
 
 
 class Graph(NamedTuple):
     ends: np.ndarray  # [2, E]
     first_target: int  # the row of target 0 in the arrays of nodes
+    target_step: int  # 1, or 0 where all targets have that row
     edge_weight: np.ndarray  # [E], or empty
     edge_attr: np.ndarray  # [E, D]
     x: np.ndarray  # [N, m]
@@ -38,7 +50,7 @@ class Weights(NamedTuple):
 class Tile(NamedTuple):
     """One thread's scratch space."""
 
-    ends: np.ndarray  # [2, LANES]: the rows j and i of each edge
+    ends: np.ndarray  # [3, LANES]: the rows j and i of each edge, and its target
     factors: np.ndarray  # [2 + D, LANES]: what multiplies each row of the table
     y: np.ndarray  # [LANES, row]: the K vectors before their rescaling, the K gates, the K products
     mixed: np.ndarray  # [LANES, n]: the weighted sum of the K mapped points
@@ -77,48 +89,44 @@ class Messages(NamedTuple):
 
 
 @helper
-def _prefetch_row(array: np.ndarray, row: int) -> None:
-    for c in range(0, array.shape[1], 64 // array.itemsize):
-        prefetch(array, row, c)
+def _centre(graph: Graph, edge: int) -> Any:
+    """The row of an edge's target. Rows are unsigned, or Numba would test each index for counting from the end."""
+    return np.uint32(graph.first_target + graph.target_step * graph.ends[1, edge])
 
 
 @helper
-def prefetch_ends(graph: Graph, first: np.ndarray, second: np.ndarray, start: int, part: int, parts: int) -> None:
-    """Start to load two arrays' rows for a part of the tile at `start`.
-
-    The parts go between stretches of arithmetic. All at once, they would fill the queue of misses, and stall.
-    """
-    for edge in range(start + LANES * part // parts, min(start + LANES * (part + 1) // parts, graph.ends.shape[1])):
-        _prefetch_row(first, graph.ends[0, edge])
-        _prefetch_row(second, graph.ends[0, edge])
-        if edge == start or graph.ends[1, edge] != graph.ends[1, edge - 1]:
-            _prefetch_row(first, graph.ends[1, edge] + graph.first_target)
-            _prefetch_row(second, graph.ends[1, edge] + graph.first_target)
+def coming(graph: Graph, start: int, lane: int) -> int:
+    """The source of this lane in the next tile, whose rows are worth a prefetch. The targets' come in order."""
+    return graph.ends[0, np.uint32(min(start + LANES + lane, graph.ends.shape[1] - 1))]
 
 
 @helper
 def relate(graph: Graph, weights: Weights, tile: Tile, start: int, stop: int) -> Offsets:
     """Eq. 7. A last, partial tile repeats its last edge with no weight."""
     x = graph.x
-    h, delta, edge_weight = full_like(x, 0), full_like(x, 0), full_like(x, 0)
+    gaps, numbers = square_like(x), square_like(x)
     for lane in range(LANES):
-        edge = min(start + lane, stop - 1)
-        j, i = graph.ends[0, edge], graph.ends[1, edge] + graph.first_target
-        tile.ends[0, lane], tile.ends[1, lane] = j, i
+        edge = np.uint32(min(start + lane, stop - 1))
+        j, i = graph.ends[0, edge], _centre(graph, edge)
+        tile.ends[0, lane], tile.ends[1, lane], tile.ends[2, lane] = j, i, graph.ends[1, edge]
         # The two points' difference in the Poincare ball gives h without cancellation.
-        radial = (graph.time[j, 0] - graph.time[i, 0]) * graph.time[i, 1]
-        squares = full_like(x, 0)
+        numbers[0, lane] = (graph.time[j, 0] - graph.time[i, 0]) * graph.time[i, 1]
+        numbers[1, lane], numbers[2, lane] = graph.time[j, 1], graph.time[i, 0]
+        numbers[3, lane] = graph.edge_weight[edge] if graph.edge_weight.size else 1
+        squares, later = full_like(x, 0), coming(graph, start, lane)
+        prefetch(graph.time, later, 0)
         for c in range(0, x.shape[1], LANES):
+            prefetch(x, later, c)
             centre = load(x, i, c)
-            gap = load(x, j, c) - centre - radial * centre
+            gap = load(x, j, c) - centre - numbers[0, lane] * centre
             squares += gap * gap
-        reduced = 0.5 * total(squares) * graph.time[j, 1]
-        h = with_lane(h, lane, reduced * (1 + graph.time[i, 0]))
-        delta = with_lane(delta, lane, radial + reduced)
-        if start + lane < stop:
-            edge_weight = with_lane(edge_weight, lane, graph.edge_weight[edge] if graph.edge_weight.size else 1)
+        store(gaps, lane, 0, squares)
         for d in range(graph.edge_attr.shape[1]):
             tile.factors[2 + d, lane] = graph.edge_attr[edge, d]
+    for lane in range(stop - start, LANES):
+        numbers[3, lane] = 0
+    reduced = 0.5 * totals(gaps) * load(numbers, 1, 0)
+    h, delta, edge_weight = reduced * (1 + load(numbers, 2, 0)), load(numbers, 0, 0) + reduced, load(numbers, 3, 0)
     store(tile.factors, 0, 0, h)
     store(tile.factors, 1, 0, full_like(x, 1))
     stretch, slope = arc_ratio(h) if weights.tangent else (full_like(x, 1), full_like(x, 0))
@@ -138,10 +146,13 @@ def seen_product(graph: Graph, tile: Tile, offsets: Offsets, place: int) -> Pack
 @helper
 def project(graph: Graph, weights: Weights, tile: Tile, offsets: Offsets) -> None:
     """The linear part of Eq. 8, for all K at once."""
+    numbers = square_like(tile.y)
+    store_rows(numbers, offsets.h, offsets.delta, offsets.stretch)
     for lane in range(LANES):
-        j, i = tile.ends[0, lane], tile.ends[1, lane]
-        h, delta, stretch = offsets.h[lane], offsets.delta[lane], offsets.stretch[lane]
+        j, i, later = tile.ends[0, lane], tile.ends[1, lane], coming(graph, offsets.start, lane)
+        h, delta, stretch = numbers[0, lane], numbers[1, lane], numbers[2, lane]
         for c in range(0, tile.y.shape[1], LANES):
+            prefetch(graph.projected, later, c)
             centre = load(graph.projected, i, c)
             seen = load(graph.projected, j, c) - centre - delta * centre
             store(tile.y, lane, c, stretch * seen + (h * load(weights.table, 0, c) + load(weights.table, 1, c)))
@@ -168,27 +179,29 @@ def correlate(graph: Graph, weights: Weights, tile: Tile, offsets: Offsets) -> M
     """The rest of Eq. 8, then Eq. 9 or 10, and the attention score."""
     (count, width), zero = weights.shift.shape, full_like(tile.y, 0)
     distances = zero
+    # Short loops over k let the processor work on all K at once. One long loop would wait on each root and quotient.
     for k in range(count):
-        prefetch_ends(graph, graph.x, graph.projected, offsets.start + LANES, k, count)
-        square, gate = dots(tile.y, k * width, tile.y, k * width, width), column(tile.y, count * width + k)
+        copy_column(tile.y, count * width + k, tile.gate, k)
+        copy_column(tile.y, count * (width + 1) + k, tile.product, k)
+        store(tile.square, k, 0, dots(tile.y, k * width, tile.y, k * width, width))
+    for k in range(count):
+        square, gate = load(tile.square, k, 0), load(tile.gate, k, 0)
         if weights.tangent:
             scale, excess = rescale_tangent(square, gate, weights.constants[2, k])
         else:
             scale, excess = rescale_spatial(square, gate, weights.constants[2, k])
+        store(tile.scale, k, 0, scale)
+        store(tile.excess, k, 0, excess)
+    for k in range(count):
         if weights.point:
             product = seen_product(graph, tile, offsets, count * (width + 1) + k)
             apart = offsets.h * weights.constants[0, k] + weights.constants[1, k] - product
         else:
-            product = column(tile.y, count * (width + 1) + k)
-            apart = excess * weights.constants[0, k] + weights.constants[1, k] - scale * product
+            product = load(tile.scale, k, 0) * load(tile.product, k, 0)
+            apart = load(tile.excess, k, 0) * weights.constants[0, k] + weights.constants[1, k] - product
         # One kernel point has all the weight wherever it lies, so its distance would add only noise.
         distance, slope = arc(apart if count > 1 else zero)
         distances += distance
-        store(tile.square, k, 0, square)
-        store(tile.gate, k, 0, gate)
-        store(tile.product, k, 0, product)
-        store(tile.scale, k, 0, scale)
-        store(tile.excess, k, 0, excess)
         store(tile.weight, k, 0, distance)
         store(tile.slope, k, 0, slope)
 

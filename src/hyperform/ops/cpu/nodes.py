@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hyperform.ops.cpu.jit import helper, kernel
-from hyperform.ops.cpu.simd import LANES, full_like, load, store, total
+from hyperform.ops.cpu.simd import LANES, full_like, load, store, total, widen
 from hyperform.ops.linear import NO_DIRECTION
 
 Array = np.ndarray
@@ -24,46 +24,70 @@ def _dot_in(x: Array, y: Array, i: int, first: int, n: int, skip: int = 0) -> fl
 
 
 @helper
-def _dot(x: Array, y: Array, i: int, skip: int = 0) -> float:
-    """`x[i] . y[i, skip:]`."""
-    return _dot_in(x, y, i, 0, x.shape[1], skip)
+def _dot(x: Array, y: Array, i: int) -> float:
+    """`x[i] . y[i]`, in float64: the square of a far point is out of the range of float32."""
+    whole, products = x.shape[1] // LANES * LANES, widen(full_like(x, 0))
+    for c in range(0, whole, LANES):
+        products += widen(load(x, i, c)) * widen(load(y, i, c))
+    result = total(products)
+    for c in range(whole, x.shape[1]):
+        result += np.float64(x[i, c]) * y[i, c]
+    return result
+
+
+@helper
+def _combine(a: float, x: Array, b: float, y: Array, out: Array, i: int, first: int, n: int) -> None:
+    """`out[i] = a x[i] + b y[i]` in n columns from the `first`."""
+    whole = first + n // LANES * LANES
+    for c in range(first, whole, LANES):
+        store(out, i, c, a * load(x, i, c) + b * load(y, i, c))
+    for c in range(whole, first + n):
+        out[i, c] = a * x[i, c] + b * y[i, c]
+
+
+@helper
+def _mix(a: float, x: Array, b: float, y: Array, out: Array, i: int) -> None:
+    """`out[i] = a x[i] + b y[i]`."""
+    _combine(a, x, b, y, out, i, 0, out.shape[1])
 
 
 @kernel
 def bound(x: Array, limit: Array, out: Array, start: int, stop: int) -> None:
     for i in range(start, stop):
-        factor = 1 / math.sqrt(1 + _dot(x, x, i) / limit[i, 0] ** 2)
-        for c in range(x.shape[1]):
-            out[i, c] = factor * x[i, c]
+        _mix(1 / math.sqrt(1.0 + _dot(x, x, i) / limit[i, 0] ** 2), x, 0.0, x, out, i)
 
 
 @kernel
 def through_bound(x: Array, limit: Array, d_out: Array, d_x: Array, d_limit: Array, start: int, stop: int) -> None:
     for i in range(start, stop):
         square = _dot(x, x, i)
-        factor = 1 / math.sqrt(1 + square / limit[i, 0] ** 2)
+        factor = 1 / math.sqrt(1.0 + square / limit[i, 0] ** 2)
         shrink = _dot(x, d_out, i) * factor**3 / limit[i, 0] ** 2
         d_limit[i, 0] = shrink * square / limit[i, 0]
-        for c in range(x.shape[1]):
-            d_x[i, c] = factor * d_out[i, c] - shrink * x[i, c]
+        _mix(factor, d_out, -shrink, x, d_x, i)
+
+
+@helper
+def _asinhc(square: float) -> tuple[float, float]:
+    """asinh(r) / r and twice its derivative in r^2, from r^2."""
+    if square < 1e-4:
+        return 1 + square * (square * (3 / 40 - 5 / 112 * square) - 1 / 6), square * (0.3 - 15 / 56 * square) - 1 / 3
+    r, time = math.sqrt(square), math.sqrt(1 + square)
+    ratio = math.log1p(r + square / (1 + time)) / r
+    return ratio, (1 / time - ratio) / square
 
 
 @kernel
-def weigh(x: Array, weight: Array, out: Array, start: int, stop: int) -> None:
+def logmap0(x: Array, out: Array, start: int, stop: int) -> None:
     for i in range(start, stop):
-        w = weight[i, 0]
-        out[i, 0] = w * math.sqrt(1 + _dot(x, x, i))
-        for c in range(x.shape[1]):
-            out[i, 1 + c] = w * x[i, c]
+        _mix(_asinhc(_dot(x, x, i))[0], x, 0.0, x, out, i)
 
 
 @kernel
-def through_weigh(x: Array, weight: Array, d_out: Array, d_x: Array, d_weight: Array, start: int, stop: int) -> None:
+def through_logmap0(x: Array, d_out: Array, d_x: Array, start: int, stop: int) -> None:
     for i in range(start, stop):
-        w, time = weight[i, 0], math.sqrt(1 + _dot(x, x, i))
-        d_weight[i, 0], radial = d_out[i, 0] * time + _dot(x, d_out, i, 1), x.dtype.type(d_out[i, 0] / time)
-        for c in range(x.shape[1]):
-            d_x[i, c] = w * (d_out[i, 1 + c] + radial * x[i, c])
+        ratio, slope = _asinhc(_dot(x, x, i))
+        _mix(ratio, d_out, slope * _dot(x, d_out, i), x, d_x, i)
 
 
 @kernel
@@ -97,20 +121,12 @@ def through_centroid(sums: Array, d_out: Array, d_sums: Array, start: int, stop:
     for i in range(start, stop):
         square = sums[i, 0] ** 2 - _dot_in(sums, sums, i, 1, d_out.shape[1])
         inverse_norm = sums.dtype.type(1 / math.sqrt(max(square, 0.25)))
-        radial = sums.dtype.type(0.0 if square < 0.25 else _dot(d_out, sums, i, 1) * inverse_norm**3)
+        radial = sums.dtype.type(
+            0.0 if square < 0.25 else _dot_in(d_out, sums, i, 0, d_out.shape[1], 1) * inverse_norm**3
+        )
         d_sums[i, 0] = -radial * sums[i, 0]
         for c in range(d_out.shape[1]):
             d_sums[i, 1 + c] = inverse_norm * d_out[i, c] + radial * sums[i, 1 + c]
-
-
-@helper
-def _combine(a: float, x: Array, b: float, y: Array, out: Array, i: int, first: int, n: int) -> None:
-    """`out[i] = a x[i] + b y[i]` in n columns from the `first`."""
-    whole = first + n // LANES * LANES
-    for c in range(first, whole, LANES):
-        store(out, i, c, a * load(x, i, c) + b * load(y, i, c))
-    for c in range(whole, first + n):
-        out[i, c] = a * x[i, c] + b * y[i, c]
 
 
 @kernel
@@ -150,58 +166,6 @@ def through_gated(
 
 
 @helper
-def _summed(x: Array, terms: Array, own: float, other: float, sums: Array, i: int) -> tuple[float, float, float, bool]:
-    """Fill `sums[i]`. Returns x's time, the sum's, its inverse norm, and whether `normalize`'s floor acts."""
-    for c in range(x.shape[1]):
-        sums[i, c] = own * x[i, c] + other * terms[i, 1 + c]
-    time = math.sqrt(1 + _dot(x, x, i))
-    sum_time = own * time + other * terms[i, 0]
-    square = sum_time * sum_time - _dot(sums, sums, i)
-    floored = square < own * own / 4
-    return time, sum_time, 2 / own if floored else 1 / math.sqrt(square), floored
-
-
-@kernel
-def blend(x: Array, terms: Array, own_weight: Array, weight: Array, out: Array, start: int, stop: int) -> None:
-    for i in range(start, stop):
-        inverse_norm = _summed(x, terms, own_weight[i, 0], weight[i, 0], out, i)[2]
-        for c in range(x.shape[1]):
-            out[i, c] *= inverse_norm
-
-
-@kernel
-def through_blend(
-    x: Array,
-    terms: Array,
-    own_weight: Array,
-    weight: Array,
-    d_out: Array,
-    d_x: Array,
-    d_terms: Array,
-    d_own_weight: Array,
-    d_weight: Array,
-    start: int,
-    stop: int,
-) -> None:
-    for i in range(start, stop):
-        # The row of d_x holds first the sum, and then the gradient in the sum.
-        own, other = own_weight[i, 0], weight[i, 0]
-        time, sum_time, inverse_norm, floored = _summed(x, terms, own, other, d_x, i)
-        along = _dot(d_x, d_out, i) * inverse_norm
-        radial = 0.0 if floored else along * inverse_norm**2
-        for c in range(x.shape[1]):
-            d_x[i, c] = inverse_norm * d_out[i, c] + radial * d_x[i, c]
-        d_time = -radial * sum_time
-        d_own_weight[i, 0] = _dot(d_x, x, i) + d_time * time - (along / own if floored else 0.0)
-        d_weight[i, 0], d_terms[i, 0] = _dot(d_x, terms, i, 1) + d_time * terms[i, 0], other * d_time
-        on_x = own * d_time / time
-        for c in range(x.shape[1]):
-            d_terms[i, 1 + c] = other * d_x[i, c]
-        for c in range(x.shape[1]):
-            d_x[i, c] = own * d_x[i, c] + on_x * x[i, c]
-
-
-@helper
 def _boost(base: Array, update: Array, step: float, i: int) -> tuple[float, float, float]:
     """The two points' times, and their product over 1 + the base's time."""
     base_time = math.sqrt(1 + _dot(base, base, i))
@@ -214,8 +178,7 @@ def carry(base: Array, update: Array, step: Array, out: Array, start: int, stop:
     for i in range(start, stop):
         s = step[i, 0]
         _, time, overlap = _boost(base, update, s, i)
-        for c in range(base.shape[1]):
-            out[i, c] = s * update[i, c] + (time + overlap) * base[i, c]
+        _mix(np.float64(s), update, time + overlap, base, out, i)
 
 
 @kernel
@@ -235,10 +198,8 @@ def through_carry(
         base_time, time, overlap = _boost(base, update, s, i)
         crossed, on_update = d_factor / (1 + base_time), d_factor * s / time
         on_base = crossed * overlap / base_time
-        for c in range(base.shape[1]):
-            d_base[i, c] = (time + overlap) * d_out[i, c] + crossed * s * update[i, c] - on_base * base[i, c]
-        for c in range(base.shape[1]):
-            d_update[i, c] = d_out[i, c] + on_update * update[i, c] + crossed * base[i, c]
-        d_step[i, 0] = _dot(d_update, update, i)
-        for c in range(base.shape[1]):
-            d_update[i, c] *= s
+        _mix(crossed * s, update, -on_base, base, d_base, i)
+        _mix(time + overlap, d_out, 1.0, d_base, d_base, i)
+        _mix(on_update, update, crossed, base, d_update, i)
+        d_step[i, 0] = _dot(d_update, update, i) + _dot(d_out, update, i)
+        _mix(np.float64(s), d_out, np.float64(s), d_update, d_update, i)

@@ -178,6 +178,43 @@ def total(typing: Any, pack: Any) -> Any:
     return pack.dtype(pack), lower
 
 
+@intrinsic
+def square_like(typing: Any, like: Any) -> Any:
+    """A `[LANES, LANES]` array on the stack, in the type of another. It must not be returned."""
+    kind = types.Array(like.dtype, 2, "C")
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        number, size = context.get_value_type(like.dtype), like.dtype.bitwidth // 8
+        room = cgutils.alloca_once(builder, ir.VectorType(number, LANES), size=LANES)
+        shape, strides = ([cgutils.intp_t(n) for n in pair] for pair in ((LANES, LANES), (LANES * size, size)))
+        array = context.make_array(kind)(context, builder)
+        data = builder.bitcast(room, number.as_pointer())
+        context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
+        return array._getvalue()
+
+    return kind(like), lower
+
+
+@intrinsic
+def totals(typing: Any, square: Any) -> Any:
+    """The sum of each row of a `[LANES, LANES]` array, in a third of the steps that `total` would take."""
+    pack = PackType(square.dtype)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector, places = context.get_value_type(pack), ir.VectorType(_INT32, LANES)
+        first = builder.bitcast(context.make_array(square)(context, builder, values[0]).data, vector.as_pointer())
+        rows = [builder.load(builder.gep(first, [_INT32(row)]), align=4, typ=vector) for row in range(LANES)]
+        while half := len(rows) // 2:
+            # Fold two rows into one: a lane takes from the second if it has the bit `half`.
+            low = [lane & ~half | (LANES if lane & half else 0) for lane in range(LANES)]
+            masks = places(low), places([lane | half for lane in low])
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [builder.fadd(*(builder.shuffle_vector(*pair, mask) for mask in masks)) for pair in pairs]
+        return rows[0]
+
+    return pack(square), lower
+
+
 def _lanewise(name: str) -> Any:
     @intrinsic
     def function(typing: Any, pack: Any) -> Any:

@@ -7,53 +7,60 @@ import numpy as np
 
 from hyperform.ops.cpu.functions import Pack
 from hyperform.ops.cpu.jit import helper
-from hyperform.ops.cpu.simd import LANES, add_to, full_like, load, store, total, with_lane
+from hyperform.ops.cpu.simd import LANES, add_to, full_like, load, square_like, store, total, totals
 
 
 @helper
-def column(tile: np.ndarray, place: int) -> Pack:
-    """`tile[:, place]`."""
-    result = full_like(tile, 0)
-    for edge in range(LANES):
-        result = with_lane(result, edge, tile[edge, place])
-    return result
+def store_rows(rows: np.ndarray, first: Pack, second: Pack, third: Pack) -> None:
+    """Make packs the first rows of an array, from which a lane is quicker to read."""
+    store(rows, 0, 0, first)
+    store(rows, 1, 0, second)
+    store(rows, 2, 0, third)
 
 
 @helper
-def set_column(tile: np.ndarray, place: int, values: Pack) -> None:
+def copy_column(tile: np.ndarray, place: int, out: np.ndarray, row: int) -> None:
+    """`out[row] = tile[:, place]`."""
     for edge in range(LANES):
-        tile[edge, place] = values[edge]
+        out[row, edge] = tile[edge, np.uint32(place)]
 
 
 @helper
 def dots(left: np.ndarray, start: int, right: np.ndarray, right_start: int, width: int) -> Pack:
     """The product of `width` columns of two tiles, edge by edge."""
-    result = full_like(left, 0)
+    parts = square_like(left)
     for edge in range(LANES):
         products = full_like(left, 0)
         for c in range(0, width, LANES):
             products += load(left, edge, start + c) * load(right, edge, right_start + c)
-        result = with_lane(result, edge, total(products))
-    return result
+        store(parts, edge, 0, products)
+    return totals(parts)
 
 
 @helper
 def dots_with_row(tile: np.ndarray, table: np.ndarray, row: int) -> Pack:
     """`tile @ table[row]`."""
-    result = full_like(tile, 0)
+    parts = square_like(tile)
     for edge in range(LANES):
         products = full_like(tile, 0)
         for c in range(0, table.shape[1], LANES):
             products += load(tile, edge, c) * load(table, row, c)
-        result = with_lane(result, edge, total(products))
-    return result
+        store(parts, edge, 0, products)
+    return totals(parts)
+
+
+@helper
+def _columns(table: np.ndarray, factors: np.ndarray, row: int) -> int:
+    """How many of a row's columns count: none if its factors are all 0, as those of a rare kind of bond are."""
+    pack = load(factors, row, 0)
+    return table.shape[1] if total(pack * pack) != 0 else 0
 
 
 @helper
 def add_rows(tile: np.ndarray, factors: np.ndarray, table: np.ndarray, first: int) -> None:
     """`tile += factors[first:].T @ table[first:]`."""
     for row in range(first, table.shape[0]):
-        for c in range(0, table.shape[1], LANES):
+        for c in range(0, _columns(table, factors, row), LANES):
             entry = load(table, row, c)
             for edge in range(LANES):
                 add_to(tile, edge, c, factors[row, edge] * entry)
@@ -63,7 +70,7 @@ def add_rows(tile: np.ndarray, factors: np.ndarray, table: np.ndarray, first: in
 def add_products(table: np.ndarray, factors: np.ndarray, tile: np.ndarray) -> None:
     """`table += factors @ tile`."""
     for row in range(table.shape[0]):
-        for c in range(0, table.shape[1], LANES):
+        for c in range(0, _columns(table, factors, row), LANES):
             even, odd = full_like(tile, 0), full_like(tile, 0)
             for edge in range(0, LANES, 2):
                 even += factors[row, edge] * load(tile, edge, c)
