@@ -6,12 +6,13 @@ import pytest
 import torch
 from hypothesis import settings
 
-from hyperform.api import Run
+from hyperform import api
 from hyperform.cli import main
-from tests.helpers import REPORT
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
+
+REPORT = api.Run.report
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
@@ -39,13 +40,13 @@ def _isolated(monkeypatch, tmp_path):
 def _reports_are_not_drawn():
     """A report costs more than a small fit, so only the tests that use `reports` draw one."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Run, "report", lambda run, out=None: None)
+        patch.setattr(api.Run, "report", lambda run, out=None: None)
         yield
 
 
 @pytest.fixture
 def reports(monkeypatch):
-    monkeypatch.setattr(Run, "report", REPORT)
+    monkeypatch.setattr(api.Run, "report", REPORT)
 
 
 @pytest.fixture

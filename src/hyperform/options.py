@@ -72,14 +72,19 @@ _CONVOLUTION = {
     "curvature": Option(float, "The space has the curvature minus this number.", above=0),
     "learn_curvature": switch("Learn the curvature in training."),
     "base": choice("centroid sum", "How hkn joins a node with its neighbours. Only the sum reflects their number."),
-    "placement": choice("edge node", "Where skn, lkn and bkn apply activation: edge is as published, node is faster."),
+    "placement": choice(
+        "edge node",
+        "Where skn, lkn, bkn and bkn-iso apply activation and dropout: edge is as published, node is faster.",
+    ),
 }
 _READOUT = {
     "virtual_node": switch("Give each graph one more node, which is joined to all the others."),
     "readout": choice(
         "forms centroid sum chords", "How a graph's points become one vector. chords are forms on straight edges."
     ),
-    "k": Option(list[str], "What forms integrate over: 0 nodes, 1 edges, 2 triangles.", choices=("0", "1", "2")),
+    "k": Option(
+        list[str], "What forms integrate over, such as 0,1: 0 nodes, 1 edges, 2 triangles.", choices=("0", "1", "2")
+    ),
     "forms": Option(int, "The number of forms for each k.", least=1),
     "form_kind": choice("shared separate low-rank", "How a form's components are computed from a point."),
     "rank": Option(int, "The number of terms in a low-rank form.", least=1),

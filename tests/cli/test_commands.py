@@ -122,12 +122,23 @@ def test_help_lists_each_option_once_under_the_heading_of_its_concern(command):
     assert len(listed) == len(set(listed)) >= 92
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["train", "--help"]])
-def test_help_imports_nothing_heavy(arguments):
+def imported_by(*arguments):
     done = subprocess.run([sys.executable, "-X", "importtime", "-m", "hyperform", *arguments], capture_output=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
     assert (done.returncode, "typer" in imported) == (0, True)
-    assert not imported & {"torch", "numpy", "pandas"}
+    return imported
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["train", "--help"]])
+def test_help_imports_nothing_heavy(arguments):
+    assert not imported_by(*arguments) & {"torch", "numpy", "pandas"}
+
+
+def test_inspect_and_predict_import_only_what_they_use(command):
+    assert not imported_by("inspect", *TABLES, "--target", "club") & {"torch", "numba", "matplotlib"}
+    assert command("train", *TABLES, "--target", "club", "--epochs", 1, "--out", "run")[0] == 0
+    imported = imported_by("predict", "run", *TABLES, "--out", "new.csv")
+    assert not imported & {"matplotlib", "lightning_fabric", "sklearn", "trimesh"}
 
 
 @pytest.mark.parametrize(

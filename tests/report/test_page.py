@@ -5,7 +5,8 @@ from playwright.sync_api import sync_playwright
 
 import hyperform
 from hyperform.api import Run
-from tests.helpers import REPORT, molecules, town
+from tests.conftest import REPORT
+from tests.helpers import molecules, town
 
 MARKUP = ["<script>alert(1)</script>", r"<b>$\frac$ & _é"]
 

@@ -14,6 +14,7 @@ import torch
 import hyperform
 from hyperform import InputError
 from hyperform.data.files.writing import whole_name
+from hyperform.runs import fitting
 from hyperform.training import checkpoints, loop
 from tests.helpers import molecules, town
 
@@ -87,6 +88,17 @@ def test_ctrl_c_leaves_a_model_and_resuming_changes_nothing(tmp_path, monkeypatc
     torch.manual_seed(5)
     hyperform.fit(out=tmp_path / "run", resume=True, **options)
     assert files(tmp_path / "run") == unbroken(case)[0]
+
+
+@pytest.mark.parametrize("epoch", [3, 7, 11, 14, 20])
+def test_a_race_that_is_stopped_ends_as_an_unbroken_one(tmp_path, monkeypatch, epoch):
+    monkeypatch.setattr(fitting, "_RACED_FROM", 1)
+    monkeypatch.setattr(fitting, "_LAST_HEAT", 4)
+    options = GRAPH | {"target": "club", "epochs": 7, "splits": 1, "ensemble": 2}
+    hyperform.fit(out=tmp_path / "whole", **options)
+    assert len(hyperform.load(stopped(monkeypatch, tmp_path / "run", options, epoch)).predict(**GRAPH)) == 60
+    hyperform.fit(out=tmp_path / "run", resume=True, **options)
+    assert files(tmp_path / "run") == files(tmp_path / "whole")
 
 
 def killed(out, write):
@@ -184,6 +196,14 @@ def test_a_checkpoint_folder_of_the_users_own_is_never_touched(tmp_path, name):
     with pytest.raises(InputError, match=r"is not overwritten|another program's"):
         hyperform.fit(out=unused, resume=True, **CASES["links"])
     assert [path.read_text() for path in theirs] == ["{}"] * 3
+
+
+def test_a_copy_of_the_run_in_its_checkpoint_folder_is_the_users(tmp_path):
+    run = hyperform.fit(out=tmp_path / "run", **CASES["links"])
+    run.save(tmp_path / "run" / "checkpoint")
+    before = files(tmp_path / "run" / "checkpoint")
+    hyperform.fit(out=tmp_path / "run", resume=True)
+    assert files(tmp_path / "run" / "checkpoint") == before
 
 
 def test_what_the_user_adds_to_our_checkpoint_outlives_it(tmp_path, monkeypatch):

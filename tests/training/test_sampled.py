@@ -87,7 +87,7 @@ def test_sampled_training_learns_and_repeats(options, floor):
 def test_train_chooses_by_memory_and_says_so(monkeypatch, caplog):
     caplog.set_level(logging.INFO, "hyperform")
     for room, said in ((1e10, "Graph: whole at each step, as the whole needs about"), (1e8, "Graph: sampled, 10 n")):
-        monkeypatch.setattr(memory, "room", lambda device, room=room: room)
+        monkeypatch.setattr(memory, "room", lambda *_, room=room: room)
         hyperform.fit(**TABLES | PLAIN, target="club", epochs=1)
         assert said in caplog.text
     assert hyperform.inspect(**TABLES, target="club", fanout=0)["fanout"] == 0
@@ -163,6 +163,6 @@ def test_tune_keeps_its_first_machines_choice_and_skips_what_cannot_fit(tmp_path
     monkeypatch.setattr(networks.NetworkRecipe, "starts", {})
     options = TABLES | {"target": "club", "model": "mlp", "epochs": 1, "share": 0, "bins": 0, "out": tmp_path}
     assert hyperform.tune(**options, trials=1)["fanout"] == 0
-    monkeypatch.setattr(memory, "room", lambda device: 1)
+    monkeypatch.setattr(memory, "room", lambda *_: 1)
     assert hyperform.tune(**options, trials=2)["fanout"] == 0
     assert "too large for the memory" in caplog.text

@@ -1,4 +1,4 @@
-"""The commands that start from data: `fit`, `inspect`, `compare` and `tune`."""
+"""The commands that train: `fit`, `compare` and `tune`."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -8,13 +8,12 @@ from typing import Any
 from hyperform.api.run import Run, load
 from hyperform.data.files.writing import write_table
 from hyperform.data.inputs import Inputs
-from hyperform.data.read import noted, with_notes
-from hyperform.diagnostics import inspection, memory
+from hyperform.data.read import noted
 from hyperform.errors import InputError
 from hyperform.options import parse
 from hyperform.runs import folder, unfinished, worker
 from hyperform.runs.fitting import train_splits
-from hyperform.runs.plan import Plan, describe, make_plan, read_for, task_for
+from hyperform.runs.plan import Plan, describe, make_plan, read_for
 from hyperform.schema import Values
 from hyperform.selection import comparison, tuning
 from hyperform.training import launching
@@ -104,27 +103,6 @@ def _reported(run: Run) -> Run:
     return run
 
 
-def inspect(data: Any = None, **options: Any) -> inspection.Findings:
-    """Say how `fit` would understand these arguments, what the graph is like, and which models to try.
-
-    Returns:
-        A dictionary that prints as text. Without a target, it speaks only of the columns and the graph.
-
-    >>> inspect("disease-tree")["delta"]["value"]
-    0.0
-    """
-    inputs, given = parse(options)
-    dataset = with_notes(read_for(data, inputs, given, needs_target=False))
-    if dataset.targets is None and not task_for(dataset, given).purpose.edges_are_targets:
-        return inspection.findings(dataset, {}, [])
-    plan = make_plan(dataset, given)
-    task, problem = plan.task, plan.problem
-    found = {name: plan.options.get(name) for name in ("task", "objective", "metric", "split", "model", "fanout")}
-    found |= {"parts": {part: len(items) for part, items in problem.splits[0]._asdict().items()}}
-    found |= task.findings(problem) | {"memory_gb": round(memory.needed(problem, plan.settings) / 1e9, 1)}
-    return inspection.findings(dataset, found, task.warnings(problem, plan.settings))
-
-
 def compare(
     data: Any = None,
     models: str | Sequence[str | Path] = (),
@@ -168,7 +146,7 @@ def tune(
 
     Args:
         data: As for `fit`.
-        out: The folder for the study and best.toml. A study that is there goes on.
+        out: The folder for the study and best.toml. A study that is there goes on, with the options that it began with.
         trials: How many trials the study should have in the end.
         verbose: As for `fit`.
         **options: As for `fit`. What is given is not searched.

@@ -166,11 +166,13 @@ class Run:
         own = {"treebanks": (treebank, val_treebank, test_treebank)}
         return self._command("probe", own | checked({"seed": seed}, known_options()), device, verbose)
 
-    def _command(self, name: str, own: Values, device: str, verbose: bool, *given: Any, **which: Any) -> Any:
-        """Have the run's task carry out a command: with its `own` arguments, on the `given` data and inputs."""
+    def _command(
+        self, name: str, own: Values, device: str, verbose: bool, data: Any = None, inputs: Any = (), **which: Any
+    ) -> Any:
+        """Have the run's task carry out a command with its `own` arguments. `which` chooses the predictors."""
         results, own = self._results, {key: value for key, value in own.items() if value is not None}
         if name not in (commands := results.task.commands):
-            raise InputError(f"{name} is for a run with --task {_tasks_with(name)}. Use {listing(commands)} on this.")
+            raise InputError(f"A run of the task {results.task.name} has no {name}. Use {listing(commands)}.")
         if others := [key for key in own if key not in commands[name]]:
             raise InputError(f"--{others[0]} is for a run with --task {_tasks_with(name, others[0])}.")
         numbers, place = self._numbers(**which), find_device(device)
@@ -178,7 +180,7 @@ class Run:
         for predictor in predictors:
             predictor.networks.to(place)
         with Progress(verbose) as progress:
-            query = Query(predictors, numbers, results.layout, results.files, place, progress, *given)
+            query = Query(predictors, numbers, results.layout, results.files, place, progress, data, dict(inputs))
             return getattr(results.task, name)(query, **own)
 
     def _numbers(self, run: int | None = None, ensemble: bool = False) -> list[int]:
@@ -199,10 +201,10 @@ class Run:
         return f"{scores['label']}: test {scores['metric']} {mean}{spread}"
 
 
-def _tasks_with(command: str, argument: str | None = None) -> str:
-    """Name the tasks that have a command, or this argument of it."""
+def _tasks_with(command: str, argument: str) -> str:
+    """Name the tasks that have this argument of a command."""
     offered = {name: find_task(name).commands.get(command) for name in TASKS}
-    return " or ".join(name for name, own in offered.items() if own is not None and argument in (None, *own))
+    return " or ".join(name for name, own in offered.items() if argument in (own or ()))
 
 
 def load(path: str | Path) -> Run:

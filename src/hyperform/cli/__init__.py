@@ -1,5 +1,6 @@
 """The command line. Commands import torch only when they run, so that help is instant."""
 
+import gc
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -40,6 +41,9 @@ def _root(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A user's mistake is one message and the status 2."""
+    if arguments is None:
+        # The process is ours. Each collection would look through the million objects that torch's import makes.
+        gc.set_threshold(100_000, 20, 100)
     try:
         app(arguments, prog_name="hyperform")
     except InputError as error:

@@ -1,18 +1,21 @@
 """Features as they were read, and the encoding that a split's training rows give them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from scipy import sparse
-from torch import Tensor
 
 from hyperform import limits
 from hyperform.data.files import numerals
 from hyperform.data.files.table import Table
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 # Encoded features with fewer values than this share, in many columns, are passed to the model as sparse.
 _SPARSE_BELOW, _SPARSE_WIDTH = 0.15, 100
@@ -148,6 +151,8 @@ class Encoding:
 
     def __call__(self, features: Features) -> Tensor:
         """`[rows, width]` in float32, dense or sparse. A category that training did not have is all zeros."""
+        import torch
+
         numbers, count, scale = features.numbers, len(features), np.array(self.scale)
         if sparse.issparse(numbers):
             # Only the columns that are shifted, which are mostly not 0 anyway, lose their zeros.

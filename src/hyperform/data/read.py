@@ -14,14 +14,14 @@ from hyperform.data.inputs import NAMED, TABLE, Inputs
 from hyperform.data.kinds import KINDS
 from hyperform.data.kinds.base import Purpose, find_kind
 from hyperform.data.kinds.graphs.objects import holds_edges
-from hyperform.data.kinds.graphs.pyg import read_pyg
-from hyperform.data.named import read_named
 from hyperform.errors import InputError, listing
 from hyperform.schema import flag
 
 _log = logging.getLogger("hyperform")
 
 _MOST_NAMED = 10
+# Files that add to an input, and are none by themselves.
+_EXTRAS = {"feature_matrix"}
 
 
 def read(data: Any, inputs: Inputs, purpose: Purpose | None = None) -> Dataset:
@@ -29,10 +29,11 @@ def read(data: Any, inputs: Inputs, purpose: Purpose | None = None) -> Dataset:
     purpose = purpose or Purpose()
     if holds_edges(data) and inputs.edges is None:
         data, inputs = None, inputs.changed(edges=data)
-    readers = [name for name, entry in KINDS.items() if inputs.files() & entry.options.keys()]
+    readers = [name for name, entry in KINDS.items() if (inputs.files() - _EXTRAS) & entry.options.keys()]
     if len(readers) + (inputs.dataset is not None) + (data is not None) != 1:
-        ways = ["dataset", *(next(iter(entry.options)) for entry in KINDS.values())]
-        raise InputError(f"Give exactly one input: {listing(map(flag, ways))}.")
+        firsts = (next(iter(entry.options.items())) for entry in KINDS.values())
+        ways = ["dataset", *(name for name, option in firsts if option.predicts or purpose.layout is None)]
+        raise InputError(f"Give exactly one input: {listing(map(flag, ways)).replace('nodes', 'nodes with --edges')}.")
     dataset = _from_files(readers[0], inputs, purpose) if readers else _ready_made(data, inputs)
     if dataset.owner is not None and len(sizes := np.bincount(dataset.owner)):
         limits.check(f"{dataset.name}, {dataset.ids[sizes.argmax()]!r}", sizes.max(), "nodes", limits.OBJECT_NODES)
@@ -65,7 +66,14 @@ def _ready_made(data: Any, inputs: Inputs) -> Dataset:
     if columns := sorted(inputs.given() & TABLE.keys()):
         raise InputError(f"{flag(columns[0])} does not apply to this input, which has its features and target already.")
     name = inputs.dataset if data is None else data
-    dataset = read_named(name, inputs.data_root) if isinstance(name, str) else read_pyg(data)
+    if isinstance(name, str):
+        from hyperform.data.named import read_named
+
+        dataset = read_named(name, inputs.data_root)
+    else:
+        from hyperform.data.kinds.graphs.pyg import read_pyg
+
+        dataset = read_pyg(data)
     _refuse_others(inputs, find_kind(dataset.layout.kind).named_flags, dataset.name)
     return dataset
 

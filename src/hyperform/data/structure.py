@@ -1,17 +1,23 @@
 """A graph's edges as a model takes them, what they say of each node, and the numbering of pairs of nodes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 from scipy import sparse
-from torch import Tensor
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 def edge_keys(
     edge_index: np.ndarray, nodes: int, directed: bool, edge_attr: Tensor | None, edge_weight: Tensor | None
 ) -> tuple[np.ndarray, Tensor | None, Tensor | None]:
     """target * nodes + source, ascending, once for each edge in each direction. Repeats get their values' mean."""
+    import torch
+
     keys = np.multiply(edge_index[1:] if directed else edge_index[::-1], nodes, dtype=np.int64, order="C")
     keys += edge_index[: len(keys)]
     keys = keys.ravel()
@@ -35,6 +41,8 @@ def simplified(
     edge_index: Tensor, nodes: int, directed: bool, edge_attr: Tensor | None, edge_weight: Tensor | None
 ) -> tuple[Tensor, Tensor | None, Tensor | None]:
     """The same edges as a `[2, E]` list."""
+    import torch
+
     keys, edge_attr, edge_weight = edge_keys(edge_index.numpy(), nodes, directed, edge_attr, edge_weight)
     index = np.empty((2, len(keys)), np.int64)
     np.divmod(keys, nodes, out=(index[1], index[0]))
@@ -49,6 +57,8 @@ def adjacency(edge_index: np.ndarray, nodes: int) -> sparse.csr_array:
 
 def degree_profile(edge_index: Tensor, nodes: int) -> Tensor:
     """`[nodes, 5]`: log(1 + degree) in and out, and its mean, least and greatest over a node's neighbours."""
+    import torch
+
     source, target = edge_index
     incoming, outgoing = (ends.bincount(minlength=nodes).double().log1p() for ends in (target, source))
     around = [

@@ -46,7 +46,9 @@ def gromov_delta(graph: sparse.csr_array, seed: int = 0) -> Delta:
         part = graph[nodes][:, nodes].astype(float)
         count = min(len(nodes), _MOST_POINTS, max(_FEWEST_POINTS, _EDGE_VISITS // part.nnz))
         points = random.choice(len(nodes), count, replace=False)
-        apart = np.stack([csgraph.dijkstra(part, indices=point)[points] for point in points]).astype(np.int32)
+        apart = np.stack([csgraph.dijkstra(part, indices=point)[points] for point in points])
+        # The narrowest type that holds a sum of two distances is the quickest.
+        apart = apart.astype(np.min_scalar_type(2 * int(apart.max())))
         delta, diameter = max(delta, four_point_delta(apart)), max(diameter, int(apart.max()))
         exact, work = exact and count == len(nodes), work + (count if count == len(nodes) else _MOST_POINTS) ** 4
     return Delta(delta, exact, diameter)

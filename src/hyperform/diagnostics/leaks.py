@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special, stats
+from scipy import sparse, special
 
 from hyperform.data.features import Features
 from hyperform.data.splits import Problem
@@ -70,8 +70,8 @@ def _is_pure(column: np.ndarray, labels: np.ndarray) -> bool:
 
 def _ranks_alike(numbers: np.ndarray, values: np.ndarray) -> np.ndarray:
     """For each column: whether its rank correlation with the values is all but perfect."""
-    columns, ranks = (stats.rankdata(part, axis=0) - (len(values) + 1) / 2 for part in (numbers, values))
-    return np.abs(ranks @ columns) > _ALMOST_ALL * np.linalg.norm(columns, axis=0) * np.linalg.norm(ranks)
+    columns, ranks = (pd.DataFrame(part).rank().to_numpy() - (len(values) + 1) / 2 for part in (numbers, values))
+    return np.abs(ranks[:, 0] @ columns) > _ALMOST_ALL * np.linalg.norm(columns, axis=0) * np.linalg.norm(ranks)
 
 
 def _repeated_structures(problem: Problem) -> list[str]:

@@ -1,18 +1,17 @@
 """About how much memory a run will need. `python benchmarks/memory.py` sets it beside what runs take."""
 
+import math
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import psutil
-import torch
 
 from hyperform.data.splits import Problem
 from hyperform.recipes.base import Settings, Workload
-from hyperform.training.processes import find_device
 
 # In bytes.
-_LIBRARIES = 0.75e9
+_LIBRARIES, _LEAST_GPU = 0.75e9, 2e9
 _AN_EDGE, _A_SAMPLED_EDGE, _A_FEATURE, _A_PREDICTION = 110, 30, 40, 400
 
 
@@ -40,12 +39,20 @@ def needed(problem: Problem, settings: Settings) -> float:
     return held + settings.recipe.memory(model, load)
 
 
-def room(device: str) -> float:
-    """The bytes that a run may take: half of the machine's or its container's memory, or less if its GPU has less."""
+def room(device: str, need: float = math.inf) -> float:
+    """The bytes that a run may take: half of the machine's or its container's memory, or less if its GPU has less.
+
+    For a `need` that any GPU meets, torch is not imported to ask.
+    """
     sizes = [psutil.virtual_memory().total]
     for limit in ("memory.max", "memory/memory.limit_in_bytes"):
         with suppress(OSError, ValueError):
             sizes.append(int(Path("/sys/fs/cgroup", limit).read_bytes()))
-    if (place := find_device(device)).type == "cuda":
-        sizes.append(torch.cuda.get_device_properties(place).total_memory)
+    if need > _LEAST_GPU / 2:
+        import torch
+
+        from hyperform.training.processes import find_device
+
+        if (place := find_device(device)).type == "cuda":
+            sizes.append(torch.cuda.get_device_properties(place).total_memory)
     return min(sizes) / 2

@@ -1,25 +1,26 @@
 """What a model must provide, and the typed settings of one predictor."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, get_type_hints
 
 import numpy as np
-from torch import nn
 
 from hyperform.data.dataset import Dataset
 from hyperform.errors import InputError, listing
 from hyperform.recipes import RECIPES
 from hyperform.schema import Values
-from hyperform.training.loaders import Loader
-from hyperform.training.loop import Epoch, Report, Store
-from hyperform.training.preparation import Preparation
 from hyperform.training.settings import DataSettings
 
-# Opens a progress bar for so many epochs, and gives the function that takes each epoch.
-ShowBar = Callable[[int], AbstractContextManager[Report]]
+if TYPE_CHECKING:
+    from torch import nn
+
+    from hyperform.training.loaders import Loader
+    from hyperform.training.loop import Epoch, ShowBar, Store
+    from hyperform.training.preparation import Preparation
 
 
 class Shape(NamedTuple):
@@ -143,7 +144,7 @@ def field_defaults(kind: type) -> Values:
 
 def from_values(kind: Any, values: Values) -> Any:
     """Make a dataclass, and those nested in it, from the values that are named as their fields."""
-    nested = {own.name: from_values(own.type, values) for own in fields(kind) if is_dataclass(own.type)}
+    nested = {name: from_values(own, values) for name, own in get_type_hints(kind).items() if is_dataclass(own)}
     return kind(**{own.name: values[own.name] for own in fields(kind) if own.name in values} | nested)
 
 

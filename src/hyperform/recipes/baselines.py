@@ -1,14 +1,17 @@
 """The graph networks that hkn is measured against. They get its width, depth, schedule and choices."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from torch import nn
-
-from hyperform.geometry import Lorentz
-from hyperform.models.baselines import Euclidean, HyperbolicGCN
 from hyperform.recipes.base import Shape
 from hyperform.recipes.stack import StackRecipe, StackSettings, stack_sizes
 
+if TYPE_CHECKING:
+    from torch import nn
+
+# Each model's `NetworkRecipe.state`.
 _STATE = {"mlp": (20, 0), "gcn": (25, 6), "sage": (25, 4), "gin": (35, 4), "gat": (30, 12)}
 
 
@@ -29,6 +32,8 @@ class EuclideanRecipe(StackRecipe):
         self.state = _STATE[name]
 
     def build(self, settings: EuclideanSettings, shape: Shape) -> nn.Module:
+        from hyperform.models.baselines import Euclidean
+
         rest = settings.feature_dropout, settings.norm == "batch", shape.edge_dim, settings.share
         return Euclidean(self.name, *stack_sizes(settings, shape), *rest)
 
@@ -47,5 +52,8 @@ class HyperbolicRecipe(StackRecipe):
     on_objects = {"readout": "sum"}
 
     def build(self, settings: HyperbolicSettings, shape: Shape) -> nn.Module:
+        from hyperform.geometry import Lorentz
+        from hyperform.models.baselines import HyperbolicGCN
+
         space = Lorentz(settings.curvature, settings.learn_curvature)
         return HyperbolicGCN(self.name, *stack_sizes(settings, shape), settings.feature_dropout, space, settings.share)

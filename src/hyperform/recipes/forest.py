@@ -1,16 +1,18 @@
 """forest: scikit-learn's random forest, stored as arrays."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-from hyperform.models.forest import Forest
 from hyperform.recipes.base import Shape, Workload
 from hyperform.recipes.tabular import TabularRecipe
 from hyperform.schema import Values
+
+if TYPE_CHECKING:
+    from hyperform.models.forest import Forest
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,15 @@ class ForestRecipe(TabularRecipe):
         return {"neighbours": [3, 5, 10, 20], "leaf_size": [1, 2, 3, 5, 10, 20]}
 
     def build(self, settings: ForestSettings, shape: Shape) -> Forest:
+        from hyperform.models.forest import Forest
+
         return Forest(shape.out_channels or 0, logarithm=not shape.regression)
 
     def solve(self, network: Forest, objective: Any, settings: ForestSettings) -> None:
         """Grow trees for each target, on the training items that have a label for it."""
+        import torch
+        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
         targets, train, threads = objective.targets, objective.train, torch.get_num_threads()
         common = {"n_estimators": settings.trees, "min_samples_leaf": settings.leaf_size, "n_jobs": threads}
         fitted, width = [], targets.width // len(targets.names)

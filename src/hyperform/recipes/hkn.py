@@ -1,14 +1,15 @@
 """hkn, the default model: a stack of `HKBlock`."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from torch import nn
-
-from hyperform.geometry import Lorentz
-from hyperform.models import HKN
 from hyperform.recipes.base import Shape
 from hyperform.recipes.stack import StackRecipe, StackSettings, stack_sizes
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,9 @@ class HKNRecipe(StackRecipe):
     on_objects = {"norm": "batch", "readout": "forms"}
 
     def build(self, settings: HKNSettings, shape: Shape) -> nn.Module:
+        from hyperform.geometry import Lorentz
+        from hyperform.models import HKN
+
         block: dict[str, Any] = settings.arguments(shape) | {"share": settings.share, "base": settings.base}
         space, norm = Lorentz(settings.curvature, settings.learn_curvature), {"batch": "batch_norm"}.get(settings.norm)
         return HKN(*stack_sizes(settings, shape), "relu", space, settings.feature_dropout, norm, **block)

@@ -3,17 +3,21 @@
 All defaults were developed on validation scores.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hyperform.data.dataset import Dataset
 from hyperform.data.kinds.base import find_kind
-from hyperform.recipes.base import Recipe, ShowBar, Workload
+from hyperform.recipes.base import Recipe, Workload
 from hyperform.schema import Values
-from hyperform.training.loop import Epoch, Store, train
 from hyperform.training.settings import Schedule
+
+if TYPE_CHECKING:
+    from hyperform.training.loop import Epoch, ShowBar, Store
 
 _SUPERVISED: Values = {"halve_every": None, "average": 0.0, "bins": 0}
 _ONE_GRAPH: Values = _SUPERVISED | {"fanout": 0, "batch_size": None, "lr": 0.01, "layers": 2}
@@ -83,6 +87,8 @@ class NetworkRecipe(Recipe):
         return {name: values for name, values in SPACE.items() if name != "bins" or defaults.get(name) is None}
 
     def fit(self, network: Any, objective: Any, settings: Any, store: Store | None, show: ShowBar) -> list[Epoch]:
+        from hyperform.training.loop import train
+
         with show(settings.schedule.epochs) as report:
             return train(network, objective, settings.schedule, report, store)
 

@@ -1,18 +1,21 @@
 """nkf: neural k-forms on the nodes' own features, with no message passing."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from torch import nn
 
 from hyperform.data.dataset import Dataset
 from hyperform.errors import InputError
-from hyperform.models import NKF
 from hyperform.recipes.base import Shape, Workload
 from hyperform.recipes.network import NetworkRecipe, NetworkSettings
 from hyperform.schema import Values
+
+if TYPE_CHECKING:
+    from torch import nn
 
 _USUAL: Values = {
     **{"hidden": 64, "layers": 2, "dropout": 0.1},
@@ -70,6 +73,8 @@ class NKFRecipe(NetworkRecipe):
         return super().defaults(task, dataset, train) | _USUAL | _BY_KIND.get(dataset.layout.kind, {})
 
     def build(self, settings: NKFSettings, shape: Shape) -> nn.Module:
+        from hyperform.models import NKF
+
         sizes = shape.in_channels, settings.hidden, shape.out_channels or 0
         readouts, forms = settings.form.readouts(shape.in_channels, shape.oriented), settings.form.arguments()
         try:

@@ -1,21 +1,22 @@
 """What hkn and its baselines share. Each is a stack of graph layers, with the same sizes and the same readouts."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from torch import nn
 
 from hyperform.data.dataset import Dataset
 from hyperform.data.features import Encoding
-from hyperform.models.head import Head
-from hyperform.models.pooled import Pooled
-from hyperform.nn import FormPool
 from hyperform.recipes.base import Shape, Workload
 from hyperform.recipes.network import NetworkRecipe, NetworkSettings
 from hyperform.recipes.nkf import FormSettings
 from hyperform.schema import Values
+
+if TYPE_CHECKING:
+    from torch import nn
 
 # Many features for few labels, as with bags of words, need strong regularisation. A few columns need little.
 _WIDE: Values = {"hidden": 64, "dropout": 0.6, "feature_dropout": 0.6, "weight_decay": 5e-3}
@@ -57,6 +58,10 @@ class StackRecipe(NetworkRecipe):
         """Make the stack, an `Encoder` or a network that is called as one."""
 
     def build_pooled(self, settings: StackSettings, shape: Shape) -> nn.Module:
+        from hyperform.models.head import Head
+        from hyperform.models.pooled import Pooled
+        from hyperform.nn import FormPool
+
         encoder, pooling = self.build(settings, shape._replace(out_channels=None)), settings.pooling
         pool: Any = pooling.readout
         width = settings.hidden

@@ -1,13 +1,17 @@
 """What the models share that read one row of features for each item, and are fitted in one go."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hyperform.data.dataset import Dataset
-from hyperform.recipes.base import Recipe, ShowBar
-from hyperform.training.loaders.rows import Rows
-from hyperform.training.loop import Epoch, State, Store, copied
-from hyperform.training.preparation import Preparation
+from hyperform.recipes.base import Recipe
+
+if TYPE_CHECKING:
+    from hyperform.training.loaders.rows import Rows
+    from hyperform.training.loop import Epoch, ShowBar, Store
+    from hyperform.training.preparation import Preparation
 
 
 class TabularRecipe(Recipe):
@@ -17,6 +21,8 @@ class TabularRecipe(Recipe):
     embeds = distributed = False
 
     def loader(self, dataset: Dataset, preparation: Preparation) -> Rows:
+        from hyperform.training.loaders.rows import Rows
+
         return Rows(dataset, preparation)
 
     @abstractmethod
@@ -24,6 +30,8 @@ class TabularRecipe(Recipe):
         """Fit the network to a supervised objective's `loader.matrix` and `encoded` targets, in its `train` rows."""
 
     def fit(self, network: Any, objective: Any, settings: Any, store: Store | None, show: ShowBar) -> list[Epoch]:
+        from hyperform.training.loop import State, copied
+
         if store and store.earlier:
             network.load_state_dict(store.earlier.best)
             return []

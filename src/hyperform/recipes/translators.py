@@ -1,21 +1,25 @@
 """The transformers for translation: hkn, hybonet and the Euclidean baseline."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hyperform.data.dataset import Dataset
 from hyperform.errors import InputError
-from hyperform.models.transformer import EuclideanTransformer, HyperbolicTransformer, Transformer
-from hyperform.nn.attention import CentroidAttention, HKAttention
-from hyperform.recipes.base import Shape, ShowBar, field_defaults
+from hyperform.recipes.base import Shape, field_defaults
 from hyperform.recipes.network import NetworkRecipe, NetworkSettings
 from hyperform.schema import Values
-from hyperform.training.loop import Epoch, Store
+
+if TYPE_CHECKING:
+    from hyperform.models.transformer import Transformer
+    from hyperform.nn.attention import CentroidAttention
+    from hyperform.training.loop import Epoch, ShowBar, Store
 
 _TRAINING: Values = {
     **{"batch_size": 1024, "epochs": 16, "patience": 10, "average": 1.0},
@@ -48,7 +52,13 @@ class EuclideanTranslator(NetworkRecipe):
     def defaults(self, task: str, dataset: Dataset, train: np.ndarray) -> Values:
         return field_defaults(self.settings_class) | _TRAINING
 
+    def search_space(self, defaults: Values) -> Values:
+        space = super().search_space(defaults)
+        return space | {"hidden": [width for width in space["hidden"] if width % defaults["heads"] == 0]}
+
     def build(self, settings: TransformerSettings, shape: Shape) -> Transformer:
+        from hyperform.models.transformer import EuclideanTransformer
+
         return EuclideanTransformer(*settings.sizes(shape), settings.heads)
 
     def fit(self, network: Any, objective: Any, settings: Any, store: Store | None, show: ShowBar) -> list[Epoch]:
@@ -59,9 +69,13 @@ class EuclideanTranslator(NetworkRecipe):
 
 class HyboNetTranslator(EuclideanTranslator):
     def attention(self, settings: Any) -> Callable[..., CentroidAttention]:
+        from hyperform.nn.attention import CentroidAttention
+
         return CentroidAttention
 
     def build(self, settings: TransformerSettings, shape: Shape) -> Transformer:
+        from hyperform.models.transformer import HyperbolicTransformer
+
         sizes = settings.hidden, settings.heads
         attention = partial(self.attention(settings), *sizes, residual=True, dropout=settings.dropout)
         return HyperbolicTransformer(*settings.sizes(shape), attention)
@@ -77,4 +91,6 @@ class HKNTranslator(HyboNetTranslator):
     baseline = False
 
     def attention(self, settings: HKTransformerSettings) -> Callable[..., CentroidAttention]:
+        from hyperform.nn.attention import HKAttention
+
         return partial(HKAttention, kernel_size=settings.kernel_size)

@@ -48,9 +48,9 @@ def tsne(apart: np.ndarray) -> np.ndarray:
     from sklearn.manifold import TSNE
 
     perplexity = min(30, (len(apart) - 1) / 3)
-    return TSNE(perplexity=perplexity, max_iter=400, metric="precomputed", init="random", random_state=0).fit_transform(
-        apart
-    )
+    return TSNE(
+        perplexity=perplexity, max_iter=400, angle=0.8, metric="precomputed", init="random", random_state=0
+    ).fit_transform(apart)
 
 
 def hyperbolic_umap(apart: np.ndarray, start: np.ndarray) -> np.ndarray:

@@ -1,12 +1,15 @@
 """Fitting one predictor, which is given no test item; and fitting and scoring one on each split of a plan."""
 
 import logging
+import math
 import statistics
 import time
 from collections import Counter
-from contextlib import nullcontext
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,13 +20,15 @@ from hyperform.runs.plan import Plan
 from hyperform.runs.results import Fitted, Results, Scores, history_of, summary
 from hyperform.schema import Values
 from hyperform.tasks.base import find_task, zero_filled
-from hyperform.training.checkpoints import Checkpoints
+from hyperform.training.checkpoints import Checkpoint, Checkpoints
 from hyperform.training.loop import Report
 from hyperform.training.processes import find_device, seeded
 from hyperform.training.progress import Progress
 
 # Between the seeds of an ensemble's networks, so that they are not the seeds of other splits.
 _SEED_STRIDE = 1_000_003
+# With fewer validation items, an early lead says too little. The last two candidates are judged at this epoch.
+_RACED_FROM, _LAST_HEAT = 500, 40
 _log = logging.getLogger("hyperform")
 
 
@@ -42,34 +47,69 @@ class Monitor:
     watch: Report | None = None
 
 
+class _Training:
+    """The training of one more network of a predictor, which can pause."""
+
+    def __init__(self, fitted: Fitted, objective: object, monitor: Monitor) -> None:
+        self.fitted, self.objective, self.monitor, self.place = fitted, objective, monitor, len(fitted.histories)
+
+    def train(self, until: float = math.inf) -> Self:
+        (predictor, histories), monitor, first = self.fitted, self.monitor, not self.place
+        settings, device = predictor.settings, find_device(predictor.settings.device)
+        title = monitor.title + spelled(settings.chosen) + ("" if first else f", network {self.place + 1}")
+        show = partial(monitor.progress.epochs, title, watch=monitor.watch if first else None)
+        with seeded(settings.seed + self.place * _SEED_STRIDE, device):
+            if len(histories) == self.place:
+                self.network = predictor.add_network().to(device)
+                facts = {"run": monitor.number, "member": predictor.to_json()}
+                self.store = monitor.checkpoints.find(facts) if monitor.checkpoints else Checkpoint()
+            with self.store.open_until(until) as store:
+                history = settings.recipe.fit(self.network, self.objective, settings.of_model, store, show)
+        histories[self.place :] = [history]
+        return self
+
+    def loss_by(self, epoch: int) -> float:
+        """The least validation loss. A resumed training may be further on, and must be judged as it was then."""
+        return min((early.val_loss for early in self.fitted.histories[self.place][:epoch]), default=math.inf)
+
+
 def fit_predictor(
     dataset: Dataset, train: np.ndarray, val: np.ndarray, settings: Settings, monitor: Monitor | None = None
 ) -> Fitted:
-    """Train once for each value of each open choice, keep what validates best, and then fill its ensemble."""
+    """Settle the open choices on validation, and then fill the ensemble of what is best."""
     task, device, monitor = find_task(settings.task), find_device(settings.device), monitor or Monitor(Progress(False))
+    objectives: dict[str, object] = {}
 
-    def add_network(fitted: Fitted, objective: object, watch: Report | None) -> None:
-        predictor, count = fitted.predictor, len(fitted.histories)
-        title = monitor.title + spelled(predictor.settings.chosen) + (f", network {count + 1}" if count else "")
-        show = partial(monitor.progress.epochs, title, watch=watch)
-        with seeded(settings.seed + count * _SEED_STRIDE, device):
-            network = predictor.add_network().to(device)
-            facts, own = {"run": monitor.number, "member": predictor.to_json()}, predictor.settings.of_model
-            with monitor.checkpoints.next(facts) if monitor.checkpoints else nullcontext() as store:
-                fitted.histories.append(settings.recipe.fit(network, objective, own, store, show))
+    def candidate(chosen: Values) -> _Training:
+        predictor = task.predictor.prepare(dataset, train, val, settings.choose(settings.chosen | chosen))
+        # Candidates that differ only in the model share their data, which may be large.
+        if (data := repr((predictor.settings.data, predictor.settings.of_task))) not in objectives:
+            objectives[data] = predictor.objective(dataset, train, val, device)
+        return _Training(Fitted(predictor, []), objectives[data], monitor)
 
-    def candidate(chosen: Values) -> tuple[Fitted, object]:
-        fitted = Fitted(task.predictor.prepare(dataset, train, val, settings.choose(settings.chosen | chosen)), [])
-        add_network(fitted, objective := fitted.predictor.objective(dataset, train, val, device), monitor.watch)
-        return fitted, objective
+    raced = len(val) >= _RACED_FROM and not settings.data.fanout
+    best = (_race if raced else _one_at_a_time)(candidate, settings.choices)
+    while len(best.fitted.histories) < settings.ensemble:
+        _Training(best.fitted, best.objective, monitor).train()
+    return best.fitted
 
-    best = candidate({name: values[0] for name, values in settings.choices.items()})
-    for name, values in settings.choices.items():
-        rivals = [candidate(best[0].predictor.settings.chosen | {name: value}) for value in values[1:]]
-        best = max(best, *rivals, key=lambda pair: pair[0].merit)
-    while len(best[0].histories) < settings.ensemble:
-        add_network(*best, None)
-    return best[0]
+
+def _one_at_a_time(candidate: Callable[[Values], _Training], choices: Mapping[str, Sequence[Any]]) -> _Training:
+    """Train to the end with each value of each choice in turn, and keep the value that scores best."""
+    best = candidate({name: values[0] for name, values in choices.items()}).train()
+    for name, values in choices.items():
+        rivals = [candidate(best.fitted.predictor.settings.chosen | {name: value}).train() for value in values[1:]]
+        best = max(best, *rivals, key=lambda training: training.fitted.merit)
+    return best
+
+
+def _race(candidate: Callable[[Values], _Training], choices: Mapping[str, Sequence[Any]]) -> _Training:
+    """Successive halving over all combinations, by the validation loss, which tells sooner than the score."""
+    field = [candidate(dict(zip(choices, values, strict=True))) for values in product(*choices.values())]
+    while len(field) > 1:
+        epoch = math.ceil(2 * _LAST_HEAT / len(field))
+        field = sorted(field, key=lambda training: training.train(epoch).loss_by(epoch))[: len(field) // 2]
+    return field[0].train()
 
 
 def fit_split(plan: Plan, monitor: Monitor) -> Fitted:

@@ -15,6 +15,7 @@ import torch
 
 from hyperform.data.dataset import Layout
 from hyperform.data.files.writing import opening, read_csv, read_file, write_bytes, write_file, write_json, write_table
+from hyperform.data.kinds import KINDS
 from hyperform.errors import InputError
 from hyperform.options import known_options
 from hyperform.runs.plan import settings_of
@@ -47,7 +48,7 @@ def check_free(folder: Path) -> None:
     """Refuse, before any training, a folder that is in use or cannot be made."""
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            begun = any((folder / CHECKPOINT / name).is_file() for name in ("lock", "config.json"))
+            begun = (folder / CHECKPOINT / "config.json").is_file()
             go_on = " To go on with its run, pass --resume." if begun else ""
             raise InputError(
                 f"{folder} already exists, and is not overwritten. Choose another --out, or remove it.{go_on}"
@@ -123,7 +124,8 @@ def is_run_file(name: str, task: Task) -> bool:
 
 def restore(stored: dict[str, Any], config: dict[str, Any], files: dict[str, Any]) -> Predictor:
     """Rebuild a predictor from its `to_json`, with networks whose weights are still to be loaded."""
-    settings = settings_of(options_from_json(config["options"])).choose(stored.get("chosen", {}))
+    settings = settings_of(options_from_json(config["options"]))
+    settings = settings.choose(stored["chosen"] if settings.choices else stored.get("chosen", {}))
     predictor = find_task(settings.task).predictor.from_json(stored, settings, config["source"], files)
     with torch.random.fork_rng(devices=[]):
         for _ in range(stored.get("networks", 1)):
@@ -133,8 +135,11 @@ def restore(stored: dict[str, Any], config: dict[str, Any], files: dict[str, Any
 
 def input_of(config: dict[str, Any]) -> tuple[Values, dict[str, Any], Layout | None]:
     """The inverse of `config_of`."""
-    layout = config["layout"] and Layout.from_json(config["layout"])
-    return options_from_json(config["options"]), config["source"], layout
+    options = options_from_json(config["options"])
+    layout = None if config["layout"] is None and "members" not in config else Layout.from_json(config["layout"])
+    if layout and layout.kind not in KINDS:
+        raise ValueError(f"there is no input of the kind {layout.kind!r}")
+    return options, config["source"], layout
 
 
 def load(folder: Path) -> Results:

@@ -98,7 +98,7 @@ def plan_model(task: Task, problem: Problem, given: Values, processes: int = 1, 
     if processes > 1 and not plan.settings.recipe.distributed:
         raise InputError(f"{model} runs in one process, on all its threads.")
     if plan.options.get("fanout") == 0 and "fanout" not in given:
-        need, room = memory.needed(problem, plan.settings), memory.room(plan.settings.device)
+        room = memory.room(plan.settings.device, need := memory.needed(problem, plan.settings))
         why = f"as the whole needs about {need / 1e9:.1f} GB, and a run may take {room / 1e9:.1f}"
         why = f"so that {processes} processes can divide it" if processes > 1 else why
         plan = planned(given | ({"fanout": FANOUT} if need > room or processes > 1 else {}), why)

@@ -18,8 +18,7 @@ from hyperform.runs import folder
 from hyperform.runs.plan import Plan
 from hyperform.runs.results import Fitted, Results, history_of, summary
 from hyperform.schema import Values, flag
-from hyperform.tasks import TASKS
-from hyperform.tasks.base import Task, find_task
+from hyperform.tasks.base import Task
 from hyperform.training.checkpoints import Checkpoints
 from hyperform.training.loop import State
 
@@ -38,8 +37,7 @@ def was_only_claimed(out: Path) -> bool:
     if list(out.glob("*")) != [inner] or not inner.is_dir():
         return False
     names = {whole_name(path) or path.name for path in inner.iterdir()}
-    ours = {"lock", "config.json", *(name for task in TASKS for name in find_task(task).input_files)}
-    return not names or ("lock" in names and names <= ours)
+    return not names or ("lock" in names and not any(_NETWORK_FILE.fullmatch(name) for name in names))
 
 
 def stored_inputs(data: Any, inputs: Inputs) -> Values | None:
@@ -94,6 +92,7 @@ def claimed(out: Path, plan: Plan, inputs: Values | None, resume: bool) -> Itera
     finally:
         lock.release()
         if folder.is_finished(out):
+            _remove_checkpoint(inner, plan.task)
             tidy(out)
         elif fresh and not any(inner.glob("[0-9]*")):
             _remove_checkpoint(inner, plan.task)
@@ -106,7 +105,9 @@ def tidy(out: Path) -> None:
     """Remove the checkpoint of a finished run, and what a kill left half written. Other files are the user's."""
     inner, task = out / folder.CHECKPOINT, folder.task_of(out)
     with suppress(InputError, KeyError):
-        if folder.read_config(inner)["source"]["digest"] == folder.read_config(out)["source"]["digest"]:
+        # Only a checkpoint's config has its inputs. A run that the user saved there has the same digest.
+        config = folder.read_config(inner)
+        if "inputs" in config and config["source"]["digest"] == folder.read_config(out)["source"]["digest"]:
             _remove_checkpoint(inner, task)
     for path in out.iterdir():
         if (name := whole_name(path)) == "report.html" or folder.is_run_file(name, task):
@@ -115,7 +116,7 @@ def tidy(out: Path) -> None:
 
 def _remove_checkpoint(inner: Path, task: Task) -> None:
     """Remove the files that training wrote, and the folder if that empties it."""
-    names = {path: whole_name(path) or path.name for path in inner.iterdir()}
+    names = {path: whole_name(path) or path.name for path in inner.glob("*")}
     written = "lock", "config.json", *task.input_files
     ours = [path for path, name in names.items() if name in written or _NETWORK_FILE.fullmatch(name)]
     with suppress(OSError):
@@ -153,5 +154,7 @@ def _best(trainings: list[tuple[Values, State]], config: Values, files: Values) 
         return Fitted(predictor, [state.history for _, state in own])
 
     # An ensemble is filled only once its first network has been chosen.
-    firsts = [pair for pair in trainings if pair[0].get("networks", 1) == 1]
-    return restored([max(firsts, key=lambda pair: restored([pair]).merit), *trainings[len(firsts) :]])
+    if (last := trainings[-1][0]).get("networks", 1) > 1:
+        return restored([pair for pair in trainings if pair[0]["chosen"] == last["chosen"]])
+    firsts = (restored([pair]) for pair in trainings if pair[0].get("networks", 1) == 1)
+    return max(firsts, key=lambda fitted: fitted.merit)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
 from hyperform.data.dataset import Dataset
 from hyperform.data.splits import Problem, Scoring
@@ -60,7 +60,7 @@ def paired_interval(differences: np.ndarray, test_share: float, of_items: float 
     of_splits = np.var(differences, ddof=1) * (1 / count + test_share) if count > 1 else 0.0
     # Welch and Satterthwaite's degrees of freedom, with the items' variance taken as known.
     freedom = (count - 1) * (1 + of_items / of_splits) ** 2 if of_splits else np.inf
-    reach = float(stats.t.ppf(0.975, freedom) * np.sqrt(of_splits + of_items))
+    reach = float(special.stdtrit(freedom, 0.975) * np.sqrt(of_splits + of_items))
     return mean - reach, mean + reach
 
 

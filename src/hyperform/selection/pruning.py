@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from scipy import stats
+from scipy import special
 
 from hyperform.runs.plan import Plan
 from hyperform.training.loop import Epoch
@@ -64,4 +64,4 @@ def behind(gains: Sequence[float]) -> bool:
     if len(gains) < _SPLITS_NEEDED:
         return False
     error = statistics.stdev(gains) / len(gains) ** 0.5
-    return statistics.fmean(gains) < float(stats.t.ppf(_LEVEL, len(gains) - 1)) * error
+    return statistics.fmean(gains) < float(special.stdtrit(len(gains) - 1, _LEVEL)) * error

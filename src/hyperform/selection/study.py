@@ -26,8 +26,9 @@ def search_space(plan: Plan, given: Collection[str]) -> Values:
     """The recipe's and the task's values to try, for the options that apply here and that the user has not set."""
     recipe = plan.settings.recipe
     defaults = defaults_for(plan.task, plan.problem, recipe.name)
-    space = {**recipe.search_space(defaults), **plan.task.search_space}
-    return {name: values for name, values in space.items() if name in defaults and name not in given}
+    fixed = {name: plan.options[name] for name in given if name in plan.options}
+    space = {**recipe.search_space(defaults | fixed), **plan.task.search_space}
+    return {name: values for name, values in space.items() if values and name in defaults and name not in given}
 
 
 def starts(plan: Plan, space: Values) -> list[Values]:

@@ -1,15 +1,16 @@
 """What a task must provide, and what its fitted models, the predictors, must do."""
 
+from __future__ import annotations
+
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import nn
 
 from hyperform.data.dataset import Dataset, Layout, Split
 from hyperform.data.inputs import Inputs, input_groups
@@ -20,8 +21,13 @@ from hyperform.errors import InputError
 from hyperform.recipes.base import Settings, field_defaults
 from hyperform.schema import Values, flattened
 from hyperform.tasks import TASKS
-from hyperform.training.loop import Objective
-from hyperform.training.progress import Progress
+
+if TYPE_CHECKING:
+    import torch
+    from torch import nn
+
+    from hyperform.training.loop import Objective
+    from hyperform.training.progress import Progress
 
 # From a metric's name and some items to their score, which is NaN where it is undefined.
 Scorer = Callable[[str, np.ndarray], float]
@@ -31,6 +37,8 @@ class Predictor(ABC):
     """One network or an ensemble, with its own settings and all that stands between it and the user's data."""
 
     def __init__(self, settings: Settings) -> None:
+        from torch import nn
+
         self.settings, self.networks = settings, nn.ModuleList()
 
     @classmethod
@@ -112,7 +120,7 @@ class Task(ABC):
     """All that is particular to one thing that can be learned."""
 
     settings_class: type  # a frozen dataclass, whose fields are named as their options
-    predictor: type[Predictor]
+    predicted_by: str  # "module:Class" of its `Predictor`, which is imported only to train or to predict
     purpose = Purpose()  # how tables are read when the user names this task
     scoring: Sequence[str] = ("objective", "metric", "split", "splits")  # the options of `Scoring` that it takes
     metrics: Mapping[str, bool]  # for each, whether higher is better
@@ -130,6 +138,10 @@ class Task(ABC):
 
     def __init__(self, name: str) -> None:
         self.name = name
+
+    @property
+    def predictor(self) -> type[Predictor]:
+        return pkgutil.resolve_name(self.predicted_by)
 
     @abstractmethod
     def pose(self, dataset: Any, scoring: Scoring) -> Problem:

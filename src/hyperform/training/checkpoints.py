@@ -1,7 +1,7 @@
 """The checkpoints of an unfinished run.
 
-A run trains networks one after another, in an order that its plan and their scores decide. Each has a file here. To
-resume, the run starts again from the top, and each training finds its own file: finished, half done, or not there.
+Each network of a run has a file here. To resume, the run starts again from the top, and each training finds its own
+file: finished, half done, or not there.
 """
 
 import json
@@ -9,9 +9,10 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import count, takewhile
+from functools import cached_property
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import safetensors.torch
 
@@ -24,46 +25,61 @@ SECONDS_BETWEEN = 2.0
 
 
 class Checkpoint:
-    """The file that holds the state of one network's training. `facts` say which split and predictor it is for."""
+    """The state of one network's training, and its file if it has one. `facts` say which network that is."""
 
-    def __init__(self, path: Path, facts: dict[str, Any]) -> None:
-        self.path, self.facts = path, facts
-        self.earlier = read(path)[1] if path.exists() else None
-        self._unwritten: State | None = None
-        self._written_at = -math.inf
+    def __init__(self, path: Path | None = None, facts: dict[str, Any] | None = None) -> None:
+        self.path, self.facts, self.until = path, facts, math.inf
+        self.earlier = read(path)[1] if path and path.exists() else None
+        self._written, self._written_at = self.earlier, -math.inf
 
     def keep(self, state: State) -> None:
-        self._unwritten = state
+        self.earlier = state
         if state.running is None or time.monotonic() - self._written_at >= SECONDS_BETWEEN:
             self.write()
 
     def write(self) -> None:
-        if (state := self._unwritten) is not None:
+        if self.path and (state := self.earlier) and state is not self._written:
             parts = {"best": state.best, "running": state.running or {}}
             tensors = {f"{part}/{name}": tensor.cpu() for part in parts for name, tensor in parts[part].items()}
             metadata = {"facts": json.dumps(self.facts), "history": json.dumps(state.history)}
             write_bytes(safetensors.torch.save(tensors, metadata), self.path)
-            self._unwritten, self._written_at = None, time.monotonic()
+            self._written, self._written_at = state, time.monotonic()
+
+    @contextmanager
+    def open_until(self, epoch: float) -> Iterator[Self]:
+        """Whatever stops the training in this block, its last whole epoch is written."""
+        self.until = epoch
+        try:
+            yield self
+        finally:
+            with suppress(InputError):
+                self.write()
 
 
 class Checkpoints:
-    """The checkpoints in a folder, numbered in the order of training."""
+    """The checkpoints in a folder, numbered in the order in which their trainings began."""
 
     def __init__(self, folder: Path) -> None:
-        self._paths = (folder / f"{number}.safetensors" for number in count())
+        numbered = {int(path.stem): path for path in folder.glob("*.safetensors") if path.stem.isdecimal()}
+        self._paths = [numbered[number] for number in sorted(numbered)]
+        self._unused = (path for n in count() if not (path := folder / f"{n}.safetensors").exists())
 
-    @contextmanager
-    def next(self, facts: dict[str, Any]) -> Iterator[Checkpoint]:
-        """The next training's checkpoint. Whatever stops that training, its last whole epoch is written."""
-        checkpoint = Checkpoint(next(self._paths), facts)
-        try:
-            yield checkpoint
-        finally:
-            with suppress(InputError):
-                checkpoint.write()
+    @cached_property
+    def _stored(self) -> dict[str, Path]:
+        return {_name(read(path)[0]): path for path in self._paths}
+
+    def find(self, facts: dict[str, Any]) -> Checkpoint:
+        """The checkpoint that this network had when the run was stopped, or else a new one."""
+        return Checkpoint(self._stored.get(_name(facts)) or next(self._unused), facts)
 
     def trainings(self) -> list[tuple[dict[str, Any], State]]:
-        return [read(path) for path in takewhile(Path.exists, self._paths)]
+        return list(map(read, self._paths))
+
+
+def _name(facts: dict[str, Any]) -> str:
+    """What tells a run's networks apart: the split, the choices, and the place in an ensemble."""
+    member = facts.get("member", {})
+    return json.dumps([facts["run"], member.get("chosen", {}), member.get("networks", 1)], sort_keys=True)
 
 
 def read(path: Path) -> tuple[dict[str, Any], State]:

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -47,6 +48,8 @@ class Epoch(NamedTuple):
 
 # Is told of each epoch as it ends.
 Report = Callable[[Epoch], None]
+# Opens a progress bar for so many epochs, and gives the function that takes each epoch.
+ShowBar = Callable[[int], AbstractContextManager[Report]]
 
 
 class State(NamedTuple):
@@ -58,9 +61,10 @@ class State(NamedTuple):
 
 
 class Store(Protocol):
-    """Keeps the state of a training, and has the `earlier` one of a run that was stopped."""
+    """Keeps the state of a training, and has the `earlier` one of a training that was stopped or paused."""
 
     earlier: State | None
+    until: float  # the epoch after which to pause
 
     def keep(self, state: State) -> None: ...
 
@@ -77,14 +81,14 @@ def train(
 ) -> list[Epoch]:
     """Train until validation stops improving, leave the network at its best epoch, and return the history.
 
-    The `store` is given the state after each epoch, and may have an earlier one to go on from.
+    The `store` is given the state after each epoch. It may have an earlier one to go on from, and ask for a pause.
     """
     group = processes.current()
     network.load_state_dict(group.broadcast({name: tensor.cpu() for name, tensor in network.state_dict().items()}))
     learner, state = _Learner(network, schedule), group.broadcast((store and store.earlier) or State([], {}, {}))
     if state.running:
         learner.restore(state.running)
-    while state.running is not None:
+    while state.running is not None and len(state.history) < (store.until if store else math.inf):
         # Machines may round differently, and all ranks must stop at the same epoch.
         epoch = group.broadcast(learner.epoch(objective, len(state.history) + 1))
         history = [*state.history, epoch]
@@ -116,6 +120,9 @@ class _Learner:
         self.network, self.schedule, self.steps = network, schedule, 0
         self.optimizer = RiemannianAdam(param_groups(network), lr=schedule.lr, weight_decay=schedule.weight_decay)
         self.kept = copy.deepcopy(network) if schedule.average else network
+        self._averaged = [
+            (old, new) for old, new in zip(_held(self.kept), _held(network), strict=True) if old is not new
+        ]
         self.device = next(network.parameters()).device
 
     def epoch(self, objective: Objective, number: int) -> Epoch:
@@ -161,9 +168,8 @@ class _Learner:
 
     @torch.no_grad()
     def _blend(self, share: float) -> None:
-        for get in (nn.Module.parameters, nn.Module.buffers):
-            for old, new in zip(get(self.kept), get(self.network), strict=True):
-                old.lerp_(new, share) if old.is_floating_point() else old.copy_(new)
+        for old, new in self._averaged:
+            old.lerp_(new, share) if old.is_floating_point() else old.copy_(new)
 
     def tensors(self) -> dict[str, Tensor]:
         """A copy of all that the next epoch depends on."""
@@ -185,6 +191,10 @@ class _Learner:
         torch.set_rng_state(tensors["random"])
         if self.device.type == "cuda" and "random_cuda" in tensors:
             torch.cuda.set_rng_state(tensors["random_cuda"], self.device)
+
+
+def _held(network: nn.Module) -> list[Tensor]:
+    return [*network.parameters(), *network.buffers()]
 
 
 def copied(values: Mapping[str, Any]) -> dict[str, Tensor]:

@@ -40,13 +40,16 @@ def from_frame(frame: pd.DataFrame, name: str, decimal: str | None) -> Table:
     return Table(name, header, cells, np.arange(len(frame)), mark, 0)
 
 
+def literal(path: Path) -> str:
+    """A file's name for DuckDB, which would read it as a pattern."""
+    return re.sub(r"([*?\[])", r"[\1]", str(path.resolve()))
+
+
 def read_parquet(path: Path, name: str, decimal: str | None) -> Table:
     """Rows are counted from 1."""
-    # DuckDB reads a name as a pattern.
-    literal = re.sub(r"([*?\[])", r"[\1]", str(path.resolve()))
     try:
         with duckdb.connect() as database:
-            rows = database.read_parquet(literal, hive_partitioning=False)
+            rows = database.read_parquet(literal(path), hive_partitioning=False)
             limits.check(name, len(rows.columns), "columns", limits.COLUMNS)
             limits.check(name, len(rows) * len(rows.columns), "cells", limits.CELLS)
             frame = rows.df()

@@ -16,7 +16,6 @@ from hyperform.recipes.base import Settings
 from hyperform.schema import Source, Values
 from hyperform.tasks.base import Query
 from hyperform.tasks.links import pairs as pair_sets
-from hyperform.tasks.links.predictor import LinkPredictor, likeliest
 from hyperform.tasks.supervised.task import COMPARED_SPLITS, SupervisedTask, sampling_defaults
 
 _TOP = 10
@@ -32,7 +31,7 @@ class LinkTask(SupervisedTask):
     """Its items are pairs of nodes, of the classes 1 and 0."""
 
     settings_class = LinkSettings
-    predictor = LinkPredictor
+    predicted_by = f"{__package__}.predictor:LinkPredictor"
     purpose = Purpose(per_graph=False, edges_are_targets=True)
     baselines = ("gcn", "sage", "mlp")
     search_space = {"decoder": ["fermi-dirac", "margin"], "hide": [0.1, 0.25, 0.5]}
@@ -77,6 +76,8 @@ class LinkTask(SupervisedTask):
         graph = query.read()
         if pairs is not None:
             return self._predicted(query, pair_sets.with_table(graph, read_table(pairs, "pairs")))
+        from hyperform.tasks.links.predictor import likeliest
+
         best = likeliest(query.predictors, graph, top or _TOP, query.device)
         return self._predicted(query, pair_sets.with_pairs(graph, best))
 

@@ -1,10 +1,10 @@
 """Scores. With several targets, each is the mean over the targets for which it is defined."""
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
-from sklearn import metrics
 
 from hyperform.data.splits import Problem
 from hyperform.data.targets import MISSING
@@ -17,22 +17,29 @@ class Metric(NamedTuple):
     score: Callable[[np.ndarray, np.ndarray], float]  # of one target's labels and predictions; NaN if undefined
 
 
-def _ranking(score: Callable[[np.ndarray, np.ndarray], float]) -> Callable[[np.ndarray, np.ndarray], float]:
+def _sklearn(name: str, *arguments: np.ndarray, **options: str) -> float:
+    """A score of scikit-learn's, which takes a second to import."""
+    return getattr(import_module("sklearn.metrics"), name)(*arguments, **options)
+
+
+def _ranking(score: str) -> Callable[[np.ndarray, np.ndarray], float]:
     """Extend a score of two classes, the second being positive, to more: each against the rest, and averaged."""
 
     def ranked(labels: np.ndarray, probabilities: np.ndarray) -> float:
         classes = [1] if probabilities.shape[1] == 2 else range(probabilities.shape[1])
         present = [c for c in classes if 0 < np.sum(labels == c) < len(labels)]
-        return float(np.mean([score(labels == c, probabilities[:, c]) for c in present])) if present else np.nan
+        return (
+            float(np.mean([_sklearn(score, labels == c, probabilities[:, c]) for c in present])) if present else np.nan
+        )
 
     return ranked
 
 
 METRICS = {
     "accuracy": Metric("classification", True, lambda labels, p: np.mean(p.argmax(1) == labels)),
-    "f1": Metric("classification", True, lambda labels, p: metrics.f1_score(labels, p.argmax(1), average="macro")),
-    "auroc": Metric("classification", True, _ranking(metrics.roc_auc_score)),
-    "average_precision": Metric("classification", True, _ranking(metrics.average_precision_score)),
+    "f1": Metric("classification", True, lambda labels, p: _sklearn("f1_score", labels, p.argmax(1), average="macro")),
+    "auroc": Metric("classification", True, _ranking("roc_auc_score")),
+    "average_precision": Metric("classification", True, _ranking("average_precision_score")),
     "rmse": Metric("regression", False, lambda values, predicted: np.sqrt(np.mean((values - predicted) ** 2))),
     "mae": Metric("regression", False, lambda values, predicted: np.mean(np.abs(values - predicted))),
 }

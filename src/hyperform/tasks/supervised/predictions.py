@@ -1,18 +1,22 @@
 """Predictions as tables, in the user's own ids and class names, and their scores on labelled data."""
 
+from __future__ import annotations
+
 import logging
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from hyperform.data.dataset import Dataset, Split
 from hyperform.data.targets import MISSING, UNSEEN, Targets, labelled
 from hyperform.errors import InputError, listing
 from hyperform.tasks.base import zero_filled
 from hyperform.tasks.supervised import metrics
+
+if TYPE_CHECKING:
+    import torch
 
 _log = logging.getLogger("hyperform")
 

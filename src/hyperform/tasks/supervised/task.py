@@ -1,10 +1,12 @@
 """The tasks of predicting columns: for each node, or for each whole object."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -23,8 +25,10 @@ from hyperform.recipes.base import Settings
 from hyperform.schema import Values
 from hyperform.tasks.base import Query, Task
 from hyperform.tasks.supervised import metrics, predictions, splitting
-from hyperform.tasks.supervised.predictor import GraphPredictor, NodePredictor, SupervisedPredictor
 from hyperform.training.settings import FANOUT, NODES_A_BATCH
+
+if TYPE_CHECKING:
+    from hyperform.tasks.supervised.predictor import SupervisedPredictor
 
 COMPARED_SPLITS = 5
 _TEXT_COLUMNS = ("id", "source_id", "target_id", "split", "target_name", "error")
@@ -37,7 +41,6 @@ class SupervisedSettings:
 
 class SupervisedTask(Task):
     settings_class: type = SupervisedSettings
-    predictor: type[SupervisedPredictor]
     metrics = {name: metric.higher_is_better for name, metric in metrics.METRICS.items()}
     commands: Mapping[str, Sequence[str]] = {"predict": (), "evaluate": ("target",), "embed": ("manifold",)}
     report_sections = ("summary", "scores", "errors", "curves", "embedding", "contributions", "forms", "kernel")
@@ -158,7 +161,7 @@ def sampling_defaults(whole: Values, given: Values, examples: int) -> Values:
 
 
 class NodeTask(SupervisedTask):
-    predictor = NodePredictor
+    predicted_by = f"{__package__}.predictor:NodePredictor"
     purpose = Purpose(per_graph=False)
     baselines = ("gcn", "sage", "mlp", "forest")
 
@@ -176,6 +179,6 @@ class NodeTask(SupervisedTask):
 
 
 class GraphTask(SupervisedTask):
-    predictor = GraphPredictor
+    predicted_by = f"{__package__}.predictor:GraphPredictor"
     purpose = Purpose(per_graph=True)
     baselines = ("gin", "mlp", "forest")

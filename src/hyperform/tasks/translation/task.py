@@ -20,7 +20,7 @@ from hyperform.recipes.base import Settings
 from hyperform.schema import Source, Values
 from hyperform.tasks.base import Query, Task
 from hyperform.tasks.translation import probing
-from hyperform.tasks.translation.translator import VOCABULARY, Translator, bleu, text_facts
+from hyperform.tasks.translation.translator import VOCABULARY, bleu, text_facts
 
 _log = logging.getLogger("hyperform")
 
@@ -36,7 +36,7 @@ class TranslationSettings:
 
 class TranslationTask(Task):
     settings_class = TranslationSettings
-    predictor = Translator
+    predicted_by = f"{__package__}.translator:Translator"
     scoring = ("metric",)
     metrics = {"bleu": True}
     baselines = ("hybonet", "transformer")

@@ -1,13 +1,14 @@
 """NetworkX graphs, GraphML files and sparse matrices, as the tables of nodes and edges that they stand for."""
 
+from __future__ import annotations
+
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
-from networkx.readwrite.graphml import GraphMLReader
 from scipy import sparse
 
 from hyperform import limits
@@ -20,11 +21,15 @@ from hyperform.data.inputs import Inputs
 from hyperform.errors import InputError
 from hyperform.schema import Source
 
+if TYPE_CHECKING:
+    import networkx as nx
+
 
 def holds_edges(data: Any) -> bool:
     """Whether this is a NetworkX graph, a list of them, or a sparse matrix."""
     graphs = data if isinstance(data, list | tuple) and data else [data]
-    return sparse.issparse(data) or all(isinstance(graph, nx.Graph) for graph in graphs)
+    nx = sys.modules.get("networkx")
+    return sparse.issparse(data) or (nx is not None and all(isinstance(graph, nx.Graph) for graph in graphs))
 
 
 def as_tables(inputs: Inputs, layout: Layout | None) -> Inputs:
@@ -35,7 +40,7 @@ def as_tables(inputs: Inputs, layout: Layout | None) -> Inputs:
     if suffix(given) == ".graphml":
         name, graphs = str(given), _read_graphml(given)
     elif holds_edges(given):
-        name, graphs = "the NetworkX graph", [given] if isinstance(given, nx.Graph) else given
+        name, graphs = "the NetworkX graph", list(given) if isinstance(given, list | tuple) else [given]
     else:
         return inputs
     directed = (layout or inputs).directed
@@ -81,23 +86,24 @@ def _row(keys: Mapping[str, Any], attributes: Mapping[Any, Any]) -> dict[str, An
     return row
 
 
-class _Reader(GraphMLReader):
-    """A GraphML reader that refuses two nodes with one id, which NetworkX's would merge."""
-
-    def add_node(self, graph: nx.Graph, element: Any, *rest: Any) -> None:
-        if element.get("id") in graph:
-            raise ValueError(f"two nodes have the id {element.get('id')!r}")
-        super().add_node(graph, element, *rest)
-
-
 def _read_graphml(source: Source) -> list[nx.Graph]:
+    import networkx as nx
+
+    class Reader(nx.readwrite.graphml.GraphMLReader):
+        """A GraphML reader that refuses two nodes with one id, which NetworkX's would merge."""
+
+        def add_node(self, graph: nx.Graph, element: Any, *rest: Any) -> None:
+            if element.get("id") in graph:
+                raise ValueError(f"two nodes have the id {element.get('id')!r}")
+            super().add_node(graph, element, *rest)
+
     with reading(source) as path, opened(path, "rb") as file:
         try:
-            graphs = list(_Reader()(path=file))
+            graphs = list(Reader()(path=file))
         except (SyntaxError, ValueError, KeyError, nx.NetworkXError) as error:
             raise InputError(f"{source} cannot be read as GraphML: {error}.") from error
     if not graphs:
-        raise InputError(f'{source} has no graph. GraphML starts <graphml xmlns="{_Reader.NS_GRAPHML}">.')
+        raise InputError(f'{source} has no graph. GraphML starts <graphml xmlns="{Reader.NS_GRAPHML}">.')
     return graphs
 
 

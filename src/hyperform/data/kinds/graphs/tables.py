@@ -8,7 +8,7 @@ import pandas as pd
 from hyperform import limits
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Columns, Features
-from hyperform.data.files import numerals, read_table
+from hyperform.data.files import bulk, numerals, read_table
 from hyperform.data.files.matrices import read_matrix
 from hyperform.data.files.table import Table
 from hyperform.data.inputs import Inputs
@@ -23,7 +23,7 @@ _GRAPH_NAMES = ("graph_id", "graph")
 def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Dataset:
     """Read one graph, or many if the nodes have a column that says which graph each is in."""
     layout, needs_target = purpose.layout, purpose.needs_target and not purpose.edges_are_targets
-    edges = _edge_table(inputs, purpose)
+    edges, unread = _edge_table(inputs, purpose)
     if inputs.nodes is not None:
         nodes = read_table(inputs.nodes, "nodes", inputs.skip_rows, inputs.decimal)
     elif not (layout.nodes or purpose.per_graph) if layout else not needs_target:
@@ -44,7 +44,10 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Dataset:
     scope = graph and edges.find(graph)
     edges, ends = find_ends(edges, nodes[key], scope)
     names = unique_ids(nodes, key, graph if scope else None)
-    edge_index = np.stack([_positions(edges, end, scope, names, nodes.name) for end in ends])
+    edge_index = bulk.positions(inputs.edges, ends, names) if unread and not graph else None
+    if edge_index is None:
+        edges = read_table(inputs.edges, "edges", None, inputs.decimal) if unread else edges
+        edge_index = np.stack([_positions(edges, end, scope, names, nodes.name) for end in ends])
     if owner is None:
         ids = names
         alone = ids[np.bincount(edge_index.ravel(), minlength=len(ids)) == 0]
@@ -83,16 +86,23 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Dataset:
     return roles.label(dataset, nodes.per_item(graph, roles.of_items) if graph else nodes)
 
 
-def _edge_table(inputs: Inputs, purpose: Purpose) -> Table:
-    """The user's edges, or an empty table where nearest neighbours are to stand in for them."""
+def _edge_table(inputs: Inputs, purpose: Purpose) -> tuple[Table, bool]:
+    """The user's edges, and whether their rows are left for `bulk`. There are none where neighbours stand in."""
     layout = purpose.layout
     if inputs.edges is not None:
         if layout and layout.edgeless:
             raise InputError("The model was trained without --edges, on each node's nearest neighbours. Leave it out.")
-        return read_table(inputs.edges, "edges", None, inputs.decimal)
+        header = [] if inputs.nodes is None else bulk.header(inputs.edges)
+        if any(set(map(str.lower, header)) == set(names) for names in _END_NAMES):
+            return _without_rows(str(inputs.edges), header), True
+        return read_table(inputs.edges, "edges", None, inputs.decimal), False
     if purpose.edges_are_targets or (layout and not layout.edgeless) or inputs.edge_weight or inputs.edge_features:
         raise InputError("--nodes needs --edges here, a table with the columns source and target.")
-    return Table("the edges", ["source", "target"], np.empty((0, 2), object), np.arange(0))
+    return _without_rows("the edges", ["source", "target"]), False
+
+
+def _without_rows(name: str, header: list[str]) -> Table:
+    return Table(name, header, np.empty((0, 2), object), np.arange(0))
 
 
 def _graph_column(nodes: Table, inputs: Inputs, purpose: Purpose) -> str | None:
