@@ -37,7 +37,7 @@ def python(*arguments: object, **environment: str) -> str:
 def train(*arguments: object, **environment: str) -> str:
     python("-m", "hyperform", "train", *arguments, "--out", out := next(folders), **environment)
     metrics = json.loads(Path(out, "metrics.json").read_text())
-    return f"validation {metrics['val_mean']:.4f}, test {metrics['test_mean']:.4f}"
+    return f"validation {metrics['val'][0]:.4f}, test {metrics['test_mean']:.4f}"
 
 
 def timed(jobs: dict[str, Job], rounds: int) -> list[float]:

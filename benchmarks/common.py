@@ -11,12 +11,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hyperform.data.named import read_named
-from hyperform.data.structure import simplified
-
 
 def named_graph(name: str) -> tuple[int, Tensor]:
     """A named set's number of nodes, and its undirected edges sorted by source, as PyG's data sets have them."""
+    from hyperform.data.named import read_named
+    from hyperform.data.structure import simplified
+
     dataset = read_named(name, None)
     edge_index = simplified(torch.from_numpy(dataset.edge_index), len(dataset.ids), False, None, None)[0]
     return len(dataset.ids), edge_index.flip(0)

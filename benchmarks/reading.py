@@ -1,4 +1,7 @@
-"""Reading large edge lists with string ids, and the wait for help: python benchmarks/reading.py"""
+"""Reading large edge lists with string ids, and the wait for help: python benchmarks/reading.py
+
+It needs pyarrow.
+"""
 
 import subprocess
 import sys
@@ -28,13 +31,22 @@ def measure(folder: Path) -> tuple[float, float]:
     return time.perf_counter() - start, peak_gigabytes()
 
 
+def by_pyarrow(folder: Path) -> tuple[float, float]:
+    """The least that any reader must do: parse the edges, and number the ids of both ends together."""
+    import pyarrow
+    from pyarrow import csv
+
+    start = time.perf_counter()
+    table = csv.read_csv(folder / "edges.csv")
+    pyarrow.chunked_array(table["source"].chunks + table["target"].chunks).dictionary_encode()
+    return time.perf_counter() - start, peak_gigabytes()
+
+
 if __name__ == "__main__":
-    times = []
     for edges in (10**6, 10**7):
         with tempfile.TemporaryDirectory() as folder:
             in_new_process(write, Path(folder), edges)
-            seconds, gigabytes = min(in_new_process(measure, Path(folder)) for _ in range(2))
-        times.append(seconds)
-        print(f"{edges:,} edges: {seconds:.1f} s ({seconds / times[0]:.1f} times the first), {gigabytes:.2f} GB")
+            ours, theirs = (min(in_new_process(way, Path(folder)) for _ in range(2)) for way in (measure, by_pyarrow))
+        print(f"{edges:,} edges: {ours[0]:.1f} s, {ours[1]:.2f} GB; {ours[0] / theirs[0]:.2f} of pyarrow's time")
     command = [sys.executable, "-m", "hyperform", "--help"]
     print(f"--help: {milliseconds({0: lambda: subprocess.run(command, capture_output=True, check=True)}, 1)[0]:.0f} ms")
