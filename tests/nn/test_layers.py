@@ -17,6 +17,7 @@ from hyperform.nn import (
     TangentOutput,
     centroid_pool,
 )
+from hyperform.nn.activation import Tau
 from tests import oracle
 from tests.helpers import MODELS, perturbed, points
 
@@ -80,3 +81,10 @@ def test_layers_survive_copies_and_casts(build):
     assert_close(loaded.double()(x.double(), *rest), expected.double(), atol=1e-5, rtol=0)
     layer.reset_parameters()
     assert not layer(x, *rest).equal(expected)
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.6])
+def test_dropout_of_many_numbers_has_its_rate_and_keeps_the_mean(rate):
+    out = Tau(None, rate)(torch.ones(2**16 + 1, 33))
+    assert out.unique().tolist() == pytest.approx([0, 1 / (1 - rate)], rel=1e-4)
+    assert (out == 0).float().mean(0).tolist() == pytest.approx([rate] * 33, abs=0.01)

@@ -17,7 +17,7 @@ def geodesic_frames(space: Space, vertices: Tensor, barycentric: Tensor) -> tupl
     points of a long simplex into its middle, where a quadrature converges slowly.
     """
     lifted, dtype = space.lift(vertices.transpose(0, 1).contiguous()), result_type(vertices)
-    shares, slopes = _centroid_shares(lifted, barycentric.to(lifted))
+    shares, slopes = (_edge_shares if len(lifted) == 2 else _centroid_shares)(lifted, barycentric.to(lifted))
     if isinstance(space, Lorentz):
         # These coordinates are the hyperboloid's own, so the vectors need not be widened.
         corners = vertices.transpose(0, 1).to(dtype)
@@ -25,6 +25,18 @@ def geodesic_frames(space: Space, vertices: Tensor, barycentric: Tensor) -> tupl
     points = _combined(shares, lifted)
     frames = torch.stack([_combined(slope, lifted) for slope in slopes], 2)
     return space.lower(points, dtype), space.lower_tangent(points.unsqueeze(2), frames, dtype)
+
+
+def _edge_shares(lifted: Tensor, barycentric: Tensor) -> tuple[Tensor, list[Tensor]]:
+    """`_centroid_shares` for edges, where they are sinh(b D) / sinh(D)."""
+    (first, second), (start, end) = lifted.unbind(), hyperboloid.time(lifted).unbind()
+    excess = (hyperboloid.dot(gap := first - second, gap) - (start - end).square()).clamp_min(0) / 2
+    sinh_square = excess * (excess + 2)
+    ratio = hyperboloid.asinhc(sinh_square)
+    square, b = sinh_square * ratio.square(), barycentric.T[:, :, None, None]
+    weights = b * hyperboloid.sinhc(b.square() * square)
+    signs = ratio.new_tensor([-1, 1]).view(2, 1, 1, 1)
+    return weights * ratio, [(1 + square * weights.square()).sqrt() * (signs * ratio)]
 
 
 def _centroid_shares(lifted: Tensor, barycentric: Tensor) -> tuple[Tensor, list[Tensor]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.nn.resolver import activation_resolver
@@ -11,6 +12,19 @@ from hyperform.geometry.precision import result_type
 from hyperform.geometry.spaces import Space, as_space
 
 Activation = str | Callable[[Tensor], Tensor] | None
+
+# From this many numbers, torch's dropout on the CPU takes longer than the convolution that follows it.
+_MANY = 2**21
+
+
+def _dropout(x: Tensor, rate: float) -> Tensor:
+    """Dropout that draws 16 bits for each number, where torch's draws 64."""
+    if not rate or torch.compiler.is_compiling() or not x.is_cpu or x.numel() < _MANY:
+        return functional.dropout(x, rate)
+    draws = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
+    dropped = int(rate * 2**16)
+    kept = draws[: x.numel()].view(x.shape) >= dropped - 2**15
+    return x * kept.to(x.dtype).mul_(2**16 / (2**16 - dropped))
 
 
 class Tau(nn.Module):
@@ -36,7 +50,7 @@ class Tau(nn.Module):
             weight = next(self.parameters(), x)
             own = x.to(weight.dtype, copy=getattr(self.act, "inplace", False))
             x = self.act(own).to(x.dtype)
-        return functional.dropout(x, self.dropout, self.training)
+        return _dropout(x, self.dropout) if self.training else x
 
 
 class HyperbolicActivation(nn.Module):

@@ -62,11 +62,12 @@ class _RiemannianOptimizer(Optimizer):
             loss = closure() if closure else None
         for group in self.param_groups:
             geometry = _Flat() if group["manifold"] is None else _Curved(group["manifold"])
-            for x in group["params"]:
-                if x.grad is not None:
-                    gradient = geometry.gradient(x, x.grad.to_dense(), group["weight_decay"])
-                    self._update(x, gradient, geometry, group)
+            self._update_all([x for x in group["params"] if x.grad is not None], geometry, group)
         return loss
+
+    def _update_all(self, parameters: list[Any], geometry: _Flat, group: dict[str, Any]) -> None:
+        for x in parameters:
+            self._update(x, geometry.gradient(x, x.grad.to_dense(), group["weight_decay"]), geometry, group)
 
     def state_dict(self) -> dict[str, Any]:
         # A space belongs to the model: a stored copy would need a pickle, and miss a learned curvature.
@@ -125,6 +126,24 @@ class RiemannianAdam(_RiemannianOptimizer):
         if not all(0 <= beta < 1 for beta in betas):
             raise ValueError(f"betas must lie in [0, 1), not {betas}.")
         super().__init__(params, lr=lr, betas=betas, eps=eps, weight_decay=weight_decay)
+
+    def _update_all(self, parameters: list[Any], geometry: _Flat, group: dict[str, Any]) -> None:
+        states, (beta1, beta2) = [self.state[x] for x in parameters], group["betas"]
+        if isinstance(geometry, _Curved) or not (states and all(states)):
+            return super()._update_all(parameters, geometry, group)
+        # The same arithmetic as `_update`, in a few calls for all parameters: most are so small that calls dominate.
+        gradients: Any = [x.grad.to_dense() for x in parameters]
+        if group["weight_decay"]:
+            gradients = torch._foreach_add(gradients, parameters, alpha=group["weight_decay"])
+        for state in states:
+            state["step"] += 1
+        first, second, steps = ([state[key] for state in states] for key in ("exp_avg", "exp_avg_sq", "step"))
+        torch._foreach_lerp_(first, gradients, 1 - beta1)
+        torch._foreach_lerp_(second, torch._foreach_mul(gradients, gradients), 1 - beta2)
+        scales = torch._foreach_div(second, [1 - beta2**step for step in steps])
+        torch._foreach_sqrt_(scales)
+        torch._foreach_add_(scales, group["eps"])
+        return torch._foreach_addcdiv_(parameters, first, scales, [-group["lr"] / (1 - beta1**step) for step in steps])
 
     def _update(self, x: Tensor, gradient: Tensor, geometry: _Flat, group: dict[str, Any]) -> None:
         state, (beta1, beta2) = self.state[x], group["betas"]

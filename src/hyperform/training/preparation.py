@@ -19,6 +19,8 @@ from hyperform.geometry import Lorentz, hyperboloid, knn_graph
 from hyperform.training.settings import DataSettings
 
 _FARTHEST = 8.0
+# A sampled graph's encoded features are kept up to this many numbers. More are encoded for each batch.
+_KEPT = 2**28
 
 
 class Graph(NamedTuple):
@@ -115,14 +117,20 @@ class Preparation:
         return Graph(x, edge_index, edge_weight, edge_attr)
 
     def in_parts(self, dataset: Dataset) -> tuple[Callable[[np.ndarray], Tensor], tuple[Any, ...]]:
-        """The graph for sampling: a function that encodes some nodes' features when asked, and the `edge_keys`."""
+        """The graph for sampling: a function from some nodes to their features, and the `edge_keys`."""
         dataset = _joined(dataset, self.nodes, self.neighbours)
         further = self._further(dataset)
 
         def features(nodes: np.ndarray) -> Tensor:
             return reduce(_beside, (part[nodes] for part in further), self.nodes(dataset.nodes.take(nodes)))
 
-        return features, edge_keys(dataset.edge_index, *self._edges(dataset))
+        edges, count = edge_keys(dataset.edge_index, *self._edges(dataset)), len(dataset.nodes)
+        if count * self.in_channels > _KEPT or features(np.arange(min(count, 128))).is_sparse:
+            return features, edges
+        x = torch.empty(count, self.in_channels)
+        for part in np.array_split(np.arange(count), 1 + x.numel() // 2**22):
+            x[part] = features(part).to_dense()
+        return lambda nodes: x.index_select(0, torch.from_numpy(nodes)), edges
 
     def _further(self, dataset: Dataset) -> list[Tensor]:
         """The features that are added to the user's: the degree profile and the random signatures."""
