@@ -85,7 +85,7 @@ def test_a_path_is_ordered_by_its_time(tmp_path, times):
     ("text", "message"),
     [
         ("id,x,y\na,0,1\na,1,2\n", "row 3, column 'y': 'a' has '2' here, but '1' above"),
-        ("id,t,x,y\na,01/02/2024,0,1\na,02/02/2024,1,1\n", "row 2, column 't'.*not a time"),
+        ("id,t,x,y\na,01/02/2024,0,1\na,noon,1,1\n", "row 3, column 't'.*not a time"),
         ("n,path,x,y\n0,a,0,1\n1,a,1,1\n", "--id-column"),
     ],
 )

@@ -62,7 +62,12 @@ def test_a_run_is_saved_again_as_it_was_stored(name):
     hyperform.load(stored := Path("runs", name)).save("again")
     assert sorted(path.name for path in Path("again").iterdir()) == sorted(path.name for path in stored.iterdir())
     for path in stored.iterdir():
-        assert Path("again", path.name).read_bytes() == path.read_bytes(), path.name
+        assert path.name == "config.json" or Path("again", path.name).read_bytes() == path.read_bytes(), path.name
+    before, after = (json.loads((run / "config.json").read_bytes()) for run in (stored, Path("again")))
+    if before["format_version"] == 1:
+        layout = before["layout"] and before["layout"] | {"tables": {}, "edition": 1}
+        before |= {"format_version": FORMAT_VERSION, "layout": layout, "files": after["files"]}
+    assert after == before
 
 
 @pytest.mark.parametrize(("version", "name"), stored_runs())

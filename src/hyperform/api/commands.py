@@ -15,7 +15,7 @@ from hyperform.runs import folder, unfinished, worker
 from hyperform.runs.fitting import train_splits
 from hyperform.runs.plan import Plan, describe, make_plan, read_for
 from hyperform.schema import Values
-from hyperform.selection import comparison, tuning
+from hyperform.selection import comparison, study, tuning
 from hyperform.training import launching
 from hyperform.training.processes import ProcessGroup, find_device
 from hyperform.training.progress import Progress
@@ -86,7 +86,7 @@ def _resumed(data: Any, inputs: Inputs, options: Values, out: Path, progress: Pr
             raise InputError(f"{out} began with data in memory. Give that again.")
         if bare:
             inputs = Inputs(**stored | {"data_root": inputs.data_root or stored.get("data_root")})
-        dataset = noted(read_for(data, inputs, options))
+        dataset = noted(read_for(data, inputs, options, edition=folder.edition(out)))
         plan = make_plan(dataset, options, group.size, out if finished else out / folder.CHECKPOINT)
         unfinished.check_data(out, plan.task.digest(plan.problem))
         describe(plan)
@@ -158,4 +158,5 @@ def tune(
         raise InputError(f"--trials must be a whole number, at least 1, not {trials!r}.")
     inputs, given = parse(options)
     with Progress(verbose) as progress:
-        return tuning.search(noted(read_for(data, inputs, given)), given, trials, Path(out), progress)
+        dataset = noted(read_for(data, inputs, given, edition=study.edition(Path(out))))
+        return tuning.search(dataset, given, trials, Path(out), progress)

@@ -47,8 +47,7 @@ class Run:
 
     def save(self, out: str | Path) -> None:
         """Write the run folder. `out` must be new or empty."""
-        folder.check_free(Path(out))
-        folder.save(self._results, Path(out))
+        unfinished.save(self._results, Path(out))
         self.path = Path(out)
         if self.metrics["finished"]:
             self.report()
@@ -62,6 +61,7 @@ class Run:
         from hyperform.report.page import page
 
         path = Path(self.path or "", "report.html") if out is None else Path(out)
+        folder.check_spared(path, self.path)
         write_bytes(page(self).encode(), path)
         return path
 
@@ -178,7 +178,8 @@ class Run:
         numbers, place = self._numbers(**which), find_device(device)
         predictors = [results.predictors[number] for number in numbers]
         for predictor in predictors:
-            predictor.networks.to(place)
+            if any(weights.isnan().any() for weights in predictor.networks.to(place).parameters()):
+                raise InputError("The model is damaged: some of its weights are NaN.")
         with Progress(verbose) as progress:
             query = Query(predictors, numbers, results.layout, results.files, place, progress, data, dict(inputs))
             return getattr(results.task, name)(query, **own)

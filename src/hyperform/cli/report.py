@@ -16,6 +16,4 @@ def report(
     """Write a saved run's report again. It needs none of the run's input."""
     from hyperform.api import load
 
-    if out:
-        saved.check_out(out, folder, [])
     print(printable(f"Wrote {load(folder).report(out)}"))

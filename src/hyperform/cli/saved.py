@@ -19,13 +19,9 @@ Device = Annotated[str, typer.Option(help="The torch device, such as cpu or cuda
 
 def check_out(out: Path, folder: Path, inputs: Iterable[object]) -> None:
     """Refuse an output file that is one of the inputs, or a part of the run."""
-    from hyperform.runs.folder import CHECKPOINT, is_run_file, task_of
+    from hyperform.runs.folder import check_spared
 
-    def refuse(needed: Iterable[Path]) -> None:
-        if any(path.exists() and path.samefile(out) for path in needed):
-            raise InputError(f"--out {out} would overwrite an input or a part of the run. Choose another name.")
-
-    if out.exists():
-        refuse(Path(value) for value in inputs if isinstance(value, str | Path))
-        task = task_of(folder)
-        refuse([*(path for path in folder.iterdir() if is_run_file(path.name, task)), *folder.glob(f"{CHECKPOINT}/*")])
+    paths = [Path(value).expanduser() for value in inputs if isinstance(value, str | Path)]
+    if out.exists() and any(path.exists() and path.samefile(out) for path in paths):
+        raise InputError(f"--out {out} would overwrite an input or a part of the run. Choose another name.")
+    check_spared(out, folder)

@@ -9,6 +9,10 @@ import numpy as np
 from hyperform.data.features import Columns, Features
 from hyperform.data.files.table import Table
 
+# The rules by which input becomes features, labels, keys and splits. A run or a study keeps those that it began with.
+# docs/runs.md says how the editions differ.
+EDITION = 2
+
 
 class Split(NamedTuple):
     """The positions of the items in each part."""
@@ -41,19 +45,29 @@ class Layout:
     coordinates: str | None = None  # of meshes
     edgeless: bool = False  # there was no table of edges
     matrix: bool = False  # the nodes' features were not in their table
+    tables: dict[str, dict[str, Any]] = field(default_factory=dict)  # by role, such as "edges": each `Table.settings`
+    edition: int = EDITION
+
+    def columns_of(self, role: str) -> Columns:
+        """The features that the model reads in the table of this role."""
+        if role == "edges":
+            return Columns([*self.edges.numeric, *filter(None, [self.edge_weight])], self.edges.categorical)
+        return self.items if role == "molecules" else Columns() if self.matrix else self.nodes
 
     def to_json(self) -> dict[str, Any]:
         """The keys are those of the run folder's format, and stay if a field is renamed."""
         stored: dict[str, Any] = {"nodes": self.nodes.to_json(), "edges": self.edges.to_json()}
         stored |= {"edge_weight": self.edge_weight, "id_column": self.id_column, "directed": self.directed}
         stored |= {"kind": self.kind, "items": self.items.to_json(), "key_column": self.key_column}
-        return stored | {"coordinates": self.coordinates, "edgeless": self.edgeless, "matrix": self.matrix}
+        stored |= {"coordinates": self.coordinates, "edgeless": self.edgeless, "matrix": self.matrix}
+        return stored | {"tables": self.tables, "edition": self.edition}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         nodes, edges, items = (Columns.from_json(stored[key]) for key in ("nodes", "edges", "items"))
         plain = "edge_weight", "id_column", "directed", "kind", "key_column", "coordinates", "edgeless", "matrix"
-        return cls(nodes, edges, items=items, **{key: stored[key] for key in plain})
+        later = {"tables": stored.get("tables", {}), "edition": stored.get("edition", 1)}
+        return cls(nodes, edges, items=items, **{key: stored[key] for key in plain}, **later)
 
 
 @dataclass

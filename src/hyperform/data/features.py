@@ -12,7 +12,8 @@ from scipy import sparse
 
 from hyperform import limits
 from hyperform.data.files import numerals
-from hyperform.data.files.table import Table
+from hyperform.data.files.table import Table, respelled
+from hyperform.errors import listing
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -87,6 +88,9 @@ class Features:
         cells = self.numbers.size * len(rows) // max(1, len(self))
         return map(self.take, np.array_split(rows, 1 + cells // _CELLS_A_CHUNK))
 
+    def respelled(self) -> Self:
+        return replace(self, categories=list(map(respelled, self.categories)))
+
     def missing(self) -> int:
         return 0 if sparse.issparse(self.numbers) else sum(int(np.isnan(c.numbers).sum()) for c in self.chunks())
 
@@ -125,10 +129,16 @@ class Encoding:
         """
         count = _summed(features, rows, lambda values, _: values == values).clip(1)
         mean = _summed(features, rows, lambda values, _: values) / count
-        deviation = np.sqrt(_summed(features, rows, lambda values, columns: (values - mean[columns]) ** 2) / count)
+        unit = magnitude(_summed(features, rows, lambda values, _: np.abs(values)) / count)
+
+        def spread(centre: np.ndarray, among: np.ndarray) -> np.ndarray:
+            squares = _summed(features, rows, lambda values, own: ((values - centre[own]) / unit[own]) ** 2)
+            return np.sqrt(squares / among) * unit
+
+        deviation = spread(mean, count)
         nonzero = _summed(features, rows, lambda values, _: np.abs(values) > 0)
         flags, rare = _summed(features, rows, lambda values, _: values == 1) == nonzero, nonzero <= count / 2
-        size = np.where(nonzero, np.sqrt(_summed(features, rows, lambda values, _: values**2) / nonzero.clip(1)), 1)
+        size = np.where(nonzero, spread(0 * mean, nonzero.clip(1)), 1)
         varies = deviation > 1e-12 * np.abs(mean)
         scale = np.where(flags | rare, size, np.where(varies, deviation, np.maximum(np.abs(mean), 1)))
         counts = (pd.Series(column[rows], dtype=object).value_counts() for column in features.categories)
@@ -141,13 +151,23 @@ class Encoding:
 
     def isotropic(self, features: Features, rows: np.ndarray) -> Self:
         """With the numbers centred, and on one scale, so that angles and turns keep their meaning."""
-        scale = float(np.sqrt(np.nanmean(np.square(features.numbers[rows] - self.fill)))) or 1.0
+        unit = magnitude(np.nanmax(np.abs(centred := features.numbers[rows] - self.fill)))
+        scale = float(np.sqrt(np.nanmean(np.square(centred / unit))) * unit) or 1.0
         return replace(self, shift=self.fill, scale=[scale] * len(self.scale))
 
     def normalised(self, features: Features, rows: np.ndarray) -> Self:
         """With each row scaled to these rows' mean total. A total of 1 would call for another weight decay."""
         total = sum(float(self(chunk).abs().sum()) for chunk in features.chunks(rows))
         return replace(self, total=total / len(rows))
+
+    def unknown(self, features: Features) -> Iterator[str]:
+        """A note for each column with categories that the model has not learned."""
+        for name, column, known in zip(
+            features.columns.categorical, features.categories, self.vocabularies, strict=True
+        ):
+            if known and len(new := column[~pd.Index(column, dtype=object).isin(known)]):
+                cause = f"{len(new):,} of {len(column):,} cells of {name!r} hold a category that training did not have"
+                yield f"{cause} twice, and tell the model nothing: {listing(map(repr, pd.unique(new)), 5)}."
 
     def __call__(self, features: Features) -> Tensor:
         """`[rows, width]` in float32, dense or sparse. A category that training did not have is all zeros."""
@@ -180,6 +200,11 @@ class Encoding:
         matrix.data = matrix.data.clip(-_FARTHEST, _FARTHEST).astype(np.float32)
         index = torch.from_numpy(np.stack([matrix.row, matrix.col])).long()
         return torch.sparse_coo_tensor(index, matrix.data, matrix.shape, check_invariants=False).coalesce()
+
+
+def magnitude(sizes: np.ndarray) -> np.ndarray:
+    """A power of two near each size. Dividing by it changes no digit, and keeps the square of 1e-170 from being 0."""
+    return np.ldexp(1.0, np.frexp(sizes)[1])
 
 
 def _summed(features: Features, rows: np.ndarray, term: Callable[[np.ndarray, Any], np.ndarray]) -> np.ndarray:

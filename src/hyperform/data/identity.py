@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,9 @@ def node_keys(dataset: Dataset) -> np.ndarray:
 def object_keys(dataset: Dataset) -> np.ndarray:
     """A key, as text, for each of many graphs: the Weisfeiler-Leman hash of its features and edges."""
     assert dataset.owner is not None
-    keys, edges = _of_features(dataset), dataset.edge_index
+    # Heat-kernel signatures, which have positions beside them, are known to few digits.
+    coarse = dataset.layout.edition == 1 or dataset.positions is not None or sparse.issparse(dataset.nodes.numbers)
+    keys, edges = _of_features(dataset) if coarse else _of_shapes(dataset.nodes, dataset.owner), dataset.edge_index
     source, target = np.unique(edges if dataset.layout.directed else np.hstack([edges, edges[::-1]]), axis=1)
     for _ in range(_ROUNDS):
         keys = _mixed(keys + _sums(_mixed(keys)[source], target, len(keys)))
@@ -80,6 +83,18 @@ def _of_texts(texts: np.ndarray) -> np.ndarray:
 
 def _of_features(dataset: Dataset) -> np.ndarray:
     return np.concatenate([_of_rows(chunk) for chunk in dataset.nodes.chunks()])
+
+
+def _of_shapes(features: Features, owner: np.ndarray) -> np.ndarray:
+    """Each number is rounded to 2^-13 of its object's extent: the digits that a GPS track's points share say little."""
+    keys = _of_rows(replace(features, numbers=features.numbers[:, :0]))
+    for column in features.numbers.T:
+        values = pd.Series(column, dtype=float)
+        extent = values.groupby(owner).transform("max") - values.groupby(owner).transform("min")
+        exponent = np.frexp(np.where(extent > 0, extent, values / 2**8))[1] - 13
+        rounded = np.ldexp(np.round(np.ldexp(values.to_numpy(), -exponent)), exponent) + 0.0
+        keys = _mixed(keys) + _mixed(np.nan_to_num(rounded, nan=np.inf).view(np.uint64))
+    return keys
 
 
 def _of_rows(features: Features) -> np.ndarray:

@@ -13,6 +13,7 @@ NAMED = {
 }
 TABLE = {
     "target": Option(list[str], "The column to predict. Repeat it for several."),
+    "exact_labels": switch("Take each label as written: NA is a class, and Active is not active."),
     "features": Option(list[str], "The feature columns, with commas. Default: all others, but none for molecules."),
     "ignore": Option(list[str], "Columns to leave out of the features."),
     "categorical": Option(list[str], "Feature columns that hold categories, even if they look like numbers."),

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from hyperform import limits
+from hyperform.data import labels
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Columns, Features
+from hyperform.data.files.table import respelled
 from hyperform.data.inputs import NAMED, TABLE, Inputs
 from hyperform.data.kinds import KINDS
 from hyperform.data.kinds.base import Purpose, find_kind
@@ -27,6 +29,7 @@ _EXTRAS = {"feature_matrix"}
 def read(data: Any, inputs: Inputs, purpose: Purpose | None = None) -> Dataset:
     """Read the one input that is given: the files in `inputs`, or `data`, a name or an object in memory."""
     purpose = purpose or Purpose()
+    purpose = replace(purpose, edition=(purpose.layout or purpose).edition)
     if holds_edges(data) and inputs.edges is None:
         data, inputs = None, inputs.changed(edges=data)
     readers = [name for name, entry in KINDS.items() if (inputs.files() - _EXTRAS) & entry.options.keys()]
@@ -37,7 +40,8 @@ def read(data: Any, inputs: Inputs, purpose: Purpose | None = None) -> Dataset:
     dataset = _from_files(readers[0], inputs, purpose) if readers else _ready_made(data, inputs)
     if dataset.owner is not None and len(sizes := np.bincount(dataset.owner)):
         limits.check(f"{dataset.name}, {dataset.ids[sizes.argmax()]!r}", sizes.max(), "nodes", limits.OBJECT_NODES)
-    dataset.layout = replace(dataset.layout, directed=inputs.directed or dataset.layout.directed)
+    directed = inputs.directed or dataset.layout.directed
+    dataset.layout = replace(dataset.layout, directed=directed, edition=purpose.edition)
     dataset = find_kind(dataset.layout.kind).finish(dataset, inputs, purpose.layout)
     return dataset if purpose.layout is None else _conformed(dataset, purpose.layout)
 
@@ -57,8 +61,25 @@ def _from_files(name: str, inputs: Inputs, purpose: Purpose) -> Dataset:
             _check_kind(name, purpose.layout)
         purpose = replace(purpose, per_graph=find_kind(purpose.layout.kind).objects)
     if purpose.targets:
-        inputs = inputs.changed(target=inputs.target or purpose.targets, features=[])
-    return kind.read(inputs, purpose)
+        inputs = inputs.changed(target=inputs.target or purpose.targets.names, features=[])
+    dataset = kind.read(inputs, purpose)
+    return (
+        _respelled(dataset, purpose, inputs.exact_labels) if purpose.edition > 1 and "target" in kind.flags else dataset
+    )
+
+
+def _respelled(dataset: Dataset, purpose: Purpose, exact_labels: bool) -> Dataset:
+    """Give each of a user's categories, groups and classes one spelling."""
+    edges, items = (None if part is None else part.respelled() for part in (dataset.edges, dataset.items))
+    groups = None if dataset.groups is None else respelled(dataset.groups)
+    dataset = replace(dataset, nodes=dataset.nodes.respelled(), edges=edges, items=items, groups=groups)
+    if dataset.targets is not None and not exact_labels:
+        objective, known = purpose.objective, purpose.targets.classes if purpose.targets else []
+        if purpose.targets:
+            objective = "classification" if known else "regression"
+        dataset.targets, notes = labels.cleaned(dataset.targets, dataset.readable(), objective, known)
+        dataset.notes += notes
+    return dataset
 
 
 def _ready_made(data: Any, inputs: Inputs) -> Dataset:

@@ -1,6 +1,5 @@
 """The columns to predict: whether they hold classes or amounts, and their encoding as numbers."""
 
-import unicodedata
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from hyperform import limits
+from hyperform.data.features import magnitude
 from hyperform.data.files import numerals
-from hyperform.data.files.table import Table
+from hyperform.data.files.table import Table, canonical
 from hyperform.errors import InputError
 
 # Whole numbers with at most this many values are taken as classes.
@@ -32,6 +32,11 @@ def labelled(table: Table) -> np.ndarray:
     return np.stack(columns, 1)
 
 
+def are_few(distinct: int, items: int) -> bool:
+    """Whether so many different whole numbers among so many items are classes."""
+    return distinct <= max(2, min(_FEW, items // 2))
+
+
 def infer_objective(table: Table, rows: np.ndarray) -> str:
     """Classification for names and for a few whole numbers, judging by the given rows."""
     kinds = {}
@@ -40,7 +45,7 @@ def infer_objective(table: Table, rows: np.ndarray) -> str:
         if not classes:
             values = table.numbers(name, "Mend the cell, or pass --objective classification.")[rows]
             values = values[~np.isnan(values)]
-            classes = (values % 1 == 0).all() and len(np.unique(values)) <= max(2, min(_FEW, len(values) // 2))
+            classes = (values % 1 == 0).all() and are_few(len(np.unique(values)), len(values))
         kinds["classification" if classes else "regression"] = name
     if len(kinds) > 1:
         raise InputError(
@@ -52,10 +57,7 @@ def infer_objective(table: Table, rows: np.ndarray) -> str:
 
 def class_keys(texts: np.ndarray) -> list[str]:
     """Keys that are equal for labels of one class: accents may be stored either way, and 1.0 is 1."""
-    return [
-        text.removesuffix(".0") if text.removesuffix(".0").lstrip("-").isdigit() else unicodedata.normalize("NFC", text)
-        for text in texts
-    ]
+    return list(map(canonical, texts))
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,8 @@ class Targets:
             raise InputError(f"{table.name}, column {empty[0]!r}: no item for training has a label.")
         if objective == "regression":
             values = np.stack([table.numbers(name)[rows] for name in table.header], 1)
-            deviation = np.nanstd(values, 0)
+            size = magnitude(np.nanmax(np.abs(values), 0))
+            deviation = np.nanstd(values / size, 0) * size
             return cls(table.header, [], np.nanmean(values, 0).tolist(), np.where(deviation > 0, deviation, 1).tolist())
         classes = []
         for name, known in zip(table.header, present.T, strict=True):

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import sparse, special
 
 from hyperform.data.features import Features
+from hyperform.data.kinds import chemistry
 from hyperform.data.splits import Problem
 from hyperform.data.targets import class_keys, labelled
 from hyperform.errors import listing
@@ -77,13 +78,23 @@ def _ranks_alike(numbers: np.ndarray, values: np.ndarray) -> np.ndarray:
 def _repeated_structures(problem: Problem) -> list[str]:
     if (structures := problem.dataset.structures) is None:
         return []
-    repeated = problem.items[pd.Index(structures[problem.items]).duplicated(keep=False)]
-    if not len(repeated):
-        return []
-    keys = np.array([class_keys(cells) for cells in problem.labels.cells[repeated].T], dtype=object).T
-    values = pd.DataFrame(keys).where(labelled(problem.labels)[repeated]).groupby(structures[repeated])
-    conflicting = int((values.nunique() > 1).any(axis=1).sum())
-    return [f"{values.ngroups:,} structures occur more than once, {conflicting:,} of them with conflicting labels."]
+    notes = []
+    if (found := _repeats(problem, problem.items, structures))[0]:
+        notes.append("{:,} structures occur more than once, {:,} of them with conflicting labels.".format(*found))
+    distinct = problem.items[~pd.Index(structures[problem.items]).duplicated()]
+    if (found := _repeats(problem, distinct, chemistry.flattened(structures)))[0]:
+        said = "{:,} pairs or sets of molecules differ only in stereochemistry, {:,} of them with conflicting labels."
+        notes.append(said.format(*found))
+    return notes
+
+
+def _repeats(problem: Problem, items: np.ndarray, keys: np.ndarray) -> tuple[int, int]:
+    """How many keys occur several times among the items, and how many of those with different labels."""
+    if not len(repeated := items[pd.Index(keys[items]).duplicated(keep=False)]):
+        return 0, 0
+    labels = np.array([class_keys(cells) for cells in problem.labels.cells[repeated].T], dtype=object).T
+    values = pd.DataFrame(labels).where(labelled(problem.labels)[repeated]).groupby(keys[repeated])
+    return values.ngroups, int((values.nunique() > 1).any(axis=1).sum())
 
 
 def _in_both_parts(problem: Problem) -> list[str]:

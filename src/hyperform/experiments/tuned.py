@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from hyperform import api
+from hyperform.data.dataset import EDITION
 from hyperform.experiments import cells
 from hyperform.experiments.grid import Grid, Table
 from hyperform.experiments.request import NOT_RUN, Request
@@ -44,7 +45,8 @@ class Tuned(Grid):
 
     def describe(self, run: api.Run, options: Values) -> cells.Cell:
         inputs, given = parse(options)
-        problem = pose(run._results.task, read_for(None, inputs, given), given)
+        edition = run._results.layout.edition if run._results.layout else EDITION
+        problem = pose(run._results.task, read_for(None, inputs, given, edition=edition), given)
         return super().describe(run, options) | {"pairing": asdict(comparison.Pairing.of(problem, run._results))}
 
     def footer(self, table: Table, columns: list[str]) -> list[list[str]]:

@@ -122,6 +122,7 @@ class Settings:
     higher_is_better: bool
     seed: int
     device: str
+    options: Values  # those that it was made from, before any choice
     objective: str = ""  # classification or regression, where the task has one
     ensemble: int = 1
     choices: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # what is left for validation to choose

@@ -1,10 +1,12 @@
 """The run folder. What is written here must open in every later release: see docs/runs.md."""
 
+import hashlib
 import itertools
 import json
 import os
 import re
 import tempfile
+from collections.abc import Iterable
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -13,10 +15,10 @@ from typing import Any
 import safetensors.torch
 import torch
 
-from hyperform.data.dataset import Layout
-from hyperform.data.files.writing import opening, read_csv, read_file, write_bytes, write_file, write_json, write_table
+from hyperform.data.dataset import EDITION, Layout
+from hyperform.data.files.writing import opening, read_csv, read_file, write_bytes, write_file, write_json
 from hyperform.data.kinds import KINDS
-from hyperform.errors import InputError
+from hyperform.errors import InputError, listing
 from hyperform.options import known_options
 from hyperform.runs.plan import settings_of
 from hyperform.runs.results import Results
@@ -24,10 +26,10 @@ from hyperform.schema import Values, checked
 from hyperform.tasks.base import Predictor, Task, find_task
 from hyperform.training.loop import copied
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHECKPOINT = "checkpoint"
 
-# Format 1 lists each of these options, also where it does not apply. Any other is stored only where it applies.
+# A config lists each of these options, also where it does not apply. Any other is stored only where it applies.
 _LISTED = """
     model task objective metric split splits seed device epochs patience lr weight_decay batch_size fanout average
     balance rotate halve_every ensemble refit degree_features normalise bins neighbours signatures hidden layers dropout
@@ -74,19 +76,49 @@ def config_of(options: Values, source: dict[str, Any], layout: Layout | None) ->
     return versions | {"source": source, "options": options_to_json(options), "layout": layout and layout.to_json()}
 
 
+def checksums(folder: Path, names: Iterable[str]) -> dict[str, str]:
+    """The SHA-256 of each of these files."""
+
+    def checksum(name: str) -> str:
+        with (folder / name).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    return {name: checksum(name) for name in names}
+
+
+def verify(folder: Path, config: dict[str, Any]) -> None:
+    """Refuse a folder whose files are not those that its config lists. Format 1 lists none."""
+    listed = config["files"] if config["format_version"] > 1 else {}
+    if any(Path(name).name != name for name in listed):
+        raise ValueError("its config lists a file of another folder")
+    if changed := [name for name, found in checksums(folder, listed).items() if found != listed[name]]:
+        raise InputError(
+            f"{folder} is damaged: {listing(changed)} changed after it was written. Restore it from a copy."
+        )
+
+
 def save(results: Results, folder: Path) -> None:
-    for number, predictor in enumerate(results.predictors):
-        weights = copied(predictor.stored_module().cpu().state_dict())
-        write_bytes(safetensors.torch.save(weights), folder / f"weights-{number}.safetensors")
-    write_table(results.predictions, folder / "predictions.csv")
-    write_table(results.history, folder / "history.csv")
-    for name in (*results.task.input_files, *results.task.report_files):
-        write_file(results.files.get(name, {}), folder / name)
+    files: dict[str, Any] = {name: {} for name in (*results.task.input_files, *results.task.report_files)}
+    files |= results.files | {"predictions.csv": results.predictions, "history.csv": results.history}
+    for name, content in files.items():
+        write_file(content, folder / name)
+    weights = [f"weights-{number}.safetensors" for number in range(len(results.predictors))]
+    for name, predictor in zip(weights, results.predictors, strict=True):
+        write_bytes(safetensors.torch.save(copied(predictor.stored_module().cpu().state_dict())), folder / name)
     write_json(results.metrics, folder / "metrics.json")
     # The config comes last: a folder that has one is whole.
-    members = [predictor.to_json() for predictor in results.predictors]
-    config = config_of(results.options, results.source, results.layout)
-    write_json(config | ({"members": members} if any(members) else {}), folder / "config.json")
+    members = [_member(predictor, results.options) for predictor in results.predictors]
+    config = config_of(results.options, results.source, results.layout) | ({"members": members} if any(members) else {})
+    write_json(
+        config | {"files": checksums(folder, sorted([*files, *weights, "metrics.json"]))}, folder / "config.json"
+    )
+
+
+def _member(predictor: Predictor, options: Values) -> dict[str, Any]:
+    """A predictor that was not made from the run's options, as one of another model, stores its own."""
+    own = predictor.settings.options
+    alike = own | {"refit": None} == options | {"refit": None}
+    return predictor.to_json() | ({} if alike else {"options": options_to_json(own)})
 
 
 def read_config(folder: Path) -> dict[str, Any]:
@@ -117,14 +149,40 @@ def task_of(folder: Path) -> Task:
         return find_task(config["options"]["task"])
 
 
-def is_run_file(name: str, task: Task) -> bool:
-    """Whether a finished run of this task needs the file of this name."""
-    return bool(_COMMON_FILES.fullmatch(name)) or name in (*task.input_files, *task.report_files)
+def edition(folder: Path) -> int:
+    """The edition of the rules by which a run read its input."""
+    with opening(folder):
+        layout = input_of(read_config(folder))[2]
+    return layout.edition if layout else EDITION
+
+
+def _own_files(folder: Path) -> list[str]:
+    """The names of the files that a run's task has stored, or is yet to."""
+    task, listed = task_of(folder), read_config(folder).get("files", {})
+    return [name for name in {*task.input_files, *task.report_files, *listed} if not _COMMON_FILES.fullmatch(name)]
+
+
+def is_run_file(name: str, folder: Path) -> bool:
+    """Whether the run in a folder, once finished, needs the file of this name."""
+    return bool(_COMMON_FILES.fullmatch(name)) or name in _own_files(folder)
+
+
+def check_spared(out: Path, folder: Path | None = None) -> None:
+    """Refuse to write over a part of the run in `folder`, or of one in the output's own folder."""
+    out = out.resolve()
+    for run in {*out.parents[:2], folder or out.parent} if out.exists() else ():
+        try:
+            read_config(run)
+            needed = [*(path for path in run.iterdir() if is_run_file(path.name, run)), *run.glob(f"{CHECKPOINT}/*")]
+        except (InputError, OSError):
+            continue
+        if any(path.exists() and path.samefile(out) for path in needed):
+            raise InputError(f"--out {out} would overwrite an input or a part of the run. Choose another name.")
 
 
 def restore(stored: dict[str, Any], config: dict[str, Any], files: dict[str, Any]) -> Predictor:
     """Rebuild a predictor from its `to_json`, with networks whose weights are still to be loaded."""
-    settings = settings_of(options_from_json(config["options"]))
+    settings = settings_of(options_from_json(stored.get("options", config["options"])))
     settings = settings.choose(stored["chosen"] if settings.choices else stored.get("chosen", {}))
     predictor = find_task(settings.task).predictor.from_json(stored, settings, config["source"], files)
     with torch.random.fork_rng(devices=[]):
@@ -146,7 +204,8 @@ def load(folder: Path) -> Results:
     """Read a finished run."""
     config, task = read_config(folder), task_of(folder)
     with opening(folder):
-        files = {name: read_file(folder / name) for name in (*task.input_files, *task.report_files)}
+        verify(folder, config)
+        files = {name: read_file(folder / name) for name in sorted(_own_files(folder))}
         predictors = [restore(stored, config, files) for stored in config.get("members", [{}])]
         for number, predictor in enumerate(predictors):
             content = (folder / f"weights-{number}.safetensors").read_bytes()

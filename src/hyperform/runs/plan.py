@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from hyperform.data.dataset import Dataset
+from hyperform.data.dataset import EDITION, Dataset
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose, find_kind
 from hyperform.data.read import read
@@ -47,15 +47,16 @@ def settings_of(options: Values) -> Settings:
     choices = {name: values for name, values in recipe.choices.items() if name not in options}
     values = options | {name: values[0] for name, values in choices.items()}
     parts = (from_values(kind, values) for kind in (recipe.settings_class, task.settings_class, DataSettings))
-    general: Values = {"higher_is_better": task.metrics[options["metric"]], "choices": choices}
+    general: Values = {"higher_is_better": task.metrics[options["metric"]], "choices": choices, "options": options}
     general |= {name: values[name] for name in ("metric", "seed", "device", "objective", "ensemble") if name in values}
     return Settings(task.name, recipe, *parts, **general)
 
 
-def read_for(data: Any, inputs: Inputs, given: Values, needs_target: bool = True) -> Dataset:
+def read_for(data: Any, inputs: Inputs, given: Values, needs_target: bool = True, edition: int = EDITION) -> Dataset:
     """Read an input for training, as the task that is `given` wants it, if one is."""
     purpose = find_task(given["task"]).purpose if "task" in given else Purpose()
-    return read(data, inputs, replace(purpose, needs_target=needs_target))
+    purpose = replace(purpose, needs_target=needs_target, objective=given.get("objective"), edition=edition)
+    return read(data, inputs, purpose)
 
 
 def task_for(dataset: Dataset, given: Values) -> Task:

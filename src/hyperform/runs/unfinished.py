@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from hyperform.data.files.writing import opening, read_file, whole_name, write_file, write_json
 from hyperform.data.inputs import Inputs
@@ -64,24 +64,44 @@ def check_data(out: Path, digest: str) -> None:
         raise InputError(f"{out} began with other data, columns or splits. Give it those, or choose another --out.")
 
 
+def _lock(out: Path) -> BaseFileLock:
+    """Take the lock that whoever writes a run folder must hold."""
+    try:
+        (out / folder.CHECKPOINT).mkdir(parents=True, exist_ok=True)
+        (lock := FileLock(out / folder.CHECKPOINT / "lock")).acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another process is training into {out}, or saving to it.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {out}: {error.strerror}.") from error
+    return lock
+
+
+def save(results: Results, out: Path) -> None:
+    """Write a run to a new or empty folder. Of two that try at once, one is refused."""
+    folder.check_free(out)
+    lock = _lock(out)
+    try:
+        if not was_only_claimed(out):
+            folder.check_free(out)
+        folder.save(results, out)
+    finally:
+        lock.release()
+        with suppress(OSError):
+            (out / folder.CHECKPOINT / "lock").unlink()
+            (out / folder.CHECKPOINT).rmdir()
+
+
 @contextmanager
 def claimed(out: Path, plan: Plan, inputs: Values | None, resume: bool) -> Iterator[Checkpoints]:
     """Lock a run folder and give its checkpoints. They are removed once the run is saved, or if there are none."""
-    inner, made = out / folder.CHECKPOINT, not out.exists()
-    try:
-        inner.mkdir(parents=True, exist_ok=True)
-        (lock := FileLock(inner / "lock")).acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"Another process is training into {out}.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {out}: {error.strerror}.") from error
+    inner, made, lock = out / folder.CHECKPOINT, not out.exists(), _lock(out)
     fresh = not has_begun(out)
     try:
         if fresh:
-            for name, content in plan.task.files(plan.problem, plan.refit).items():
+            for name, content in (files := plan.task.files(plan.problem, plan.refit)).items():
                 write_file(content, inner / name)
             config = folder.config_of(plan.options, *plan.task.record(plan.problem))
-            write_json(config | {"inputs": inputs}, inner / "config.json")
+            write_json(config | {"inputs": inputs, "files": folder.checksums(inner, files)}, inner / "config.json")
         elif not resume:
             folder.check_free(out)
         yield Checkpoints(inner)
@@ -110,7 +130,7 @@ def tidy(out: Path) -> None:
         if "inputs" in config and config["source"]["digest"] == folder.read_config(out)["source"]["digest"]:
             _remove_checkpoint(inner, task)
     for path in out.iterdir():
-        if (name := whole_name(path)) == "report.html" or folder.is_run_file(name, task):
+        if (name := whole_name(path)) and (name == "report.html" or folder.is_run_file(name, out)):
             path.unlink()
 
 
@@ -133,6 +153,7 @@ def load(out: Path) -> Results:
         raise InputError(f"{out} was stopped before its first epoch ended. Pass --resume to train.")
     _log.warning("%s is unfinished, and this is its best model so far. --resume goes on with it.", out)
     with opening(out):
+        folder.verify(inner, config)
         options, source, layout = folder.input_of(config)
         files = {name: read_file(inner / name) for name in task.input_files}
         numbers = range(options.get("splits", 1))

@@ -1,25 +1,27 @@
 """A study's search space and its folder. A stored study goes on with the options and the space that it began with."""
 
+import json
 import math
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from filelock import FileLock
 
-from hyperform.data.dataset import Dataset
+from hyperform.data.dataset import EDITION, Dataset
 from hyperform.errors import InputError
 from hyperform.runs import folder
 from hyperform.runs.plan import Plan, defaults_for, make_plan, task_for
 from hyperform.schema import Values
 
 _CHANGED_AT_ONCE = 2
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LOCKS = ".locks"
 _JOURNAL = "study.jsonl"
 # The keys of a study's facts that are not options.
-_OWN_FACTS = ("format_version", "data", "searched")
+_OWN_FACTS = ("format_version", "data", "edition", "searched")
 
 
 def search_space(plan: Plan, given: Collection[str]) -> Values:
@@ -65,6 +67,15 @@ def study_lock(out: Path) -> FileLock:
     return FileLock(out / LOCKS / "study")
 
 
+def edition(out: Path) -> int:
+    """The edition of the rules by which the study in `out`, if there is one, read its input."""
+    with suppress(OSError, ValueError, AttributeError), (out / _JOURNAL).open("rb") as journal:
+        for entry in map(json.loads, journal):
+            if facts := entry.get("user_attr", {}).get("facts"):
+                return facts.get("edition", 1)
+    return EDITION
+
+
 def open_study(optuna: Any, dataset: Dataset, given: Values, out: Path) -> tuple[Any, Plan, Values]:
     """Begin a study in `out`, or open the one that is there. Returns it with its plan and its search space."""
     one_split = "splits" in task_for(dataset, given).scoring and given.get("split") != "kfold"
@@ -84,7 +95,7 @@ def open_study(optuna: Any, dataset: Dataset, given: Values, out: Path) -> tuple
         options = folder.options_to_json(plan.options)
         facts = {"format_version": FORMAT_VERSION, "data": plan.task.digest(plan.problem), "searched": list(space)}
         fixed = {name: options[name] for name in options if name not in (*space, "device")}
-        study.set_user_attr("facts", facts | fixed)
+        study.set_user_attr("facts", facts | {"edition": dataset.layout.edition} | fixed)
     return study, plan, space
 
 

@@ -17,6 +17,7 @@ from hyperform.data.inputs import Inputs, input_groups
 from hyperform.data.kinds.base import Purpose
 from hyperform.data.read import read
 from hyperform.data.splits import Problem, Scoring
+from hyperform.data.targets import Targets
 from hyperform.errors import InputError
 from hyperform.recipes.base import Settings, field_defaults
 from hyperform.schema import Values, flattened
@@ -107,7 +108,7 @@ class Query:
     data: Any = None
     inputs: Values = field(default_factory=dict)
 
-    def read(self, targets: list[str] | None = None, renamed: list[str] | None = None) -> Dataset:
+    def read(self, targets: Targets | None = None, renamed: list[str] | None = None) -> Dataset:
         """Read the input as training did. To evaluate, also read the `targets`, which may be `renamed` in it."""
         taken = [name for name, option in flattened(input_groups()).items() if option.predicts]
         if others := sorted(self.inputs.keys() - taken):
@@ -217,5 +218,5 @@ def find_task(name: str) -> Task:
 def zero_filled(rows: pd.DataFrame) -> pd.DataFrame:
     """Give the probability 0 to each class that a row's model or target does not have."""
     shares = [name for name in rows.columns if name.startswith("p_")]
-    rows[shares] = rows[shares].fillna(0.0).where(rows["prediction"].notna(), axis=0) if shares else rows[shares]
-    return rows
+    filled = rows[shares].fillna(0.0).where(rows["prediction"].notna(), axis=0)
+    return pd.concat([rows.drop(columns=shares), filled], axis=1)[rows.columns].copy()

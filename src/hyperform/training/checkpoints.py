@@ -4,6 +4,7 @@ Each network of a run has a file here. To resume, the run starts again from the 
 file: finished, half done, or not there.
 """
 
+import hashlib
 import json
 import math
 import time
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import safetensors.torch
+import torch
 
 from hyperform.data.files.writing import write_bytes
 from hyperform.errors import InputError
@@ -42,7 +44,7 @@ class Checkpoint:
             parts = {"best": state.best, "running": state.running or {}}
             tensors = {f"{part}/{name}": tensor.cpu() for part in parts for name, tensor in parts[part].items()}
             metadata = {"facts": json.dumps(self.facts), "history": json.dumps(state.history)}
-            write_bytes(safetensors.torch.save(tensors, metadata), self.path)
+            write_bytes(safetensors.torch.save(tensors, metadata | {"sha256": _checksum(tensors)}), self.path)
             self._written, self._written_at = state, time.monotonic()
 
     @contextmanager
@@ -82,10 +84,20 @@ def _name(facts: dict[str, Any]) -> str:
     return json.dumps([facts["run"], member.get("chosen", {}), member.get("networks", 1)], sort_keys=True)
 
 
+def _checksum(tensors: dict[str, torch.Tensor]) -> str:
+    hashed = hashlib.sha256()
+    for name in sorted(tensors):
+        hashed.update(tensors[name].detach().reshape(-1).view(torch.uint8).numpy().data)
+    return hashed.hexdigest()
+
+
 def read(path: Path) -> tuple[dict[str, Any], State]:
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata, tensors = file.metadata(), copied({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+        # Format 1 has no checksum.
+        if "sha256" in metadata and metadata["sha256"] != _checksum(tensors):
+            raise ValueError("its weights changed after they were written")
         history = [Epoch(*epoch) for epoch in json.loads(metadata["history"])]
         return json.loads(metadata["facts"]), State(history, under("best", tensors), under("running", tensors) or None)
     except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:

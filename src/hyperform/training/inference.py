@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hyperform.errors import InputError
 from hyperform.training import processes
 from hyperform.training.loaders import Loader
 from hyperform.training.loaders.graphs import SampledGraph, WholeGraph
@@ -21,6 +22,14 @@ def all_outputs(loader: Loader, network: nn.Module, items: np.ndarray) -> Tensor
     """The network's `[items, outputs]` in evaluation mode, on the CPU. The processes divide the batches."""
     batches = loader.batches(items, training=False)
     return torch.cat(list(processes.current().map(partial(outputs, loader, network.eval()), batches)))
+
+
+def finite(outputs: Tensor, name: str) -> Tensor:
+    """Refuse outputs that are not numbers, which would otherwise pass as the first class."""
+    if count := int((~outputs.isfinite()).any(-1).sum()):
+        cure = "Look for huge edge weights or features, and scale them down."
+        raise InputError(f"{name}: the model gives no number for {count:,} items. {cure}")
+    return outputs
 
 
 @singledispatch

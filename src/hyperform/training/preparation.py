@@ -100,6 +100,11 @@ class Preparation:
     def graph_dim(self) -> int:
         return self.items.width if self.items else 0
 
+    def unknown(self, dataset: Dataset) -> list[str]:
+        """Notes on the categories of a data set that the model has not learned."""
+        pairs = (self.nodes, dataset.nodes), (self.edges, dataset.edges), (self.items, dataset.items)
+        return [note for known, found in pairs if known and found is not None for note in known.unknown(found)]
+
     def objects(self, dataset: Dataset, lifted: bool) -> Objects:
         """Encode many objects. If `lifted`, those without faces get their rings, or else their cliques of three."""
         assert dataset.owner is not None

@@ -3,14 +3,14 @@
 import csv
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 import duckdb
 
 from hyperform import limits
-from hyperform.data.files.access import opened
+from hyperform.data.files.access import opened, undecodable
 from hyperform.data.files.grid import tabulate
 from hyperform.data.files.table import Table
 from hyperform.errors import InputError
@@ -22,6 +22,8 @@ _COMMENT = re.compile(r"[#%]+(\s|$)")
 # A quoted cell, which the sample's end may cut short. What it holds would only mislead the sniffer.
 _QUOTED = re.compile(r'(?<![^\s,;|])(?:"[^"]*(?:"|\Z))+')
 _SPACED_COMMENT = re.compile(r"^\s*[#%].*|\s#\s.*")
+_LONE_COMMENT = re.compile(r"^\s*[#%]+(\s.*|$)|\s#\s.*")
+_LONG_WORD = re.compile(r"[^\s,;|]{200,}")
 
 
 def read_delimited(path: Path, name: str, commented: bool, skip_rows: int | None, decimal: str | None) -> Table:
@@ -35,23 +37,32 @@ def read_delimited(path: Path, name: str, commented: bool, skip_rows: int | None
             text.seek(0)
             lines: Iterable[str] = islice(text, skipped, None)
             if commented:
-                lines = _uncommented(lines, delimiter, comments)
+                spaced = _LONE_COMMENT if _has_tags(sample) else _SPACED_COMMENT
+                lines = _uncommented(lines, spaced.search if delimiter == " " else _COMMENT.match, comments)
             if delimiter == " ":
                 lines = (line.replace("\t", " ").strip() for line in lines)
             table = tabulate(name, _rows(name, lines, delimiter, skipped), skip_rows is None, decimal)
     except UnicodeDecodeError as error:
-        with opened(path, errors="replace") as text:
-            row = next(number for number, line in enumerate(text, 1) if "\ufffd" in line)
-        raise InputError(f"{name}, row {row}: this {_NOT_UTF8}") from error
+        raise InputError(f"{name}, row {undecodable(path)}: this {_NOT_UTF8}") from error
+    table.spaced = delimiter == " "
     if comments:
         table.notes.append(f"{name}: passed over {len(comments):,} comments, the first in row {skipped + comments[0]}.")
     return table
 
 
+def count_lines(path: Path, least: int) -> int:
+    """The lines of a file, or 0 if it is too small to have so many."""
+    if path.stat().st_size * (1000 if path.suffix.lower() == ".gz" else 1) < least:
+        return 0
+    with opened(path, "rb") as file:
+        return sum(block.count(b"\n") for block in iter(lambda: file.read(2**24), b""))
+
+
 def _delimiter(name: str, sample: list[str], commented: bool) -> str:
     sample = [line for line in sample if line.strip() and not (commented and _COMMENT.match(line))]
-    sample = _QUOTED.sub("cell", "".join(sample)).splitlines(keepends=True)
-    if _is_spaced([_SPACED_COMMENT.sub("", line) for line in sample] if commented else sample, commented):
+    sample = _LONG_WORD.sub("cell", _QUOTED.sub("cell", "".join(sample))).splitlines(keepends=True)
+    comment = _LONE_COMMENT if _has_tags(sample) else _SPACED_COMMENT
+    if _is_spaced([comment.sub("", line) for line in sample] if commented else sample, commented):
         return " "
     # The sniffer would take long over a header past the limit.
     widest = max(map(sample[0].count, ",;|\t")) + 1 if sample else 0
@@ -78,18 +89,31 @@ def _is_spaced(lines: list[str], ragged: bool) -> bool:
     return len(set(map(len, words))) == 1 < len(words[0]) or (ragged and not re.search("[,;|\t]", "".join(lines)))
 
 
-def _uncommented(lines: Iterable[str], delimiter: str, comments: list[int]) -> Iterator[str]:
+def _has_tags(lines: list[str]) -> bool:
+    """Whether words such as #tag are ids: one is the second end of an edge, or several lines start with one.
+
+    An edge that was put out of use, such as "#1 2", is a comment still.
+    """
+    rows = [words for line in lines if len(words := _LONE_COMMENT.sub("", line).split()) > 1]
+    plain = [row for row in rows if row[0][0] not in "#%"]
+    widths, ids = {len(row) for row in plain or rows[-1:]}, {word for row in plain for word in row[:2]}
+    tagged = [row for row in rows if row[0][0] in "#%" and len(row) in widths and row[0][1:] not in ids]
+    return any(row[1][0] in "#%" for row in plain) or sum(not ids or row[1] in ids for row in tagged) > 1
+
+
+def _uncommented(
+    lines: Iterable[str], comment: Callable[[str], re.Match[str] | None], comments: list[int]
+) -> Iterator[str]:
     """The lines with their comments blanked. Those lines' numbers are added to `comments`."""
     for number, line in enumerate(lines, 1):
-        if "#" in line or "%" in line:
-            found = _SPACED_COMMENT.search(line) if delimiter == " " else _COMMENT.match(line)
-            if found:
-                comments.append(number)
-                line = line[: found.start()]
+        if ("#" in line or "%" in line) and (found := comment(line)):
+            comments.append(number)
+            line = line[: found.start()]
         yield line
 
 
 def _rows(name: str, lines: Iterable[str], delimiter: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
+    csv.field_size_limit(2**31 - 1)
     reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), skipped + 1
     try:
         for row in reader:

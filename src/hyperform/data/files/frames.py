@@ -45,13 +45,15 @@ def literal(path: Path) -> str:
     return re.sub(r"([*?\[])", r"[\1]", str(path.resolve()))
 
 
-def read_parquet(path: Path, name: str, decimal: str | None) -> Table:
+def read_parquet(path: Path, name: str, decimal: str | None, most_nodes: int | None) -> Table:
     """Rows are counted from 1."""
     try:
         with duckdb.connect() as database:
             rows = database.read_parquet(literal(path), hive_partitioning=False)
             limits.check(name, len(rows.columns), "columns", limits.COLUMNS)
             limits.check(name, len(rows) * len(rows.columns), "cells", limits.CELLS)
+            if most_nodes:
+                limits.check(name, len(rows), "nodes", most_nodes)
             frame = rows.df()
     except duckdb.Error as error:
         raise InputError(f"{name} cannot be read as Parquet: {str(error).splitlines()[0]}") from error

@@ -20,6 +20,7 @@ def _pattern(mark: str, separators: str) -> re.Pattern[str]:
 
 _WITH_MARK = {".": _pattern(".", "," + _SPACES), ",": _pattern(",", "." + _SPACES)}
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+_WHOLE = re.compile(rf"[-+{_MINUS}]?\d+([.,]0*)?")
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -33,10 +34,18 @@ def _marks(text: str) -> set[str]:
     return {mark for mark, pattern in _WITH_MARK.items() if pattern.fullmatch(text)}
 
 
+def is_number(text: str) -> bool:
+    return bool(_marks(text) or _INFINITE.fullmatch(text))
+
+
+def is_whole(text: str) -> bool:
+    return bool(_WHOLE.fullmatch(text))
+
+
 def share_of_numbers(cells: np.ndarray) -> float:
     """The share of numbers among the cells that are not missing. With no such cell it is 1."""
     codes, texts = pd.factorize(cells[:: max(1, len(cells) // 5000)])
-    kinds = [np.nan if text.lower() in MISSING else bool(_marks(text) or _INFINITE.fullmatch(text)) for text in texts]
+    kinds = [np.nan if text.lower() in MISSING else is_number(text) for text in texts]
     present = np.array(kinds, dtype=float)[codes]
     return float(np.nanmean(present)) if not np.isnan(present).all() else 1.0
 

@@ -1,14 +1,37 @@
 """A user's table. Every cell is text until its column's role is known."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hyperform.data.files import numerals
 from hyperform.errors import InputError, listing, suggestion
+
+
+def canonical(text: str) -> str:
+    """One spelling for what programs write in two: accents may be stored either way, and 1.0 is 1."""
+    return whole if (whole := text.removesuffix(".0")).lstrip("-").isdigit() else unicodedata.normalize("NFC", text)
+
+
+def respelled(cells: np.ndarray) -> np.ndarray:
+    """A column with each cell in its `canonical` spelling."""
+    codes, texts = pd.factorize(cells)
+    return np.array(list(map(canonical, texts)), dtype=object)[codes]
+
+
+def unified(cells: np.ndarray) -> np.ndarray:
+    """Ids, of which any that occurs in two spellings is now always in the shorter. The others stay as they are."""
+    codes, texts = pd.factorize(cells)
+    keys = list(map(canonical, texts))
+    if len(set(keys)) == len(keys):
+        return cells
+    shortest = dict(sorted(zip(keys, texts, strict=True), key=lambda pair: -len(pair[1])))
+    return np.array([shortest[key] for key in keys], dtype=object)[codes]
 
 
 @dataclass
@@ -22,6 +45,8 @@ class Table:
     decimal: str | None = None  # the decimal mark, if the user has named it
     header_line: int = 1
     notes: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)  # how it was read, which a run remembers
+    spaced: bool = False  # blanks parted its cells
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -103,12 +128,21 @@ class Table:
             filled = np.flatnonzero(self[name] != "")
             present, first = np.unique(owner[filled], return_index=True)
             items[name][present] = self[name][filled[first]]
-            for row in filled[self[name][filled] != items[name][owner[filled]]][:1]:
-                other = items[name][owner[row]]
-                raise self.mistake(row, name, f"{self[key][row]!r} has {self[name][row]!r} here, but {other!r} above.")
+            for row in filled[self[name][filled] != items[name][owner[filled]]]:
+                own, other = self[name][row], items[name][owner[row]]
+                if canonical(own).casefold() != canonical(other).casefold():
+                    raise self.mistake(row, name, f"{self[key][row]!r} has {own!r} here, but {other!r} above.")
         return items
 
     def with_header_as_row(self, header: list[str]) -> "Table":
         """The table of a file that has no header."""
         cells = np.vstack([np.array(self.header, dtype=object), self.cells])
-        return Table(self.name, header, cells, np.append(self.header_line, self.lines), self.decimal, 0, self.notes)
+        return replace(self, header=header, cells=cells, lines=np.append(self.header_line, self.lines), header_line=0)
+
+    def with_column(self, column: str, cells: np.ndarray) -> "Table":
+        """The table with other cells in one column."""
+        if (cells == self[column]).all():
+            return self
+        changed = replace(self, cells=self.cells.copy())
+        changed[column][:] = cells
+        return changed

@@ -67,8 +67,15 @@ def write_table(rows: pd.DataFrame, path: Path) -> None:
             case ".xlsx":
                 sheet_writer(rows, path)(partial)
             case _:
-                separator = "\t" if ".tsv" in path.suffixes else ","
-                _safe(rows, path.name).to_csv(partial, index=False, sep=separator, errors="backslashreplace")
+                separator, safe = "\t" if ".tsv" in path.suffixes else ",", _safe(rows, path.name)
+                # Python quotes a cell for a carriage return only if the ends of lines have one too.
+                ends = "\r\n" if _has_carriage_return(safe) else None
+                safe.to_csv(partial, index=False, sep=separator, lineterminator=ends, errors="backslashreplace")
+
+
+def _has_carriage_return(rows: pd.DataFrame) -> bool:
+    columns = rows.columns, *(cells.unique() for _, cells in rows.select_dtypes(exclude="number").items())
+    return any(isinstance(text, str) and "\r" in text for cells in columns for text in cells)
 
 
 def neutralised(text: object) -> object:
@@ -122,7 +129,10 @@ def read_file(path: Path) -> Any:
 def read_csv(path: Path, texts: Collection[str] = ()) -> pd.DataFrame:
     """Read a table of numbers, but for the columns `texts`. Some versions of pandas would lose a last digit."""
     rows = pd.read_csv(path, dtype=object, keep_default_na=False, na_values=[""])
-    for name, cells in rows.items():
-        kind = int if name in ("run", "network", "epoch") else float
-        rows[name] = cells.map(restored).infer_objects() if name in texts else cells.astype(kind)
-    return rows
+    kinds = dict.fromkeys(("run", "network", "epoch"), int)
+    return pd.DataFrame(
+        {
+            name: cells.map(restored).infer_objects() if name in texts else cells.astype(kinds.get(str(name), float))
+            for name, cells in rows.items()
+        }
+    )

@@ -8,7 +8,9 @@ KINDS = {
     "nodes": Entry(
         f"{__name__}.graphs:Nodes",
         nodes=Option(Path, "A table with a row for each node: its id, features and target.", predicts=True),
-        edges=Option(Path, "A table of edges with the columns source and target, or a GraphML file.", predicts=True),
+        edges=Option(Path, "A table of edges, or a GraphML, GEXF, GML, Pajek, SIF or .mtx file.", predicts=True),
+        ends=Option(list[str], "The two columns of --edges, by name or number. Default: source,target.", predicts=True),
+        no_header=Option(bool, "The first row of --edges is an edge.", False, predicts=True),
         feature_matrix=Option(Path, "Features with a row for each node: .npy, or a sparse .npz.", predicts=True),
         edge_weight=Option(str, "The column of --edges that holds weights. Default: weight, if it is there."),
         edge_features=Option(list[str], "The columns of --edges that hold features."),
@@ -19,13 +21,16 @@ KINDS = {
     ),
     "molecules": Entry(
         f"{__name__}.molecules:Molecules",
-        molecules=Option(Path, "A table with a column of SMILES, or an SDF file.", predicts=True),
+        molecules=Option(Path, "A table with a column of SMILES, or an SDF or .smi file.", predicts=True),
         smiles_column=Option(str, "The column of SMILES. Default: smiles.", predicts=True),
     ),
     "paths": Entry(
         f"{__name__}.paths:Paths",
-        paths=Option(Path, "A table with a row for each point: its path's id, coordinates and target.", predicts=True),
-        time_column=Option(str, "The column that orders a path's points. Default: time, t or step.", predicts=True),
+        paths=Option(
+            Path, "A table of points, with their path's id, coordinates and target; or a .ts file.", predicts=True
+        ),
+        time_column=Option(str, "The column that orders a path's points. Default: one of times.", predicts=True),
+        date_order=Option(str, "How to read a date such as 01/02/03.", choices=("dmy", "mdy", "ymd"), predicts=True),
     ),
     "meshes": Entry(
         f"{__name__}.meshes:Meshes",

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from hyperform.data.dataset import Dataset, Layout
+from hyperform.data.dataset import EDITION, Dataset, Layout
 from hyperform.data.features import Features
 from hyperform.data.identity import object_keys
 from hyperform.data.inputs import TABLE, Inputs
 from hyperform.data.kinds import KINDS
+from hyperform.data.targets import Targets
 from hyperform.errors import InputError
 
 
@@ -22,10 +23,12 @@ class Purpose:
     """What an input is read for. The default is training, on whatever task the input suggests."""
 
     layout: Layout | None = None  # to predict: how the run read its training input
-    targets: list[str] | None = None  # to evaluate: the columns that the run predicts
+    targets: Targets | None = None  # to evaluate: what the run predicts
     needs_target: bool = True  # False to inspect a table that has none
     per_graph: bool | None = None  # whether targets belong to whole graphs or to nodes; None infers it
     edges_are_targets: bool = False  # so edges are needed, and no column of targets
+    objective: str | None = None  # whether the targets are classes or amounts, if the user has said
+    edition: int = EDITION
 
 
 class InputKind(ABC):

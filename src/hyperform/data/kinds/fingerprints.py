@@ -11,15 +11,16 @@ from hyperform.errors import require
 WIDTH = 2048
 
 
-def _fingerprints(structures: np.ndarray, kind: str) -> list[Any]:
-    morgan = require("rdkit.Chem.rdFingerprintGenerator", "molecules").GetMorganGenerator(radius=2, fpSize=WIDTH)
+def _fingerprints(structures: np.ndarray, kind: str, chiral: bool = False) -> list[Any]:
+    generators = require("rdkit.Chem.rdFingerprintGenerator", "molecules")
+    morgan = generators.GetMorganGenerator(radius=2, fpSize=WIDTH, includeChirality=chiral)
     with quiet_rdkit() as chem:
         return [getattr(morgan, kind)(chem.MolFromSmiles(smiles) or chem.Mol()) for smiles in structures]
 
 
-def counts(structures: np.ndarray) -> sparse.csr_array:
-    """`[molecules, WIDTH]`: how often each substructure occurs."""
-    rows = [row.GetNonzeroElements() for row in _fingerprints(structures, "GetCountFingerprint")]
+def counts(structures: np.ndarray, chiral: bool) -> sparse.csr_array:
+    """`[molecules, WIDTH]`: how often each substructure occurs. If `chiral`, mirror images are two."""
+    rows = [row.GetNonzeroElements() for row in _fingerprints(structures, "GetCountFingerprint", chiral)]
     places, values = [place for row in rows for place in row], [value for row in rows for value in row.values()]
     return sparse.csr_array((values, places, np.cumsum([0, *map(len, rows)])), (len(rows), WIDTH), np.float32)
 

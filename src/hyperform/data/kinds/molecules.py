@@ -1,5 +1,6 @@
 """Molecules, from a table of SMILES or an SDF file."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,14 +10,14 @@ import pandas as pd
 from scipy import sparse
 
 from hyperform.data.dataset import Dataset, Layout, joined, numbered
-from hyperform.data.features import Features
+from hyperform.data.features import Columns, Features
 from hyperform.data.files import read_table
 from hyperform.data.files.access import opened, reading, suffix
 from hyperform.data.files.table import Table
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds import chemistry, fingerprints
 from hyperform.data.kinds.base import InputKind, Purpose
-from hyperform.data.kinds.roles import Roles, unique_ids
+from hyperform.data.kinds.roles import Roles, recalled, unique_ids
 from hyperform.errors import InputError
 from hyperform.schema import Source
 
@@ -33,19 +34,35 @@ class Molecules(InputKind):
     def read(self, inputs: Inputs, purpose: Purpose) -> Dataset:
         return read_molecules(inputs, purpose)
 
+    def finish(self, dataset: Dataset, inputs: Inputs, layout: Layout | None) -> Dataset:
+        """Stereochemistry is a feature only if the training input states any."""
+        stated = dataset.layout.edition > 1 and any(map(chemistry.has_stereo, self.item_keys(dataset)))
+        if _is_chiral(layout) if layout else stated:
+            return dataset
+        assert dataset.edges is not None
+        atoms, bonds = (
+            Features(Columns(own.columns.numeric, own.columns.categorical[:-1]), own.numbers, own.categories[:-1])
+            for own in (dataset.nodes, dataset.edges)
+        )
+        if any(map(chemistry.has_stereo, self.item_keys(dataset))):
+            dataset.notes.append("The model knows no stereochemistry, and takes stereoisomers for one molecule.")
+        layout = replace(dataset.layout, nodes=atoms.columns, edges=bonds.columns)
+        return replace(dataset, layout=layout, nodes=atoms, edges=bonds)
+
     def item_keys(self, dataset: Dataset) -> np.ndarray:
         """A molecule's key is its canonical SMILES."""
         assert dataset.structures is not None
         return dataset.structures
 
     def groups(self, dataset: Dataset, by_scaffold: bool) -> np.ndarray:
-        return chemistry.scaffolds(self.item_keys(dataset)) if by_scaffold else self.item_keys(dataset)
+        own = self.item_keys(dataset) if dataset.layout.edition == 1 else chemistry.flattened(self.item_keys(dataset))
+        return chemistry.scaffolds(own) if by_scaffold else own
 
     def item_features(self, dataset: Dataset, items: np.ndarray) -> Features | None:
         return None if dataset.items is None else dataset.items.take(items)
 
     def fingerprints(self, dataset: Dataset) -> sparse.csr_array:
-        return fingerprints.counts(self.item_keys(dataset))
+        return fingerprints.counts(self.item_keys(dataset), _is_chiral(dataset.layout))
 
     def annotate(self, rows: pd.DataFrame, dataset: Dataset, each: np.ndarray, trained_on: np.ndarray) -> pd.DataFrame:
         """Add what tells how far to trust a row: the nearest training molecule, and an ensemble's spread.
@@ -67,32 +84,71 @@ class Molecules(InputKind):
         return {"positions": chemistry.depicted(len(nodes), edges), "edges": edges.tolist(), "symbols": symbols}
 
 
+def _is_chiral(layout: Layout) -> bool:
+    return layout.nodes == chemistry.ATOMS
+
+
 def read_molecules(inputs: Inputs, purpose: Purpose) -> Dataset:
-    """Read a table of SMILES or an SDF file. A structure that cannot be read keeps its row, and gets an error."""
+    """Read a table, a .smi or an SDF file. A structure that cannot be read keeps its row, and gets an error."""
     layout = purpose.layout
     with chemistry.quiet_rdkit() as chem:
         if suffix(inputs.molecules) in (".sdf", ".sd"):
             (table, records), smiles = _read_sdf(chem, inputs.molecules, inputs.decimal), None
             parse: Callable[[Any, Any], Any] = _from_record
         else:
-            table = read_table(inputs.molecules, "molecules", inputs.skip_rows, inputs.decimal)
-            smiles = table.find(layout.key_column if layout else None, "smiles")
-            if inputs.smiles_column or not smiles:
-                smiles = table.column(inputs.smiles_column or "smiles", "--smiles-column names it")
+            table = _read_smiles(chem, inputs, purpose)
+            smiles = _smiles_column(table, inputs, layout)
             records, parse = list(table[smiles]), chemistry.from_smiles
         if not len(table):
             raise InputError(f"{table.name} has no molecules.")
         reserved, assigned = list(filter(None, [smiles])), layout is None or inputs.target
-        roles = Roles.assign(table, inputs, reserved, False, purpose.needs_target) if assigned else None
+        roles = Roles.assign(table, inputs, purpose, reserved, False) if assigned else None
         key = _id_column(table, inputs, layout, roles, smiles)
         ids = numbered(len(table)) if not key else table[key] if key == smiles else unique_ids(table, key)
         if roles and not layout:
             layout = replace(_LAYOUT, id_column=key, items=roles.features, key_column=smiles)
+            layout = replace(layout, tables={"molecules": table.settings})
         assert layout is not None
         items = Features.from_table(table, layout.items) if layout.items else None
         dataset = replace(_graphs(chem, table, ids, records, parse), layout=layout, items=items)
     dataset.defaults, dataset.smiles = {"split": "scaffold"}, table[smiles] if smiles else dataset.structures
     return roles.label(dataset, table) if roles else dataset
+
+
+def _read_smiles(chem: Any, inputs: Inputs, purpose: Purpose) -> Table:
+    """A table, without the rows in which PubChem describes its columns. A .smi file may have no header."""
+    if suffix(inputs.molecules) in (".smi", ".smiles", ".ism", ".can") and not inputs.skip_rows:
+        with reading(inputs.molecules) as path, opened(path) as file:
+            lines = {number: line.strip() for number, line in enumerate(file, 1) if line.strip()[:1] not in "#"}
+        first = re.split(r"[\s,;]", next(iter(lines.values()), ""))[0]
+        if first and chem.MolFromSmiles(first, sanitize=False) is not None:
+            return _without_header(str(inputs.molecules), lines, inputs.decimal)
+    table = recalled(inputs.molecules, "molecules", inputs, purpose.layout)
+    if purpose.edition > 1 and (tag := table.find("PUBCHEM_RESULT_TAG")):
+        described = np.array([text.startswith("RESULT_") for text in table[tag]], bool)
+        table.notes += [f"{table.name}: passed over {described.sum()} rows that describe columns."] * int(
+            described.any()
+        )
+        return table.take(np.flatnonzero(~described))
+    return table
+
+
+def _without_header(name: str, lines: dict[int, str], decimal: str | None) -> Table:
+    """A SMILES and a name on each line. After tabs, or after blanks in every line alike, more columns may follow."""
+    rows = [line.split("\t") if "\t" in line else line.split() for line in lines.values()]
+    if len(set(map(len, rows))) > 1 and not any("\t" in line for line in lines.values()):
+        rows = [line.split(None, 1) for line in lines.values()]
+    cells = pd.DataFrame(rows).fillna("").map(str.strip).to_numpy(object)
+    names_each = cells.shape[1] > 1 and "" not in cells[:, 1] and pd.Index(cells[:, 1]).is_unique
+    header = ["smiles", "id" if names_each else "column 2", *(f"column {n + 1}" for n in range(2, cells.shape[1]))]
+    return Table(name, header[: cells.shape[1]], cells, np.array(list(lines)), decimal, 0)
+
+
+def _smiles_column(table: Table, inputs: Inputs, layout: Layout | None) -> str:
+    """The user's choice, else that of training, else `smiles`, else the only one with that word in its name."""
+    alike = [name for name in table.header if "smiles" in name.lower()]
+    found = table.find(layout.key_column if layout else None, "smiles", *alike * (len(alike) == 1))
+    return table.column(inputs.smiles_column or found or "smiles", "--smiles-column names it")
 
 
 def _id_column(table: Table, inputs: Inputs, layout: Layout | None, roles: Roles | None, smiles: str | None) -> str:
@@ -109,7 +165,7 @@ def _id_column(table: Table, inputs: Inputs, layout: Layout | None, roles: Roles
 
 def _graphs(chem: Any, table: Table, ids: np.ndarray, records: Sequence[Any], parse: Callable[..., Any]) -> Dataset:
     described, structures, errors = [], np.full(len(ids), "", dtype=object), {}
-    widths = len(chemistry.ATOMS.numeric + chemistry.ATOMS.categorical), 5, 3
+    widths = len(chemistry.ATOMS.numeric + chemistry.ATOMS.categorical), 6, 3
     for row, record in enumerate(records):
         try:
             molecule = parse(chem, record)
@@ -117,8 +173,8 @@ def _graphs(chem: Any, table: Table, ids: np.ndarray, records: Sequence[Any], pa
             errors[row] = f"row {table.lines[row]}: {error}"
             described.append(tuple(np.empty((0, width), np.int32) for width in widths))
         else:
-            described.append(chemistry.describe(molecule))
             structures[row] = chem.MolToSmiles(molecule)
+            described.append(chemistry.describe(molecule, structures[row]))
     atoms, bonds, sides = zip(*described, strict=True)
     sizes = list(map(len, atoms))
     owner, edge_index = joined(sizes, [rows[:, :2].T for rows in bonds], 2)

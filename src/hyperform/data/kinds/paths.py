@@ -1,5 +1,6 @@
 """Paths, from a table with a row for each point."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,14 +10,17 @@ import pandas as pd
 
 from hyperform.data.dataset import Dataset, Layout, numbered, target_table
 from hyperform.data.features import Columns, Features
-from hyperform.data.files import numerals, read_table
-from hyperform.data.files.table import Table
+from hyperform.data.files import times
+from hyperform.data.files.access import suffix
+from hyperform.data.files.series import read_series
+from hyperform.data.files.table import Table, unified
 from hyperform.data.inputs import Inputs
+from hyperform.data.kinds import timing
 from hyperform.data.kinds.base import InputKind, Purpose
-from hyperform.data.kinds.roles import Roles, id_column
+from hyperform.data.kinds.roles import Roles, id_column, numbers_rows, recalled
 from hyperform.errors import InputError, listing
 
-_TIME_NAMES = ("time", "t", "timestamp", "step")
+_LONGITUDE = re.compile(r"(?<![a-z])(lo?ng?|longitude)(?![a-z])", re.IGNORECASE)
 
 
 class Paths(InputKind):
@@ -28,30 +32,31 @@ class Paths(InputKind):
 
     def read(self, inputs: Inputs, purpose: Purpose) -> Dataset:
         layout = purpose.layout
-        table = read_table(inputs.paths, "paths", inputs.skip_rows, inputs.decimal)
+        if suffix(inputs.paths) == ".ts":
+            table = read_series(inputs.paths)
+            inputs = inputs.changed(target=inputs.target or (None if layout else table.find("class", "target")))
+        else:
+            table = recalled(inputs.paths, "paths", inputs, layout)
         if not len(table):
             raise InputError(f"{table.name} has a header, but no points.")
-        key = id_column(table, inputs.id_column, layout.id_column if layout else None)
-        time = table.find(layout.key_column if layout else None, *_TIME_NAMES)
-        time = table.column(inputs.time_column, "--time-column") if inputs.time_column else time
-        owner, ids = pd.factorize(table.filled(key, "id"))
-        if len(ids) == len(table) and layout is None:
-            raise InputError(f"{table.name}: no two rows have the same {key!r}. Name the paths' ids with --id-column.")
-        order = np.lexsort((_times(table, time), owner) if time else (owner,))
-        table, owner = table.take(order), owner[order]
-
-        reserved, assigned = [key, *filter(None, [time])], layout is None or inputs.target
-        roles = Roles.assign(table, inputs, reserved, needs_target=purpose.needs_target) if assigned else None
+        table, key = _with_ids(table, inputs, purpose)
+        table, time = _in_order(table, key, inputs, purpose)
+        owner, ids = pd.factorize(table[key])
+        roles = Roles.assign(table, inputs, purpose, [key, *time]) if layout is None or inputs.target else None
         if layout is None:
             assert roles is not None
             if not roles.features.numeric:
                 raise InputError(f"{table.name} has no column of numbers left to serve as a coordinate.")
-            layout = Layout(roles.features, id_column=key, directed=True, kind="paths", key_column=time)
+            layout = Layout(
+                roles.features, id_column=key, directed=True, kind="paths", key_column=time[0] if time else None
+            )
+            layout = replace(layout, tables={"paths": table.settings | {"times": time}})
         points = Features.from_table(table, layout.nodes)
         # The mean of all paths would put a spike into this one.
         held = pd.DataFrame(points.numbers).groupby(owner).ffill().groupby(owner).bfill().to_numpy()
         if gaps := points.missing() - int(np.isnan(held).sum()):
             table.notes.append(f"{table.name}: {gaps:,} empty coordinates repeat those of the point next to them.")
+        held = held if purpose.edition == 1 else _across_the_date_line(table, held, owner, layout.nodes.numeric)
         if len(still := ids[np.bincount(owner) == 1]):
             table.notes.append(f"{table.name}: the path of {listing(map(repr, still), 3)} is a single point.")
         dataset = Dataset(table.name, layout, ids, replace(points, numbers=held), _steps(owner), owner=owner)
@@ -80,17 +85,55 @@ def _steps(owner: np.ndarray) -> np.ndarray:
     return np.stack([start, start + 1])
 
 
-def _times(table: Table, column: str) -> np.ndarray:
-    """Numbers, ISO dates or times of day, as numbers. Other dates are ambiguous: 01/02 has two readings."""
-    cells = table.filled(column, "time")
-    if numerals.share_of_numbers(cells) > 0.5:
-        values = table.numbers(column)
-    else:
-        texts = pd.Series(cells, dtype=str)
-        dates = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
-        of_day = texts.str.fullmatch(r"\d+:\d\d:\d\d(\.\d+)?")
-        values = (pd.to_timedelta(texts, errors="coerce") if of_day.all() else dates).rank(method="dense").to_numpy()
-    for row in np.flatnonzero(np.isnan(values))[:1]:
-        cause = f"{cells[row]!r} is not a time. Write a number, or a date as in 2024-01-31 13:45:00."
-        raise table.mistake(row, column, cause)
-    return values
+def _with_ids(table: Table, inputs: Inputs, purpose: Purpose) -> tuple[Table, str]:
+    """Find the column of the paths' ids. A first column of times, or of the rows' numbers, is not it."""
+    later, named = purpose.edition > 1, table.find(inputs.time_column)
+    others = [
+        name for name in table.header[:3] if later and (numbers_rows(table, name) or timing.holds_times(table, name))
+    ]
+    # A date may also name a path, which then has its time in another column.
+    if others and not table.find("id") and times.is_date(table[others[0]]) and named != others[0]:
+        runs = 1 + (table[others[0]][1:] != table[others[0]][:-1]).sum()
+        others = others[1:] if runs == len(set(table[others[0]])) < len(table) and (named or others[1:]) else others
+    key = id_column(table, inputs.id_column, purpose.layout, [named, *others])
+    table = table.with_column(key, unified(table.filled(key, "id"))) if later else table
+    single = np.bincount(pd.factorize(table.filled(key, "id"))[0]) == 1
+    if purpose.layout is None and (
+        single.all() or (single.mean() > 0.5 and not inputs.id_column and key.lower() != "id")
+    ):
+        which = "no two rows have" if single.all() else "few rows have"
+        raise InputError(f"{table.name}: {which} the same {key!r}. Name the paths' ids with --id-column.")
+    if key != table.header[0] and key.lower() != "id" and not inputs.id_column and purpose.layout is None:
+        table.notes.append(f"{table.name}: took {key!r} as the paths' ids. See --id-column.")
+    return table, key
+
+
+def _in_order(table: Table, key: str, inputs: Inputs, purpose: Purpose) -> tuple[Table, list[str]]:
+    """The table path by path, each in the order of time, and the columns that hold that time."""
+    layout, owner = purpose.layout, pd.factorize(table[key])[0]
+    named = [
+        *(inputs.target or ()),
+        *(inputs.features or ()),
+        *filter(None, [inputs.split_column, inputs.group_column]),
+    ]
+    named += layout.nodes.numeric + layout.nodes.categorical if layout else []
+    taken = {key, *filter(None, (table.find(part) for name in named for part in (name, *name.split(","))))}
+    time = timing.time_columns(table, owner, inputs, layout, purpose.edition, taken)
+    trained = layout.tables.get("paths", {}).get("date_order") if layout else None
+    order = timing.ordered(table, owner, time, inputs.date_order, trained)
+    if purpose.edition > 1 and len(time) == 1 and times.is_clock(table[time[0]]):
+        order = timing.past_midnight(table, owner, time[0], order)
+    return table.take(order), time
+
+
+def _across_the_date_line(table: Table, points: np.ndarray, owner: np.ndarray, axes: list[str]) -> np.ndarray:
+    """Let longitudes run on past 180 or 360 degrees, so that a short step stays short."""
+    for place in (place for place, name in enumerate(axes) if _LONGITUDE.search(name)):
+        degrees = pd.Series(points[:, place])
+        steps = degrees.groupby(owner).diff().fillna(0)
+        if degrees.abs().max() <= 360 and (turns := np.sign(steps) * (steps.abs() > 180)).any():
+            points = points.copy()
+            points[:, place] -= 360 * turns.groupby(owner).cumsum()
+            cause = f"{axes[place]!r} leaps by over 180 in {len(set(owner[turns != 0])):,} paths"
+            table.notes.append(f"{table.name}: {cause}, which are taken to cross the date line.")
+    return points

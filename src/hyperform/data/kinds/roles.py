@@ -1,18 +1,26 @@
-"""The roles of the columns in a user's main table: id, target, split, group and features."""
+"""A user's main table: how it is read, and the roles of its columns: id, target, split, group and features."""
 
+import re
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from hyperform.data.dataset import Dataset, Split
+from hyperform.data.dataset import Dataset, Layout, Split
 from hyperform.data.features import Columns
+from hyperform.data.files import numerals, read_table
 from hyperform.data.files.table import Table
 from hyperform.data.inputs import Inputs
+from hyperform.data.kinds.base import Purpose
+from hyperform.data.labels import qualifications
 from hyperform.errors import InputError, listing
+from hyperform.schema import Source
 
 PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2}
+_UNNAMED = re.compile(r"(Unnamed: 0(\.\d+)?|\.\.\.1)?")
 
 
 @dataclass(frozen=True)
@@ -27,11 +35,11 @@ class Roles:
 
     @classmethod
     def assign(
-        cls, table: Table, inputs: Inputs, reserved: list[str], by_default: bool = True, needs_target: bool = True
+        cls, table: Table, inputs: Inputs, purpose: Purpose, reserved: list[str], by_default: bool = True
     ) -> Self:
         """Features are those named, or `by_default` all columns that have no other role and are not `reserved`."""
         targets = table.columns(inputs.target, "--target")
-        if needs_target and not targets:
+        if purpose.needs_target and not purpose.edges_are_targets and not targets:
             raise InputError(f"Name the column to predict with --target. {table.name} has: {listing(table.header)}.")
         split = inputs.split_column and table.column(inputs.split_column, "--split-column")
         group = inputs.group_column and table.column(inputs.group_column, "--group-column")
@@ -43,8 +51,10 @@ class Roles:
             raise InputError(f"{table.name}: the column {taken[0]!r} cannot be a feature: it is the target or split.")
         if inputs.features is None and by_default:
             features = [name for name in table.header if name not in {*reserved, *targets, split, group}]
-            if "" in features:
-                features = [name for name in features if name]
+            if unnamed := [
+                name for name in features if not name or (purpose.edition > 1 and numbers_rows(table, name))
+            ]:
+                features = [name for name in features if name not in unnamed]
                 table.notes.append(f"{table.name}: a column without a name is not used.")
         features = [name for name in features if name not in ignored]
         categorical = table.columns(inputs.categorical, "--categorical")
@@ -65,7 +75,8 @@ class Roles:
         cells = np.stack([items[name] for name in self.targets], 1)
         targets = replace(items, header=self.targets, cells=cells, decimal=items.mark())
         groups = items.filled(self.group, "group") if self.group else None
-        return replace(dataset, targets=targets, splits=self._splits(items), groups=groups)
+        notes = dataset.notes + qualifications(items, self.targets)
+        return replace(dataset, targets=targets, splits=self._splits(items), groups=groups, notes=notes)
 
     def _splits(self, table: Table) -> list[Split]:
         if self.split is None:
@@ -76,12 +87,56 @@ class Roles:
         return [Split(*(np.flatnonzero(parts == part) for part in range(3)))]
 
 
-def id_column(table: Table, named: str | None, trained: str | None, besides: str | None = None) -> str:
+def recalled(source: Source, role: str, inputs: Inputs, layout: Layout | None) -> Table:
+    """Read a table by the user's flags, or else as training did, unless it is plainly of another form."""
+    trained = layout.tables.get(role, {}) if layout else {}
+    skipped, decimal = inputs.skip_rows, inputs.decimal or trained.get("decimal")
+    columns = layout.columns_of(role) if layout else Columns()
+    table = None
+    if skipped is None and trained.get("skip_rows") is not None:
+        assert layout is not None
+        needed = trained.get("ends") or [layout.id_column, layout.key_column]
+        with suppress(InputError):
+            table = read_table(source, role, trained["skip_rows"], decimal)
+            # A table without a header cannot show that its first lines are to be passed over.
+            if trained.get("no_header"):
+                table.notes.append(f"{table.name} is read with --skip-rows {trained['skip_rows']}, as in training.")
+            elif not all(map(table.find, filter(None, needed + columns.numeric + columns.categorical))):
+                table = None
+            skipped = None if table is None else trained["skip_rows"]
+    table = read_table(source, role, skipped, decimal) if table is None else table
+    if decimal and not inputs.decimal:
+        texts = {text for name in map(table.find, columns.numeric) if name for text in table[name][:10_000]}
+        if (shown := numerals.shown_mark(texts)) not in (None, decimal):
+            table = read_table(source, role, skipped, shown)
+    if not layout:
+        decimal = decimal or ("," if table.mark() == "," else None)
+    table.settings |= {
+        name: value for name, value in (("skip_rows", skipped), ("decimal", decimal)) if value is not None
+    }
+    return table
+
+
+def numbers_rows(table: Table, column: str) -> bool:
+    """Whether this is the column without a name in which R and pandas write the numbers of rows."""
+    return bool(_UNNAMED.fullmatch(column)) and all(map(str.isdecimal, table.cells[:1000, table.header.index(column)]))
+
+
+def id_column(table: Table, named: str | None, layout: Layout | None, besides: Collection[str | None] = ()) -> str:
     """Find the column of ids: the user's choice, else the one that training used, else `id`, else the first."""
     if named:
         return table.column(named, "--id-column")
-    first = next((name for name in table.header if name != besides), table.header[0])
-    return table.find(trained, "id") or first
+    trained = layout.id_column if layout else None
+    if (found := table.find(trained, "id")) is not None or (trained == "" and "" in table.header):
+        return found or ""
+    first = next((name for name in table.header if name not in besides), table.header[0])
+    if layout:
+        features = map(str.casefold, layout.nodes.numeric + layout.nodes.categorical)
+        # Edges are checked against the ids, so a graph may have its own name for the usual column.
+        usual = not trained or (trained == "id" and layout.kind != "paths" and not layout.edgeless)
+        if not usual or first.casefold() in features:
+            return table.column(trained or "id", "the ids in training; --id-column names another")
+    return first
 
 
 def scoped(table: Table, column: str, scope: str | None) -> np.ndarray:

@@ -4,11 +4,11 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from hyperform.data.dataset import Dataset, Pairs, numbered, target_table
 from hyperform.data.files.table import Table
-from hyperform.data.kinds.graphs.tables import find_ends
+from hyperform.data.kinds.graphs.ends import find_ends
+from hyperform.data.kinds.graphs.tables import places_among
 from hyperform.data.structure import link_numbers, numbered_pairs, pair_numbers, unlinked
 from hyperform.errors import InputError
 
@@ -45,7 +45,7 @@ def with_table(graph: Dataset, table: Table, target: str | None = None) -> Datas
     if not len(table):
         raise InputError(f"{table.name} has a header, but no pairs.")
     names = np.stack([table[end] for end in ends])
-    index = pd.Index(graph.ids, dtype=object).get_indexer(names.ravel()).reshape(2, -1)
+    index = places_among(graph.ids, names.ravel()).reshape(2, -1)
     errors = {
         int(row): f"row {table.lines[row]}: {names[end, row]!r} is not a node of {graph.name}"
         for row, end in np.argwhere(index.T < 0)

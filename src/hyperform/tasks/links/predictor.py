@@ -111,7 +111,9 @@ def likeliest(predictors: Sequence[LinkPredictor], dataset: Dataset, count: int,
     for predictor in predictors:
         networks: Any = predictor.networks.to(device).eval()
         loader = predictor.graph_loader(dataset, device)
-        embedded += [(network, inference.points(loader, network.encoder, np.arange(nodes))) for network in networks]
+        for network in networks:
+            points = inference.points(loader, network.encoder, np.arange(nodes))
+            embedded.append((network, inference.finite(points, dataset.name)))
     linked, found = adjacency(dataset.edge_index, nodes), []
     for rows in torch.arange(nodes).split(max(1, _PAIRS_A_CHUNK // nodes)):
         # The logarithm of the networks' summed probability, which keeps its order where that rounds to 0.

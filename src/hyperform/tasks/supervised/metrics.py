@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hyperform.data.features import magnitude
 from hyperform.data.splits import Problem
 from hyperform.data.targets import MISSING
 from hyperform.errors import InputError
@@ -35,12 +36,17 @@ def _ranking(score: str) -> Callable[[np.ndarray, np.ndarray], float]:
     return ranked
 
 
+def _rmse(values: np.ndarray, predicted: np.ndarray) -> float:
+    unit = magnitude(np.abs(errors := values - predicted).max())
+    return np.sqrt(np.mean((errors / unit) ** 2)) * unit
+
+
 METRICS = {
     "accuracy": Metric("classification", True, lambda labels, p: np.mean(p.argmax(1) == labels)),
     "f1": Metric("classification", True, lambda labels, p: _sklearn("f1_score", labels, p.argmax(1), average="macro")),
     "auroc": Metric("classification", True, _ranking("roc_auc_score")),
     "average_precision": Metric("classification", True, _ranking("average_precision_score")),
-    "rmse": Metric("regression", False, lambda values, predicted: np.sqrt(np.mean((values - predicted) ** 2))),
+    "rmse": Metric("regression", False, _rmse),
     "mae": Metric("regression", False, lambda values, predicted: np.mean(np.abs(values - predicted))),
 }
 

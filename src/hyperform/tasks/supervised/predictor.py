@@ -79,7 +79,9 @@ class SupervisedPredictor(Predictor):
             loader = self.loader(dataset, device)
             each = [inference.all_outputs(loader, network, items) for network in self.networks.to(device)]
             outputs[:, items] = torch.stack(each).to(outputs)
-        return np.stack([decode(self.targets, each) for each in outputs])
+        decoded = np.stack([decode(self.targets, each) for each in outputs])
+        inference.finite(torch.from_numpy(decoded.sum(0)[items]).flatten(1), dataset.name)
+        return decoded
 
     def predict(self, dataset: Dataset, items: np.ndarray, device: torch.device) -> np.ndarray:
         return self.predict_each(dataset, items, device).mean(0)
@@ -109,7 +111,7 @@ class SupervisedPredictor(Predictor):
         items = np.flatnonzero(dataset.readable())
         if not len(items):
             raise InputError(f"{dataset.name}: no item could be read.")
-        points = self.points(self.graph_loader(dataset, device), items, device).double()
+        points = inference.finite(self.points(self.graph_loader(dataset, device), items, device), dataset.name).double()
         curvature = 0.0 if space is None else -space.c.item()
         if space is not None:
             points = convert(points, space, as_space(manifold or "lorentz", -curvature))

@@ -126,20 +126,25 @@ class SupervisedTask(Task):
         return self._predicted(query, query.read())
 
     def evaluate(self, query: Query, target: list[str] | None = None) -> dict[str, Any]:
-        return self._evaluated(query, query.read(query.predictors[0].targets.names, target))
+        return self._evaluated(query, query.read(query.predictors[0].targets, target))
 
     def embed(self, query: Query, manifold: str | None = None) -> pd.DataFrame:
-        return query.predictors[0].embed(noted(query.read()), manifold, query.device)
+        return query.predictors[0].embed(_noted(query, query.read()), manifold, query.device)
 
     def _predicted(self, query: Query, dataset: Dataset) -> pd.DataFrame:
-        targets, each = predictions.of_all(query.predictors, noted(dataset), query.device)
+        targets, each = predictions.of_all(query.predictors, _noted(query, dataset), query.device)
         rows = predictions.table(dataset, targets, each.mean(0))
         return find_kind(dataset.layout.kind).annotate(rows, dataset, each, _keys(query, "train"))
 
     def _evaluated(self, query: Query, dataset: Dataset) -> dict[str, Any]:
-        targets, each = predictions.of_all(query.predictors, noted(dataset), query.device)
+        targets, each = predictions.of_all(query.predictors, _noted(query, dataset), query.device)
         seen = np.isin(self.item_keys(dataset).astype(str), _keys(query, "train", "val").astype(str))
         return predictions.scored(dataset, targets, each.mean(0), query.predictors[0].settings.metric, seen)
+
+
+def _noted(query: Query, dataset: Dataset) -> Dataset:
+    dataset.notes += query.predictors[0].preparation.unknown(dataset)
+    return noted(dataset)
 
 
 def _keys(query: Query, *parts: str) -> np.ndarray:

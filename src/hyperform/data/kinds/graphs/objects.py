@@ -1,4 +1,4 @@
-"""NetworkX graphs, GraphML files and sparse matrices, as the tables of nodes and edges that they stand for."""
+"""NetworkX graphs, files of graphs and sparse matrices, as the tables of nodes and edges that they stand for."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ from scipy import sparse
 
 from hyperform import limits
 from hyperform.data.dataset import Layout, numbered
-from hyperform.data.files import read_table
-from hyperform.data.files.access import opened, reading, suffix
+from hyperform.data.files.access import suffix
 from hyperform.data.files.frames import from_frame
 from hyperform.data.files.table import Table
 from hyperform.data.inputs import Inputs
+from hyperform.data.kinds.graphs import formats
+from hyperform.data.kinds.roles import id_column, recalled
 from hyperform.errors import InputError
 from hyperform.schema import Source
 
@@ -33,12 +34,14 @@ def holds_edges(data: Any) -> bool:
 
 
 def as_tables(inputs: Inputs, layout: Layout | None) -> Inputs:
-    """Replace a NetworkX graph, GraphML file or sparse matrix by tables. A user's own table of nodes is kept."""
+    """Replace a NetworkX graph, file of a graph or sparse matrix by tables. A user's own table of nodes is kept."""
     given = inputs.nodes if inputs.edges is None else inputs.edges
     if sparse.issparse(given):
         return _from_matrix(given, inputs, layout)
-    if suffix(given) == ".graphml":
-        name, graphs = str(given), _read_graphml(given)
+    if suffix(inputs.edges) == ".mtx" and inputs.skip_rows is None:
+        return _from_market(given, inputs, layout)
+    if formats.holds_graphs(given):
+        name, graphs = str(given), formats.read_graphs(given)
     elif holds_edges(given):
         name, graphs = "the NetworkX graph", list(given) if isinstance(given, list | tuple) else [given]
     else:
@@ -86,45 +89,42 @@ def _row(keys: Mapping[str, Any], attributes: Mapping[Any, Any]) -> dict[str, An
     return row
 
 
-def _read_graphml(source: Source) -> list[nx.Graph]:
-    import networkx as nx
-
-    class Reader(nx.readwrite.graphml.GraphMLReader):
-        """A GraphML reader that refuses two nodes with one id, which NetworkX's would merge."""
-
-        def add_node(self, graph: nx.Graph, element: Any, *rest: Any) -> None:
-            if element.get("id") in graph:
-                raise ValueError(f"two nodes have the id {element.get('id')!r}")
-            super().add_node(graph, element, *rest)
-
-    with reading(source) as path, opened(path, "rb") as file:
-        try:
-            graphs = list(Reader()(path=file))
-        except (SyntaxError, ValueError, KeyError, nx.NetworkXError) as error:
-            raise InputError(f"{source} cannot be read as GraphML: {error}.") from error
-    if not graphs:
-        raise InputError(f'{source} has no graph. GraphML starts <graphml xmlns="{Reader.NS_GRAPHML}">.')
-    return graphs
+def _from_market(source: Source, inputs: Inputs, layout: Layout | None) -> Inputs:
+    """Matrix Market numbers its nodes from 1. Those are the ids, unless the user's nodes have others, row by row."""
+    matrix = formats.read_market(source)
+    ids = numbered(matrix.shape[0] + 1)[1:]
+    nodes = Table(str(source), ["id"], ids[:, None], np.arange(len(ids)))
+    if inputs.nodes is not None:
+        nodes = recalled(inputs.nodes, "nodes", inputs, layout)
+        own = nodes[id_column(nodes, inputs.id_column, layout)]
+        if len(own) == len(ids) and set(own) != set(ids):
+            nodes.notes.append(f"{source}: its rows and columns are taken to be the rows of {nodes.name}, in order.")
+            ids = own
+    return inputs.changed(nodes=nodes, edges=_entries(matrix, str(source), ids, layout))
 
 
 def _from_matrix(matrix: Any, inputs: Inputs, layout: Layout | None) -> Inputs:
     """The entry (i, j) is an edge from the i-th row of the nodes to the j-th, and is its weight."""
     name, count = "the sparse matrix", matrix.shape[0]
-    if matrix.shape != (count, count):
-        raise InputError(f"{name} must be square, not of the shape {matrix.shape}.")
     limits.check(name, count, "nodes", limits.NODES)
     nodes = Table(name, [], np.empty((count, 0), object), np.arange(count))
     if inputs.nodes is not None and inputs.nodes is not matrix:
-        nodes = read_table(inputs.nodes, "nodes", inputs.skip_rows, inputs.decimal)
+        nodes = recalled(inputs.nodes, "nodes", inputs, layout)
     if len(nodes) != count:
         raise InputError(f"{name} has {count:,} rows, but {nodes.name} has {len(nodes):,}.")
     key = nodes.column(inputs.id_column, "--id-column") if inputs.id_column else None
     if (key := key or nodes.find(layout.id_column if layout else None, "id")) is None:
         key, nodes = "id", replace(nodes, header=["id", *nodes.header], cells=np.c_[numbered(count), nodes.cells])
+    return inputs.changed(nodes=nodes, edges=_entries(matrix, name, nodes[key], layout))
+
+
+def _entries(matrix: Any, name: str, ids: np.ndarray, layout: Layout | None) -> Table:
+    if matrix.shape != (len(ids), len(ids)):
+        raise InputError(f"{name} must be square, not of the shape {matrix.shape}.")
     entries = sparse.coo_array(matrix, dtype=float, copy=True)
     entries.sum_duplicates()
     entries.eliminate_zeros()
-    columns = {"source": nodes[key][entries.row], "target": nodes[key][entries.col]}
+    columns = {"source": ids[entries.row], "target": ids[entries.col]}
     if layout.edge_weight if layout else (entries.data != 1).any():
         columns["weight"] = entries.data
-    return inputs.changed(nodes=nodes, edges=from_frame(pd.DataFrame(columns), name, None))
+    return from_frame(pd.DataFrame(columns), name, None)

@@ -1,5 +1,6 @@
 """A graph from a user's tables of edges and nodes."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,26 +9,28 @@ import pandas as pd
 from hyperform import limits
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Columns, Features
-from hyperform.data.files import bulk, numerals, read_table
+from hyperform.data.files import bulk
 from hyperform.data.files.matrices import read_matrix
-from hyperform.data.files.table import Table
+from hyperform.data.files.table import Table, canonical, respelled, unified
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
-from hyperform.data.kinds.roles import Roles, id_column, scoped, unique_ids
+from hyperform.data.kinds.graphs.ends import END_NAMES, find_ends
+from hyperform.data.kinds.roles import Roles, id_column, numbers_rows, recalled, scoped, unique_ids
 from hyperform.errors import InputError, listing
 
-_END_NAMES = [("source", "target"), ("src", "dst"), ("from", "to"), ("source_id", "target_id")]
+_Edges = tuple[Table, list[str]]
 _GRAPH_NAMES = ("graph_id", "graph")
 
 
 def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Dataset:
     """Read one graph, or many if the nodes have a column that says which graph each is in."""
     layout, needs_target = purpose.layout, purpose.needs_target and not purpose.edges_are_targets
-    edges, unread = _edge_table(inputs, purpose)
+    (edges, unread), ends = _edge_table(inputs, purpose), list[str]()
     if inputs.nodes is not None:
-        nodes = read_table(inputs.nodes, "nodes", inputs.skip_rows, inputs.decimal)
+        nodes = recalled(inputs.nodes, "nodes", inputs, layout)
     elif not (layout.nodes or purpose.per_graph) if layout else not needs_target:
-        nodes = _nodes_of(edges)
+        edges, ends = _with_ends(edges, None, None, inputs, layout)
+        nodes = _nodes_of(edges, ends, purpose)
     else:
         wanted = "the features" if layout else "the target, or else --task link"
         raise InputError(f"--edges needs --nodes, a table with an id and {wanted}.")
@@ -35,18 +38,21 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Dataset:
         raise InputError(f"{nodes.name} has a header, but no nodes.")
     limits.check(nodes.name, len(nodes), "nodes", limits.NODES)
     graph = _graph_column(nodes, inputs, purpose)
-    key = id_column(nodes, inputs.id_column, layout.id_column if layout else None, besides=graph)
+    if unread and numbers_rows(nodes, nodes.header[0]):
+        edges, unread = _read_edges(inputs, layout), False
+    key = _key(nodes, edges, inputs, layout, graph)
     owner = None
     if graph:
+        nodes = nodes.with_column(graph, unified(nodes[graph])) if purpose.edition > 1 else nodes
         nodes = nodes.take(pd.factorize(nodes.filled(graph, "graph"))[0].argsort(kind="stable"))
         owner, ids = pd.factorize(nodes[graph])
     # Where each edge names its graph too, a node's id need only be unique within that graph.
     scope = graph and edges.find(graph)
-    edges, ends = find_ends(edges, nodes[key], scope)
+    edges, ends = (edges, ends) if ends else _with_ends(edges, nodes[key], scope, inputs, layout)
     names = unique_ids(nodes, key, graph if scope else None)
     edge_index = bulk.positions(inputs.edges, ends, names) if unread and not graph else None
     if edge_index is None:
-        edges = read_table(inputs.edges, "edges", None, inputs.decimal) if unread else edges
+        edges = replace(_read_edges(inputs, layout), settings=edges.settings) if unread else edges
         edge_index = np.stack([_positions(edges, end, scope, names, nodes.name) for end in ends])
     if owner is None:
         ids = names
@@ -67,7 +73,7 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Dataset:
         raise InputError("The model was trained with --feature-matrix, and needs one.")
     roles = None
     if layout is None or inputs.target:
-        roles = Roles.assign(nodes, inputs, [key, *filter(None, [graph])], needs_target=needs_target)
+        roles = Roles.assign(nodes, inputs, purpose, [key, *filter(None, [graph])])
     if layout is None:
         assert roles is not None
         columns = roles.features if matrix is None else matrix.columns
@@ -76,7 +82,8 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Dataset:
         edge_columns = _edge_columns(edges, [*ends, scope], inputs)
         kind = "graphs" if graph else "nodes"
         layout = Layout(columns, *edge_columns, key, inputs.directed, kind, key_column=graph)
-        layout = replace(layout, edgeless=inputs.edges is None, matrix=matrix is not None)
+        tables = {"nodes": nodes.settings, "edges": edges.settings}
+        layout = replace(layout, edgeless=inputs.edges is None, matrix=matrix is not None, tables=tables)
     features = Features.from_table(nodes, layout.nodes) if matrix is None else matrix
     dataset = Dataset(nodes.name, layout, ids, features, edge_index, notes=nodes.notes + edges.notes, owner=owner)
     dataset.edges = Features.from_table(edges, layout.edges) if layout.edges else None
@@ -92,13 +99,29 @@ def _edge_table(inputs: Inputs, purpose: Purpose) -> tuple[Table, bool]:
     if inputs.edges is not None:
         if layout and layout.edgeless:
             raise InputError("The model was trained without --edges, on each node's nearest neighbours. Leave it out.")
-        header = [] if inputs.nodes is None else bulk.header(inputs.edges)
-        if any(set(map(str.lower, header)) == set(names) for names in _END_NAMES):
+        header = [] if inputs.nodes is None or inputs.no_header else bulk.header(inputs.edges)
+        if any(set(map(str.lower, header)) == set(names) for names in END_NAMES):
             return _without_rows(str(inputs.edges), header), True
-        return read_table(inputs.edges, "edges", None, inputs.decimal), False
+        return _read_edges(inputs, layout), False
     if purpose.edges_are_targets or (layout and not layout.edgeless) or inputs.edge_weight or inputs.edge_features:
         raise InputError("--nodes needs --edges here, a table with the columns source and target.")
     return _without_rows("the edges", ["source", "target"]), False
+
+
+def _read_edges(inputs: Inputs, layout: Layout | None) -> Table:
+    """Beside --nodes, --skip-rows applies to the edges too if that shows their header, or if they need it."""
+    if inputs.nodes is None or not inputs.skip_rows:
+        return recalled(inputs.edges, "edges", inputs, layout)
+    with suppress(InputError):
+        skipped = recalled(inputs.edges, "edges", inputs, layout)
+        if any(all(map(skipped.find, names)) for names in END_NAMES):
+            return skipped
+    try:
+        edges = recalled(inputs.edges, "edges", inputs.changed(skip_rows=None), layout)
+        find_ends(replace(edges, notes=[]), np.empty(0, object), None, inputs.ends, inputs.no_header)
+    except InputError:
+        return recalled(inputs.edges, "edges", inputs, layout)
+    return edges
 
 
 def _without_rows(name: str, header: list[str]) -> Table:
@@ -114,7 +137,8 @@ def _graph_column(nodes: Table, inputs: Inputs, purpose: Purpose) -> str | None:
         return nodes.column(inputs.graph_column, "--graph-column")
     found = nodes.find(layout.key_column if layout else None, *_GRAPH_NAMES)
     if per_graph is not None:
-        return found or nodes.column("graph_id", "or name it with --graph-column") if per_graph else None
+        wanted = (layout and layout.key_column) or "graph_id"
+        return found or nodes.column(wanted, "or name it with --graph-column") if per_graph else None
     targets = nodes.columns(inputs.target, "--target")
     if not found or found in targets or len(set(nodes[found])) < 2:
         return None
@@ -122,45 +146,76 @@ def _graph_column(nodes: Table, inputs: Inputs, purpose: Purpose) -> str | None:
     return found if all(values.groupby(nodes[found]).nunique().max() <= 1 for values in labels) else None
 
 
-def find_ends(edges: Table, ids: np.ndarray | None, scope: str | None = None) -> tuple[Table, list[str]]:
-    """Find the columns of sources and targets. A table that had no header is returned with one."""
-    for names in _END_NAMES:
-        if len(ends := list(filter(None, map(edges.find, names)))) == 2:
-            return edges, ends
-    if len(edges.header) < 2 or scope:
-        raise InputError(f"{edges.name} needs two columns, source and target, but has only {listing(edges.header)}.")
-    first = np.array(edges.header[:2], dtype=object)
-    known = edges.cells[:, :2].ravel() if ids is None else ids
-    if pd.Index(first).isin(known).any() or numerals.share_of_numbers(first) == 1:
-        others = [f"column {place + 1}" for place in range(2, len(edges.header))]
-        return edges.with_header_as_row(["source", "target", *others]), ["source", "target"]
-    edges.notes.append(f"{edges.name}: took {first[0]!r} and {first[1]!r} as the names of source and target.")
-    return edges, edges.header[:2]
+def _with_ends(
+    edges: Table, ids: np.ndarray | None, scope: str | None, inputs: Inputs, layout: Layout | None
+) -> _Edges:
+    """Find the ends by the user's flags, else as training did if that suits this table, else by the table alone."""
+    trained, given, bare = layout.tables.get("edges", {}) if layout else {}, inputs.ends, inputs.no_header
+    usual = any(all(map(edges.find, names)) for names in END_NAMES)
+    if not given and (ends := trained.get("ends")):
+        by_name = not trained.get("no_header") and all(map(edges.find, ends))
+        alike = not usual and trained["columns"] == len(edges.header)
+        given = ends if by_name and not any(map(str.isdecimal, ends)) else trained["places"] if alike else None
+        bare = bare or (alike and trained.get("no_header") and ids is None)
+    table, ends = find_ends(edges, ids, scope, given, bare)
+    places = [str(table.header.index(end) + 1) for end in ends]
+    table.settings |= {"ends": ends, "places": places, "columns": len(table.header), "no_header": table is not edges}
+    return table, ends
 
 
-def _nodes_of(edges: Table) -> Table:
-    edges, ends = find_ends(edges, None)
+def _nodes_of(edges: Table, ends: list[str], purpose: Purpose) -> Table:
     ids = pd.unique(np.stack([edges.filled(end, "id") for end in ends], 1).ravel())
+    if purpose.edition > 1 and len(twice := ids[unified(ids) != ids]):
+        edges.notes.append(f"{edges.name}: {listing(map(repr, twice), 3)} are other spellings of ids that it has too.")
+        ids = pd.unique(unified(ids))
     return Table(edges.name, ["id"], ids[:, None], np.arange(len(ids)))
+
+
+def _key(nodes: Table, edges: Table, inputs: Inputs, layout: Layout | None, graph: str | None) -> str:
+    """The column of the nodes' ids. The numbers of the rows serve only if no other column can be what edges name."""
+    key = id_column(nodes, inputs.id_column, layout, [graph])
+    if inputs.id_column or layout or not numbers_rows(nodes, key):
+        return key
+    table, ends = find_ends(replace(edges, notes=[]), None, None, inputs.ends, inputs.no_header)
+    named = set(respelled(np.concatenate([table[end] for end in ends])))
+    others = [name for name in nodes.header if name not in (key, graph, *nodes.columns(inputs.target, "--target"))]
+    fitting = [name for name in others if pd.Index(nodes[name]).is_unique and named <= set(respelled(nodes[name]))]
+    if not named or not fitting:
+        return key
+    nodes.notes.append(f"{nodes.name}: took {fitting[0]!r} as the ids, and not the column without a name before it.")
+    return fitting[0]
 
 
 def _edge_columns(edges: Table, ends: list[str | None], inputs: Inputs) -> tuple[Columns, str | None]:
     weight = edges.column(inputs.edge_weight, "--edge-weight") if inputs.edge_weight else edges.find("weight")
     features = edges.columns(inputs.edge_features, "--edge-features")
     weight = None if weight in features and not inputs.edge_weight else weight
-    if unused := [name for name in edges.header if name not in {*ends, weight, *features}]:
+    if unused := [name for name in edges.header if name not in {*ends, weight, *features, ""}]:
         edges.notes.append(f"{edges.name}: not using {listing(unused)}. See --edge-weight and --edge-features.")
     return Columns.infer(edges, features, []), weight
 
 
+def places_among(ids: np.ndarray, names: np.ndarray) -> np.ndarray:
+    """Each name's place among distinct ids, or -1. One that is not there to the letter may be in another spelling."""
+
+    def keys(texts: np.ndarray) -> list[str]:
+        return ["\x1f".join(map(canonical, text.split("\x1f"))) for text in texts]
+
+    places = pd.Index(ids, dtype=object).get_indexer(names)
+    if (unknown := places < 0).any():
+        known = pd.Series(np.arange(len(ids)), keys(ids))
+        places[unknown] = known[~known.index.duplicated(keep=False)].reindex(keys(names[unknown]), fill_value=-1)
+    return places
+
+
 def _positions(edges: Table, column: str, scope: str | None, ids: np.ndarray, nodes: str) -> np.ndarray:
     ends = edges.filled(column, "id")
-    positions = pd.Index(ids, dtype=object).get_indexer(scoped(edges, column, scope))
+    positions = places_among(ids, scoped(edges, column, scope))
     unknown = np.flatnonzero(positions < 0)
     for row in unknown[:1]:
         others = f" ({len(unknown) - 1:,} more edges are like it)" if len(unknown) > 1 else ""
         where = f"the graph {edges[scope][row]!r} of {nodes}" if scope else nodes
-        cause = f"{ends[row]!r} is not an id in {where}{others}. Add the node, or drop the edge."
+        cause = f"{ends[row]!r} is not an id in {where}{others}. Add the node or drop the edge, or see --ends."
         raise edges.mistake(row, column, cause)
     return positions
 

@@ -1,0 +1,84 @@
+"""Columns of times, as numbers that keep their order."""
+
+import re
+import warnings
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from hyperform.data.files import numerals
+from hyperform.data.files.table import Table
+
+DAY = 86_400 * 10**9
+_CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d|60)(?:[.,](\d+))?)? ?(?:([ap])\.?m\.?)?", re.IGNORECASE)
+_DATE = re.compile(r"(\d{4}|\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d?)(?:[T, ]+(\d+:.*))?")
+_MONTH = re.compile(r"(?=.*\d{4}|\d\d?-\w+-\d\d).*\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*", re.I)
+_ISO = re.compile(r"\d{4}-\d\d(-\d\d.*)?|\d{8}T\d.*")
+_PLAIN = re.compile(r"[-+]?\d+(\.\d*)?")
+# A float64 tells apart any two numbers of so many digits.
+_DIGITS = 15
+
+
+def is_clock(cells: np.ndarray) -> bool:
+    return all(map(_CLOCK.fullmatch, cells[:100]))
+
+
+def is_date(cells: np.ndarray) -> bool:
+    return all(_DATE.fullmatch(text) or _ISO.fullmatch(text) or _MONTH.fullmatch(text) for text in cells[:100])
+
+
+def readings(table: Table, column: str, order: str | None) -> dict[str, np.ndarray]:
+    """Each way to read a column, under its order of day, month and year if it has one. Clocks give nanoseconds."""
+    codes, texts = pd.factorize(table.filled(column, "time"))
+    if numerals.share_of_numbers(table[column]) > 0.5:
+        found = {"": _numbers(table, column, texts)[codes]}
+    elif all(map(_CLOCK.fullmatch, texts)):
+        found = {"": np.array(list(map(_nanoseconds, texts)))[codes]}
+    else:
+        found = {name: _ranks(dates)[codes] for name, dates in _dates(pd.Series(texts, dtype=object), order).items()}
+    faults = {name: np.flatnonzero(np.isnan(values)) for name, values in found.items()}
+    for row in min(faults.values(), key=len)[:1]:
+        cause = f"{table[column][row]!r} is not a time. Write a number, or a date as in 2024-01-31 13:45:00."
+        raise table.mistake(row, column, cause)
+    return {name: values for name, values in found.items() if not len(faults[name])}
+
+
+def _ranks(values: object) -> np.ndarray:
+    ranks = pd.factorize(pd.Series(values), sort=True)[0]
+    return np.where(ranks < 0, np.nan, ranks)
+
+
+def _numbers(table: Table, column: str, texts: np.ndarray) -> np.ndarray:
+    """A number for each of a column's distinct `texts`."""
+    values = table.numbers(column)[~pd.Index(table[column], dtype=object).duplicated()]
+    plain = [text.replace(table.mark() or ".", ".") for text in texts] if max(map(len, texts)) > _DIGITS else [""]
+    return _ranks(list(map(Decimal, plain))) if all(map(_PLAIN.fullmatch, plain)) else values
+
+
+def _nanoseconds(clock: str) -> int:
+    hours, minutes, seconds, fraction, half = _CLOCK.fullmatch(clock).groups("")  # type: ignore[union-attr]
+    hour = int(hours) % 12 + 12 * (half.lower() == "p") if half else int(hours)
+    return (hour * 3600 + int(minutes) * 60 + int(seconds or 0)) * 10**9 + int(fraction.ljust(9, "0")[:9])
+
+
+def _dates(texts: pd.Series, order: str | None) -> dict[str, pd.Series]:
+    def parsed(texts: pd.Series, form: str) -> pd.Series:
+        with warnings.catch_warnings(action="ignore"):
+            return pd.to_datetime(texts, format=form, errors="coerce", utc=True)
+
+    if (dates := parsed(texts, "ISO8601")).notna().all():
+        return {"": dates}
+    if _MONTH.fullmatch(texts[0]):
+        return {"": parsed(texts.where([bool(_MONTH.fullmatch(text)) for text in texts]), "mixed")}
+    parts = texts.str.extract(f"^{_DATE.pattern}$")
+    codes, clocks = pd.factorize(parts[4].fillna("0:00"))
+    after = (parsed("2000-01-01 " + pd.Series(clocks), "mixed") - pd.Timestamp("2000-01-01", tz="UTC")).to_numpy()[
+        codes
+    ]
+    day, found = parts[0] + " " + parts[2] + " " + parts[3], {"": dates}
+    for name in [order] if order else ("dmy", "mdy", "ymd"):
+        form = " ".join(f"%{letter}" for letter in name)
+        found[name] = parsed(day, form.replace("y", "Y")).fillna(parsed(day, form)) + after
+    # Few write a year of two digits first, and then only where nothing else fits.
+    return found if order or not any(found[name].notna().all() for name in ("dmy", "mdy")) else found | {"ymd": dates}

@@ -1,0 +1,120 @@
+"""The order of each path's points: which columns hold their times, and how those are read."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from hyperform.data.dataset import Layout
+from hyperform.data.files import numerals, times
+from hyperform.data.files.table import Table
+from hyperform.data.inputs import Inputs
+from hyperform.errors import InputError, listing
+
+_USUAL = ("time", "t", "timestamp", "step")
+_UNIT = r"(s|secs?|seconds?|[mun]s|millis|(milli|micro|nano)seconds?|utc|unix|epoch)"
+_TIME = (
+    rf"(time[ _]?(stamp|step)?|date[ _]?time|date|epoch|frame|tick|step|ts?)([\W_]*({_UNIT}|id|no|num(ber)?|index))?"
+)
+# Numbers under the first of these names are times. Under the second they may also be measurements.
+_CERTAIN = re.compile(rf"((unix|gps|utc|epoch|elapsed)[\W_]?)?{_TIME}\W*", re.IGNORECASE)
+_LIKELY = re.compile(
+    rf".*(time|date|epoch|frame|elapsed).*|{_UNIT}(?<!^s)|(point[ _]?)?(seq(uence)?|order|index|idx)|"
+    "(year|month|week|day|hour|minute|sample|point)s?",
+    re.IGNORECASE,
+)
+
+
+def holds_times(table: Table, column: str) -> bool:
+    return bool(_CERTAIN.fullmatch(column)) or times.is_date(table[column]) or times.is_clock(table[column])
+
+
+def time_columns(
+    table: Table, owner: np.ndarray, inputs: Inputs, layout: Layout | None, edition: int, taken: Collection[str]
+) -> list[str]:
+    """The columns that order the points, a date before a clock. Those that are `taken` have another role."""
+    if inputs.time_column:
+        return table.columns([inputs.time_column], "--time-column")
+    if layout and layout.key_column:
+        wanted = layout.tables.get("paths", {}).get("times", [layout.key_column])
+        usual = len(wanted) == 1 and table.find(*wanted, *(name for name in _USUAL if table.find(name) not in taken))
+        cure = "the times in training; --time-column names another"
+        return [usual] if usual else [table.column(name, cure) for name in wanted]
+    usual = table.find(*_USUAL)
+    if edition == 1:
+        return [usual] if usual else []
+    free = [name for name in dict.fromkeys(table.header) if name not in taken]
+    first = np.unique(owner, return_index=True)[1][owner]
+    dates, clocks = (
+        [name for name in free if holds(table[name]) and (table[name] != table[name][first]).any()]
+        for holds in (times.is_date, times.is_clock)
+    )
+    if len(dates) == len(clocks) == 1 and usual in (None, *dates, *clocks) and ":" not in table[dates[0]][0]:
+        found = dates + clocks
+    elif usual and (usual not in taken or not layout):
+        return [usual]
+    else:
+        named = [name for name in free if _CERTAIN.fullmatch(name) and numerals.share_of_numbers(table[name]) == 1]
+        named = [name for name in named if (table[name] != table[name][first]).any()]
+        found = _one_of(table, owner, (dates or clocks) + named, inputs.date_order) or _rising(table, owner, free)
+    if found:
+        table.notes.append(f"{table.name}: took {' and '.join(map(repr, found))} as the time. See --time-column.")
+    return found
+
+
+def _one_of(table: Table, owner: np.ndarray, columns: list[str], date_order: str | None) -> list[str]:
+    """The first of some columns of times, if it makes no difference which."""
+    orders = (ordered(replace(table, settings={}), owner, [name], date_order) for name in columns[1:] and columns)
+    if len({order.tobytes() for order in orders}) > 1:
+        raise InputError(
+            f"{table.name}: {listing(map(repr, columns))} may each be the time. Name it with --time-column."
+        )
+    return columns[:1]
+
+
+def _rising(table: Table, owner: np.ndarray, columns: list[str]) -> list[str]:
+    """A column that is named like a time and rises along every path. One that does not rise gets a note."""
+    for name in (name for name in columns if _LIKELY.fullmatch(name) and numerals.share_of_numbers(table[name]) == 1):
+        steps = pd.Series(table.numbers(name)).groupby(owner).diff().dropna()
+        if (steps > 0).all():
+            return [name]
+        if (steps < 0).any():
+            cure = f"If it is the time, pass --time-column {name}."
+            table.notes.append(f"{table.name}: {name!r} is a feature, and points are in the order of the file. {cure}")
+    return []
+
+
+def ordered(
+    table: Table, owner: np.ndarray, columns: list[str], date_order: str | None, trained: str | None = None
+) -> np.ndarray:
+    """The rows, path by path and in the order of time. Where dates have two readings, that of training holds."""
+    keys = [owner]
+    for name in columns:
+        found = times.readings(table, name, date_order)
+        found = {trained: found[trained]} if trained in found else found
+        if len({np.lexsort((values, owner)).tobytes() for values in found.values()}) > 1:
+            flags = " or ".join(f"--date-order {order}" for order in found)
+            cause = "the order of these dates depends on which part is the day"
+            raise InputError(f"{table.name}, column {name!r}: {cause}. Pass {flags}.")
+        if len(found) == 1 and "" not in found:
+            table.settings["date_order"] = next(iter(found))
+        keys.insert(0, next(iter(found.values())))
+    return np.lexsort(keys)
+
+
+def past_midnight(table: Table, owner: np.ndarray, column: str, order: np.ndarray) -> np.ndarray:
+    """Mend an order by the clock alone, for each path whose rows run on from one day into the next."""
+    clock = pd.Series(times.readings(table, column, None)[""])
+    steps = clock.groupby(owner).diff().fillna(0)
+    wraps = (steps < -times.DAY / 2) & (steps > -times.DAY)
+    steady = (wraps | steps.between(0, times.DAY / 2)).groupby(owner).transform("all")
+    if (wraps & steady).any():
+        table.notes.append(f"{table.name}: where {column!r} falls by over 12 hours, a path goes on into the next day.")
+        order = np.lexsort((clock + times.DAY * (wraps & steady).groupby(owner).cumsum(), owner))
+    if ((clock[order].groupby(owner[order]).diff() > times.DAY / 2) & ~steady[order]).any():
+        table.notes.append(
+            f"{table.name}: {column!r} leaps by over 12 hours. If a path passes midnight, add its dates."
+        )
+    return order

@@ -1,0 +1,125 @@
+"""Labels as people write them: marks for what is missing, bounds among amounts, and two spellings of one class."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from hyperform.data.files import numerals
+from hyperform.data.files.table import Table, canonical
+from hyperform.data.targets import are_few
+from hyperform.errors import listing
+
+# What programs write for a missing value, and what people do, which may also be the name of a class.
+_ABSENT = re.compile(r"NA|NaN|nan|NULL|<NA>|\\N|(?i:#?n/a|#(null!|div/0!|value!|ref!|name\?|num!))")
+_DOUBTFUL = re.compile(r"(?i:na|nan|null|n\.?d\.?|n\.a\.|missing)|[?.]|-+")
+_UNMEASURED = re.compile(r"n[./]? ?[adt]\.?|[<>]? ?(b?lo[dq]|bdl|blq|bql)|not (determined|detected|tested)", re.I)
+_CODE = re.compile(r"(?!YES|NO)[A-Z]{2,3}")
+_BOUND = re.compile(r"([<>]=?|[~\N{LESS-THAN OR EQUAL TO}\N{GREATER-THAN OR EQUAL TO}]) ?[-+]?[.,]?\d.*")
+_WITH_UNIT = re.compile(r"[$€£] ?[-+]?\d[\d.,]*|[-+]?\d[\d.,]* ?[^\d.,\s][^\d\s]{0,7}")
+_RELATIONS = {"<", ">", "<=", ">=", "<<", ">>"}
+_UNITS = re.compile(r"(?<![a-z])units?\W*$", re.I)
+
+
+def cleaned(
+    table: Table, rows: np.ndarray, objective: str | None, known: Sequence[Collection[str]]
+) -> tuple[Table, list[str]]:
+    """The targets with each class in one spelling and "" where there is no label, and notes on what that changed.
+
+    Only `rows` are judged. The classes that a run has `known` for each target stay as they are.
+    """
+    cells, notes = table.cells.copy(), list[str]()
+    for place, name in enumerate(table.header):
+        counts = pd.Series(cells[rows, place], dtype=object).value_counts().drop("", errors="ignore")
+        own = known[place] if place < len(known) else ()
+        absent = [text for text in _absent(table, name, counts, objective) if text not in own]
+        said = [_left_out(absent, counts)] if absent else []
+        names = [text for text in counts.index.drop(absent) if objective != "regression"]
+        spelling = _one_spelling(names, own)
+        said += _doubts(spelling)
+        changes = dict.fromkeys(absent, "") | spelling
+        codes, texts = pd.factorize(cells[:, place])
+        cells[:, place] = np.array([changes.get(text, text) for text in texts], dtype=object)[codes]
+        notes += [f"{table.name}, column {name!r}: {note}" for note in said]
+    return replace(table, cells=cells), notes
+
+
+def _absent(table: Table, name: str, counts: pd.Series, objective: str | None) -> list[str]:
+    """The texts of a column that are no label. Other text among amounts is refused."""
+    numbers = counts[[numerals.is_number(text) for text in counts.index]]
+    others = counts.index.drop(numbers.index).tolist()
+    marks = [text for text in others if _ABSENT.fullmatch(text)]
+    rest = [text for text in others if text not in marks]
+    unmeasured = [text for text in rest if _UNMEASURED.fullmatch(text) or text.lower() in numerals.MISSING]
+    bounds = [text for text in rest if _BOUND.fullmatch(text)]
+    words = [text for text in rest if text not in unmeasured and not _BOUND.fullmatch(text)]
+    if objective == "regression" or (objective is None and _are_amounts(numbers, counts[words], bool(bounds))):
+        for row in np.flatnonzero(pd.Index(table[name], dtype=object).isin(words))[:1]:
+            cure = "Write amounts as plain numbers in one unit, or pass --objective classification."
+            raise table.mistake(row, name, f"{table[name][row]!r} is not a number. {cure}")
+        return others
+    if len(numbers) > 1 and not words:
+        return marks + unmeasured
+    # Among EU and AS, NA is North America.
+    return [text for text in marks if text != "NA" or not (rest and all(map(_CODE.fullmatch, rest)))]
+
+
+def _are_amounts(numbers: pd.Series, words: pd.Series, bounded: bool) -> bool:
+    """Whether a column with these counts of its numbers and of its words would give a class for each measurement."""
+    measured = words[[bool(_WITH_UNIT.fullmatch(text)) for text in words.index]]
+    if 2 * (total := numbers.sum() + measured.sum()) <= numbers.sum() + words.sum():
+        return False
+    count = len(set(map(canonical, numbers.index))) + len(measured)
+    if len(words) and not bounded and not len(measured) and 2 * count <= total and all(map(str.isdigit, numbers.index)):
+        return False  # codes, such as those of chromosomes
+    return not are_few(count, total) or not all(map(numerals.is_whole, numbers.index))
+
+
+def _left_out(texts: list[str], counts: pd.Series) -> str:
+    note = f"{counts[texts].sum():,} items with {listing(map(repr, texts), 4)} count as unlabelled."
+    if any(map(_BOUND.fullmatch, texts)):
+        return f"{note} A bound is no amount, so the model and its score know only what lies within the bounds."
+    return f"{note} If that is a class, pass --exact-labels."
+
+
+def _one_spelling(texts: list[str], known: Collection[str]) -> dict[str, str]:
+    """For each label its class's name: a known one, else the first. In a short code, such as aa, the case counts."""
+
+    def key(text: str) -> str:
+        is_word = len(text) > 2 and (text.islower() or text.isupper() or text.istitle() or text.capitalize() == text)
+        return canonical(text).casefold() if is_word or text.lower() == "no" else canonical(text)
+
+    names = {key(text): text for text in reversed([*known, *texts])}
+    return {text: text if text in known else names[key(text)] for text in texts}
+
+
+def _doubts(spelling: dict[str, str]) -> Iterator[str]:
+    merged = [f"{text!r} as {name!r}" for text, name in spelling.items() if canonical(text) != canonical(name)]
+    if merged:
+        yield f"took {listing(merged, 4)}, as they differ only in letter case. --exact-labels keeps them apart."
+    names = pd.Series(list(dict.fromkeys(spelling.values())), dtype=object)
+    if len(alike := names[names.map(str.casefold).duplicated(keep=False)]):
+        yield f"the classes {listing(map(repr, alike), 4)} differ only in letter case."
+    if marks := [text for text in names if _DOUBTFUL.fullmatch(text) and not (text == "-" and "+" in spelling)]:
+        yield f"{listing(map(repr, marks), 4)} is a class. If it means that there is no label, empty those cells."
+
+
+def qualifications(items: Table, targets: list[str]) -> list[str]:
+    """Notes on columns beside the targets which say that some amounts are mere bounds, or are in other units."""
+    amounts = [name for name in targets if numerals.share_of_numbers(items[name]) > 0.5]
+    cells = items.cells[np.any([items[name] != "" for name in amounts], 0)] if amounts else items.cells[:0]
+    notes = []
+    for name, column in zip(items.header, cells.T, strict=True):
+        if _UNITS.search(name):
+            units = [unit for unit in pd.unique(column) if unit.lower() not in numerals.MISSING]
+            if len(units) > 1:
+                said = f"has several units: {listing(map(repr, units), 5)}"
+                notes.append(f"{items.name}, column {name!r} {said}. If they are the target's, convert it to one.")
+        elif all(text.strip("'") in {*_RELATIONS, "", "=", "~"} for text in column[:100]):
+            signs = pd.Series(column, dtype=object).str.strip("'")
+            if len(bounds := signs[signs.isin(_RELATIONS)]):
+                said = f"{len(bounds):,} of {len(column):,} values are bounds ({listing(map(repr, bounds.unique()))})"
+                notes.append(f"{items.name}, column {name!r}: {said}, and are taken as exact. Empty them if need be.")
+    return notes
