@@ -1,6 +1,5 @@
 """Triangle meshes, from a folder with a folder for each class."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from hyperform import limits
 from hyperform.data.dataset import Dataset, Layout, Split, joined, target_table
 from hyperform.data.features import Columns, Features
+from hyperform.data.files.surfaces import READERS, BadMesh, read_surface
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import InputKind, Purpose
 from hyperform.data.kinds.heat import TIMES, heat_kernel_signatures
@@ -19,8 +18,6 @@ from hyperform.errors import InputError, listing, require
 from hyperform.schema import Source
 
 Mesh = tuple[np.ndarray, np.ndarray]  # [V, 3] vertices and [F, 3] faces
-
-_FORMATS = (".obj", ".off", ".ply", ".stl")
 
 
 class Meshes(InputKind):
@@ -58,17 +55,17 @@ def read_meshes(source: Source, labelled: bool) -> Dataset:
     root, found = (root, root.rglob("*")) if root.is_dir() else (root.parent, [root])
     files = sorted(path.relative_to(root) for path in found if not path.is_dir())
     files = [path for path in files if not any(part.startswith(".") for part in path.parts)]
-    others = [path for path in files if path.suffix.lower() not in _FORMATS]
-    files = [path for path in files if path.suffix.lower() in _FORMATS]
+    others = [path for path in files if path.suffix.lower() not in READERS]
+    files = [path for path in files if path.suffix.lower() in READERS]
     if not files:
-        raise InputError(f"{source} has no mesh: no file ends in {listing(_FORMATS)}.")
+        raise InputError(f"{source} has no mesh: no file ends in {listing(READERS)}.")
     classes, splits = _labels(root, files) if labelled else (None, [])
 
     meshes, errors = [], {}
     for item, path in enumerate(files):
         try:
             meshes.append(load_mesh(root / path))
-        except _BadMesh as error:
+        except BadMesh as error:
             meshes.append((np.empty((0, 3)), np.empty((0, 3), int)))
             errors[item] = f"{path.as_posix()}: {error}"
     dataset = from_meshes(str(source), np.array([path.as_posix() for path in files], dtype=object), meshes)
@@ -93,27 +90,11 @@ def _labels(root: Path, files: list[Path]) -> tuple[np.ndarray, list[Split]]:
     return np.array(classes), [Split(*(np.flatnonzero(np.array(parts) == part) for part in range(3)))]
 
 
-class _BadMesh(ValueError):
-    pass
-
-
 def load_mesh(path: Path) -> Mesh:
     """Triangles that share their vertices, oriented alike, and outwards where the surface is closed."""
     trimesh = require("trimesh", "meshes")
-    try:
-        limits.check("the file", path.stat().st_size, "bytes", limits.BYTES)
-        content = io.BytesIO(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
-        scene = trimesh.load_scene(content, path.suffix.lower()[1:], process=False, skip_materials=True)
-        # Textures and normals would keep the two sides of a seam apart.
-        parts = [part for part in scene.geometry.values() if isinstance(part, trimesh.Trimesh)]
-        corners = np.vstack([np.empty((0, 3)), *(part.vertices[part.faces.ravel()] for part in parts)])
-    except Exception as error:  # trimesh's parsers raise whatever their last step does
-        raise _BadMesh(f"it cannot be read as {path.suffix[1:].upper()} ({type(error).__name__}: {error})") from None
-    if not len(corners):
-        raise _BadMesh("it has no faces")
-    if not (np.abs(corners) < 1e30).all():
-        raise _BadMesh("a vertex is not finite")
-    vertices, place = np.unique(corners, axis=0, return_inverse=True)
+    listed, triangles = read_surface(path)
+    vertices, place = np.unique(listed[triangles.ravel()], axis=0, return_inverse=True)
     mesh = trimesh.Trimesh(vertices, place.reshape(-1, 3), process=False)
     with np.errstate(all="ignore"):
         mesh.fix_normals(multibody=True)
