@@ -26,6 +26,7 @@ from hyperform.errors import listing
 _UTF16 = (b"\xff\xfe", b"\xfe\xff")
 _NOT_TEXT = "line 1 is not UTF-8 text. Save it again as UTF-8"
 _LONGEST_LIST = 8_000_000  # in bytes: a garbled length must not be allocated
+_LONGEST_HEADER = 250_000
 _BLOCK = 100_000  # rows of a binary file that are read at once
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("colour", "<u2")])
 _PLY_FORMATS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
@@ -302,7 +303,7 @@ def _ply(file: IO[bytes], vertices: _Vertices) -> list[_Faces]:
 
 def _ply_header(file: IO[bytes]) -> tuple[str, list[tuple[str, int, list[_Property]]], int]:
     """The byte order, if it is binary; each element's name, count and properties; and the number of the next line."""
-    start = file.read(1_000_000)
+    start = file.read(_LONGEST_HEADER)
     if start.startswith(_UTF16):
         raise BadMesh(_NOT_TEXT)
     if not (end := re.search(rb"[\r\n][ \t]*end_header[ \t]*(\r*\n|\r|$)", start)):
