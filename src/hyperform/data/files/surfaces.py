@@ -222,6 +222,8 @@ def _stl(file: IO[bytes], vertices: _Vertices) -> list[_Faces]:
     count = int.from_bytes(start[80:], "little")
     # A binary file may begin with "solid" too, but its count has a zero byte.
     if size != 84 + count * _FACET.itemsize and (b"\0" not in start[80:] or start.startswith(_UTF16)):
+        if size > len("vertex 0 0 0") * limits.OBJECT_NODES:
+            _count_stl_text(file, _Vertices(vertices.name))
         file.seek(0)
         return [_stl_text(_lines(file), vertices)]
     if (held := (size - 84) // _FACET.itemsize) != count:
@@ -230,6 +232,19 @@ def _stl(file: IO[bytes], vertices: _Vertices) -> list[_Faces]:
     for block in _blocks(file, _FACET, count, "triangles"):
         vertices.add_block(block["corners"])
     return [_Faces(array("q", range(3 * count)), array("q", [3]) * count)]
+
+
+def _count_stl_text(file: IO[bytes], vertices: _Vertices) -> None:
+    """Check the limit in bulk. STL repeats a vertex in each of its facets, so line by line the limit is far off."""
+    file.seek(0)
+    while block := file.read(100 * _BLOCK) + file.readline(_BLOCK):
+        if points := set(re.findall(rb"vertex[ \t]+([-+.\d][^\r\n]*)", block.lower())):
+            try:
+                numbers = np.loadtxt(list(points), usecols=(0, 1, 2), ndmin=2)
+            except ValueError:
+                return  # reading will name the line
+            vertices.add_block(numbers)
+    vertices.check()
 
 
 def _stl_text(lines: Iterator[_Line], vertices: _Vertices) -> _Faces:
@@ -351,7 +366,7 @@ def _binary_rows(file: IO[bytes], order: str, properties: list[_Property]) -> It
 
     with suppress(struct.error):  # the file ends too soon
         while True:
-            yield [take(*take(1, length), code) if length else take(1, code)[0] for _, code, length in properties]
+            yield [take(take(1, length)[0], code) if length else take(1, code)[0] for _, code, length in properties]
 
 
 def _whole(numbers: Sequence[float]) -> list[int]:
