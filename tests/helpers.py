@@ -45,6 +45,17 @@ def plan_of(**options):
     return make_plan(read_for(None, inputs, given), given)
 
 
+def read_as(task=None, **options):
+    """The data set that `fit` would read with these options."""
+    inputs, given = parse(options | {"task": task})
+    return read_for(None, inputs, given)
+
+
+def written(folder, text, name="table.csv"):
+    (folder / name).write_text(text, "utf-8")
+    return folder / name
+
+
 def trials_of(folder):
     storage = optuna.storages.JournalStorage(optuna.storages.journal.JournalFileBackend(str(folder / "study.jsonl")))
     return optuna.load_study(study_name=None, storage=storage).trials

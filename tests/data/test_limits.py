@@ -1,6 +1,7 @@
 import gzip
 from pathlib import Path
 
+import duckdb
 import networkx as nx
 import pandas as pd
 import pytest
@@ -42,6 +43,16 @@ def test_too_many_columns(tmp_path):
 def test_too_many_nodes():
     with pytest.raises(InputError, match="100,000,001 nodes"):
         hyperform.fit(sparse.coo_array((limits.NODES + 1,) * 2), task="link")
+
+
+@pytest.mark.parametrize("name", ["nodes.parquet", "nodes.csv"])
+def test_too_many_nodes_are_counted_before_they_are_read(tmp_path, monkeypatch, name):
+    duckdb.sql(f"COPY (SELECT range AS id FROM range(11)) TO '{tmp_path / name}'")
+    monkeypatch.setattr(limits, "NODES", 11)
+    assert len(read_table(tmp_path / name, "nodes")) == 11
+    monkeypatch.setattr(limits, "NODES", 10)
+    with pytest.raises(InputError, match=r"11 .*nodes, and the most is 10"):
+        read_table(tmp_path / name, "nodes")
 
 
 def test_a_molecule_too_large_keeps_its_row():

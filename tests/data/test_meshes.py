@@ -235,7 +235,8 @@ def test_a_broken_file_names_the_cause(write, name, content, cause):
 @pytest.mark.parametrize("name", [*FORMS, "binary.stl"])
 def test_a_mesh_past_the_limit_is_refused_before_it_is_held(write, monkeypatch, name):
     monkeypatch.setattr(limits, "OBJECT_NODES", 100)
-    monkeypatch.setattr("hyperform.data.files.surfaces._BLOCK", 100)
+    for module in ("parts", "stl"):
+        monkeypatch.setattr(f"hyperform.data.files.surfaces.{module}.BLOCK", 100)
     points = np.random.default_rng(0).random((30_000, 3)).tolist()
     path = write(name, FORMS.get(name, binary_stl)(points, np.arange(30_000).reshape(-1, 3).tolist()))
     tracemalloc.start()

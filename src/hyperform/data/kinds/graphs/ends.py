@@ -154,7 +154,8 @@ def _shape(text: str) -> str:
 def _refuse_doubtful(edges: Table, places: list[int]) -> None:
     """Stop if the cells suggest that the ends are other columns than those in these places."""
     rows, (first, second) = edges.cells[:_JUDGED_ROWS, :20], places
-    if rows.shape[1] <= second + 1 or _are_paired(edges.header[first], edges.header[second]):
+    paired = _are_paired(edges.header[first], edges.header[second])
+    if rows.shape[1] <= second + 1 or (paired and not _recur(edges, places, None)):
         return
     values = [set(column) for column in rows.T]
 

@@ -103,13 +103,15 @@ def _pajek(path: Path) -> list[nx.Graph]:
     import networkx as nx
 
     with opened(path) as file:
-        head, *sections = re.split(r"(?m)^\s*(?=\*)(?!(?i:\*vertices|\*network))", re.sub(r"(?m)^%.*", "", file.read()))
+        head, *sections = re.split(
+            r"(?m)^[ \t]*(?=\*)(?!(?i:\*vertices|\*network))", re.sub(r"(?m)^%.*", "", file.read())
+        )
     if not (start := re.search(r"(?i)\*vertices\s+(\d+).*", head)):
         raise ValueError("it has no line *Vertices")
     limits.check("its graph", count := int(start[1]), "nodes", limits.NODES)
     listed = {words[0]: line for line in head[start.end() :].splitlines() if len(words := line.split()) > 1}
     vertices = [f"*vertices {count}", *(listed.get(str(n), f"{n} {n}") for n in range(1, count + 1))]
-    if others := [text.split()[0] for text in sections if not re.match(r"(?i)\*(edges|arcs)\b", text)]:
+    if others := [text.split()[0] for text in sections if not re.match(r"(?i)\*(edges|arcs|matrix)\b", text)]:
         raise ValueError(f"its section {others[0]} is not read. Save it with *Edges or *Arcs alone")
     parts = [nx.parse_pajek([*vertices, *text.splitlines()]) for text in sections or ["*edges"]]
     if any(len(part) != count for part in parts):
