@@ -38,6 +38,7 @@ def ring(form="{}"):
         (rows("{n},{a},{b}", ",0,1\n"), {}),
         (rows("{n},{a},{b}", "Unnamed: 0,left,right\n"), {}),
         (rows("{a},{w},{b},CALLS", ":START_ID,calls:int,:END_ID,:TYPE\n"), {}),
+        (rows("CALLS,{b},{w},{a}", ":TYPE,:END_ID,calls:int,:START_ID\n"), {}),
         (rows("{a}\tknows\t{b}", "head\trelation\ttail\n"), {}),
         (rows("{a},knows,{b}", "who,predicate,whom\n"), {}),
         (rows("9{n}\t{a}\t{b}\tx", "#BioGRID Interaction ID\tGene Interactor A\tGene Interactor B\tSystem\n"), {}),

@@ -21,11 +21,16 @@ _DIGITS = 15
 
 
 def is_clock(cells: np.ndarray) -> bool:
-    return all(map(_CLOCK.fullmatch, cells[:100]))
+    return _mostly(cells, _CLOCK)
 
 
 def is_date(cells: np.ndarray) -> bool:
-    return all(_DATE.fullmatch(text) or _ISO.fullmatch(text) or _MONTH.fullmatch(text) for text in cells[:100])
+    return _mostly(cells, _DATE, _ISO, _MONTH)
+
+
+def _mostly(cells: np.ndarray, *forms: re.Pattern[str]) -> bool:
+    """A stray cell must not hide a column of times. Reading it will name that cell."""
+    return sum(any(form.fullmatch(text) for form in forms) for text in cells[:100]) > 0.8 * len(cells[:100])
 
 
 def readings(table: Table, column: str, order: str | None) -> dict[str, np.ndarray]:

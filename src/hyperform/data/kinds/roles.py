@@ -119,7 +119,9 @@ def recalled(source: Source, role: str, inputs: Inputs, layout: Layout | None) -
 
 def numbers_rows(table: Table, column: str) -> bool:
     """Whether this is the column without a name in which R and pandas write the numbers of rows."""
-    return bool(_UNNAMED.fullmatch(column)) and all(map(str.isdecimal, table.cells[:1000, table.header.index(column)]))
+    return bool(_UNNAMED.fullmatch(column)) and all(
+        map(numerals.is_whole, table.cells[:1000, table.header.index(column)])
+    )
 
 
 def id_column(table: Table, named: str | None, layout: Layout | None, besides: Collection[str | None] = ()) -> str:

@@ -19,7 +19,7 @@ _TIME = (
     rf"(time[ _]?(stamp|step)?|date[ _]?time|date|epoch|frame|tick|step|ts?)([\W_]*({_UNIT}|id|no|num(ber)?|index))?"
 )
 # Numbers under the first of these names are times. Under the second they may also be measurements.
-_CERTAIN = re.compile(rf"((unix|gps|utc|epoch|elapsed)[\W_]?)?{_TIME}\W*", re.IGNORECASE)
+_CERTAIN = re.compile(rf"((unix|gps|utc|epoch|elapsed)[\W_]?)?{_TIME}\W*|.*(date.?time|time.?stamp)", re.IGNORECASE)
 _LIKELY = re.compile(
     rf".*(time|date|epoch|frame|elapsed).*|{_UNIT}(?<!^s)|(point[ _]?)?(seq(uence)?|order|index|idx)|"
     "(year|month|week|day|hour|minute|sample|point)s?",

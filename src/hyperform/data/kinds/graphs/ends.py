@@ -92,7 +92,8 @@ def _named(edges: Table, ids: np.ndarray | None, scope: str | None) -> list[int]
     # A first row of ids, such as n1 and n2, may look like names.
     if len(header) == 2 or any(numerals.is_number(name) for name in header):
         return []
-    found = [[a, b] for a in (0, 1) for b in range(a + 1, len(header)) if _are_paired(header[a], header[b])]
+    tried = [pair for a in (0, 1) for b in range(a + 1, len(header)) for pair in ([a, b], [b, a])]
+    found = [[a, b] for a, b in tried if _are_paired(header[a], header[b])]
     if not found and header[1] and _RELATION.fullmatch(header[1]) and len(header) == 3:
         found = [[0, 2]]
     if ids is not None and len(header) < 100:
