@@ -44,6 +44,9 @@ def ring(form="{}"):
         (rows("9{n}\t{a}\t{b}\tx", "#BioGRID Interaction ID\tGene Interactor A\tGene Interactor B\tSystem\n"), {}),
         (rows("{a},{b},1{n},2{n}", "user,friend,start_time,end_time\n"), {}),
         (rows("{a} {b} {w}"), {}),
+        (rows("{a} {b}", "#nodes 12\n#edges 12\n"), {}),
+        (rows("{a},{b},0.{n}", "image,label,confidence\n"), {}),
+        (rows("{n},{w},{a},{b}", "edge_id,weight,node1,node2\n"), {}),
         (rows("{a},{b}.0", "source,target\n"), {}),
         (rows("{a} knows {b}"), {"ends": "1,3"}),
         (rows("{b},x,{a}", "p,q,r\n"), {"ends": ["r", "p"]}),
@@ -67,6 +70,13 @@ MATRIX = nx.to_pandas_adjacency(nx.Graph(RING), dtype=int)
         (rows("{n},{a},{b}", "id,left,right\n"), "--ends 2,3"),
         (rows("q{a},q{b}", "q20,q21\n"), "--no-header.*--ends q20,q21"),
         (rows("{a} {b}", "12 24\n"), "--no-header.*--skip-rows 1"),
+        (rows("{n},u{a},m{b}", "id,user_id,item_id\n"), "--ends 2,3"),
+        (rows("2024-01-{n},u{a},m{b}", "date,sender,receiver\n"), "--ends 2,3"),
+        (rows("1{w}00 {a} {b}"), "--ends 2,3"),
+        (rows("drug{a} treats 10{b}"), "--ends 1,3"),
+        (",A,B,C\nA,0,1,1\nB,1,0,0\nC,1,0,0\n", "adjacency matrix"),
+        ("V1,V2,V3,V4\n0,2,3,0\n2,0,0,5\n3,0,0,0\n0,5,0,0\n", "adjacency matrix"),
+        (MATRIX[:5].to_csv(), "adjacency matrix"),
         (MATRIX.to_csv(), "adjacency matrix"),
         (MATRIX.to_csv(index=False), "adjacency matrix"),
         ((MATRIX * 0.25).to_csv(index=False, header=False), "adjacency matrix"),
@@ -93,11 +103,26 @@ def test_wrong_ends_are_named(tmp_path, ends):
         ("node1 node2", " ", {}, False),
         ("follower,followed", ",", {}, False),
         ("u v", " ", {}, False),
+        ("V1,V2", ",", {}, False),
     ],
 )
 def test_a_first_row_whose_names_never_recur(tmp_path, first, gap, flags, is_edge):
     dataset = read_as("link", edges=written(tmp_path, rows(f"q{{a}}{gap}q{{b}}", f"{first}\n")), **flags)
     assert ends_of(dataset) == [tuple(first.split(gap))] * is_edge + ring("q{}")
+
+
+@pytest.mark.parametrize(
+    "text", ["plant,pollinator\nrosa,apis\nsalvia,bombus\n", "product,kind,name\n" + rows("p{a},k{w},name{a}")]
+)
+def test_any_words_may_be_a_header(tmp_path, text):
+    assert ends_of(read_as("link", edges=written(tmp_path, text)))[0] == tuple(text.split()[1].split(",")[:2])
+
+
+def test_a_ranking_of_the_nodes_may_be_taken_for_their_ids(tmp_path):
+    nodes, edges = written(tmp_path, ",rank,y\n1,3,a\n2,1,b\n3,2,a\n"), pd.DataFrame({"from": [1, 2], "to": [2, 3]})
+    with pytest.raises(InputError, match="--id-column rank"):
+        read_as(nodes=nodes, edges=edges, target="y")
+    assert read_as(nodes=nodes, edges=edges, target="y", features="rank").ids.tolist() == ["1", "2", "3"]
 
 
 def test_the_numbers_that_pandas_gives_columns_are_no_edge():

@@ -30,7 +30,14 @@ def test_what_is_no_amount_is_no_label(text, objective):
 
 
 @pytest.mark.parametrize(
-    "labels", [["inactive"] * 4 + AMOUNTS, [f"{text} nM" for text in AMOUNTS], ["3 uM"] * 4 + AMOUNTS]
+    "labels",
+    [
+        ["inactive"] * 4 + AMOUNTS,
+        [f"{text} nM" for text in AMOUNTS],
+        ["3 uM"] * 4 + AMOUNTS,
+        [f"{text} ± 1.0" for text in AMOUNTS],
+        ["inactive"] * 10 + [f"{n}.5" for n in range(10)],
+    ],
 )
 def test_words_among_amounts_are_refused(labels):
     with pytest.raises(InputError, match=r"row 0, column 'y'.*--objective classification"):
@@ -46,6 +53,8 @@ def test_words_among_amounts_are_refused(labels):
         (["Active", "Active", "active", "Inactive"], ["Active", "Inactive"], 20),
         (["vélo", "vélo", "ve\u0301lo", "car"], ["car", "vélo"], 20),
         (["EU", "NA", "AS", "NA"], ["AS", "EU", "NA"], 20),
+        (["POS", "NEG", "NA", "POS"], ["NEG", "POS"], 15),
+        (["AABB", "Aabb", "aabb", "aabb"], ["AABB", "Aabb", "aabb"], 20),
         (["AA", "Aa", "aa", "AA"], ["AA", "Aa", "aa"], 20),
         (["1", "2", "X", "1"], ["1", "2", "X"], 20),
         (["1", "2", ">2", "1"], ["1", "2", ">2"], 20),

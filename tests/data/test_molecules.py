@@ -24,6 +24,7 @@ PAIRS = pd.DataFrame(
         ("# made today\nCC\tethane gas\r\n\nCO\tmethanol\n", ["ethane gas", "methanol"]),
         ("CC ethane gas\nCO methanol\n", ["ethane gas", "methanol"]),
         ("CC\nCO\n", ["CC", "CO"]),
+        ("No,smiles\n1,CC\n2,CO\n", ["1", "2"]),
         ("SMILES id\nCC a\nCO b\n", ["a", "b"]),
     ],
 )

@@ -58,6 +58,42 @@ def test_a_date_and_a_clock_order_points_together():
     assert_in_order(read_as(paths=table.assign(time=dates("%H:%M:%S")[table.x]), target="kind"))
 
 
+@pytest.mark.parametrize(("date", "time"), [("%Y-%m-%d", "%H%M"), ("%Y%m%d", "%H:%M:%S")])
+def test_a_time_may_count_within_its_day(date, time):
+    table = tracks("date", dates(date))
+    assert_in_order(read_as(paths=table.assign(time=dates(time)[table.x]), target="kind"))
+
+
+@pytest.mark.parametrize(("name", "cells"), [("pace", ["5:30", "5:10"]), ("updated", ["2024-02-01", "2024-01-01"])])
+def test_an_ignored_column_orders_nothing(name, cells):
+    assert_in_order(read_as(paths=tracks(name, cells, shuffled=False), target="kind", ignore=name))
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("pace", ["5:30", "5:10"]), ("created_at", [1700000009, 1700000001]), ("frame", [1, None, 3])],
+)
+def test_a_doubtful_time_leaves_the_order_and_is_named(name, cells):
+    dataset = read_as(paths=tracks(name, cells, shuffled=False), target="kind")
+    assert dataset.nodes.numbers[:, -1].tolist() == [*range(len(cells))] * 2
+    assert f"--time-column {name}" in dataset.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("epoch,condition,time", "{path},0,{n}"),
+        ("date,hour", "2024-01-0{path},{n}"),
+        (",t", "{path},{n}"),
+        ("trial", "1.2.{path}"),
+    ],
+)
+def test_a_first_column_that_is_like_a_time_may_be_the_id(tmp_path, header, row):
+    rows = [f"{row.format(path=path, n=n)},{path}.{n},{path}" for path in (1, 2, 3) for n in range(2)]
+    dataset = read_as(paths=written(tmp_path, "\n".join([f"{header},x,kind", *rows])), target="kind")
+    assert dataset.targets["kind"].tolist() == ["1", "2", "3"]
+
+
 def test_a_clock_runs_past_midnight():
     times = ["23:58:00", "23:59:00", "00:00:00", "00:01:00"]
     assert_in_order(read_as(paths=tracks("time", times, shuffled=False), target="kind"))
@@ -92,13 +128,15 @@ def test_a_first_column_of_times_or_row_numbers_is_not_the_id(tmp_path):
 
 
 def test_one_path_has_one_id_and_one_class(tmp_path):
-    dataset = read_as(paths=written(tmp_path, "id,x,kind\n7,0,vélo\n7.0,1,ve\u0301lo\n8,0,car\n8,1,\n"), target="kind")
+    dataset = read_as(
+        paths=written(tmp_path, "id,x,kind\n7,0,vélo\n7.0,1,ve\u0301lo\n8,0,NA\n8,1,car\n"), target="kind"
+    )
     assert (dataset.ids.tolist(), dataset.targets["kind"].tolist()) == (["7", "8"], ["vélo", "car"])
 
 
 @pytest.mark.parametrize(("degrees", "last"), [([179.7, 179.9, -179.9], 180.1), ([0.3, 0.1, 359.9], -0.1)])
 def test_a_step_across_the_date_line_is_short(degrees, last):
-    table = pd.DataFrame({"id": 1, "Longitude": degrees, "x": [0, 200, 0], "kind": "a"})
+    table = pd.DataFrame({"id": 1, "Longitude": degrees, "acc_long": [0, 200, 0], "kind": "a"})
     assert read_as(paths=table, target="kind").nodes.numbers.T.tolist() == [
         pytest.approx([*degrees[:2], last]),
         [0, 200, 0],

@@ -48,6 +48,18 @@ def test_the_ends_are_remembered(tmp_path, header):
         assert_as_in_training(run, nodes=NODES, edges=edges)
 
 
+def test_a_header_is_no_edge_though_training_had_none(tmp_path):
+    run = hyperform.fit(edges=written(tmp_path, EDGES.to_csv(index=False, header=False)), task="link", **QUICK)
+    named = written(tmp_path, EDGES.to_csv(index=False, header=["node1", "node2"]))
+    assert_frame_equal(run.embed(edges=named), run.embed(edges=EDGES))
+
+
+def test_a_run_without_a_time_takes_none():
+    table = strokes().drop(columns="t")
+    run = hyperform.fit(paths=table, target="sense", epochs=1)
+    assert_as_in_training(run, paths=table.assign(updated=pd.date_range("2024", periods=len(table))[::-1]))
+
+
 def test_the_order_of_dates_is_remembered(tmp_path):
     days = np.array(["03/01/2024", "02/02/2024", "01/03/2024", *(f"0{n}/04/2024" for n in range(1, 6))])
     table = strokes().assign(t=days[strokes().t])
@@ -115,3 +127,12 @@ def test_a_run_of_the_first_edition_keeps_its_features(monkeypatch, tmp_path):
     assert_as_in_training(run, paths=table)
     assert run.evaluate(paths=table)["new_items"] == 8
     assert hyperform.fit(out=run.path, resume=True, paths=table, target="sense").metrics == run.metrics
+
+
+def test_a_run_of_the_first_edition_keeps_its_edges(monkeypatch, tmp_path):
+    edges = written(tmp_path, "zed yan\n" + EDGES.to_csv(index=False, header=False, sep=" "))
+    with monkeypatch.context() as patch:
+        patch.setattr(commands, "read_for", lambda *arguments: read_for(*arguments, edition=1))
+        run = reopened(tmp_path, edges=edges, task="link", **QUICK)
+    assert set(run.embed(edges=edges).id) == {*EDGES.source, *EDGES.target}
+    assert hyperform.fit(out=run.path, resume=True, edges=edges).metrics == run.metrics

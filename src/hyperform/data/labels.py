@@ -16,9 +16,9 @@ from hyperform.errors import listing
 _ABSENT = re.compile(r"NA|NaN|nan|NULL|<NA>|\\N|(?i:#?n/a|#(null!|div/0!|value!|ref!|name\?|num!))")
 _DOUBTFUL = re.compile(r"(?i:na|nan|null|n\.?d\.?|n\.a\.|missing)|[?.]|-+")
 _UNMEASURED = re.compile(r"n[./]? ?[adt]\.?|[<>]? ?(b?lo[dq]|bdl|blq|bql)|not (determined|detected|tested)", re.I)
-_CODE = re.compile(r"(?!YES|NO)[A-Z]{2,3}")
+_REGIONS = {"EU", "AS", "AF", "SA", "OC", "EMEA", "APAC", "LATAM"}
 _BOUND = re.compile(r"([<>]=?|[~\N{LESS-THAN OR EQUAL TO}\N{GREATER-THAN OR EQUAL TO}]) ?[-+]?[.,]?\d.*")
-_WITH_UNIT = re.compile(r"[$€£] ?[-+]?\d[\d.,]*|[-+]?\d[\d.,]* ?[^\d.,\s][^\d\s]{0,7}")
+_WITH_UNIT = re.compile(r"[$€£] ?[-+]?\d[\d.,]*|[-+]?\d[\d.,]* ?([^\d.,\s][^\d\s]{0,7}|(±|\+/?-|\().*)")
 _RELATIONS = {"<", ">", "<=", ">=", "<<", ">>"}
 _UNITS = re.compile(r"(?<![a-z])units?\W*$", re.I)
 
@@ -62,14 +62,16 @@ def _absent(table: Table, name: str, counts: pd.Series, objective: str | None) -
         return others
     if len(numbers) > 1 and not words:
         return marks + unmeasured
-    # Among EU and AS, NA is North America.
-    return [text for text in marks if text != "NA" or not (rest and all(map(_CODE.fullmatch, rest)))]
+    # Among regions NA is North America, and among countries Namibia.
+    place = _REGIONS & set(rest) or (len(rest) > 3 and all(len(text) == 2 and text.isupper() for text in rest))
+    return [text for text in marks if text != "NA" or not place]
 
 
 def _are_amounts(numbers: pd.Series, words: pd.Series, bounded: bool) -> bool:
     """Whether a column with these counts of its numbers and of its words would give a class for each measurement."""
     measured = words[[bool(_WITH_UNIT.fullmatch(text)) for text in words.index]]
-    if 2 * (total := numbers.sum() + measured.sum()) <= numbers.sum() + words.sum():
+    total, decimals = numbers.sum() + measured.sum(), sum(not numerals.is_whole(text) for text in numbers.index)
+    if 2 * total <= numbers.sum() + words.sum() and (decimals < 10 or are_few(decimals, total)):
         return False
     count = len(set(map(canonical, numbers.index))) + len(measured)
     if len(words) and not bounded and not len(measured) and 2 * count <= total and all(map(str.isdigit, numbers.index)):
@@ -85,10 +87,11 @@ def _left_out(texts: list[str], counts: pd.Series) -> str:
 
 
 def _one_spelling(texts: list[str], known: Collection[str]) -> dict[str, str]:
-    """For each label its class's name: a known one, else the first. In a short code, such as aa, the case counts."""
+    """For each label its class's name: a known one, else the first. In a code, such as aa or Aabb, the case counts."""
 
     def key(text: str) -> str:
         is_word = len(text) > 2 and (text.islower() or text.isupper() or text.istitle() or text.capitalize() == text)
+        is_word = is_word and not re.fullmatch(r"((.)\2)+", text.lower())
         return canonical(text).casefold() if is_word or text.lower() == "no" else canonical(text)
 
     names = {key(text): text for text in reversed([*known, *texts])}

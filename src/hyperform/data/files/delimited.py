@@ -92,13 +92,14 @@ def _is_spaced(lines: list[str], ragged: bool) -> bool:
 def _has_tags(lines: list[str]) -> bool:
     """Whether words such as #tag are ids: one is the second end of an edge, or several lines start with one.
 
-    An edge that was put out of use, such as "#1 2", is a comment still.
+    An edge that was put out of use, such as "#1 2", is a comment still, and so is "#nodes 3" above the first edge.
     """
     rows = [words for line in lines if len(words := _LONE_COMMENT.sub("", line).split()) > 1]
     plain = [row for row in rows if row[0][0] not in "#%"]
     widths, ids = {len(row) for row in plain or rows[-1:]}, {word for row in plain for word in row[:2]}
     tagged = [row for row in rows if row[0][0] in "#%" and len(row) in widths and row[0][1:] not in ids]
-    return any(row[1][0] in "#%" for row in plain) or sum(not ids or row[1] in ids for row in tagged) > 1
+    among = not plain or not all(map(str.isdecimal, ids)) or len(rows) - rows.index(plain[0]) > len(plain)
+    return any(row[1][0] in "#%" for row in plain) or (among and sum(not ids or row[1] in ids for row in tagged) > 1)
 
 
 def _uncommented(

@@ -126,6 +126,9 @@ class Table:
         items = self.take(np.unique(owner, return_index=True)[1])
         for name in columns:
             filled = np.flatnonzero(self[name] != "")
+            # R writes NA on the rows that do not repeat a label.
+            marked = pd.Series(self[name][filled]).isin(("NA", "NaN", "#N/A"))
+            filled = filled[~marked | marked.groupby(owner[filled]).transform("all")]
             present, first = np.unique(owner[filled], return_index=True)
             items[name][present] = self[name][filled[first]]
             for row in filled[self[name][filled] != items[name][owner[filled]]]:

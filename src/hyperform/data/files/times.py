@@ -14,7 +14,7 @@ DAY = 86_400 * 10**9
 _CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d|60)(?:[.,](\d+))?)? ?(?:([ap])\.?m\.?)?", re.IGNORECASE)
 _DATE = re.compile(r"(\d{4}|\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d?)(?:[T, ]+(\d+:.*))?")
 _MONTH = re.compile(r"(?=.*\d{4}|\d\d?-\w+-\d\d).*\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*", re.I)
-_ISO = re.compile(r"\d{4}-\d\d(-\d\d.*)?|\d{8}T\d.*")
+_ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d.*)?)?|\d{8}T\d.*")
 _PLAIN = re.compile(r"[-+]?\d+(\.\d*)?")
 # A float64 tells apart any two numbers of so many digits.
 _DIGITS = 15

@@ -1,8 +1,8 @@
 """Molecules, from a table of SMILES or an SDF file."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -120,8 +120,9 @@ def _read_smiles(chem: Any, inputs: Inputs, purpose: Purpose) -> Table:
     if suffix(inputs.molecules) in (".smi", ".smiles", ".ism", ".can") and not inputs.skip_rows:
         with reading(inputs.molecules) as path, opened(path) as file:
             lines = {number: line.strip() for number, line in enumerate(file, 1) if line.strip()[:1] not in "#"}
-        first = re.split(r"[\s,;]", next(iter(lines.values()), ""))[0]
-        if first and chem.MolFromSmiles(first, sanitize=False) is not None:
+        first = list(islice(lines.values(), 5))
+        named = first and (inputs.smiles_column or "smiles").lower() in first[0].lower()
+        if not named and any(chem.MolFromSmiles(line.split()[0], sanitize=False) is not None for line in first):
             return _without_header(str(inputs.molecules), lines, inputs.decimal)
     table = recalled(inputs.molecules, "molecules", inputs, purpose.layout)
     if purpose.edition > 1 and (tag := table.find("PUBCHEM_RESULT_TAG")):

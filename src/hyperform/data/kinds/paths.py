@@ -20,7 +20,7 @@ from hyperform.data.kinds.base import InputKind, Purpose
 from hyperform.data.kinds.roles import Roles, id_column, numbers_rows, recalled
 from hyperform.errors import InputError, listing
 
-_LONGITUDE = re.compile(r"(?<![a-z])(lo?ng?|longitude)(?![a-z])", re.IGNORECASE)
+_LONGITUDE = re.compile(r".*longitude.*|(.*[\W_])?(lon|lng)([\W_].*)?|((gps|location)[\W_]?)?long?", re.IGNORECASE)
 
 
 class Paths(InputKind):
@@ -88,13 +88,7 @@ def _steps(owner: np.ndarray) -> np.ndarray:
 def _with_ids(table: Table, inputs: Inputs, purpose: Purpose) -> tuple[Table, str]:
     """Find the column of the paths' ids. A first column of times, or of the rows' numbers, is not it."""
     later, named = purpose.edition > 1, table.find(inputs.time_column)
-    others = [
-        name for name in table.header[:3] if later and (numbers_rows(table, name) or timing.holds_times(table, name))
-    ]
-    # A date may also name a path, which then has its time in another column.
-    if others and not table.find("id") and times.is_date(table[others[0]]) and named != others[0]:
-        runs = 1 + (table[others[0]][1:] != table[others[0]][:-1]).sum()
-        others = others[1:] if runs == len(set(table[others[0]])) < len(table) and (named or others[1:]) else others
+    others = _before_the_ids(table, named) if later else []
     key = id_column(table, inputs.id_column, purpose.layout, [named, *others])
     table = table.with_column(key, unified(table.filled(key, "id"))) if later else table
     single = np.bincount(pd.factorize(table.filled(key, "id"))[0]) == 1
@@ -108,12 +102,32 @@ def _with_ids(table: Table, inputs: Inputs, purpose: Purpose) -> tuple[Table, st
     return table, key
 
 
+def _before_the_ids(table: Table, time: str | None) -> list[str]:
+    """The first columns, if they number the rows or hold the time. A date or an epoch may also name a path."""
+    others: list[str] = []
+    for name in table.header[:3]:
+        runs, distinct = 1 + (table[name][1:] != table[name][:-1]).sum(), len(pd.unique(table[name]))
+        if not (timing.holds_times(table, name) or (numbers_rows(table, name) and distinct == len(table))):
+            # A coordinate seldom repeats.
+            return others if 2 * distinct <= len(table) or not others or not others[-1] else others[:-1]
+        rest = [other for other in table.header if other != name]
+        if (
+            runs == distinct < len(table)
+            and name != time
+            and (time or any(timing.may_hold_times(table, n) for n in rest))
+        ):
+            break
+        others.append(name)
+    return others
+
+
 def _in_order(table: Table, key: str, inputs: Inputs, purpose: Purpose) -> tuple[Table, list[str]]:
     """The table path by path, each in the order of time, and the columns that hold that time."""
     layout, owner = purpose.layout, pd.factorize(table[key])[0]
     named = [
         *(inputs.target or ()),
         *(inputs.features or ()),
+        *(inputs.ignore or ()),
         *filter(None, [inputs.split_column, inputs.group_column]),
     ]
     named += layout.nodes.numeric + layout.nodes.categorical if layout else []
@@ -128,7 +142,9 @@ def _in_order(table: Table, key: str, inputs: Inputs, purpose: Purpose) -> tuple
 
 def _across_the_date_line(table: Table, points: np.ndarray, owner: np.ndarray, axes: list[str]) -> np.ndarray:
     """Let longitudes run on past 180 or 360 degrees, so that a short step stays short."""
-    for place in (place for place, name in enumerate(axes) if _LONGITUDE.search(name)):
+    if not any("lat" in name.lower() or "longitude" in name.lower() for name in axes):
+        return points
+    for place in (place for place, name in enumerate(axes) if _LONGITUDE.fullmatch(name)):
         degrees = pd.Series(points[:, place])
         steps = degrees.groupby(owner).diff().fillna(0)
         if degrees.abs().max() <= 360 and (turns := np.sign(steps) * (steps.abs() > 180)).any():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -15,20 +16,23 @@ from hyperform.errors import InputError, listing
 
 _USUAL = ("time", "t", "timestamp", "step")
 _UNIT = r"(s|secs?|seconds?|[mun]s|millis|(milli|micro|nano)seconds?|utc|unix|epoch)"
-_TIME = (
-    rf"(time[ _]?(stamp|step)?|date[ _]?time|date|epoch|frame|tick|step|ts?)([\W_]*({_UNIT}|id|no|num(ber)?|index))?"
-)
+_NAME = r"(time[ _]?(stamp|step)?|date[ _]?time|date|epoch|frame|step|t|(?-i:ts|TS))"
+_TIME = rf"{_NAME}([\W_]*({_UNIT}|id|no|num(ber)?|index))?"
 # Numbers under the first of these names are times. Under the second they may also be measurements.
 _CERTAIN = re.compile(rf"((unix|gps|utc|epoch|elapsed)[\W_]?)?{_TIME}\W*|.*(date.?time|time.?stamp)", re.IGNORECASE)
 _LIKELY = re.compile(
-    rf".*(time|date|epoch|frame|elapsed).*|{_UNIT}(?<!^s)|(point[ _]?)?(seq(uence)?|order|index|idx)|"
-    "(year|month|week|day|hour|minute|sample|point)s?",
+    rf".*(time|date|epoch|frame|elapsed).*|.*_at|ticks?|{_UNIT}(?<!^s)|(point[ _]?)?(seq(uence)?|order|index|idx)|"
+    "(year|month|week|day|hour|minute|sample|point)s?|clock",
     re.IGNORECASE,
 )
 
 
 def holds_times(table: Table, column: str) -> bool:
     return bool(_CERTAIN.fullmatch(column)) or times.is_date(table[column]) or times.is_clock(table[column])
+
+
+def may_hold_times(table: Table, column: str) -> bool:
+    return holds_times(table, column) or bool(_LIKELY.fullmatch(column))
 
 
 def time_columns(
@@ -43,25 +47,44 @@ def time_columns(
         cure = "the times in training; --time-column names another"
         return [usual] if usual else [table.column(name, cure) for name in wanted]
     usual = table.find(*_USUAL)
-    if edition == 1:
-        return [usual] if usual else []
-    free = [name for name in dict.fromkeys(table.header) if name not in taken]
+    if layout or edition == 1:
+        return [usual] if usual and (edition == 1 or usual not in taken) else []
     first = np.unique(owner, return_index=True)[1][owner]
-    dates, clocks = (
-        [name for name in free if holds(table[name]) and (table[name] != table[name][first]).any()]
-        for holds in (times.is_date, times.is_clock)
-    )
-    if len(dates) == len(clocks) == 1 and usual in (None, *dates, *clocks) and ":" not in table[dates[0]][0]:
-        found = dates + clocks
-    elif usual and (usual not in taken or not layout):
-        return [usual]
-    else:
-        named = [name for name in free if _CERTAIN.fullmatch(name) and numerals.share_of_numbers(table[name]) == 1]
-        named = [name for name in named if (table[name] != table[name][first]).any()]
-        found = _one_of(table, owner, (dates or clocks) + named, inputs.date_order) or _rising(table, owner, free)
-    if found:
-        table.notes.append(f"{table.name}: took {' and '.join(map(repr, found))} as the time. See --time-column.")
+    free = [name for name in dict.fromkeys(table.header) if name not in taken]
+    free = [name for name in free if (table[name] != table[name][first]).any()]
+    found = _beside(table, owner, usual, free) if usual else _found(table, owner, free, inputs.date_order)
+    if found and found != [usual]:
+        cure = "See --time-column, or for the order of the file --ignore."
+        table.notes.append(f"{table.name}: took {' and '.join(map(repr, found))} as the time. {cure}")
     return found
+
+
+def _days(table: Table, columns: list[str]) -> list[str]:
+    """The columns of dates, also of such as 20240131."""
+    return [name for name in columns if times.is_date(table[name]) or name.lower() == "date"]
+
+
+def _beside(table: Table, owner: np.ndarray, usual: str, free: list[str]) -> list[str]:
+    """A column with one of the usual names may count within a day, or be a measurement such as a temperature T."""
+    days = [name for name in _days(table, free) if name != usual and _CERTAIN.fullmatch(name)]
+    if len(days) != 1 or times.is_date(table[usual]) or (table[days[0]] == "").any():
+        return [usual]
+    if pd.DataFrame({"path": owner, "day": table[days[0]]}).duplicated().any() or usual.lower().startswith("time"):
+        return [days[0], usual]
+    return _one_of(table, owner, [usual, days[0]], None)
+
+
+def _found(table: Table, owner: np.ndarray, free: list[str], date_order: str | None) -> list[str]:
+    dates = _days(table, free)
+    clocks = [name for name in free if times.is_clock(table[name])]
+    if len(dates) == len(clocks) == 1 and ":" not in table[dates[0]][0]:
+        return dates + clocks
+    numbers = [name for name in free if numerals.share_of_numbers(table[name]) == 1]
+    named = [name for name in free if _CERTAIN.fullmatch(name) and name in (*clocks, *numbers) and name not in dates]
+    named += [name for name in clocks if name not in named and _LIKELY.fullmatch(name)]
+    named = [name for name in named if name in clocks or not np.isnan(table.numbers(name)).any()]
+    likely = [name for name in free if name in clocks or _LIKELY.fullmatch(name) or ":" in table[name][0]]
+    return _one_of(table, owner, dates + named, date_order) or _rising(table, owner, likely)
 
 
 def _one_of(table: Table, owner: np.ndarray, columns: list[str], date_order: str | None) -> list[str]:
@@ -76,8 +99,10 @@ def _one_of(table: Table, owner: np.ndarray, columns: list[str], date_order: str
 
 def _rising(table: Table, owner: np.ndarray, columns: list[str]) -> list[str]:
     """A column that is named like a time and rises along every path. One that does not rise gets a note."""
-    for name in (name for name in columns if _LIKELY.fullmatch(name) and numerals.share_of_numbers(table[name]) == 1):
-        steps = pd.Series(table.numbers(name)).groupby(owner).diff().dropna()
+    for name in columns:
+        steps = pd.Series([-1])
+        with suppress(InputError):
+            steps = pd.Series(next(iter(times.readings(table, name, None).values()))).groupby(owner).diff().dropna()
         if (steps > 0).all():
             return [name]
         if (steps < 0).any():

@@ -23,6 +23,9 @@ _HEADINGS = """
     product protein receiver recipient right row second seller sender source src start station subject tail target term
     to user vertex who whom word
 """
+# Names of columns that say something of an edge, and are not its end.
+_OF_THE_ROW = re.compile(r"(edge|link|row|interaction)[\W_]?id|date|time|timestamp|datetime|year", re.IGNORECASE)
+_AMOUNT = re.compile(r"weight|time|timestamp|rating|count|score|value|amount|n", re.IGNORECASE)
 _JUDGED_ROWS = 100_000
 _FLAG = "Name the two columns of ends with --ends, as in --ends 1,3."
 
@@ -36,16 +39,7 @@ def find_ends(
     """
     if len(edges.header) < 2:
         raise InputError(f"{edges.name} needs two columns, source and target, but has only {listing(edges.header)}.")
-    if given:
-        places, headed = _given(edges, given, bare)
-    elif not bare and (places := _named(edges, ids, scope)):
-        headed = True
-    else:
-        _refuse_matrix(edges)
-        # Only a header has a column without a name.
-        headed = not bare and len(edges.header) > 2 and numbers_rows(edges, edges.header[0])
-        places = [1, 2] if headed else [0, 1]
-        _refuse_doubtful(edges, places)
+    places, headed = _given(edges, given, bare) if given else _guessed(edges, ids, scope, bare)
     ends = [edges.header[place] for place in places]
     if not bare and (headed or _has_header(edges, places, ids)):
         if not given and tuple(map(str.lower, ends)) not in END_NAMES:
@@ -56,6 +50,45 @@ def find_ends(
     names = dict(zip(places, END_NAMES[0], strict=True))
     header = [names.get(place, f"column {place + 1}") for place in range(len(edges.header))]
     return edges.with_header_as_row(header), list(END_NAMES[0])
+
+
+def first_edition(edges: Table, ids: np.ndarray | None, scope: str | None) -> tuple[Table, list[str]]:
+    """The ends by the rules of edition 1: the usual names, or else the first two columns."""
+    if len(edges.header) < 2 or _usual(edges, scope):
+        return find_ends(edges, ids, scope)
+    bare = _recur(edges, [0, 1], ids) or numerals.share_of_numbers(np.array(edges.header[:2], dtype=object)) == 1
+    return find_ends(edges, ids, None, ["1", "2"], bare=True) if bare else (edges, edges.header[:2])
+
+
+def has_names(edges: Table, ids: np.ndarray | None) -> bool:
+    """Whether the first row plainly names columns, as node1 and node2 do above n1 and n2."""
+    first, rest = edges.header[:2], edges.cells[:_JUDGED_ROWS, :2].ravel()
+    if _recur(edges, [0, 1], ids) or any(map(numerals.is_number, first)) or _count_on(first, rest):
+        return False
+    return _are_paired(*first) or any(map(_is_heading, first))
+
+
+def _is_heading(name: str) -> bool:
+    return any(word.removesuffix("s") in _HEADINGS.split() for word in _words(name)[:1])
+
+
+def _count_on(first: list[str], cells: np.ndarray) -> bool:
+    """Whether these are numbered as the cells are: user1 and user2 above user3 are no header."""
+    stems = {stem for cell in cells if (stem := re.sub(r"\d+$", "", cell)) != cell}
+    return all(name[-1:].isdigit() and re.sub(r"\d+$", "", name) in stems for name in first)
+
+
+def _guessed(edges: Table, ids: np.ndarray | None, scope: str | None, bare: bool) -> tuple[list[int], bool]:
+    """The places of the ends, and whether finding them has shown that there is a header."""
+    if not bare and (places := _usual(edges, scope)):
+        return places, True
+    _refuse_matrix(edges)
+    if not bare and (places := _named(edges, ids)):
+        return places, True
+    # Only a header has a column without a name.
+    headed = not bare and len(edges.header) > 2 and numbers_rows(edges, edges.header[0])
+    _refuse_doubtful(edges, places := [1, 2] if headed else [0, 1])
+    return places, headed
 
 
 def _given(edges: Table, given: list[str], bare: bool) -> tuple[list[int], bool]:
@@ -81,23 +114,29 @@ def _are_paired(first: str, second: str) -> bool:
     )
 
 
-def _named(edges: Table, ids: np.ndarray | None, scope: str | None) -> list[int]:
-    """The places of the two columns whose names say that they are the ends, if there are such."""
+def _usual(edges: Table, scope: str | None) -> list[int]:
     header = edges.header
     for names in END_NAMES:
         if len(ends := list(filter(None, map(edges.find, names)))) == 2:
             return list(map(header.index, ends))
     if scope:
         raise InputError(f"{edges.name} needs the columns source and target, but has {listing(header)}. {_FLAG}")
+    return []
+
+
+def _named(edges: Table, ids: np.ndarray | None) -> list[int]:
+    """The places of the two columns whose names say that they are the ends, if there are such."""
+    header = edges.header
     # A first row of ids, such as n1 and n2, may look like names.
     if len(header) == 2 or any(numerals.is_number(name) for name in header):
         return []
     tried = [pair for a in (0, 1) for b in range(a + 1, len(header)) for pair in ([a, b], [b, a])]
     found = [[a, b] for a, b in tried if _are_paired(header[a], header[b])]
     if not found and header[1] and _RELATION.fullmatch(header[1]) and len(header) == 3:
-        found = [[0, 2]]
-    if ids is not None and len(header) < 100:
-        later = ([a, b] for a, b in combinations(range(2, len(header)), 2) if _are_paired(header[a], header[b]))
+        found = [[0, 2]] * bool(set(edges.cells[:_JUDGED_ROWS, 0]) & set(edges.cells[:_JUDGED_ROWS, 2]))
+    later = [[a, b] for a, b in combinations(range(2, len(header[:100])), 2) if _are_paired(header[a], header[b])]
+    found += later * bool(_OF_THE_ROW.fullmatch(header[0]))
+    if ids is not None:
         others = [] if _among(edges, [0, 1], ids) else later
         found = [places for places in (*found, *others) if _among(edges, places, ids)] or found
     return next((places for places in found if not _recur(edges, places, ids)), [])
@@ -125,20 +164,14 @@ def _has_header(edges: Table, places: list[int], ids: np.ndarray | None) -> bool
         return True
     if above_numbers := [name for name, holds in zip(edges.header, numeric, strict=True) if holds]:
         return not all(map(numerals.is_number, above_numbers))
-    if any(word.removesuffix("s") in _HEADINGS.split() for name in first for word in _words(name)[:1]):
-        # Below user1 and user2 may stand user3.
-        stems = {re.sub(r"\d+$", "", cell) for cell in rest[:, places].ravel()}
-        if not all(re.sub(r"\d+$", "", name) in stems for name in first):
-            return True
-    alike = all(_shape(edges.header[place]) in set(map(_shape, rest[:, place])) for place in places)
-    if _are_paired(*first) and (not alike or len(first[0]) == 1):
+    if places == [0, 1] and has_names(edges, ids):
         return True
     row = f"{edges.name}, row {edges.header_line}: {first[0]!r} and {first[1]!r}"
     as_header = f"pass --ends {first[0]},{first[1]}"
-    if edges.spaced:
+    if edges.spaced and not any(map(_is_heading, first)):
         edges.notes.append(f"{row} are taken as an edge. If they are a header, {as_header}.")
         return False
-    if alike:
+    if _count_on(first, rest[:, places].ravel()):
         raise InputError(
             f"{row} may be a header or an edge. For an edge pass --no-header, and for a header {as_header}."
         )
@@ -146,10 +179,10 @@ def _has_header(edges: Table, places: list[int], ids: np.ndarray | None) -> bool
     return True
 
 
-def _shape(text: str) -> str:
-    """What ids of one kind have in common: Oslo is Aa, and p53 is a0."""
-    kinds = "".join("0" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in text)
-    return re.sub(r"(.)\1+", r"\1", kinds)
+def _renames(rows: np.ndarray, place: int, other: int) -> bool:
+    """Whether one column has a value for each of another's, as names have for ids."""
+    distinct = len(set(rows[:, other]))
+    return len(set(map(tuple, rows[:, [place, other]]))) == len(set(rows[:, place])) == distinct
 
 
 def _refuse_doubtful(edges: Table, places: list[int]) -> None:
@@ -167,13 +200,19 @@ def _refuse_doubtful(edges: Table, places: list[int]) -> None:
         return len(values[place]) == len(rows) and all(map(str.isdecimal, values[place]))
 
     others = [place for place in range(second + 1, len(values)) if not counts_rows(place)]
-    others = [place for place in others if edges.header[place].lower() not in ("weight", "time", "timestamp", "rating")]
-    rivals = [(first, place) for place in others] + list(combinations([second, *others], 2)) * counts_rows(first)
+    others = [place for place in others if not _AMOUNT.fullmatch(edges.header[place])]
+    rivals = [(first, place) for place in others] + [(second, place) for place in others]
     rivals = [pair for pair in rivals if shared(*pair) >= max(0.5, shared(first, second) + 0.25)]
     if not shared(first, second) and not any(map(numerals.is_number, values[second])):
         # In subject, relation and object, the middle column has few words, and the last many.
         names = (place for place in others if not any(text[:1].isdigit() or not text for text in values[place]))
+        names = (place for place in names if not _renames(rows, place, first) and not _renames(rows, place, second))
         rivals += [(first, place) for place in names if len(values[place]) > 3 * len(values[second])]
+        rivals += [(first, second + 1)] * (len(values[second]) == 1 < len(values[second + 1]) < len(rows))
+    # The first column may number or date the edges.
+    heading, *ends = edges.header[first : second + 2]
+    if _OF_THE_ROW.fullmatch(heading) or (heading.lower() == "id" and counts_rows(first) and not shared(first, second)):
+        rivals += [(second, second + 1)] * all(map(_is_heading, ends))
     for a, b in rivals[:1]:
         cause = f"the ends may be the columns {first + 1} and {second + 1}, or {a + 1} and {b + 1}"
         raise InputError(
@@ -182,13 +221,15 @@ def _refuse_doubtful(edges: Table, places: list[int]) -> None:
 
 
 def _refuse_matrix(edges: Table) -> None:
-    """Stop at a square of numbers, with or without names above it and beside it."""
-    rows, width = edges.cells.shape
-    if width > 2 and rows in (width, width - 1):
-        cells = edges.cells[:100, 1:].ravel()
-        if set(cells) <= {"0", "1"} or (width > 5 and numerals.share_of_numbers(cells) == 1):
-            cure = "Write a row for each edge, or save it as Matrix Market (.mtx). If it is such a list, pass --ends."
-            raise InputError(f"{edges.name} looks like an adjacency matrix. {cure}")
+    """Stop at a block of 0 and 1, or at a square of numbers, with or without names above it and beside it."""
+    (rows, width), block = edges.cells.shape, edges.cells[:100, 1:]
+    if width < 3 or rows < 2 or numerals.share_of_numbers(block.ravel()) < 1:
+        return
+    square, named = rows in (width, width - 1), edges.header[1:] == edges.cells[:, 0].tolist()
+    hollow = square and set(map(canonical, edges.cells[:, width - rows :].diagonal())) == {"0"}
+    if named or hollow or (square and width > 5) or (set(block.ravel()) <= {"0", "1"} and (square or width > 3)):
+        cure = "Write a row for each edge, or save it as Matrix Market (.mtx). If it is such a list, pass --ends."
+        raise InputError(f"{edges.name} looks like an adjacency matrix. {cure}")
 
 
 def _refuse_counts(edges: Table, places: list[int]) -> None:

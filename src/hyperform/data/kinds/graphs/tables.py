@@ -1,5 +1,6 @@
 """A graph from a user's tables of edges and nodes."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,11 +15,12 @@ from hyperform.data.files.matrices import read_matrix
 from hyperform.data.files.table import Table, canonical, respelled, unified
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
-from hyperform.data.kinds.graphs.ends import END_NAMES, find_ends
+from hyperform.data.kinds.graphs.ends import END_NAMES, find_ends, first_edition, has_names
 from hyperform.data.kinds.roles import Roles, id_column, numbers_rows, recalled, scoped, unique_ids
 from hyperform.errors import InputError, listing
 
 _Edges = tuple[Table, list[str]]
+_ID_NAME = re.compile(r"vertex|node|name|key|id$", re.IGNORECASE)
 _GRAPH_NAMES = ("graph_id", "graph")
 
 
@@ -29,7 +31,7 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Dataset:
     if inputs.nodes is not None:
         nodes = recalled(inputs.nodes, "nodes", inputs, layout)
     elif not (layout.nodes or purpose.per_graph) if layout else not needs_target:
-        edges, ends = _with_ends(edges, None, None, inputs, layout)
+        edges, ends = _with_ends(edges, None, None, inputs, purpose)
         nodes = _nodes_of(edges, ends, purpose)
     else:
         wanted = "the features" if layout else "the target, or else --task link"
@@ -40,7 +42,7 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Dataset:
     graph = _graph_column(nodes, inputs, purpose)
     if unread and numbers_rows(nodes, nodes.header[0]):
         edges, unread = _read_edges(inputs, layout), False
-    key = _key(nodes, edges, inputs, layout, graph)
+    key = _key(nodes, edges, inputs, purpose, graph)
     owner = None
     if graph:
         nodes = nodes.with_column(graph, unified(nodes[graph])) if purpose.edition > 1 else nodes
@@ -48,7 +50,7 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Dataset:
         owner, ids = pd.factorize(nodes[graph])
     # Where each edge names its graph too, a node's id need only be unique within that graph.
     scope = graph and edges.find(graph)
-    edges, ends = (edges, ends) if ends else _with_ends(edges, nodes[key], scope, inputs, layout)
+    edges, ends = (edges, ends) if ends else _with_ends(edges, nodes[key], scope, inputs, purpose)
     names = unique_ids(nodes, key, graph if scope else None)
     edge_index = bulk.positions(inputs.edges, ends, names) if unread and not graph else None
     if edge_index is None:
@@ -146,17 +148,17 @@ def _graph_column(nodes: Table, inputs: Inputs, purpose: Purpose) -> str | None:
     return found if all(values.groupby(nodes[found]).nunique().max() <= 1 for values in labels) else None
 
 
-def _with_ends(
-    edges: Table, ids: np.ndarray | None, scope: str | None, inputs: Inputs, layout: Layout | None
-) -> _Edges:
+def _with_ends(edges: Table, ids: np.ndarray | None, scope: str | None, inputs: Inputs, purpose: Purpose) -> _Edges:
     """Find the ends by the user's flags, else as training did if that suits this table, else by the table alone."""
-    trained, given, bare = layout.tables.get("edges", {}) if layout else {}, inputs.ends, inputs.no_header
-    usual = any(all(map(edges.find, names)) for names in END_NAMES)
+    layout, given, bare = purpose.layout, inputs.ends, inputs.no_header
+    if purpose.edition == 1 and not given and not bare:
+        return first_edition(edges, ids, scope)
+    trained = layout.tables.get("edges", {}) if layout else {}
     if not given and (ends := trained.get("ends")):
-        by_name = not trained.get("no_header") and all(map(edges.find, ends))
-        alike = not usual and trained["columns"] == len(edges.header)
-        given = ends if by_name and not any(map(str.isdecimal, ends)) else trained["places"] if alike else None
-        bare = bare or (alike and trained.get("no_header") and ids is None)
+        if not trained["no_header"] and all(map(edges.find, ends)) and not any(map(str.isdecimal, ends)):
+            given = ends
+        elif trained["columns"] == len(edges.header) and not has_names(edges, ids):
+            given, bare = trained["places"], bare or (trained["no_header"] and ids is None)
     table, ends = find_ends(edges, ids, scope, given, bare)
     places = [str(table.header.index(end) + 1) for end in ends]
     table.settings |= {"ends": ends, "places": places, "columns": len(table.header), "no_header": table is not edges}
@@ -171,17 +173,26 @@ def _nodes_of(edges: Table, ends: list[str], purpose: Purpose) -> Table:
     return Table(edges.name, ["id"], ids[:, None], np.arange(len(ids)))
 
 
-def _key(nodes: Table, edges: Table, inputs: Inputs, layout: Layout | None, graph: str | None) -> str:
+def _key(nodes: Table, edges: Table, inputs: Inputs, purpose: Purpose, graph: str | None) -> str:
     """The column of the nodes' ids. The numbers of the rows serve only if no other column can be what edges name."""
-    key = id_column(nodes, inputs.id_column, layout, [graph])
-    if inputs.id_column or layout or not numbers_rows(nodes, key):
+    key = id_column(nodes, inputs.id_column, purpose.layout, [graph])
+    if inputs.id_column or purpose.layout or purpose.edition == 1 or not numbers_rows(nodes, key):
         return key
     table, ends = find_ends(replace(edges, notes=[]), None, None, inputs.ends, inputs.no_header)
     named = set(respelled(np.concatenate([table[end] for end in ends])))
-    others = [name for name in nodes.header if name not in (key, graph, *nodes.columns(inputs.target, "--target"))]
+    spoken_for = *nodes.columns(inputs.ignore, "--ignore"), *nodes.columns(inputs.features, "--features")
+    others = [
+        name
+        for name in nodes.header
+        if name not in (key, graph, *nodes.columns(inputs.target, "--target"), *spoken_for)
+    ]
     fitting = [name for name in others if pd.Index(nodes[name]).is_unique and named <= set(respelled(nodes[name]))]
     if not named or not fitting:
         return key
+    fitting.sort(key=lambda name: not _ID_NAME.search(name))
+    if named <= set(nodes[key]) and not _ID_NAME.search(fitting[0]) and (nodes[key] != nodes[fitting[0]]).any():
+        cause = f"the edges may name the rows' numbers or the column {fitting[0]!r}"
+        raise InputError(f"{nodes.name}: {cause}. Pass --id-column {fitting[0]}, or name it in --ignore or --features.")
     nodes.notes.append(f"{nodes.name}: took {fitting[0]!r} as the ids, and not the column without a name before it.")
     return fitting[0]
 
