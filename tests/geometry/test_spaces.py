@@ -1,5 +1,6 @@
 import copy
 import math
+import warnings
 
 import geoopt
 import mpmath
@@ -9,7 +10,9 @@ from hypothesis import given
 from torch.autograd.functional import jacobian
 from torch.testing import assert_close
 
-from hyperform.geometry import Klein, Lorentz, PoincareBall, convert
+from hyperform.geometry import Klein, Lorentz, PoincareBall, WrappedNormal, convert, kernel_points
+from hyperform.models import PublishedHKN
+from hyperform.nn import HyperbolicActivation, HyperbolicEmbedding
 from tests.helpers import MODELS, assert_near, points, seeds
 
 every_space = pytest.mark.parametrize("space", [model(c) for model in MODELS for c in (1.0, 0.3)], ids=str)
@@ -138,6 +141,56 @@ def test_convert_clamps_and_says_so(target, radius):
         held = convert(x, Lorentz(), target)
     assert (held.double().norm(dim=1) < 1).all()
     assert convert(held, target, Lorentz()).isfinite().all()
+
+
+# Each goes `r` from the origin, given the velocity `v` that gets there and the point `x` that lies halfway.
+FAR = {
+    "expmap0": lambda space, r, v, x: space.expmap0(v),
+    "expmap": lambda space, r, v, x: space.expmap(0 * x, v),
+    "relative": lambda space, r, v, x: space.relative(x, -x),
+    "translate": lambda space, r, v, x: space.translate(x, x),
+    "mobius_add": lambda space, r, v, x: space.mobius_add(x, x),
+    "mobius_matvec": lambda space, r, v, x: space.mobius_matvec(2 * torch.eye(2), x),
+    "kernel_points": lambda space, r, v, x: kernel_points(2, 2, space, r)[:1],
+    "embedding": lambda space, r, v, x: HyperbolicEmbedding(space)(v),
+    "activation": lambda space, r, v, x: HyperbolicActivation(lambda step: 2 * step, space)(x),
+}
+
+
+@pytest.mark.parametrize("name", FAR)
+@pytest.mark.parametrize(("space", "speed", "reach"), [(Klein(), 1, 7.97), (PoincareBall(), 2, 15.94)], ids=str)
+def test_a_map_reaches_its_point_or_warns(name, space, speed, reach):
+    def radius(r):
+        v = torch.tensor([[r / speed, 0.0]])
+        return speed * FAR[name](space, r, v, (v / 2).tanh()).double().norm().atanh().item()
+
+    with warnings.catch_warnings(action="error"):
+        assert radius(reach - 3) == pytest.approx(reach - 3, abs=0.01)
+    with pytest.warns(UserWarning, match=f"past radius {reach:.1f} in torch.float32: (1|2|some) clamped"):
+        assert radius(reach + 1) == pytest.approx(reach, abs=0.01)
+
+
+@pytest.mark.parametrize("length", [20.0, 400.0, 1e6])
+@pytest.mark.parametrize("space", [Klein(), PoincareBall()], ids=str)
+def test_a_step_of_any_length_ends_at_the_rim_and_blames_its_caller(space, length):
+    with pytest.warns(UserWarning, match="1 clamped") as caught:
+        assert_close(space.expmap0(length * torch.tensor([0.6, 0.8])), torch.tensor([0.6, 0.8]))
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_far_samples_warn():
+    with pytest.warns(UserWarning, match="clamped"):
+        WrappedNormal(torch.zeros(50, 3), 10.0, "klein").sample()
+
+
+def test_the_check_spares_compiled_and_mapped_code_and_the_published_networks():
+    expmap0, v, model = PoincareBall().expmap0, 20 * torch.eye(2), PublishedHKN("bkn", 2, 4, 2)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*clamped")
+        for changed in (torch.vmap(expmap0), torch.compile(expmap0, fullgraph=True, backend="eager")):
+            assert_close(changed(v), torch.eye(2))
+        model.input.maps.weight.data.fill_(20)
+        assert model.enter(v).norm(dim=1).min() > 0.999999
 
 
 def test_a_point_outside_the_ball_is_refused():

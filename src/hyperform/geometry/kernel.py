@@ -40,7 +40,7 @@ def kernel_points(count: int, dim: int, manifold: str | Space = "lorentz", radiu
     if radius is not None and count > 1:
         steps = hyperboloid.logmap0(lifted)
         lifted = hyperboloid.expmap0(steps * (radius * math.sqrt(space.c.item()) / steps.norm(dim=1).max()))
-    return space.lower(lifted.to(space.c.device), torch.get_default_dtype()).detach()
+    return space.lower(lifted.to(space.c.device), torch.get_default_dtype(), counted=True).detach()
 
 
 @cache

@@ -46,7 +46,7 @@ class WrappedNormal(Distribution):
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         step = widen(self._tangent.rsample(torch.Size(sample_shape))) * self.space.c.sqrt()
         lifted = hyperboloid.translate(self.space.lift(self.loc), hyperboloid.expmap0(step))
-        return self.space.lower(lifted, result_type(self.loc))
+        return self.space.lower(lifted, result_type(self.loc), counted=True)
 
     def log_prob(self, value: Tensor) -> Tensor:
         """The log density with respect to hyperbolic volume."""

@@ -12,13 +12,17 @@ from hyperform.geometry import hyperboloid
 from hyperform.geometry.hyperboloid import dot, time
 from hyperform.geometry.precision import result_type, widen
 
+# A step this long leaves what a disk can hold from anywhere in it. Past 355 its square would overflow float64.
+_LONGEST_STEP = 100.0
+
 
 class Space(nn.Module, ABC):
     """Hyperbolic space of curvature `-c`, in the coordinates of a subclass.
 
     Points and tangent vectors are `[..., n]` tensors that broadcast; a tangent vector is the velocity of the
     coordinates. Each operation lifts its points to the hyperboloid of curvature -1, works there in float64,
-    and returns the type of its inputs (at least float32).
+    and returns the type of its inputs (at least float32). A result that the type cannot hold inside the rim of the
+    ball or of Klein's model is moved in, with a warning unless the attribute `warns` is set to False.
 
     Args:
         c: The negated curvature, above 0.
@@ -26,6 +30,7 @@ class Space(nn.Module, ABC):
     """
 
     undecayed_parameters = ("log_c",)
+    warns = True
 
     def __init__(self, c: float = 1.0, learnable: bool = False) -> None:
         super().__init__()
@@ -82,10 +87,23 @@ class Space(nn.Module, ABC):
     def _is_standard(self) -> bool:
         return type(self) is Lorentz and self.log_c is None and self._initial_c == 1
 
-    def lower(self, lifted: Tensor, dtype: torch.dtype) -> Tensor:
-        """The inverse of `lift`, rounded to `dtype`."""
+    def _exp(self, step: Tensor) -> Tensor:
+        """`expmap0` on the hyperboloid, for a result that is to be lowered."""
+        return hyperboloid.expmap0(step)
+
+    def _warn_if_far(self, lifted: Tensor, dtype: torch.dtype, counted: bool) -> None:
+        """Warn of the points that `_lower` will move."""
+
+    def lower(self, lifted: Tensor, dtype: torch.dtype, counted: bool = False) -> Tensor:
+        """The inverse of `lift`, rounded to `dtype`.
+
+        With `counted`, a warning says how many points were clamped, which makes a GPU wait. Layers leave it off:
+        they then warn on the CPU alone, and in the same words at each step, which Python shows once.
+        """
         if self._is_standard:
             return lifted.to(dtype)
+        if self.warns and (counted or lifted.is_cpu):
+            self._warn_if_far(lifted, dtype, counted)
         return self._scale(self._lower(widen(lifted), dtype), -1).to(dtype)
 
     def lower_tangent(self, lifted: Tensor, v: Tensor, dtype: torch.dtype) -> Tensor:
@@ -106,7 +124,7 @@ class Space(nn.Module, ABC):
     def expmap0(self, v: Tensor) -> Tensor:
         """The exponential map at the origin."""
         step = self._to_frame(widen(v.new_zeros(1)), self._scale(widen(v), 1))
-        return self.lower(hyperboloid.expmap0(step), result_type(v))
+        return self.lower(self._exp(step), result_type(v), counted=True)
 
     def logmap0(self, x: Tensor) -> Tensor:
         """The logarithmic map at the origin."""
@@ -116,8 +134,8 @@ class Space(nn.Module, ABC):
     def expmap(self, x: Tensor, v: Tensor) -> Tensor:
         """The end of the geodesic that leaves `x` with velocity `v`."""
         lifted = self.lift(x)
-        step = hyperboloid.expmap0(self._to_frame(lifted, self._scale(widen(v), 1)))
-        return self.lower(hyperboloid.translate(lifted, step), result_type(x, v))
+        step = self._exp(self._to_frame(lifted, self._scale(widen(v), 1)))
+        return self.lower(hyperboloid.translate(lifted, step), result_type(x, v), counted=True)
 
     def logmap(self, x: Tensor, y: Tensor) -> Tensor:
         """The velocity at `x` of the geodesic to `y`."""
@@ -135,11 +153,11 @@ class Space(nn.Module, ABC):
 
     def relative(self, u: Tensor, x: Tensor) -> Tensor:
         """Eq. 7: `u` as seen from `x`."""
-        return self.lower(hyperboloid.relative(self.lift(u), self.lift(x)), result_type(u, x))
+        return self.lower(hyperboloid.relative(self.lift(u), self.lift(x)), result_type(u, x), counted=True)
 
     def translate(self, x: Tensor, u: Tensor) -> Tensor:
         """The inverse of `relative`: `translate(x, relative(u, x)) == u`."""
-        return self.lower(hyperboloid.translate(self.lift(x), self.lift(u)), result_type(x, u))
+        return self.lower(hyperboloid.translate(self.lift(x), self.lift(u)), result_type(x, u), counted=True)
 
     def mobius_add(self, x: Tensor, y: Tensor) -> Tensor:
         """Mobius addition in the ball (Einstein's in the Klein model). It is `translate` by another name."""
@@ -148,7 +166,7 @@ class Space(nn.Module, ABC):
     def mobius_matvec(self, matrix: Tensor, x: Tensor) -> Tensor:
         """The Mobius product `expmap0(matrix @ logmap0(x))`: `[n, m]`, `[..., m]` -> `[..., n]`."""
         step = hyperboloid.logmap0(self.lift(x)) @ widen(matrix).mT
-        return self.lower(hyperboloid.expmap0(step), result_type(matrix, x))
+        return self.lower(self._exp(step), result_type(matrix, x), counted=True)
 
     def centroid(self, x: Tensor, weight: Tensor | None = None, dim: int = -2) -> Tensor:
         """The Lorentz centroid over `dim`, which in Klein coordinates is the Klein midpoint.
@@ -223,8 +241,25 @@ class _Disk(Space):
             )
         return gap.clamp_min(torch.finfo(x.dtype).eps)
 
-    def _within_reach(self, lifted: Tensor, dtype: torch.dtype) -> Tensor:
-        return lifted * (dot(lifted, lifted) / self.reach(dtype) ** 2).clamp_min(1).rsqrt()
+    def _exp(self, step: Tensor) -> Tensor:
+        return hyperboloid.expmap0(_clamped(step, _LONGEST_STEP))
+
+    def _warn_if_far(self, lifted: Tensor, dtype: torch.dtype, counted: bool) -> None:
+        if _has_values(lifted) and (beyond := int((lifted.detach().norm(dim=-1) > self.reach(dtype)).sum())):
+            radius = math.asinh(self.reach(dtype)) / math.sqrt(self.c.item())
+            limit = f"{type(self).__name__} cannot hold points past radius {radius:.1f} in {dtype}"
+            warnings.warn(f"{limit}: {beyond if counted else 'some'} clamped to it.", stacklevel=4)
+
+
+def _clamped(x: Tensor, norm: float) -> Tensor:
+    return x * (dot(x, x) / norm**2).clamp_min(1).rsqrt()
+
+
+def _has_values(x: Tensor) -> bool:
+    """Whether Python can branch on `x`, as it cannot while a graph is recorded or under `vmap`."""
+    if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+        return False
+    return not (x.is_meta or (x.is_cuda and torch.cuda.is_current_stream_capturing()))
 
 
 class PoincareBall(_Disk):
@@ -237,7 +272,7 @@ class PoincareBall(_Disk):
         return x * (2 / self._rim_gap(x))
 
     def _lower(self, lifted: Tensor, dtype: torch.dtype) -> Tensor:
-        lifted = self._within_reach(lifted, dtype)
+        lifted = _clamped(lifted, self.reach(dtype))
         return lifted / (1 + time(lifted))
 
     def _to_frame(self, lifted: Tensor, v: Tensor) -> Tensor:
@@ -257,7 +292,7 @@ class Klein(_Disk):
         return x * self._rim_gap(x).rsqrt()
 
     def _lower(self, lifted: Tensor, dtype: torch.dtype) -> Tensor:
-        lifted = self._within_reach(lifted, dtype)
+        lifted = _clamped(lifted, self.reach(dtype))
         return lifted / time(lifted)
 
     def _to_frame(self, lifted: Tensor, v: Tensor) -> Tensor:
@@ -294,10 +329,4 @@ def convert(x: Tensor, source: str | Space, target: str | Space) -> Tensor:
     source, target = as_space(source), as_space(target)
     if not math.isclose(source.c.item(), target.c.item(), rel_tol=1e-6):
         raise ValueError(f"convert needs two spaces of one curvature, not {source} and {target}.")
-    lifted, dtype = source.lift(x), result_type(x)
-    if isinstance(target, _Disk) and (beyond := int((lifted.norm(dim=-1) > target.reach(dtype)).sum())):
-        radius = math.asinh(target.reach(dtype)) / math.sqrt(target.c.item())
-        warnings.warn(
-            f"{target} cannot hold points past radius {radius:.1f} in {dtype}: {beyond} clamped to it.", stacklevel=2
-        )
-    return target.lower(lifted, dtype)
+    return target.lower(source.lift(x), result_type(x), counted=True)

@@ -69,6 +69,8 @@ class PublishedHKN(Encoder):
         manifold, linear, aggr, own_output = VARIANTS[variant]
         check_choice("output", output or own_output, ("distance", "tangent"))
         self.space, self.depth = as_space(manifold, c, learn_curvature), num_layers - 1
+        # Training may push points to the ball's rim, and each convolution's input is drawn in much farther anyway.
+        self.space.warns = False
         self.embedding = HyperbolicEmbedding(self.space, _FEATURE_NORM / (2 if manifold == "poincare" else 1))
         self.input = HyperbolicLinear(in_channels, hidden_channels, self.space, linear, dropout=dropout)
         self.tau = Tau("relu", dropout) if placement == "node" else Tau(None, 0.0)
