@@ -90,6 +90,30 @@ def test_edges_that_change_behind_torchs_back_are_grouped_again():
     assert not torch.equal(block(x, edges), before)
 
 
+@pytest.mark.parametrize("edited", ["itself", "source", "numpy"])
+@pytest.mark.parametrize("form", ["tensor", "EdgeIndex", "csr", "coo"])
+@pytest.mark.parametrize("make", [lambda: HKConv(4, 4), lambda: HKBlock(4), lambda: HKN(4, 4, 1)])
+@pytest.mark.filterwarnings("ignore:Sparse")
+def test_edges_of_any_form_may_be_edited_in_place(make, form, edited):
+    layer, x, ones = make(), torch.randn(6, 4), torch.ones(6)
+    # Each node has one edge in, so the edges stay sorted by target whatever their sources become.
+    index = torch.stack([torch.arange(6).roll(1), torch.arange(6)])
+    if form == "csr":
+        given = torch.sparse_csr_tensor(torch.arange(7), source := index[0], ones, (6, 6), check_invariants=True)
+        own = given.col_indices()
+    elif form == "coo":
+        given = torch.sparse_coo_tensor(flipped := index.flip(0), ones, (6, 6), check_invariants=True)
+        source, own = flipped[1], given._indices()[1]
+    else:
+        given = index if form == "tensor" else EdgeIndex(index)
+        source, own = index[0], given[0]
+    before = layer(x, given)
+    {"itself": own, "source": source, "numpy": source.numpy()}[edited][0] = 3
+    expected = layer(x, torch.tensor([[3, 0, 1, 2, 3, 4], [0, 1, 2, 3, 4, 5]]))
+    assert not torch.allclose(before, expected)
+    assert_near(layer(x, given), expected, 1e-6)
+
+
 def test_a_star_is_as_accurate_as_the_reference():
     leaves = torch.arange(1, 100_001)
     x, edges = torch.randn(100_001, 4) / 2, torch.stack([leaves, 0 * leaves])

@@ -14,7 +14,7 @@ from hyperform.ops.cpu.grouping import group_by_target
 Found = TypeVar("Found")
 
 _MOST = 2**31 - 1
-# A plain edge list is remembered up to this many edges, with a copy that shows whether it has changed since.
+# A plain edge list may be passed only once, so it is remembered only up to this many edges.
 _COPIED = 2**22
 
 
@@ -56,7 +56,7 @@ class Weighted(NamedTuple):
 
 Adjacency = Tensor | Edges
 
-# A graph is made once and passed often, so its grouping lives as it does.
+# A graph is made once and passed often, so its grouping lives as it does, with a copy that shows any change.
 _remembered = WeakIdKeyDictionary()
 
 
@@ -71,13 +71,24 @@ def prepare(adjacency: Adjacency, size: tuple[int, int]) -> Edges:
     plain = adjacency.layout == torch.strided and not isinstance(adjacency, EdgeIndex)
     if plain and (not adjacency.is_cpu or adjacency.numel() > 2 * _COPIED):
         return _grouped(adjacency, size)
-    stamp = (None if adjacency.is_inference() else adjacency._version, size)
-    known, copy, edges = _remembered.get(adjacency, (None, None, None))
-    # A change through NumPy, or through `.data`, leaves the version as it was.
-    if known != stamp or (plain and not torch.equal(copy, adjacency)):
+    stamp, indices = (adjacency.shape, size), _indices(adjacency)
+    known, copies, edges = _remembered.get(adjacency, (None, None, None))
+    # torch's version counter misses a change through NumPy, `.data`, or the tensors that a wrapper was made from.
+    # While a CUDA graph is captured, nothing can be compared.
+    captured = adjacency.is_cuda and torch.cuda.is_current_stream_capturing()
+    if known != stamp or not (captured or all(map(torch.equal, copies, indices))):
         edges = _grouped(adjacency, size)
-        _remembered[adjacency] = stamp, adjacency.clone() if plain else None, edges
+        _remembered[adjacency] = stamp, [index.clone() for index in indices], edges
     return edges
+
+
+def _indices(adjacency: Tensor) -> list[Tensor]:
+    """The plain tensors that say where the edges are."""
+    if adjacency.layout == torch.sparse_csr:
+        return [adjacency.crow_indices(), adjacency.col_indices()]
+    if adjacency.is_sparse:
+        return [adjacency._indices()]
+    return [adjacency.as_tensor() if isinstance(adjacency, EdgeIndex) else adjacency]
 
 
 def _grouped(adjacency: Tensor, size: tuple[int, int]) -> Edges:
