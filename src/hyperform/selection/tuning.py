@@ -22,7 +22,7 @@ from hyperform.selection.pruning import Pruner
 from hyperform.selection.study import LOCKS, neighbour, open_study, starts, study_lock
 from hyperform.training.loop import Diverged
 from hyperform.training.processes import find_device
-from hyperform.training.progress import Progress
+from hyperform.training.progress import Progress, log_level
 
 _log = logging.getLogger("hyperform")
 
@@ -33,9 +33,8 @@ _FREE_EVERY = 4
 def search(dataset: Dataset, given: Values, trials: int, out: Path, progress: Progress) -> Values:
     """Bring the study in `out` to so many trials. Returns the best options, which best.toml holds after each trial."""
     optuna = require("optuna", "tune")
-    states, before = optuna.trial.TrialState, optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
+    states = optuna.trial.TrialState
+    with log_level(logging.getLogger("optuna"), logging.ERROR):
         (study, plan, space), turn = open_study(optuna, dataset, given, out), study_lock(out)
         describe(plan)
         first = starts(plan, space)
@@ -75,8 +74,6 @@ def search(dataset: Dataset, given: Values, trials: int, out: Path, progress: Pr
         _log.info("Best validation %s: %.4f", plan.settings.metric, study.best_value)
         with turn:
             return _write_best(study, plan, out)
-    finally:
-        optuna.logging.set_verbosity(before)
 
 
 def _trial_lock(out: Path, number: int) -> FileLock:

@@ -7,6 +7,7 @@ gradients are summed. Rank 0 alone reads the user's files, prints, and writes th
 import io
 import mmap
 import pickle
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -20,6 +21,9 @@ from hyperform.errors import InputError
 
 T = TypeVar("T")
 
+# torch has one generator for all threads, and its layers draw from no other.
+_generator_lock = threading.RLock()
+
 
 def find_device(name: str) -> torch.device:
     if name == "auto":
@@ -31,9 +35,16 @@ def find_device(name: str) -> torch.device:
 
 
 @contextmanager
+def own_randomness(device: torch.device | None = None) -> Iterator[None]:
+    """Take torch's generator for the block, while other threads wait for it, and afterwards put its state back."""
+    with _generator_lock, torch.random.fork_rng(devices=[device] if device and device.type == "cuda" else []):
+        yield
+
+
+@contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch for the block, and afterwards put the caller's random state back."""
-    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+    """`own_randomness`, from a seed."""
+    with own_randomness(device):
         torch.manual_seed(seed)
         yield
 
