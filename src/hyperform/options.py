@@ -26,7 +26,9 @@ _WHAT = {
         "How items are divided into training, validation and test. Default: the data's own split; else group with "
         "--group-column, scaffold for --molecules, and random otherwise.",
     ),
-    "splits": Option(int, "How many splits or seeds to train on. Default: all published, 10 folds, or 1.", least=1),
+    "splits": Option(
+        int, "How many splits or seeds to train on. Default: all published, 10 folds, or 1.", least=1, most=10_000
+    ),
     "seed": Option(int, "The random seed of the first split. Each further split adds 1.", 0, least=0, below=2**31),
     "device": Option(str, "The torch device, such as cpu or cuda. auto takes a CUDA GPU if there is one.", "auto"),
 }
@@ -53,8 +55,10 @@ _FEATURES = {
     "neighbours": Option(int, "Without --edges, join each node to this many nearest nodes.", least=1, most=256),
 }
 _NETWORK = {
-    "hidden": Option(int, "The width of the layers. For hkn it is the dimension of the hyperbolic space.", least=1),
-    "layers": Option(int, "The number of layers.", least=1),
+    "hidden": Option(
+        int, "The width of the layers. For hkn it is the dimension of the hyperbolic space.", least=1, below=2**31
+    ),
+    "layers": Option(int, "The number of layers.", least=1, most=1000),
     "dropout": Option(float, "The dropout rate inside the network.", least=0, below=1),
     "feature_dropout": Option(float, "The dropout rate on the input features.", least=0, below=1),
     "share": Option(float, "The neighbours' weight against a node's own. Default: by validation.", least=0, most=1),
@@ -85,9 +89,9 @@ _READOUT = {
     "k": Option(
         list[str], "What forms integrate over, such as 0,1: 0 nodes, 1 edges, 2 triangles.", choices=("0", "1", "2")
     ),
-    "forms": Option(int, "The number of forms for each k.", least=1),
+    "forms": Option(int, "The number of forms for each k.", least=1, below=2**31),
     "form_kind": choice("shared separate low-rank", "How a form's components are computed from a point."),
-    "rank": Option(int, "The number of terms in a low-rank form.", least=1),
+    "rank": Option(int, "The number of terms in a low-rank form.", least=1, below=2**31),
     "norms": Option(
         list[str], "How integrals are totalled. sum needs oriented simplices.", choices=("sum", "l1", "l2", "squared")
     ),

@@ -1,6 +1,8 @@
 """The triangles of a graph, so that 2-forms apply to it."""
 
+import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from hyperform import limits
@@ -24,7 +26,9 @@ def triangles(edge_index: Tensor, num_nodes: int | None = None) -> Tensor:
     low, high = each_edge_once(order.argsort()[edges], nodes)[0]
     keys, places = low * nodes + high, torch.arange(len(low), device=low.device)
     later = torch.searchsorted(low, low, right=True) - places - 1
-    found, total = [edges.new_empty(3, 0)], 0
+    if later.sum() > limits.TRIANGLES:
+        triangle_counts(edges.cpu().numpy(), nodes)
+    found = [edges.new_empty(3, 0)]
     for chunk in places.split(
         (later.cumsum(0) // _CANDIDATES_A_CHUNK).unique_consecutive(return_counts=True)[1].tolist()
     ):
@@ -33,7 +37,19 @@ def triangles(edge_index: Tensor, num_nodes: int | None = None) -> Tensor:
         closing = high[first] * nodes + high[second]
         closed = keys[torch.searchsorted(keys, closing).clamp_max(len(keys) - 1)] == closing
         found.append(torch.stack([low[first], high[first], high[second]])[:, closed])
-        total += found[-1].size(1)
-        limits.check("The graph", total, "triangles or more", limits.TRIANGLES, "Use no 2-forms.")
     faces = order[torch.cat(found, 1)].sort(0).values
     return faces[:, faces[0].argsort(stable=True)]
+
+
+def triangle_counts(edge_index: np.ndarray, nodes: int) -> np.ndarray:
+    """`[nodes]`: the triangles, each counted at one of its corners. Too many are refused, and none is listed."""
+    rank = np.bincount(edge_index.ravel(), minlength=nodes).argsort(kind="stable").argsort()
+    low, high = np.sort(rank[edge_index[:, edge_index[0] != edge_index[1]]], 0)
+    above = sparse.csr_array((np.ones(len(low), bool), (low, high)), (nodes, nodes)).astype(np.int64)
+    chunk = (above @ np.diff(above.indptr)).cumsum() // _CANDIDATES_A_CHUNK
+    counts, total = np.zeros(nodes, np.int64), 0
+    for rows in np.split(np.arange(nodes), np.flatnonzero(np.diff(chunk)) + 1):
+        counts[rows] = ((above[rows] @ above) * above[rows]).sum(1)
+        total += counts[rows].sum()
+        limits.check("The graph", total, "triangles or more", limits.TRIANGLES, "Use no 2-forms.")
+    return counts[rank]

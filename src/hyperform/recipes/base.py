@@ -40,6 +40,8 @@ class Workload(NamedTuple):
     nodes: float  # in one step of training
     edges: float
     trained: int  # the training items, summed over the splits
+    faces: float = 0  # in one step, where 2-forms read them
+    features: int = 0  # of a node, once encoded
 
 
 class Recipe(ABC):
@@ -84,7 +86,11 @@ class Recipe(ABC):
         """Train a network in place on the task's objective, and return its epochs, if it has any."""
 
     def memory(self, settings: Any, load: Workload) -> float:
-        """The bytes that training needs beyond the data."""
+        """The bytes that training needs beyond the data and the weights."""
+        return 0.0
+
+    def weights(self, settings: Any, features: int) -> float:
+        """About how many weights gradient descent will train, found without building the network."""
         return 0.0
 
     def size(self, network: Any) -> int:

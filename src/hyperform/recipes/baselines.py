@@ -37,6 +37,9 @@ class EuclideanRecipe(StackRecipe):
         rest = settings.feature_dropout, settings.norm == "batch", shape.edge_dim, settings.share
         return Euclidean(self.name, *stack_sizes(settings, shape), *rest)
 
+    def matrices(self, settings: EuclideanSettings) -> float:
+        return settings.layers * (2 if self.name in ("sage", "gin") else 1)
+
 
 @dataclass(frozen=True, kw_only=True)
 class HyperbolicSettings(StackSettings):

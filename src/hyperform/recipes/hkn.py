@@ -29,6 +29,10 @@ class ConvolutionSettings:
         own = {name: getattr(self, name) for name in ("kernel_size", "kernel", "correlation", "aggr")}
         return own | {"edge_dim": shape.edge_dim, "relative": not self.direct}
 
+    @property
+    def matrices(self) -> int:
+        return self.kernel_size + 2 * (self.aggr == "gin")
+
     def remarks(self, ensemble: str) -> list[str]:
         return ["direct" * self.direct, ensemble, f"{self.kernel} kernel points" * (self.kernel != "optimal")]
 
@@ -50,6 +54,9 @@ class HKNRecipe(StackRecipe):
         block: dict[str, Any] = settings.arguments(shape) | {"share": settings.share, "base": settings.base}
         space, norm = Lorentz(settings.curvature, settings.learn_curvature), {"batch": "batch_norm"}.get(settings.norm)
         return HKN(*stack_sizes(settings, shape), "relu", space, settings.feature_dropout, norm, **block)
+
+    def matrices(self, settings: HKNSettings) -> float:
+        return settings.layers * settings.matrices
 
     def remarks(self, settings: HKNSettings, ensemble: str) -> list[str]:
         return settings.remarks(ensemble)

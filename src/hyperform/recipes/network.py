@@ -94,3 +94,10 @@ class NetworkRecipe(Recipe):
 
     def memory(self, settings: Any, load: Workload) -> float:
         return settings.hidden * settings.layers * (self.state[0] * load.nodes + self.state[1] * load.edges)
+
+    def weights(self, settings: Any, features: int) -> float:
+        return settings.hidden * (features + settings.hidden * self.matrices(settings))
+
+    def matrices(self, settings: Any) -> float:
+        """How many square matrices of the network's width it has."""
+        return settings.layers

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,8 @@ _BY_KIND: dict[str, Values] = {
     "paths": {"k": ["1"], "norms": ["sum", "l1"], "form_kind": "shared", "degree": 5, "lr": 0.01},
     "meshes": {"k": ["2"], "rank": 1, "degree": 1, "lr": 0.01, "batch_size": 16},
 }
+# `integrate` keeps the state of about this many points for the backward pass, and of the others only the vertices.
+_POINTS_KEPT = 150_000
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,30 @@ class FormSettings:
                 raise InputError(f"--norms sum needs an orientation, which these {k}-simplices lack. Add l1 or l2.")
         return readouts
 
-    def memory(self, width: int, load: Workload) -> float:
-        return 100 * width * load.edges * bool(self.forms)
+    def _sizes(self, dimension: int) -> Iterator[tuple[int, int, int]]:
+        """Each k, with the number of its networks, and of the terms of all its forms."""
+        for k in map(int, self.k if self.forms else ()):
+            terms = self.rank if self.form_kind == "low-rank" and k else math.comb(dimension, k)
+            yield k, terms if self.form_kind == "separate" else 1, terms * self.forms
+
+    def weights(self, dimension: int, width: int, layers: int) -> float:
+        """Those of forms on a space of this dimension, and of the head that reads their integrals."""
+        covector = dimension * (self.form_kind == "low-rank")
+        return sum(
+            networks * width * (dimension + (layers - 1) * width) + terms * (width + k * covector) + self.forms * width
+            for k, networks, terms in self._sizes(dimension)
+        )
+
+    def memory(self, dimension: int, width: int, layers: int, load: Workload, geodesic: bool = False) -> float:
+        total = 0.0
+        for k, networks, terms in self._sizes(dimension):
+            simplices, rule = (load.nodes, load.edges, load.faces)[k], max(1, k) * (self.degree // 2 + 1) ** k
+            points, corners = min(simplices * rule, _POINTS_KEPT), (k + 1) * dimension
+            # A flat simplex has one frame, so its terms are found once and not at each point.
+            frames = points if geodesic else points / rule
+            total += 8 * points * networks * width * layers + frames * (8 * (k + 1) * terms + 20 * corners)
+            total += simplices * (10 * corners + 16 * self.forms)
+        return total
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,4 +108,7 @@ class NKFRecipe(NetworkRecipe):
             raise InputError(f"{error} On the command line that is --form-kind low-rank.") from error
 
     def memory(self, settings: NKFSettings, load: Workload) -> float:
-        return super().memory(settings, load) + settings.form.memory(settings.hidden, load)
+        return settings.form.memory(load.features, settings.hidden, settings.layers, load)
+
+    def weights(self, settings: NKFSettings, features: int) -> float:
+        return settings.form.weights(features, settings.hidden, settings.layers)

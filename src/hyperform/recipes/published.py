@@ -56,5 +56,8 @@ class PublishedRecipe(NetworkRecipe):
 
         return Pooled(self.build(settings, shape), "centroid", None)
 
+    def matrices(self, settings: PublishedSettings) -> float:
+        return (settings.layers - 1) * settings.matrices
+
     def remarks(self, settings: PublishedSettings, ensemble: str) -> list[str]:
         return ["activation on nodes" * (settings.placement == "node"), *settings.remarks(ensemble)]

@@ -36,6 +36,11 @@ class Pooling:
     readout: str = "sum"
     virtual_node: bool = False
 
+    @property
+    def integrated(self) -> FormSettings:
+        """The forms that the readout takes, if it takes any."""
+        return self.form if self.readout in ("forms", "chords") else FormSettings()
+
 
 @dataclass(frozen=True, kw_only=True)
 class StackSettings(NetworkSettings):
@@ -75,7 +80,13 @@ class StackRecipe(NetworkRecipe):
         return Pooled(encoder, pool, head, pooling.virtual_node)
 
     def memory(self, settings: StackSettings, load: Workload) -> float:
-        return super().memory(settings, load) + settings.pooling.form.memory(settings.hidden, load)
+        width, pooling = settings.hidden, settings.pooling
+        forms = pooling.integrated.memory(width, width, 1, load, geodesic=pooling.readout == "forms")
+        return super().memory(settings, load) + forms
+
+    def weights(self, settings: StackSettings, features: int) -> float:
+        forms = settings.pooling.integrated.weights(settings.hidden, settings.hidden, 1)
+        return super().weights(settings, features) + forms
 
 
 def stack_sizes(settings: NetworkSettings, shape: Shape) -> tuple[int, int, int, int | None, float]:

@@ -61,6 +61,11 @@ class EuclideanTranslator(NetworkRecipe):
 
         return EuclideanTransformer(*settings.sizes(shape), settings.heads)
 
+    def weights(self, settings: Any, features: int) -> float:
+        """A layer of the encoder and one of the decoder have three attentions and two feed-forward blocks."""
+        attention = 4 * settings.hidden + (getattr(settings, "kernel_size", 1) - 1) * settings.hidden // settings.heads
+        return settings.hidden * settings.layers * (3 * attention + 4 * settings.feed_forward)
+
     def fit(self, network: Any, objective: Any, settings: Any, store: Store | None, show: ShowBar) -> list[Epoch]:
         # Adam moves a vector by the rate in each coordinate, and Riemannian Adam moves a point by the rate in all.
         schedule = replace(settings.schedule, point_factor=math.sqrt(settings.hidden) / 2)

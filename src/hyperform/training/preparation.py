@@ -16,11 +16,9 @@ from hyperform.data.identity import signatures
 from hyperform.data.structure import degree_profile, edge_keys, simplified
 from hyperform.forms import triangles
 from hyperform.geometry import Lorentz, hyperboloid, knn_graph
-from hyperform.training.settings import DataSettings
+from hyperform.training.settings import FEATURES_KEPT, DataSettings
 
 _FARTHEST = 8.0
-# A sampled graph's encoded features are kept up to this many numbers. More are encoded for each batch.
-_KEPT = 2**28
 
 
 class Graph(NamedTuple):
@@ -130,7 +128,7 @@ class Preparation:
             return reduce(_beside, (part[nodes] for part in further), self.nodes(dataset.nodes.take(nodes)))
 
         edges, count = edge_keys(dataset.edge_index, *self._edges(dataset)), len(dataset.nodes)
-        if count * self.in_channels > _KEPT or features(np.arange(min(count, 128))).is_sparse:
+        if count * self.in_channels > FEATURES_KEPT or features(np.arange(min(count, 128))).is_sparse:
             return features, edges
         x = torch.empty(count, self.in_channels)
         for part in np.array_split(np.arange(count), 1 + x.numel() // 2**22):

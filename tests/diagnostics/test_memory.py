@@ -1,0 +1,141 @@
+from math import comb
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from torch_geometric.data import Data
+
+import hyperform
+from hyperform import InputError, limits
+from hyperform.diagnostics import memory
+from hyperform.forms import lifting
+from hyperform.options import parse
+from hyperform.recipes.base import Shape
+from hyperform.runs.plan import make_plan, read_for
+from hyperform.tasks.base import Predictor
+from tests.helpers import seeds, strokes, town
+
+NODES, EDGES = town()
+TOWN = {"nodes": NODES, "edges": EDGES, "target": "club"}
+PATHS = {"paths": strokes(), "target": "sense"}
+LINES = [f"the number {number} is here" for number in range(100)]
+TEXT = {"source": LINES, "translation": LINES}
+
+
+def plan_of(data=None, **options):
+    inputs, options = parse(options)
+    return make_plan(read_for(data, inputs, options), options)
+
+
+def gigabytes(**options):
+    plan = plan_of(**options)
+    return memory.needed(plan.problem, plan.settings) / 1e9
+
+
+def cliques(*sizes):
+    return [Data(torch.randn(n, 4), torch.triu_indices(n, n, 1), y=torch.tensor([i % 2])) for i, n in enumerate(sizes)]
+
+
+def paths(count, points):
+    owner = np.arange(count).repeat(points)
+    return pd.DataFrame({"id": owner, "x": np.arange(len(owner)) % 7, "y": owner % 5, "kind": owner % 2})
+
+
+@pytest.fixture
+def small_machine(monkeypatch):
+    """It has 16 GB, and fails the test if a network is built."""
+    monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: type("Memory", (), {"total": 16e9}))
+    monkeypatch.setattr(Predictor, "add_network", lambda _: pytest.fail("A network was built."))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        *[(TOWN | {"model": model, "hidden": 100_000}, "--hidden 100000") for model in ("hkn", "skn", "mlp", "hgcn")],
+        (TOWN | {"hidden": 2000, "kernel_size": 256}, "--kernel-size 256"),
+        (TOWN | {"hidden": 1000, "layers": 1000, "fanout": 10}, "--layers 1000"),
+        (TOWN | {"hidden": 2000, "ensemble": 100}, "--ensemble 100"),
+        ({"edges": EDGES, "task": "link", "hidden": 100_000}, "--hidden 100000"),
+        (PATHS | {"hidden": 100_000}, "--hidden 100000"),
+        (PATHS | {"forms": 10**8}, "--forms 100000000"),
+        (PATHS | {"model": "hkn", "rank": 10**7}, "--rank 10000000"),
+        (TEXT | {"hidden": 100_000}, "--hidden 100000"),
+        (TEXT | {"model": "transformer", "feed_forward": 10**8}, "--feed-forward 100000000"),
+        (TEXT | {"feed_forward": 10**400}, "--feed-forward 100000000"),
+    ],
+)
+def test_a_network_too_large_is_not_built(small_machine, options, message):
+    with pytest.raises(InputError, match=f"GB of memory or more, and this machine has .* Lower one of .*{message}"):
+        hyperform.fit(**options, device="cpu")
+
+
+@pytest.mark.parametrize("name", ["hidden", "layers", "forms", "rank", "splits"])
+def test_no_size_is_too_large_to_estimate(name):
+    with pytest.raises(InputError, match=r"must be (at most|below)"):
+        parse({name: 10**400})
+
+
+def test_a_wide_network_that_fits_is_planned(small_machine):
+    assert plan_of(**TOWN, hidden=2048, device="cpu").options["hidden"] == 2048
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *[TOWN | {"model": model} for model in ("hkn", "skn", "bkn", "mlp", "gcn", "gat", "sage", "gin", "hybonet")],
+        *[PATHS | {"form_kind": kind, "k": "0,1,2", "norms": "l1"} for kind in ("shared", "separate", "low-rank")],
+        *[PATHS | {"model": "hkn", "readout": readout, "forms": 500} for readout in ("forms", "sum")],
+        *[TEXT | {"model": model} for model in ("hkn", "hybonet", "transformer")],
+    ],
+)
+def test_the_weights_are_counted_without_the_network(options):
+    settings = plan_of(**options, hidden=128).settings
+    recipe, model = settings.recipe, settings.of_model
+    network = (recipe.build_pooled if settings.task == "graph" else recipe.build)(model, Shape(20, 2))
+    assert recipe.weights(model, 20) == pytest.approx(recipe.size(network), rel=0.25)
+
+
+# The gigabytes that these took in benchmarks/memory.py.
+@pytest.mark.parametrize(
+    ("make", "taken"),
+    [
+        (lambda: {"data": cliques(*[40] * 60), "k": "2"}, 1.5),
+        (lambda: {"data": cliques(150, *[5] * 59), "k": "2"}, 1.5),
+        (lambda: {"paths": paths(40, 20_000), "target": "kind"}, 1.32),
+        (lambda: {"data": "disease-tree", "model": "mlp", "hidden": 4096, "bins": 0}, 2.5),
+    ],
+    ids=["cliques", "one large clique", "long paths", "wide"],
+)
+def test_the_estimate_is_near_what_runs_took(make, taken):
+    assert 0.9 < gigabytes(**make()) / taken < 1.5
+
+
+def test_the_features_that_sampling_keeps_are_counted(monkeypatch):
+    graph = Data(torch.randn(1000, 50), torch.randint(1000, (2, 1000)), y=torch.randint(2, (1000,)))
+    kept = gigabytes(data=graph, fanout=2)
+    monkeypatch.setattr(memory, "FEATURES_KEPT", 1000 * 50 - 1)
+    assert kept - gigabytes(data=graph, fanout=2) == pytest.approx(4 * 1000 * 50 / 1e9)
+
+
+@given(seeds)
+def test_triangles_are_counted_as_networkx_counts_them(seed):
+    graph = nx.disjoint_union(first := nx.gnm_random_graph(12, 35, seed), nx.complete_graph(5))
+    edges = np.array([*graph.edges, *list(graph.edges)[:9], (3, 3)]).T
+    edges[:, -5:] = edges[::-1, -5:]
+    counts = lifting.triangle_counts(edges, 18)
+    assert [counts[:12].sum(), counts[12:].sum()] == [sum(nx.triangles(first).values()) // 3, comb(5, 3)]
+
+
+def test_too_many_triangles_are_refused_before_any_is_listed(monkeypatch):
+    monkeypatch.setattr(lifting, "_CANDIDATES_A_CHUNK", 50)
+    monkeypatch.setattr(limits, "TRIANGLES", comb(20, 3))
+    assert lifting.triangles(edges := torch.triu_indices(20, 20, 1)).size(1) == comb(20, 3)
+    monkeypatch.setattr(limits, "TRIANGLES", comb(20, 3) - 1)
+    monkeypatch.setattr(torch.Tensor, "repeat_interleave", None)
+    with pytest.raises(InputError, match="1,140 triangles or more"):
+        lifting.triangles(edges)
+    with pytest.raises(InputError, match="triangles or more"):
+        hyperform.inspect(cliques(*[8] * 30), k="2")
