@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 import zipfile
 from collections.abc import Callable, Iterable
 from contextlib import chdir
@@ -176,28 +175,32 @@ def hyperform(command: str) -> list[str]:
     return [sys.executable, "-m", "hyperform", *command.split()]
 
 
-def capped(command: str) -> tuple[int, str, float]:
-    """A command's status, output and seconds. The cap is on what it allocates, and not on the libraries it maps."""
-    start = time.perf_counter()
+def capped(command: str) -> tuple[int, str, float, float]:
+    """A command's status, output, seconds, and seconds of the processor. The cap is on the memory that it allocates."""
+    before = os.times()
     with subprocess.Popen(hyperform(command), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as child:
         resource.prlimit(child.pid, resource.RLIMIT_DATA, (int(CAP), int(CAP)))
         (timer := threading.Timer(GIVEN_UP, child.kill)).start()
         output = child.communicate()[0]
         timer.cancel()
-    return child.returncode, output, time.perf_counter() - start
+    after = os.times()
+    worked = after.children_user + after.children_system - before.children_user - before.children_system
+    return child.returncode, output, after.elapsed - before.elapsed, worked
 
 
 def passes(name: str) -> bool:
     make, words = CASES[name]
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        status, output, seconds = capped(make())
+        status, output, seconds, worked = capped(make())
     # A molecule or a mesh past a limit may keep its row, while the others are trained on.
     said = [line for line in output.splitlines() if words and words in line]
     clear = "Traceback" not in output and (status in (0, 2) and bool(said) if words else status == 0)
-    verdict = "FAILED" if not clear else "LATE" if seconds > SOON else "refused" if words else "taken"
+    # Other load lengthens the first time, and several threads the second.
+    late = min(seconds, worked) > SOON
+    verdict = "FAILED" if not clear else "LATE" if late else "refused" if words else "taken"
     message = "stopped" if seconds >= GIVEN_UP else (said or output.splitlines() or [f"status {status}"])[-1]
-    print(f"{name:20} {seconds:5.1f} s  {verdict:8} {message[:200]}", flush=True)
-    return clear and seconds <= SOON
+    print(f"{name:20} {seconds:5.1f} s ({worked:4.1f} s of work)  {verdict:8} {message[:200]}", flush=True)
+    return clear and not late
 
 
 if __name__ == "__main__":

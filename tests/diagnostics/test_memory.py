@@ -132,7 +132,8 @@ def test_triangles_are_counted_as_networkx_counts_them(seed):
 def test_too_many_triangles_are_refused_before_any_is_listed(monkeypatch):
     monkeypatch.setattr(lifting, "_CANDIDATES_A_CHUNK", 50)
     monkeypatch.setattr(limits, "TRIANGLES", comb(20, 3))
-    assert lifting.triangles(edges := torch.triu_indices(20, 20, 1)).size(1) == comb(20, 3)
+    edges = torch.triu_indices(20, 20, 1)
+    assert lifting.triangles(edges).size(1) == comb(20, 3)
     monkeypatch.setattr(limits, "TRIANGLES", comb(20, 3) - 1)
     monkeypatch.setattr(torch.Tensor, "repeat_interleave", None)
     with pytest.raises(InputError, match="1,140 triangles or more"):

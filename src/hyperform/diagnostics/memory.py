@@ -49,7 +49,7 @@ def _parts(problem: Problem, settings: Settings) -> tuple[float, float, float]:
     settings = settings.choose({name: values[-1] for name, values in settings.choices.items()})
     dataset, splits, data, model = problem.dataset, problem.splits, settings.data, settings.of_model
     nodes, edges = float(len(dataset.nodes)), 1.0 * dataset.edge_index.shape[1] * (1 if dataset.layout.directed else 2)
-    numbers, batch, faces = dataset.nodes.numbers, min(data.batch_size, len(dataset.ids)), 0.0
+    numbers, batch, faces = dataset.nodes.numbers, min(data.batch_size, len(splits[0].train)), 0.0
     features = _A_FEATURE * (numbers.size * (1 + data.bins / 2) / max(1, nodes) + len(dataset.nodes.categories))
     columns = numbers.shape[1] + sum(len(set(column)) for column in dataset.nodes.categories) + data.signatures
     width = max(1, columns + numbers.shape[1] * data.bins)

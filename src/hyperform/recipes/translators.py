@@ -63,7 +63,7 @@ class EuclideanTranslator(NetworkRecipe):
 
     def weights(self, settings: Any, features: int) -> float:
         """A layer of the encoder and one of the decoder have three attentions and two feed-forward blocks."""
-        attention = 4 * settings.hidden + (getattr(settings, "kernel_size", 1) - 1) * settings.hidden // settings.heads
+        attention = 4 * settings.hidden + getattr(settings, "kernel_size", 0) * settings.hidden // settings.heads**2
         return settings.hidden * settings.layers * (3 * attention + 4 * settings.feed_forward)
 
     def fit(self, network: Any, objective: Any, settings: Any, store: Store | None, show: ShowBar) -> list[Epoch]:
