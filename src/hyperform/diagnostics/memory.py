@@ -80,7 +80,7 @@ def _object_sizes(dataset: Dataset, owner: np.ndarray, data: DataSettings) -> np
     count, given = len(dataset.ids), dataset.faces if dataset.rings is None else dataset.rings
     edges = np.bincount(owner[dataset.edge_index[0]], minlength=count) * (1 if dataset.layout.directed else 2)
     if "2" not in data.k:
-        faces = np.zeros(count)
+        faces = np.zeros_like(edges)
     elif given is not None:
         faces = np.bincount(owner[given[0]], minlength=count)
     else:
