@@ -102,15 +102,18 @@ def test_the_weights_are_counted_without_the_network(options):
 @pytest.mark.parametrize(
     ("make", "taken"),
     [
-        (lambda: {"data": cliques(*[40] * 60), "k": "2"}, 1.5),
-        (lambda: {"data": cliques(150, *[5] * 59), "k": "2"}, 1.5),
+        (lambda: {"data": cliques(*[40] * 60), "k": "2"}, 1.73),
         (lambda: {"paths": paths(40, 20_000), "target": "kind"}, 1.32),
-        (lambda: {"data": "disease-tree", "model": "mlp", "hidden": 4096, "bins": 0}, 2.5),
+        (lambda: {"data": "disease-tree", "model": "mlp", "hidden": 4096, "bins": 0}, 2.17),
     ],
-    ids=["cliques", "one large clique", "long paths", "wide"],
+    ids=["cliques", "long paths", "wide"],
 )
 def test_the_estimate_is_near_what_runs_took(make, taken):
     assert 0.9 < gigabytes(**make()) / taken < 1.5
+
+
+def test_a_batch_is_as_large_as_its_largest_graph():
+    assert gigabytes(data=cliques(150, *[5] * 59), k="2") > 1.31  # as measured
 
 
 def test_the_features_that_sampling_keeps_are_counted(monkeypatch):

@@ -35,7 +35,7 @@ def check(problem: Problem, settings: Settings, options: Values) -> None:
     _, weights, step = _parts(problem, settings)
     least = weights + step / 2
     if weights and least > (most := sum(_capacities(settings.device, least))):
-        sizes = ", ".join(f"{flag(name)} {options[name]}" for name in _SIZES if name in options)
+        sizes = ", ".join(f"{flag(name)} {options[name]}" for name in _SIZES if options.get(name, 1) > 1)
         sample = ", or sample the graph with --fanout" * (options.get("fanout") == 0 and step / 2 > weights)
         raise InputError(
             f"{settings.recipe.name} would need {least / 1e9:,.1f} GB of memory or more, and this machine has "
