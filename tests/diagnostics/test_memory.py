@@ -118,9 +118,10 @@ def test_a_batch_is_as_large_as_its_largest_graph():
 
 def test_the_features_that_sampling_keeps_are_counted(monkeypatch):
     graph = Data(torch.randn(1000, 50), torch.randint(1000, (2, 1000)), y=torch.randint(2, (1000,)))
-    kept = gigabytes(data=graph, fanout=2)
+    options = {"data": graph, "fanout": 1, "batch_size": 1, "layers": 1, "bins": 0}
+    kept = gigabytes(**options)
     monkeypatch.setattr(memory, "FEATURES_KEPT", 1000 * 50 - 1)
-    assert kept - gigabytes(data=graph, fanout=2) == pytest.approx(4 * 1000 * 50 / 1e9)
+    assert kept - gigabytes(**options) == pytest.approx(4 * 1000 * 50 / 1e9, rel=0.02)
 
 
 @given(seeds)

@@ -59,9 +59,10 @@ def _parts(problem: Problem, settings: Settings) -> tuple[float, float, float]:
         # Prediction holds two layers' points. A batch reaches its nodes' neighbours, and theirs.
         valued = dataset.edges is not None or dataset.edge_weight is not None
         held += (_A_SAMPLED_EDGE + 40 * valued) * edges + 8 * model.hidden * nodes
-        held += 8 * numbers.size * (not isinstance(numbers, np.memmap))
+        held += numbers.dtype.itemsize * numbers.size * (not isinstance(numbers, np.memmap))
         if nodes * columns <= FEATURES_KEPT and not sparse.issparse(numbers):
             held += 4 * min(nodes * width, FEATURES_KEPT)
+            features = 8 * width if nodes * width <= FEATURES_KEPT else features
         reach = batch * (4 if dataset.pairs else 1) * (1 + min(data.fanout, edges / nodes)) ** min(model.layers, 30)
         nodes, edges = min(nodes, reach), min(edges, reach)
     held += _AN_EDGE * edges + features * nodes
