@@ -46,6 +46,8 @@ RUNS: list[tuple[Any, tuple[Any, ...], dict[str, Any]]] = [
     (cliques, (60, 40), {}),
     (cliques, (60, 40), {"k": "2"}),
     (cliques, (60, 5, 150), {"k": "2"}),
+    (cliques, (60, 5, 150), {"k": "2", "seed": 1, "epochs": 1}),
+    (cliques, (40, 25), {"k": "0,1,2", "hidden": 64, "epochs": 1}),
     (cliques, (60, 50), {"k": "2", "model": "nkf"}),
     (cliques, (800, 40), {"k": "2", "model": "nkf", "forms": 4, "hidden": 8, "degree": 1}),
     (paths, (40, 20_000), {"model": "nkf"}),
