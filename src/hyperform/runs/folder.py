@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-import torch
 
 from hyperform.data.dataset import EDITION, Layout
 from hyperform.data.files.writing import opening, read_csv, read_file, write_bytes, write_file, write_json
@@ -25,6 +24,7 @@ from hyperform.runs.results import Results
 from hyperform.schema import Values, checked
 from hyperform.tasks.base import Predictor, Task, find_task
 from hyperform.training.loop import copied
+from hyperform.training.processes import own_randomness
 
 FORMAT_VERSION = 2
 CHECKPOINT = "checkpoint"
@@ -185,7 +185,7 @@ def restore(stored: dict[str, Any], config: dict[str, Any], files: dict[str, Any
     settings = settings_of(options_from_json(stored.get("options", config["options"])))
     settings = settings.choose(stored["chosen"] if settings.choices else stored.get("chosen", {}))
     predictor = find_task(settings.task).predictor.from_json(stored, settings, config["source"], files)
-    with torch.random.fork_rng(devices=[]):
+    with own_randomness():
         for _ in range(stored.get("networks", 1)):
             predictor.add_network()
     return predictor

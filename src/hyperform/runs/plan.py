@@ -103,6 +103,7 @@ def plan_model(task: Task, problem: Problem, given: Values, processes: int = 1, 
         why = f"as the whole needs about {need / 1e9:.1f} GB, and a run may take {room / 1e9:.1f}"
         why = f"so that {processes} processes can divide it" if processes > 1 else why
         plan = planned(given | ({"fanout": FANOUT} if need > room or processes > 1 else {}), why)
+    memory.check(problem, plan.settings, plan.options)
     return replace(plan, problem=task.prepared(problem, plan.settings, stored))
 
 
