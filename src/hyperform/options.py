@@ -19,7 +19,8 @@ _WHAT = {
     "task": Option(str, "What to predict. Default: inferred from the input.", choices=TASKS),
     "objective": choice("classification regression", "Classes or amounts. Default: inferred from the target."),
     "metric": choice(
-        "accuracy f1 auroc average_precision rmse mae bleu", "The score that picks the best epoch, and is reported."
+        "accuracy f1 auroc average_precision rmse mae bleu mrr hits@10 recall@20 ndcg@20",
+        "The score that validation chooses by, and that is reported.",
     ),
     "split": choice(
         "published random kfold scaffold group",

@@ -1,10 +1,8 @@
-import itertools
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, strategies
 
 from hyperform.data import structure
 from hyperform.data.identity import signatures
@@ -16,13 +14,6 @@ from tests.helpers import strokes, town
 
 def item_keys(dataset):
     return find_kind(dataset.layout.kind).item_keys(dataset)
-
-
-@given(strategies.lists(strategies.tuples(strategies.integers(0, 6), strategies.integers(0, 6)), max_size=30))
-def test_the_ranks_reach_each_unlinked_pair_once(edges):
-    expected = [pair for pair in itertools.combinations(range(7), 2) if pair not in edges and pair[::-1] not in edges]
-    numbers = structure.link_numbers(np.array(edges, int).reshape(-1, 2).T)
-    assert sorted(map(tuple, structure.unlinked(numbers)(np.arange(len(expected))).T)) == expected
 
 
 @pytest.mark.parametrize("high", [1, 70_000, 2**27 + 1, 2**31 - 1])

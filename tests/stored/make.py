@@ -31,6 +31,7 @@ RUNS = {
     "sums": (TOWN, SMALL | _SUMS | {"target": "age", "kernel": "trainable", "degree_features": True}),
     "edgeless": ({"nodes": "nodes.csv"}, CLUB | {"bins": 16, "normalise": True}),
     "links": (TOWN, SMALL | {"task": "link"}),
+    "heuristic": (TOWN, {"task": "link", "model": "heuristic"}),
     "molecules": (MOLECULES, SMALL | {"target": "amine", "forms": 2, "virtual_node": True}),
     "fingerprints": (MOLECULES, {"target": "size", "model": "forest", "trees": 2}),
     "paths": ({"paths": "paths.csv"}, SMALL | {"target": "sense", "forms": 2}),

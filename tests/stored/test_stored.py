@@ -65,7 +65,12 @@ def test_a_run_is_saved_again_as_it_was_stored(name):
         assert path.name == "config.json" or Path("again", path.name).read_bytes() == path.read_bytes(), path.name
     before, after = (json.loads((run / "config.json").read_bytes()) for run in (stored, Path("again")))
     if before["format_version"] == 1:
-        layout = before["layout"] and before["layout"] | {"tables": {}, "edition": 1}
+        layout = before["layout"] and before["layout"] | {
+            "tables": {},
+            "edition": 1,
+            "bipartite": False,
+            "edge_time": None,
+        }
         before |= {"format_version": FORMAT_VERSION, "layout": layout, "files": after["files"]}
     assert after == before
 

@@ -9,7 +9,7 @@ import hyperform
 from hyperform import InputError
 from hyperform.geometry import PoincareBall
 from hyperform.models import HKN
-from hyperform.tasks.links import predictor
+from hyperform.tasks.links import scores
 
 GRAPH = networkx.random_geometric_graph(150, 0.15, seed=0)
 NODES = pd.DataFrame([(f"n{node}", *place) for node, place in GRAPH.nodes("pos")], columns=["id", "x", "y"])
@@ -79,9 +79,9 @@ def test_other_decoders_and_encoders_learn(options, floor):
 
 @pytest.mark.parametrize("ensemble", [False, True])
 def test_the_top_links_are_the_best_of_all_new_pairs(saved, monkeypatch, ensemble):
-    monkeypatch.setattr(predictor, "_PAIRS_A_CHUNK", 1000)
+    monkeypatch.setattr(scores, "PAIRS_A_CHUNK", 1000)
     new = networkx.to_pandas_edgelist(networkx.complement(GRAPH).to_directed()).map("n{}".format)
-    scored = saved.predict(**TABLES, pairs=new, ensemble=ensemble).sort_values("p_1", ascending=False)
+    scored = saved.predict(**TABLES, pairs=new, ensemble=ensemble).sort_values("score", ascending=False)
     top = saved.predict(**TABLES, top=3, ensemble=ensemble)
     assert top.source_id.tolist() == NODES.id.repeat(3).tolist()
     assert (
@@ -92,12 +92,14 @@ def test_the_top_links_are_the_best_of_all_new_pairs(saved, monkeypatch, ensembl
     assert len(saved.predict(**TABLES, top=10**9)) == len(new)
 
 
-def test_a_links_probability_follows_from_the_embedding(saved):
+def test_a_links_probability_follows_from_the_embedding():
+    saved = hyperform.fit(**TABLES, **QUICK, decoder="fermi-dirac")
     pairs = pd.DataFrame({"source": ["n3", "n9", "nobody", "n3"], "target": ["n9", "n3", "n1", "n4"]})
     rows, network = saved.predict(**TABLES, pairs=pairs), saved.networks[0]
     points = torch.tensor(saved.embed(**TABLES, manifold="poincare").drop(columns="id").to_numpy())
     logits = (network.r - PoincareBall().dist(points[3], points[[9, 9, 4]]) ** 2) / network.log_t.exp()
     assert rows.p_1[[0, 1, 3]].tolist() == pytest.approx(logits.sigmoid().tolist(), rel=1e-4)
+    assert rows.distance[3] == pytest.approx(float(PoincareBall().dist(points[3], points[4])), rel=1e-4)
     assert rows.error.notna().tolist() == rows.p_1.isna().tolist() == [False, False, True, False]
     assert "'nobody' is not a node" in rows.error[2]
 
@@ -108,6 +110,7 @@ def test_evaluate_hides_the_links_that_it_scores(saved):
     result = saved.evaluate(**TABLES, pairs=pairs)
     assert result["new_items"] == (rows.split == "test").sum()
     assert result["new_scores"]["auroc"] == pytest.approx(saved.metrics["test"][0])
+    assert 0.5 < result["scores"]["mrr"] < result["scores"]["hits@10"]
     with pytest.raises(InputError, match="'2' is neither"):
         saved.evaluate(**TABLES, pairs=pairs.assign(link=2))
 
@@ -115,7 +118,10 @@ def test_evaluate_hides_the_links_that_it_scores(saved):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"directed": True}, "no direction"),
+        ({"directed": True, "decoder": "margin"}, "no direction"),
+        ({"time_column": "source", "split_column": "target"}, "one of them"),
+        ({"bipartite": True}, "both a source and a target"),
+        ({"task": "node", "target": "x", "time_column": "source"}, "--task link"),
         ({"target": "x"}, "--target does not apply to links"),
         ({"model": "forest"}, "forest has no embedding"),
         ({"edges": EDGES[:19]}, "needs 20 of each"),

@@ -79,6 +79,7 @@ class Run:
         """Predict each item, in input order: `id`, `prediction`, `p_<class>`, and `error` if any is unreadable.
 
         Molecules also get `smiles`, the `nearest` training molecule and its `similarity`, and an ensemble's `spread`.
+        Links get a `score` that orders them, their `distance`, and how many `common_neighbours` they have, `via` whom.
 
         Args:
             data: As for `fit`. It may have nodes that training never saw, or be another graph.
@@ -199,7 +200,8 @@ class Run:
         scores, count = self.metrics, len(self.metrics["test"])
         mean = "undefined" if scores["test_mean"] is None else f"{scores['test_mean']:.4f}"
         spread = "" if scores["test_std"] is None else f" +- {scores['test_std']:.4f} over {count} splits"
-        return f"{scores['label']}: test {scores['metric']} {mean}{spread}"
+        last = f"{scores['label']}: test {scores['metric']} {mean}{spread}"
+        return "\n".join([*self._results.task.headline(scores), last])
 
 
 def _tasks_with(command: str, argument: str) -> str:

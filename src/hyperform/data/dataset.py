@@ -28,6 +28,8 @@ class Pairs(NamedTuple):
     ends: np.ndarray  # [2, items], with -1 for an unknown node
     names: np.ndarray  # [2, items] of str
     node_ids: np.ndarray
+    carried: bool = False  # the graph that scores the test pairs has the validation links too
+    at_test: "Dataset | None" = None  # that graph, where this one has neither
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Layout:
     matrix: bool = False  # the nodes' features were not in their table
     tables: dict[str, dict[str, Any]] = field(default_factory=dict)  # by role, such as "edges": each `Table.settings`
     edition: int = EDITION
+    bipartite: bool = False  # sources and targets are two sets of nodes
+    edge_time: str | None = None
 
     def columns_of(self, role: str) -> Columns:
         """The features that the model reads in the table of this role."""
@@ -60,14 +64,16 @@ class Layout:
         stored |= {"edge_weight": self.edge_weight, "id_column": self.id_column, "directed": self.directed}
         stored |= {"kind": self.kind, "items": self.items.to_json(), "key_column": self.key_column}
         stored |= {"coordinates": self.coordinates, "edgeless": self.edgeless, "matrix": self.matrix}
+        stored |= {"bipartite": self.bipartite, "edge_time": self.edge_time}
         return stored | {"tables": self.tables, "edition": self.edition}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         nodes, edges, items = (Columns.from_json(stored[key]) for key in ("nodes", "edges", "items"))
         plain = "edge_weight", "id_column", "directed", "kind", "key_column", "coordinates", "edgeless", "matrix"
-        later = {"tables": stored.get("tables", {}), "edition": stored.get("edition", 1)}
-        return cls(nodes, edges, items=items, **{key: stored[key] for key in plain}, **later)
+        later = ("tables", "edition", "bipartite", "edge_time") if "edition" in stored else ()
+        own: dict[str, Any] = {"edition": 1} | {key: stored[key] for key in (*plain, *later)}
+        return cls(nodes, edges, items=items, **own)
 
 
 @dataclass
@@ -94,13 +100,17 @@ class Dataset:
     structures: np.ndarray | None = None  # [items] of str: canonical SMILES
     smiles: np.ndarray | None = None  # [items] of str: as given
     pairs: Pairs | None = None
+    sides: np.ndarray | None = None  # [nodes]: 0 for a source, 1 for a target, -1 for neither. The two may share ids
+    edge_time: np.ndarray | None = None  # [E], in any unit
+    edge_part: np.ndarray | None = None  # [E]: 0 for training, 1 for validation, 2 for test
     other_columns: dict[str, list[str]] = field(default_factory=dict)  # by role, of those that the layout lacks
     errors: dict[int, str] = field(default_factory=dict)  # why an item could not be read; it then has no nodes
 
     @property
     def node_ids(self) -> np.ndarray:
-        """The ids of a single graph's nodes, also where the items are pairs of them."""
-        return self.ids if self.pairs is None else self.pairs.node_ids
+        """Distinct ids for a single graph's nodes, also where the items are pairs of them. A target's has a mark."""
+        ids = self.ids if self.pairs is None else self.pairs.node_ids
+        return ids if self.sides is None else np.where(self.sides == 1, "\x1f" + ids, ids)
 
     def nodes_of(self, items: np.ndarray) -> np.ndarray:
         if self.pairs is not None:

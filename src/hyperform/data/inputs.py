@@ -18,12 +18,12 @@ TABLE = {
     "ignore": Option(list[str], "Columns to leave out of the features."),
     "categorical": Option(list[str], "Feature columns that hold categories, even if they look like numbers."),
     "id_column": Option(str, "The column of ids. Default: id, else the first.", predicts=True),
-    "split_column": Option(str, "A column that says train, val or test."),
+    "split_column": Option(str, "A column that says train, val or test. For links it is of --edges."),
     "group_column": Option(str, "A column of groups, such as patients, that a split must not divide."),
     "skip_rows": Option(int, "The number of lines above the header of the main table.", least=0, predicts=True),
     "decimal": Option(str, "The decimal mark, where 1,234 is unclear.", choices=(".", ","), predicts=True),
 }
-_GRAPH = {"directed": switch("Pass messages only from an edge's source to its target.")}
+_GRAPH = {"directed": switch("An edge leads only from its source to its target: messages follow it, or links do.")}
 
 
 def input_groups() -> dict[str, Mapping[str, Option]]:

@@ -54,7 +54,7 @@ def _refuse_others(inputs: Inputs, taken: Collection[str], what: str) -> None:
 def _from_files(name: str, inputs: Inputs, purpose: Purpose) -> Dataset:
     kind, own = find_kind(name), KINDS[name].options
     _refuse_others(inputs, [*kind.flags, *own], flag(next(option for option in own if option in inputs.files())))
-    if purpose.edges_are_targets and (columns := sorted(inputs.given() & {"target", "split_column", "group_column"})):
+    if purpose.edges_are_targets and (columns := sorted(inputs.given() & {"target", "group_column"})):
         raise InputError(f"{flag(columns[0])} does not apply to links, which are their own target. See --ignore.")
     if purpose.layout is not None:
         if kind.objects:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -94,14 +93,3 @@ def numbered_pairs(numbers: np.ndarray) -> np.ndarray:
     high = (0.5 + np.sqrt(0.25 + 2.0 * numbers)).astype(np.int64)
     high -= high * (high - 1) // 2 > numbers
     return np.stack([numbers - high * (high - 1) // 2, high])
-
-
-def link_numbers(edge_index: np.ndarray) -> np.ndarray:
-    """The numbers of the pairs that an edge joins, once each and ascending."""
-    return np.unique(pair_numbers(edge_index[:, edge_index[0] != edge_index[1]]))
-
-
-def unlinked(links: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from ranks among the pairs that are not `links` to those pairs. Random ranks give random non-links."""
-    before = links - np.arange(len(links))
-    return lambda ranks: numbered_pairs(ranks + before.searchsorted(ranks, side="right"))

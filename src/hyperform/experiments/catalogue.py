@@ -117,7 +117,7 @@ GRIDS = {
         ["hkn", "gcn"],
         _LINK_SETS,
         "disease-tree",
-        {"task": "link", "splits": 3},
+        {"task": "link", "splits": 3, "decoder": "fermi-dirac"},
     ),
     "link-nodes": Grid(
         "Table 7, nodes: test accuracy in %, on three random splits, or on PubMed's public one with three seeds.",

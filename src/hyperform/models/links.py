@@ -25,6 +25,13 @@ class Linked(nn.Module):
     def embed(self, *graph: Any) -> Tensor:
         return self.encoder.embed(*graph)
 
+    def forward(self, *graph: Any, pairs: Tensor) -> Tensor:
+        return self.logits(self.squares(self.embed(*graph), pairs))
+
+    def logits_from(self, points: Tensor, nodes: Tensor) -> Tensor:
+        """`[nodes, N]`: the logit of a link from each of these nodes to every node."""
+        return self.logit(self.squares_from(points, nodes))
+
     def squares(self, points: Tensor, pairs: Tensor) -> Tensor:
         """d^2 for `[2, P]` pairs."""
         space, parts = self.encoder.space, []
@@ -33,18 +40,21 @@ class Linked(nn.Module):
             parts.append((first - second).square().sum(1) if space is None else space.dist(first, second).square())
         return torch.cat(parts)
 
+    def logit(self, squares: Tensor) -> Tensor:
+        return (self.r - squares) / self.log_t.exp()
+
     def logits(self, squares: Tensor) -> Tensor:
         """`[P, 2]`, for no link and for a link."""
-        return nn.functional.pad(((self.r - squares) / self.log_t.exp()).unsqueeze(1), (1, 0))
+        return nn.functional.pad(self.logit(squares).unsqueeze(1), (1, 0))
 
-    def forward(self, *graph: Any, pairs: Tensor) -> Tensor:
-        return self.logits(self.squares(self.embed(*graph), pairs))
-
-    def logits_from(self, points: Tensor, nodes: Tensor) -> Tensor:
-        """`[nodes, N]`: the logit of a link from each of these nodes to every node."""
+    def squares_from(self, points: Tensor, nodes: Tensor) -> Tensor:
+        """`[nodes, N]`: d^2 from each of these nodes to every node."""
         if (space := self.encoder.space) is None:
-            squares = torch.cdist(points[nodes].double(), points.double()).square()
-        else:
-            lifted = space.lift(points)
-            squares = hyperboloid.pairwise_dist(lifted[nodes], lifted).square() / space.c
-        return (self.r - squares) / self.log_t.exp()
+            return torch.cdist(points[nodes].double(), points.double()).square()
+        lifted = space.lift(points)
+        return hyperboloid.pairwise_dist(lifted[nodes], lifted).square() / space.c
+
+    @torch.no_grad()
+    def flattened(self, points: Tensor) -> Tensor:
+        """Euclidean vectors among which near points are near."""
+        return points if self.encoder.space is None else self.encoder.space.logmap0(points)

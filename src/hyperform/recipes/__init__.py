@@ -14,5 +14,6 @@ RECIPES = {
         trees=Option(int, "The number of trees.", least=1, most=10_000),
         leaf_size=Option(int, "The fewest training items in a leaf.", least=1),
     ),
+    "heuristic": Entry(f"{__name__}.heuristic:HeuristicRecipe"),
     "transformer": Entry(f"{__name__}.translators:EuclideanTranslator"),
 }

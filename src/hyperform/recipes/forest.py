@@ -22,7 +22,7 @@ class ForestSettings:
 
 
 class ForestRecipe(TabularRecipe):
-    scope = "forest has no embedding to measure distances in. For links, the plain baseline is mlp."
+    scope = "forest has no embedding to measure distances in. For links, the plain baseline is heuristic."
     settings_class = ForestSettings
     baseline = True
 

@@ -61,7 +61,12 @@ def _spelled(values: list[Any]) -> str:
 
 
 def _verdict(metrics: dict[str, Any], trivial: dict[str, list[float]]) -> str:
-    gains = np.array(metrics["test"], float) - trivial[metrics["metric"]]
+    # A metric of the task's own, such as a rank, has its own section.
+    name = metrics["metric"] if metrics["metric"] in trivial else "auroc"
+    gains = (
+        np.array(metrics["scores"][name]["test"] if name != metrics["metric"] else metrics["test"], float)
+        - trivial[name]
+    )
     wins, count = int((gains * (1 if metrics["higher_is_better"] else -1) > 0).sum()), int((gains == gains).sum())
     if not count:
         return "The test items have one class only, so this score is undefined."

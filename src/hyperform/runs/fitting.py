@@ -88,10 +88,14 @@ def fit_predictor(
         return _Training(Fitted(predictor, []), objectives[data], monitor)
 
     raced = len(val) >= _RACED_FROM and not settings.data.fanout
-    best = (_race if raced else _one_at_a_time)(candidate, settings.choices)
+    best: Any = (_race if raced else _one_at_a_time)(candidate, settings.choices)
     while len(best.fitted.histories) < settings.ensemble:
         _Training(best.fitted, best.objective, monitor).train()
-    return best.fitted
+    # The loaders may be large.
+    objectives.clear()
+    fitted, best = best.fitted, None
+    fitted.predictor.finish(dataset, train, val, device)
+    return fitted
 
 
 def _one_at_a_time(candidate: Callable[[Values], _Training], choices: Mapping[str, Sequence[Any]]) -> _Training:
@@ -137,7 +141,8 @@ def train_splits(plan: Plan, progress: Progress, checkpoints: Checkpoints | None
         tables.append(predictor.table(problem.dataset, split, arrays[-1]))
         tables[-1].insert(0, "run", number)
         val, test = (values[-1] for values in scores[settings.metric].values())
-        how = f" (epoch {fitted[-1].best.epoch}{spelled(predictor.settings.chosen)})" if histories[0] else ""
+        how = f", epoch {fitted[-1].best.epoch}" * bool(histories[0]) + spelled(predictor.settings.chosen)
+        how = how and f" ({how[2:]})"
         _log.info("Split %d: validation %.4f, test %.4f%s", number, val, test, how)
     metrics = summary(scores, fitted, finished=True)
     if plan.refit:

@@ -82,4 +82,4 @@ def summary(scores: Scores, fitted: list[Fitted], finished: bool) -> dict[str, A
         "parameters": fitted[0].predictor.size(),
         "finished": finished,
     }
-    return task.summarised(metrics, settings)
+    return task.summarised(metrics, [split.predictor.settings for split in fitted])

@@ -117,7 +117,9 @@ class Comparison:
                 **{"difference (95%)": interval, "parameters": f"{row.parameters:,}", "seconds": f"{row.seconds:.1f}"},
             }
 
-        table = pd.DataFrame(map(shown, self.table.itertuples())).to_string(index=False)
+        further = self.table.loc[:, "seconds":].iloc[:, 1:].map("{:.4f}".format)
+        rows = pd.DataFrame(map(shown, self.table.itertuples()))
+        table = pd.concat([rows.iloc[:, :4], further, rows.iloc[:, 4:]], axis=1).to_string(index=False)
         return "\n".join([self.heading, table, "", *map(printable, self.verdict)])
 
 
@@ -143,7 +145,10 @@ def compared(problem: Problem, runs: Mapping[str, Results]) -> Comparison:
             beats = f"{winner.replace('the b', 'The b', 1)} beats {loser}, by {abs(difference):.4f}."
             level = f"The difference between {first} and {names[0]} is within noise."
             verdict.append(level if low <= 0 <= high else beats)
-        rows.append(row | {"parameters": scores["parameters"], "seconds": statistics.fmean(results.seconds)})
+        row |= {"parameters": scores["parameters"], "seconds": statistics.fmean(results.seconds)}
+        rows.append(
+            row | {name: statistics.fmean(scores["scores"][name]["test"]) for name in results.task.compared_too}
+        )
     table = pd.DataFrame(rows).astype(dict.fromkeys(["test", "test_std", "difference", "low", "high"], float))
     verdict.append(f"To choose one, go by validation, where {table.model[(sign * table.val).idxmax()]} is best.")
     splits = f"{len(problem.splits)} {'seed' if fixed else 'split'}{'s' * (len(problem.splits) > 1)}"

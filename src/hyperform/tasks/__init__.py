@@ -6,7 +6,21 @@ TASKS = {
     "node": Entry(f"{__name__}.supervised.task:NodeTask"),
     "link": Entry(
         f"{__name__}.links.task:LinkTask",
-        decoder=choice("fermi-dirac margin", "The loss on distances: cross entropy, or a margin."),
+        decoder=choice(
+            "ranker fermi-dirac margin",
+            "What scores a pair: a ranker of its structure and distance (default), or the distance alone, trained by "
+            "cross entropy or by a margin.",
+        ),
+        distance_weight=Option(
+            float, "What the ranker takes off for each unit of distance. Default: by validation.", least=0
+        ),
+        heuristic=choice(
+            "resource-allocation adamic-adar common-neighbours paths pagerank popularity",
+            "The rule of --model heuristic, and that other models are set beside. Default: by validation.",
+        ),
+        link_rate=Option(
+            float, "The share of links among the pairs that probabilities are for. Default: 0.5.", above=0, below=1
+        ),
         hide=Option(float, "The share of links that each step hides, and then predicts.", least=0, most=0.5),
         signatures=Option(int, "Give each node this many random features, made from its id.", least=0, most=1024),
     ),

@@ -63,6 +63,9 @@ class Predictor(ABC):
     @abstractmethod
     def objective(self, dataset: Any, train: np.ndarray, val: np.ndarray, device: torch.device) -> Objective: ...
 
+    def finish(self, dataset: Any, train: np.ndarray, val: np.ndarray, device: torch.device) -> None:  # noqa: B027
+        """Fit whatever comes after the networks. This has no checkpoint, and must follow from the seed."""
+
     @abstractmethod
     def predict(self, dataset: Any, items: np.ndarray, device: torch.device) -> np.ndarray:
         """An array with a row for every item of the data set, of which those in `items` are filled."""
@@ -129,6 +132,7 @@ class Task(ABC):
     search_space: Mapping[str, Any] = {}  # as a recipe's
 
     commands: Mapping[str, Sequence[str]]  # its methods that take a `Query`, each with its own arguments
+    compared_too: Sequence[str] = ()  # the metrics whose test means `compare` shows, whatever it compares by
     report_sections: Sequence[str]  # macros of report/sections.html
     item_name = ""  # what its items are called, if not as their kind is
 
@@ -197,9 +201,13 @@ class Task(ABC):
         """The content of each of its `input_files`."""
         return {}
 
-    def summarised(self, metrics: dict[str, Any], settings: Settings) -> dict[str, Any]:
-        """The content of metrics.json, with the task's own changes."""
+    def summarised(self, metrics: dict[str, Any], settings: list[Settings]) -> dict[str, Any]:
+        """The content of metrics.json, with the task's own changes. Each split has its `settings`."""
         return metrics
+
+    def headline(self, metrics: dict[str, Any]) -> list[str]:
+        """Lines on a finished run that come before its metric."""
+        return []
 
     @abstractmethod
     def read_predictions(self, path: Path, predictors: list[Any], files: dict[str, Any]) -> pd.DataFrame:

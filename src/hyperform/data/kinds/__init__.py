@@ -14,6 +14,7 @@ KINDS = {
         feature_matrix=Option(Path, "Features with a row for each node: .npy, or a sparse .npz.", predicts=True),
         edge_weight=Option(str, "The column of --edges that holds weights. Default: weight, if it is there."),
         edge_features=Option(list[str], "The columns of --edges that hold features."),
+        bipartite=Option(bool, "For links: the two ends are two sets of nodes, such as users and items.", False),
         graph_column=Option(str, "For many graphs: the column that says which graph a node is in.", predicts=True),
     ),
     "graphs": Entry(
@@ -29,7 +30,7 @@ KINDS = {
         paths=Option(
             Path, "A table of points, with their path's id, coordinates and target; or a .ts file.", predicts=True
         ),
-        time_column=Option(str, "The column that orders a path's points. Default: one of times.", predicts=True),
+        time_column=Option(str, "The column that orders a path's points, or that links are split by.", predicts=True),
         date_order=Option(str, "How to read a date such as 01/02/03.", choices=("dmy", "mdy", "ymd"), predicts=True),
     ),
     "meshes": Entry(

@@ -58,6 +58,10 @@ class Roles:
                 table.notes.append(f"{table.name}: a column without a name is not used.")
         features = [name for name in features if name not in ignored]
         categorical = table.columns(inputs.categorical, "--categorical")
+        if purpose.edges_are_targets and purpose.edition > 1 and inputs.features is None:
+            names = [name for name in features if name not in categorical and _names_rows(table[name])]
+            features = [name for name in features if name not in names]
+            table.notes += [f"{table.name}: {name!r} names the nodes, and is no feature." for name in names]
         return cls(targets, split, group, Columns.infer(table, features, categorical), table.header)
 
     @property
@@ -81,10 +85,21 @@ class Roles:
     def _splits(self, table: Table) -> list[Split]:
         if self.split is None:
             return []
-        parts = np.array([PARTS.get(cell.lower(), -2) if cell else -1 for cell in table[self.split]])
-        for row in np.flatnonzero(parts == -2)[:1]:
-            raise table.mistake(row, self.split, f"{table[self.split][row]!r} is not train, val or test.")
+        parts = parts_of(table, self.split)
         return [Split(*(np.flatnonzero(parts == part) for part in range(3)))]
+
+
+def parts_of(table: Table, column: str) -> np.ndarray:
+    """0 for training, 1 for validation, 2 for test, and -1 for an empty cell."""
+    parts = np.array([PARTS.get(cell.lower(), -2) if cell else -1 for cell in table[column]])
+    for row in np.flatnonzero(parts == -2)[:1]:
+        raise table.mistake(row, column, f"{table[column][row]!r} is not train, val or test.")
+    return parts
+
+
+def _names_rows(cells: np.ndarray) -> bool:
+    filled = cells[cells != ""]
+    return 2 * len(pd.unique(filled)) > max(len(filled), 10) and numerals.share_of_numbers(cells) <= 0.5
 
 
 def recalled(source: Source, role: str, inputs: Inputs, layout: Layout | None) -> Table:

@@ -115,18 +115,20 @@ def ordered(
     table: Table, owner: np.ndarray, columns: list[str], date_order: str | None, trained: str | None = None
 ) -> np.ndarray:
     """The rows, path by path and in the order of time. Where dates have two readings, that of training holds."""
-    keys = [owner]
-    for name in columns:
-        found = times.readings(table, name, date_order)
-        found = {trained: found[trained]} if trained in found else found
-        if len({np.lexsort((values, owner)).tobytes() for values in found.values()}) > 1:
-            flags = " or ".join(f"--date-order {order}" for order in found)
-            cause = "the order of these dates depends on which part is the day"
-            raise InputError(f"{table.name}, column {name!r}: {cause}. Pass {flags}.")
-        if len(found) == 1 and "" not in found:
-            table.settings["date_order"] = next(iter(found))
-        keys.insert(0, next(iter(found.values())))
-    return np.lexsort(keys)
+    return np.lexsort([*(read_times(table, owner, name, date_order, trained) for name in columns[::-1]), owner])
+
+
+def read_times(table: Table, owner: np.ndarray, column: str, date_order: str | None, trained: str | None) -> np.ndarray:
+    """A column's one reading, or any of several that put each owner's rows in the same order."""
+    found = times.readings(table, column, date_order)
+    found = {trained: found[trained]} if trained in found else found
+    if len({np.lexsort((values, owner)).tobytes() for values in found.values()}) > 1:
+        flags = " or ".join(f"--date-order {order}" for order in found)
+        cause = "the order of these dates depends on which part is the day"
+        raise InputError(f"{table.name}, column {column!r}: {cause}. Pass {flags}.")
+    if len(found) == 1 and "" not in found:
+        table.settings["date_order"] = next(iter(found))
+    return next(iter(found.values()))
 
 
 def past_midnight(table: Table, owner: np.ndarray, column: str, order: np.ndarray) -> np.ndarray:

@@ -63,14 +63,16 @@ def _planetoid(folder: str) -> Published:
     def read(name: str, raw: Path) -> Dataset:
         x, test_x, y, test_y, neighbours = (pickles.load_known(raw / f"{prefix}.{part}") for part in parts)
         test = np.loadtxt(raw / f"{prefix}.test.index", dtype=int)
-        # The test nodes' rows come last, in the order of their index file.
-        order = np.argsort(np.concatenate([np.arange(len(y)), test]))
+        # The test nodes' rows come last, in the order of their index file. CiteSeer has nodes without a row.
+        lacking = np.setdiff1d(np.arange(len(y), test.max()), test)
+        order = np.argsort(np.concatenate([np.arange(len(y)), test, lacking]))
         edges = np.array([(node, other) for node, others in neighbours.items() for other in others])
         # The public split: 20 nodes of each class come first, and the next 500 validate.
         train = 20 * y.shape[1]
         split = Split(np.arange(train), np.arange(train, train + 500), np.sort(test))
-        x, y = sparse.vstack([x, test_x], format="csr")[order], np.vstack([y, test_y]).argmax(1)[order]
-        return _graph(name, x, y, edges.T, [split])
+        x = sparse.vstack([x, test_x, sparse.csr_array((len(lacking), x.shape[1]), dtype=x.dtype)], format="csr")
+        y = np.append(np.vstack([y, test_y]).argmax(1).astype(object), [np.nan] * len(lacking))
+        return _graph(name, x[order], y[order], edges.T, [split])
 
     urls = [f"{_PLANETOID}/{prefix}.{part}" for part in (*parts, "test.index")]
     return plain_files(f"planetoid/{folder}/raw", urls, read)
@@ -110,6 +112,7 @@ SETS = {
         name: _heterophilous(name.replace("-", "_"))
         for name in ("chameleon", "squirrel", "chameleon-filtered", "squirrel-filtered", "minesweeper")
     },
+    "citeseer": _planetoid("CiteSeer"),
     "cora": _planetoid("Cora"),
     "pubmed": _planetoid("PubMed"),
     "airport": Published("hgcn/airport", ("nodes.csv", "edges.csv"), _fetch_airport, _read_airport),

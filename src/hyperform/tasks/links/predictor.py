@@ -1,125 +1,229 @@
-"""The predictor of links: its loss, and the search for each node's likeliest new links."""
+"""The predictor of links: an encoder's distance, a ranker of the graph's evidence, or a one-line rule."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
+from scipy import special
 from torch import Tensor, nn
-from torch.nn import functional
 
-from hyperform import limits
-from hyperform.data.dataset import Dataset
-from hyperform.data.structure import adjacency, numbered_pairs, pair_numbers, unlinked
+from hyperform.data.dataset import Dataset, Split
 from hyperform.models.links import Linked
-from hyperform.tasks.supervised.objective import Supervised
+from hyperform.models.ranker import Ranker
+from hyperform.recipes.base import Settings
+from hyperform.schema import Values
+from hyperform.tasks.base import Scorer
+from hyperform.tasks.links import evidence, examples, pairs, ranking
+from hyperform.tasks.links.evidence import Evidence
+from hyperform.tasks.links.objective import Links, PairLoader
+from hyperform.tasks.links.scores import Scores, averaged, on_pairs, ranked
 from hyperform.tasks.supervised.predictor import NodePredictor
-from hyperform.training import inference, processes
-from hyperform.training.loaders.graphs import SampledGraph, WholeGraph
+from hyperform.training import inference
+from hyperform.training.processes import seeded
 
-_MARGIN = 2.0
-_PAIRS_A_CHUNK = 2**22
-
-
-@dataclass(frozen=True)
-class PairLoader:
-    """Pairs of nodes, with the loader of their graph."""
-
-    graph: WholeGraph | SampledGraph
-    ends: np.ndarray  # [2, items]
-
-    def batches(self, items: np.ndarray, training: bool) -> Sequence[np.ndarray]:
-        return [items]
+# A pair's probabilities and score; and for a link that was ranked, its terms under this model and under the best rule.
+ROW = np.dtype([("p", float, (1, 2)), ("score", float), ("own", float, ranking.TERMS), ("rule", float, ranking.TERMS)])
+# The weights of the distance that validation tries, for a distance whose standard deviation is 1.
+_PULLS = (0, 0.25, 0.5, 1, 2, 4)
 
 
-def _squares(graph: Any, network: Linked, pairs: np.ndarray, hidden: np.ndarray | None = None) -> Tensor:
-    """The squared distances of `[2, P]` pairs, in the graph without the links at the places `hidden`."""
-    nodes, places = np.unique(pairs, return_inverse=True)
-    points = inference.points(graph, network.encoder, nodes, hidden)
-    return network.squares(points, torch.from_numpy(places.reshape(2, -1)).to(points.device))
-
-
-@inference.outputs.register
-def _(loader: PairLoader, network: Linked, items: np.ndarray) -> Tensor:
-    return network.logits(_squares(loader.graph, network, loader.ends[:, items]))
-
-
-@dataclass
-class Links(Supervised):
-    """Each step sets links of the loader's graph against fresh random pairs. It knows nothing of held-out links."""
-
-    loader: PairLoader
-    decoder: str = "fermi-dirac"
-    hide: float = 0.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        ends = self.loader.graph.ends()
-        # A link is two edges. The one from its lesser node stands for it.
-        self._places = np.flatnonzero(np.less(*ends))
-        self._links = pair_numbers(ends[:, self._places])
-        self._unlinked = unlinked(self._links)
-
-    def batches(self) -> Sequence[np.ndarray]:
-        """`[links, 2]`: each link's place among all, and the rank of a pair without a link to set it against."""
-        count, others = len(self._links), math.comb(self.loader.graph.nodes, 2) - len(self._links)
-        steps = max(round(1 / self.hide) if self.hide else 1, math.ceil(count / self.loader.graph.batch_size))
-        drawn = torch.stack([torch.randperm(count), torch.randint(others, (count,))], 1)
-        return np.array_split(drawn.numpy(), min(count, steps))
-
-    def loss(self, network: Any, batch: np.ndarray) -> Tensor:
-        if not len(own := processes.current().own(batch)):
-            return torch.zeros(())
-        pairs = np.hstack([numbered_pairs(self._links[own[:, 0]]), self._unlinked(own[:, 1])])
-        squares = _squares(self.loader.graph, network, pairs, self._places[batch[:, 0]] if self.hide else None)
-        return self._decoded_loss(network, squares) * (len(own) / len(batch))
-
-    def _decoded_loss(self, network: Linked, squares: Tensor) -> Tensor:
-        """The loss on squared distances, of which the first half are links' and the rest non-links'."""
-        labels = (torch.arange(len(squares), device=squares.device) < len(squares) // 2).long()
-        if self.decoder == "fermi-dirac":
-            return functional.cross_entropy(network.logits(squares), labels)
-        # The margin only ranks. r and t are fitted beside it, to turn a distance into a probability.
-        near, far = squares.chunk(2)
-        return (_MARGIN + near - far).relu().mean() + functional.cross_entropy(network.logits(squares.detach()), labels)
+def _undirected(dataset: Dataset) -> Dataset:
+    """Messages pass both ways along a link, whatever its direction."""
+    return replace(dataset, layout=replace(dataset.layout, directed=False))
 
 
 class LinkPredictor(NodePredictor):
+    """`finish` gives it a `ranker`, and the `line` that makes its score a logit. Until then it goes by the distance."""
+
+    ranker: Any = None
+    line: list[float] | None = None
+
+    @classmethod
+    def prepare(cls, dataset: Any, train: np.ndarray, val: np.ndarray, settings: Settings) -> Self:
+        return super().prepare(_undirected(dataset), train, val, settings)
+
+    def to_json(self) -> dict[str, Any]:
+        own = {"line": self.line, "ranker_inputs": self.ranker and len(self.ranker.mean)}
+        return super().to_json() | {key: value for key, value in own.items() if value}
+
+    @classmethod
+    def from_json(cls, stored: Values, settings: Settings, source: Values, files: Values) -> Self:
+        predictor = super().from_json(stored, settings, source, files)
+        predictor.line = stored.get("line")
+        with seeded(0, torch.device("cpu")):
+            predictor.ranker = Ranker(stored["ranker_inputs"]) if "ranker_inputs" in stored else None
+        return predictor
+
+    @property
+    def ranks(self) -> bool:
+        return self.ranker is not None
+
+    def stored_module(self) -> nn.Module:
+        return nn.ModuleDict({"networks": self.networks, "ranker": self.ranker}) if self.ranks else self.networks
+
+    def size(self) -> int:
+        return super().size() + (sum(map(Tensor.numel, self.ranker.parameters())) if self.ranks else 0)
+
     def build(self) -> nn.Module:
-        return Linked(self.settings.recipe.build(self.settings.of_model, self.shape._replace(out_channels=None)))
+        encoder = self.settings.recipe.build(self.settings.of_model, self.shape._replace(out_channels=None))
+        return Linked(encoder) if self.settings.recipe.embeds else encoder
 
-    def loader(self, dataset: Any, device: torch.device, training: bool = False) -> PairLoader:
-        return PairLoader(self.graph_loader(dataset, device, training), dataset.pairs.ends)
+    def graph_loader(self, dataset: Dataset, device: torch.device, training: bool = False) -> Any:
+        return super().graph_loader(_undirected(dataset), device, training)
 
-    def objective(self, dataset: Any, train: np.ndarray, val: np.ndarray, device: torch.device) -> Links:
+    def objective(self, dataset: Any, train: np.ndarray, val: np.ndarray, device: torch.device) -> Any:
+        if not self.settings.recipe.embeds:
+            return None
         labels, own = (self.targets, self.targets.encode(dataset.targets), train, val), self.settings.of_task
-        return Links(self.loader(dataset, device, True), *labels, self.settings.metric, False, own.decoder, own.hide)
+        loader = PairLoader(self.graph_loader(dataset, device, True), dataset.pairs.ends, dataset.sides)
+        metric = "auroc" if self.settings.metric in ranking.NAMES else self.settings.metric
+        return Links(loader, *labels, metric, False, own.decoder == "margin", own.hide)
 
     @torch.no_grad()
     def points(self, loader: Any, items: np.ndarray, device: torch.device) -> Tensor:
         return inference.points(loader, self.networks[0].to(device).eval().encoder, items)
 
+    def embed(self, dataset: Dataset, manifold: str | None, device: torch.device) -> pd.DataFrame:
+        rows = super().embed(dataset, manifold, device)
+        if dataset.sides is not None:
+            rows.insert(1, "side", np.array(["source", "target", None])[dataset.sides])
+        return rows
 
-@torch.no_grad()
-def likeliest(predictors: Sequence[LinkPredictor], dataset: Dataset, count: int, device: torch.device) -> np.ndarray:
-    """`[2, P]`: each node with the `count` others that it has no link to and most likely should, best first."""
-    nodes, count = len(dataset.ids), min(count, len(dataset.ids))
-    limits.check(f"--top {count} on {nodes:,} nodes", nodes * count, "pairs", limits.PAIRS)
-    embedded = []
-    for predictor in predictors:
-        networks: Any = predictor.networks.to(device).eval()
-        loader = predictor.graph_loader(dataset, device)
-        for network in networks:
-            points = inference.points(loader, network.encoder, np.arange(nodes))
-            embedded.append((network, inference.finite(points, dataset.name)))
-    linked, found = adjacency(dataset.edge_index, nodes), []
-    for rows in torch.arange(nodes).split(max(1, _PAIRS_A_CHUNK // nodes)):
-        # The logarithm of the networks' summed probability, which keeps its order where that rounds to 0.
-        logits = torch.stack([network.logits_from(points, rows) for network, points in embedded])
-        scores = (logits[0] if len(logits) == 1 else functional.logsigmoid(logits).logsumexp(0)).cpu()
-        scores[linked[rows.numpy()].nonzero()] = scores[rows - rows[0], rows] = -torch.inf
-        best, others = scores.topk(count)
-        found.append(torch.stack([rows[:, None].expand_as(others), others])[:, best > -torch.inf])
-    return torch.cat(found, 1).numpy()
+    def finish(self, dataset: Any, train: np.ndarray, val: np.ndarray, device: torch.device) -> None:
+        """Fit the ranker to the training links. Then validation chooses a rule, weighs the distance, and calibrates."""
+        embeds, content = self.settings.recipe.embeds, None
+        if embeds and self.settings.of_task.decoder == "ranker":
+            with seeded(self.settings.seed, device):
+                found = examples.lists(dataset, content := evidence.content_of(dataset))
+                self.ranker = Ranker(found.right.size(1))
+                self.ranker.fit(found)
+        if not len(val):
+            val = pairs.latest(dataset, train, self.settings.seed)
+            dataset = pairs.without(dataset, val)
+        scores = Scores(self, dataset, Evidence(dataset, content), device)
+        ends, linked = dataset.pairs.ends[:, val], pairs.are_links(dataset, val)
+        self._choose(scores, ends[:, linked], ends[:, ~linked])
+        if self.ranks or not embeds:
+            self.line = _calibration(
+                self._scale(on_pairs(scores.evidence, ends, lambda *own: {0: scores(*own)})[0]), linked
+            )
+
+    def _choose(self, scores: Scores, links: np.ndarray, others: np.ndarray) -> None:
+        own, graph = self.settings.of_task, scores.evidence
+        rules, weights = [] if own.heuristic else evidence.RULES, []
+        if self.ranks and own.distance_weight is None:
+            every = np.hstack([links, others])
+            spread = scores.distances(every[0], every[1, :, None]).std()
+            weights = [float(f"{pull / (spread or 1):.2g}") for pull in _PULLS]
+
+        def judge(sources: np.ndarray, targets: np.ndarray, sums: np.ndarray) -> Mapping[Any, np.ndarray]:
+            found = {("heuristic", name): graph.heuristic(name, sources, targets, sums) for name in rules}
+            if not weights:
+                return found
+            logits, distances = scores.of_ranker(sources, targets, sums), scores.distances(sources, targets)
+            return found | {("distance_weight", weight): logits - weight * distances for weight in weights}
+
+        if rules or weights:
+            metric = self.settings.metric if self.settings.metric in ranking.NAMES else None
+            merits = {
+                key: ranking.merit(terms, metric) for key, terms in ranked(graph, links, links[:, :0], judge).items()
+            }
+            for option in dict(list(merits)):
+                best = max((key for key in merits if key[0] == option), key=merits.__getitem__)
+                self.settings = self.settings.choose(self.settings.chosen | dict([best]))
+
+    def _scale(self, scores: np.ndarray) -> np.ndarray:
+        """A rule's counts are calibrated on a logarithmic scale."""
+        return scores if self.settings.recipe.embeds else np.log(scores + 1e-4)
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        """The logit of a link, among pairs of which --link-rate are links."""
+        slope, intercept = self.line or (1.0, 0.0)
+        return slope * self._scale(scores) + intercept + special.logit(self.settings.of_task.link_rate)
+
+    def predict(self, dataset: Dataset, items: np.ndarray, device: torch.device) -> np.ndarray:
+        rows = blank(len(dataset.ids))
+        fill(rows, dataset, items, scores_of([self], dataset, device), items[:0])
+        return rows
+
+    def predict_split(self, dataset: Any, split: Split, device: torch.device) -> np.ndarray:
+        rows, scores = blank(len(dataset.ids)), scores_of([self], dataset, device)
+        fill(rows, dataset, split.train, scores, None)
+        fill(rows, dataset, split.val, scores, split.val[:0])
+        if (later := dataset.pairs.at_test) is not None:
+            scores = [Scores(self, later, Evidence(later, scores[0].evidence.content), device)]
+        fill(rows, dataset, split.test, scores, split.val)
+        return rows
+
+    def scorer(self, dataset: Any, predicted: np.ndarray) -> Scorer:
+        of_classes = super().scorer(dataset, predicted["p"])
+
+        def score(metric: str, items: np.ndarray) -> float:
+            if (name := metric.removeprefix(ranking.OF_RULE)) in ranking.NAMES:
+                return ranking.measure(name, predicted["own" if name == metric else "rule"][items])
+            return of_classes(metric, items)
+
+        return score
+
+    def table(self, dataset: Dataset, split: Split, predicted: np.ndarray) -> pd.DataFrame:
+        return super().table(dataset, split, predicted["p"]).assign(score=predicted["score"])
+
+
+def _calibration(scores: np.ndarray, linked: np.ndarray) -> list[float]:
+    """Platt's slope and intercept, for as many links as other pairs. The slope is positive, so it keeps the order."""
+    from sklearn.linear_model import LogisticRegression
+
+    mean, spread = scores.mean(), scores.std() or 1.0
+    model = LogisticRegression(C=10, class_weight="balanced").fit((scores[:, None] - mean) / spread, linked)
+    slope = max(float(model.coef_[0, 0]), 1e-3) / spread
+    return [float(slope), float(model.intercept_[0] - slope * mean)]
+
+
+def scores_of(predictors: list[LinkPredictor], graph: Dataset, device: torch.device) -> list[Scores]:
+    shared = Evidence(graph, evidence.content_of(graph) if any(predictor.ranks for predictor in predictors) else None)
+    return [Scores(predictor, graph, shared, device) for predictor in predictors]
+
+
+def blank(count: int) -> np.ndarray:
+    rows = np.zeros(count, ROW)
+    rows["p"] = rows["score"] = np.nan
+    return rows
+
+
+def jointly(each: list[Scores], *arguments: np.ndarray) -> dict[str, np.ndarray]:
+    """The `score` and `logit` of one predictor, or of several, whose score is the logit of their mean probability."""
+    scores = [own(*arguments) for own in each]
+    logits = np.stack([own.predictor.logits(found) for own, found in zip(each, scores, strict=True)])
+    logit = averaged(torch.from_numpy(logits)).numpy()
+    return {"score": scores[0] if len(each) == 1 else logit, "logit": logit}
+
+
+def probabilities(logits: np.ndarray) -> np.ndarray:
+    """`[pairs, 1, 2]`, as for any two classes."""
+    return special.expit(np.stack([-logits, logits], 1))[:, None]
+
+
+def fill(rows: np.ndarray, dataset: Any, items: np.ndarray, each: list[Scores], known: np.ndarray | None) -> None:
+    """Score these items. Unless `known` is None, also rank their links, with those of the `known` items left out."""
+    graph, first = each[0].evidence, each[0].predictor
+    if not len(items):
+        return
+    found = on_pairs(graph, ends := dataset.pairs.ends[:, items], lambda *own: jointly(each, *own))
+    # A link that the graph has is certain.
+    certain = graph.linked[ends[0], ends[1]] & (first.line is not None)
+    rows["p"][items], rows["score"][items] = probabilities(np.where(certain, np.inf, found["logit"])), found["score"]
+    if known is None or not len(links := items[pairs.are_links(dataset, items) & np.not_equal(*ends)]):
+        return
+
+    links = links[np.unique(graph.space.numbers(dataset.pairs.ends[:, links]), return_index=True)[1]]
+
+    def judge(*own: np.ndarray) -> Mapping[str, np.ndarray]:
+        rule = first.settings.of_task.heuristic
+        return {"own": jointly(each, *own)["score"]} | ({"rule": graph.heuristic(rule, *own)} if rule else {})
+
+    others = dataset.pairs.ends[:, known[pairs.are_links(dataset, known)]]
+    for name, terms in ranked(graph, dataset.pairs.ends[:, links], others, judge).items():
+        rows[name][links] = terms

@@ -43,7 +43,16 @@ class SupervisedTask(Task):
     settings_class: type = SupervisedSettings
     metrics = {name: metric.higher_is_better for name, metric in metrics.METRICS.items()}
     commands: Mapping[str, Sequence[str]] = {"predict": (), "evaluate": ("target",), "embed": ("manifold",)}
-    report_sections = ("summary", "scores", "errors", "curves", "embedding", "contributions", "forms", "kernel")
+    report_sections: Sequence[str] = (
+        "summary",
+        "scores",
+        "errors",
+        "curves",
+        "embedding",
+        "contributions",
+        "forms",
+        "kernel",
+    )
     input_files, report_files = ("items.csv",), ("sample.json",)
     split_pattern: Sequence[int] = FIFTHS
 
@@ -129,20 +138,25 @@ class SupervisedTask(Task):
         return self._evaluated(query, query.read(query.predictors[0].targets, target))
 
     def embed(self, query: Query, manifold: str | None = None) -> pd.DataFrame:
-        return query.predictors[0].embed(_noted(query, query.read()), manifold, query.device)
+        return query.predictors[0].embed(with_unknown(query, query.read()), manifold, query.device)
 
     def _predicted(self, query: Query, dataset: Dataset) -> pd.DataFrame:
-        targets, each = predictions.of_all(query.predictors, _noted(query, dataset), query.device)
+        targets, each = predictions.of_all(query.predictors, with_unknown(query, dataset), query.device)
         rows = predictions.table(dataset, targets, each.mean(0))
         return find_kind(dataset.layout.kind).annotate(rows, dataset, each, _keys(query, "train"))
 
     def _evaluated(self, query: Query, dataset: Dataset) -> dict[str, Any]:
-        targets, each = predictions.of_all(query.predictors, _noted(query, dataset), query.device)
-        seen = np.isin(self.item_keys(dataset).astype(str), _keys(query, "train", "val").astype(str))
-        return predictions.scored(dataset, targets, each.mean(0), query.predictors[0].settings.metric, seen)
+        targets, each = predictions.of_all(query.predictors, with_unknown(query, dataset), query.device)
+        metric = query.predictors[0].settings.metric
+        return predictions.scored(dataset, targets, each.mean(0), metric, self.seen(query, dataset))
+
+    def seen(self, query: Query, dataset: Dataset) -> np.ndarray:
+        """Which items any of the query's predictors trained or validated on."""
+        return np.isin(self.item_keys(dataset).astype(str), _keys(query, "train", "val").astype(str))
 
 
-def _noted(query: Query, dataset: Dataset) -> Dataset:
+def with_unknown(query: Query, dataset: Dataset) -> Dataset:
+    """Log a data set's notes, with those on categories that the model has not learned."""
     dataset.notes += query.predictors[0].preparation.unknown(dataset)
     return noted(dataset)
 

@@ -102,9 +102,9 @@ class TranslationTask(Task):
     def files(self, problem: Problem, refit: bool) -> dict[str, Any]:
         return {VOCABULARY: _corpus(problem).vocabulary.content}
 
-    def summarised(self, metrics: dict[str, Any], settings: Settings) -> dict[str, Any]:
+    def summarised(self, metrics: dict[str, Any], settings: list[Settings]) -> dict[str, Any]:
         """BLEU is the only score, and comes with sacreBLEU's signature."""
-        own = {"signature": bleu([""], [""], settings.of_task.bleu_tokenizer)[1]} if metrics["finished"] else {}
+        own = {"signature": bleu([""], [""], settings[0].of_task.bleu_tokenizer)[1]} if metrics["finished"] else {}
         return {key: value for key, value in metrics.items() if key not in ("objective", "scores")} | own
 
     def read_predictions(self, path: Path, predictors: list[Any], files: dict[str, Any]) -> pd.DataFrame:

@@ -22,7 +22,7 @@ class Nodes(InputKind):
     """The nodes of one graph. Where its tables hold many graphs, its reader gives `Graphs` instead."""
 
     tasks = ("node", "link")
-    flags = (*TABLE, "directed")
+    flags = (*TABLE, "directed", "time_column", "date_order")
     objects = False
 
     def read(self, inputs: Inputs, purpose: Purpose) -> Dataset:

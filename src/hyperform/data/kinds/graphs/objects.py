@@ -48,7 +48,7 @@ def as_tables(inputs: Inputs, layout: Layout | None) -> Inputs:
         return inputs
     directed = (layout or inputs).directed
     nodes = from_frame(pd.DataFrame(list(_node_rows(graphs)), dtype=object), name, inputs.decimal)
-    rows: Any = list(_edge_rows(graphs, directed)) or {"source": [], "target": []}
+    rows: Any = list(_edge_rows(graphs, directed, (layout or inputs).bipartite)) or {"source": [], "target": []}
     edges = from_frame(pd.DataFrame(rows, dtype=object), f"the edges of {name}", inputs.decimal)
     if not directed and any(graph.is_directed() for graph in graphs):
         edges.notes.append(f"{name} is directed, but without --directed its edges count in both directions.")
@@ -63,9 +63,11 @@ def _node_rows(graphs: Sequence[nx.Graph]) -> Iterator[dict[str, Any]]:
             yield _row(scope | {"id": node}, whole | graph.graph.get("node_default", {}) | values)
 
 
-def _edge_rows(graphs: Sequence[nx.Graph], directed: bool) -> Iterator[dict[str, Any]]:
+def _edge_rows(graphs: Sequence[nx.Graph], directed: bool, bipartite: bool) -> Iterator[dict[str, Any]]:
     for graph, scope in _scoped(graphs):
         for source, target, values in (graph.to_directed(as_view=True) if directed else graph).edges(data=True):
+            if bipartite and graph.nodes[source].get("bipartite") == 1:
+                source, target = target, source
             own = {key: value for key, value in values.items() if key != "id"}
             yield _row(scope | {"source": source, "target": target}, graph.graph.get("edge_default", {}) | own)
 

@@ -15,8 +15,9 @@ from hyperform.data.files.matrices import read_matrix
 from hyperform.data.files.table import Table, canonical, respelled, unified
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
+from hyperform.data.kinds.graphs import links
 from hyperform.data.kinds.graphs.ends import END_NAMES, find_ends, first_edition, has_names
-from hyperform.data.kinds.roles import Roles, id_column, numbers_rows, recalled, scoped, unique_ids
+from hyperform.data.kinds.roles import Roles, id_column, numbers_rows, parts_of, recalled, scoped, unique_ids
 from hyperform.errors import InputError, listing
 
 _Edges = tuple[Table, list[str]]
@@ -28,11 +29,14 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Dataset:
     """Read one graph, or many if the nodes have a column that says which graph each is in."""
     layout, needs_target = purpose.layout, purpose.needs_target and not purpose.edges_are_targets
     (edges, unread), ends = _edge_table(inputs, purpose), list[str]()
+    bipartite, sides = (layout or inputs).bipartite, None
     if inputs.nodes is not None:
         nodes = recalled(inputs.nodes, "nodes", inputs, layout)
     elif not (layout.nodes or purpose.per_graph) if layout else not needs_target:
         edges, ends = _with_ends(edges, None, None, inputs, purpose)
         nodes = _nodes_of(edges, ends, purpose)
+        if bipartite:
+            edges, nodes = links.as_two_sets(edges, ends)
     else:
         wanted = "the features" if layout else "the target, or else --task link"
         raise InputError(f"--edges needs --nodes, a table with an id and {wanted}.")
@@ -57,7 +61,7 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Dataset:
         edges = replace(_read_edges(inputs, layout), settings=edges.settings) if unread else edges
         edge_index = np.stack([_positions(edges, end, scope, names, nodes.name) for end in ends])
     if owner is None:
-        ids = names
+        ids, sides = links.with_sides(names, edge_index, nodes.name) if bipartite else (names, None)
         alone = ids[np.bincount(edge_index.ravel(), minlength=len(ids)) == 0]
         if len(alone) and inputs.edges is not None:
             nodes.notes.append(f"{nodes.name}: no edge touches {listing(map(repr, alone), 3)}.")
@@ -73,23 +77,27 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Dataset:
         matrix, inputs = read_matrix(inputs.feature_matrix, len(nodes), nodes.name), inputs.changed(features=[])
     elif layout and layout.matrix:
         raise InputError("The model was trained with --feature-matrix, and needs one.")
-    roles = None
+    roles, (time, part) = None, links.columns(edges, inputs, purpose)
     if layout is None or inputs.target:
-        roles = Roles.assign(nodes, inputs, purpose, [key, *filter(None, [graph])])
+        own = inputs.changed(split_column=None) if purpose.edges_are_targets else inputs
+        roles = Roles.assign(nodes, own, purpose, [key, *filter(None, [graph])])
     if layout is None:
         assert roles is not None
         columns = roles.features if matrix is None else matrix.columns
         if inputs.edges is None and not columns:
             raise InputError(f"{nodes.name} has no features to find neighbours by. Give --edges.")
-        edge_columns = _edge_columns(edges, [*ends, scope], inputs)
+        edge_columns = _edge_columns(edges, [*ends, scope, time, part], inputs)
         kind = "graphs" if graph else "nodes"
         layout = Layout(columns, *edge_columns, key, inputs.directed, kind, key_column=graph)
         tables = {"nodes": nodes.settings, "edges": edges.settings}
         layout = replace(layout, edgeless=inputs.edges is None, matrix=matrix is not None, tables=tables)
+        layout = replace(layout, bipartite=bipartite, edge_time=time)
     features = Features.from_table(nodes, layout.nodes) if matrix is None else matrix
     dataset = Dataset(nodes.name, layout, ids, features, edge_index, notes=nodes.notes + edges.notes, owner=owner)
     dataset.edges = Features.from_table(edges, layout.edges) if layout.edges else None
     dataset.edge_weight = _weights(edges, layout.edge_weight) if layout.edge_weight else None
+    dataset.sides, dataset.edge_part = sides, parts_of(edges, part) if part else None
+    dataset.edge_time = links.times_of(edges, time, inputs, layout) if time else None
     if roles is None:
         return dataset
     return roles.label(dataset, nodes.per_item(graph, roles.of_items) if graph else nodes)
