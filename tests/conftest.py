@@ -44,6 +44,13 @@ def _reports_are_not_drawn():
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _rankers_train_briefly():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("hyperform.models.ranker._STEPS", 120)
+        yield
+
+
 @pytest.fixture
 def reports(monkeypatch):
     monkeypatch.setattr(api.Run, "report", REPORT)

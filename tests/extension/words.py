@@ -1,5 +1,7 @@
 """A toy kind of input, in one file: a table of words, each of which is a chain of its letters."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hyperform.data.dataset import Dataset, Layout
@@ -18,5 +20,5 @@ class Words(InputKind):
         letters = Features(Columns([], ["letter"]), np.empty((len(owner), 0)), [np.array(list("".join(words)), object)])
         layout = Layout(letters.columns, kind=self.name)
         dataset = Dataset(table.name, layout, words, letters, np.stack([first, first + 1]), owner=owner)
-        needs_target = purpose.needs_target and purpose.layout is None
-        return Roles.assign(table, inputs, ["word"], False, needs_target).label(dataset, table)
+        purpose = replace(purpose, needs_target=purpose.needs_target and purpose.layout is None)
+        return Roles.assign(table, inputs, purpose, ["word"], False).label(dataset, table)

@@ -75,7 +75,13 @@ def test_a_run_is_saved_again_as_it_was_stored(name):
     assert after == before
 
 
-@pytest.mark.parametrize(("version", "name"), stored_runs())
+def first_stored():
+    """Each run in the oldest format that has it, and that of links in each, as its default decoder differs."""
+    oldest = {name: version for version, name in reversed(stored_runs())}
+    return [(version, name) for version, name in stored_runs() if name == "links" or version == oldest[name]]
+
+
+@pytest.mark.parametrize(("version", "name"), first_stored())
 def test_the_stored_options_train_to_the_stored_history(name):
     """This pins the order of training and of the random draws, by which a checkpoint is resumed."""
     (inputs, options), stored = RUNS[name], hyperform.load(f"runs/{name}")

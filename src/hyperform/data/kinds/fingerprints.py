@@ -18,7 +18,7 @@ def _fingerprints(structures: np.ndarray, kind: str, chiral: bool = False) -> li
         return [getattr(morgan, kind)(chem.MolFromSmiles(smiles) or chem.Mol()) for smiles in structures]
 
 
-def counts(structures: np.ndarray, chiral: bool) -> sparse.csr_array:
+def counts(structures: np.ndarray, chiral: bool = False) -> sparse.csr_array:
     """`[molecules, WIDTH]`: how often each substructure occurs. If `chiral`, mirror images are two."""
     rows = [row.GetNonzeroElements() for row in _fingerprints(structures, "GetCountFingerprint", chiral)]
     places, values = [place for row in rows for place in row], [value for row in rows for value in row.values()]
