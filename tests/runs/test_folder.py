@@ -2,9 +2,8 @@
 
 import csv
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
-from threading import Barrier
 
 import pytest
 import safetensors.torch
@@ -70,21 +69,25 @@ def test_a_carriage_return_stays_in_its_cell(tmp_path):
         assert [row[1] for row in csv.reader(file)] == ["id", *nodes.id]
 
 
-def test_of_two_saves_to_one_folder_one_is_refused(trained, tmp_path, monkeypatch):
-    both, check_free, waited = Barrier(2, timeout=20), folder.check_free, []
+@pytest.mark.parametrize("step", ["check_free", "write_json"])
+def test_of_two_saves_to_one_folder_one_is_refused(trained, tmp_path, monkeypatch, step):
+    """The second save runs just after the first has found the folder free, or while it writes."""
+    runs, saved = [hyperform.load(trained.path), hyperform.fit(**TOWN, **QUICK)], []
+    original = getattr(folder, step)
 
-    def checked_together(out):
-        check_free(out)
-        if len(waited) < 2:
-            waited.append(True)
-            both.wait()
+    def save(run):
+        with suppress(InputError):
+            run.save(tmp_path / "run")
+            saved.append(run)
 
-    monkeypatch.setattr(folder, "check_free", checked_together)
-    runs = [hyperform.load(trained.path), hyperform.fit(**TOWN, **QUICK)]
-    with ThreadPoolExecutor(2) as pool:
-        errors = [job.exception() for job in [pool.submit(run.save, tmp_path / "run") for run in runs]]
-    assert sorted(type(error).__name__ for error in errors) == ["InputError", "NoneType"]
-    assert hyperform.load(tmp_path / "run").metrics == runs[errors.index(None)].metrics
+    def interrupted(*arguments, **options):
+        monkeypatch.setattr(folder, step, original)
+        original(*arguments, **options)
+        save(runs[1])
+
+    monkeypatch.setattr(folder, step, interrupted)
+    save(runs[0])
+    assert [run.metrics for run in saved] == [hyperform.load(tmp_path / "run").metrics]
     assert not (tmp_path / "run" / "checkpoint").exists()
 
 
