@@ -9,7 +9,7 @@ import pandas as pd
 from hyperform import limits
 from hyperform.data.features import magnitude
 from hyperform.data.files import numerals
-from hyperform.data.files.table import Table, canonical
+from hyperform.data.files.table import Table, respelled
 from hyperform.errors import InputError
 
 # Whole numbers with at most this many values are taken as classes.
@@ -55,11 +55,6 @@ def infer_objective(table: Table, rows: np.ndarray) -> str:
     return next(iter(kinds))
 
 
-def class_keys(texts: np.ndarray) -> list[str]:
-    """Keys that are equal for labels of one class: accents may be stored either way, and 1.0 is 1."""
-    return list(map(canonical, texts))
-
-
 @dataclass(frozen=True)
 class Targets:
     """The classes of each target, or for regression its `mean` and `scale`."""
@@ -83,7 +78,7 @@ class Targets:
         classes = []
         for name, known in zip(table.header, present.T, strict=True):
             texts = pd.unique(table[name][rows][known])
-            names = list(dict(zip(class_keys(texts[::-1]), texts[::-1], strict=True)).values())
+            names = list(dict(zip(respelled(texts[::-1]), texts[::-1], strict=True)).values())
             if len(names) < 2:
                 cure = "Label items of another class too, or name another --target."
                 raise InputError(f"{table.name}, column {name!r}: training has only the class {names[0]!r}. {cure}")
@@ -112,8 +107,8 @@ class Targets:
         columns = []
         for name, classes in zip(self.names, self.classes, strict=True):
             codes, texts = pd.factorize(table[name])
-            place = {key: position for position, key in enumerate(class_keys(np.array(classes, dtype=object)))}
-            columns.append(np.array([place.get(key, UNSEEN) for key in class_keys(texts)])[codes])
+            place = {key: position for position, key in enumerate(respelled(np.array(classes, dtype=object)))}
+            columns.append(np.array([place.get(key, UNSEEN) for key in respelled(texts)])[codes])
         return np.where(labelled(table), np.stack(columns, 1), MISSING)
 
     def spelled(self, table: Table) -> np.ndarray:

@@ -5,9 +5,10 @@ import pandas as pd
 from scipy import sparse, special
 
 from hyperform.data.features import Features
+from hyperform.data.files.table import respelled
 from hyperform.data.kinds import chemistry
 from hyperform.data.splits import Problem
-from hyperform.data.targets import class_keys, labelled
+from hyperform.data.targets import labelled
 from hyperform.errors import listing
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 20, 5000, 2**23
@@ -92,7 +93,7 @@ def _repeats(problem: Problem, items: np.ndarray, keys: np.ndarray) -> tuple[int
     """How many keys occur several times among the items, and how many of those with different labels."""
     if not len(repeated := items[pd.Index(keys[items]).duplicated(keep=False)]):
         return 0, 0
-    labels = np.array([class_keys(cells) for cells in problem.labels.cells[repeated].T], dtype=object).T
+    labels = np.array([respelled(cells) for cells in problem.labels.cells[repeated].T], dtype=object).T
     values = pd.DataFrame(labels).where(labelled(problem.labels)[repeated]).groupby(keys[repeated])
     return values.ngroups, int((values.nunique() > 1).any(axis=1).sum())
 

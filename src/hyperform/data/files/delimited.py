@@ -4,6 +4,7 @@ import csv
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -37,8 +38,8 @@ def read_delimited(path: Path, name: str, commented: bool, skip_rows: int | None
             text.seek(0)
             lines: Iterable[str] = islice(text, skipped, None)
             if commented:
-                spaced = _LONE_COMMENT if _has_tags(sample) else _SPACED_COMMENT
-                lines = _uncommented(lines, spaced.search if delimiter == " " else _COMMENT.match, comments)
+                comment = _spaced_comment(sample).search if delimiter == " " else _COMMENT.match
+                lines = _uncommented(lines, comment, comments)
             if delimiter == " ":
                 lines = (line.replace("\t", " ").strip() for line in lines)
             table = tabulate(name, _rows(name, lines, delimiter, skipped), skip_rows is None, decimal)
@@ -61,8 +62,7 @@ def count_lines(path: Path, least: int) -> int:
 def _delimiter(name: str, sample: list[str], commented: bool) -> str:
     sample = [line for line in sample if line.strip() and not (commented and _COMMENT.match(line))]
     sample = _LONG_WORD.sub("cell", _QUOTED.sub("cell", "".join(sample))).splitlines(keepends=True)
-    comment = _LONE_COMMENT if _has_tags(sample) else _SPACED_COMMENT
-    if _is_spaced([comment.sub("", line) for line in sample] if commented else sample, commented):
+    if _is_spaced(list(map(partial(_spaced_comment(sample).sub, ""), sample)) if commented else sample, commented):
         return " "
     # The sniffer would take long over a header past the limit.
     widest = max(map(sample[0].count, ",;|\t")) + 1 if sample else 0
@@ -87,6 +87,10 @@ def _is_spaced(lines: list[str], ragged: bool) -> bool:
     if all("\t" in line for line in lines) or any(re.search("[,;|]", "".join(row[:2])) for row in words):
         return False
     return len(set(map(len, words))) == 1 < len(words[0]) or (ragged and not re.search("[,;|\t]", "".join(lines)))
+
+
+def _spaced_comment(sample: list[str]) -> re.Pattern[str]:
+    return _LONE_COMMENT if _has_tags(sample) else _SPACED_COMMENT
 
 
 def _has_tags(lines: list[str]) -> bool:

@@ -22,7 +22,7 @@ from hyperform.tasks.links.objective import Links, PairLoader
 from hyperform.tasks.links.scores import Scores, averaged, on_pairs, ranked
 from hyperform.tasks.supervised.predictor import NodePredictor
 from hyperform.training import inference
-from hyperform.training.processes import seeded
+from hyperform.training.processes import own_randomness, seeded
 
 # A pair's probabilities and score; and for a link that was ranked, its terms under this model and under the best rule.
 ROW = np.dtype([("p", float, (1, 2)), ("score", float), ("own", float, ranking.TERMS), ("rule", float, ranking.TERMS)])
@@ -53,7 +53,7 @@ class LinkPredictor(NodePredictor):
     def from_json(cls, stored: Values, settings: Settings, source: Values, files: Values) -> Self:
         predictor = super().from_json(stored, settings, source, files)
         predictor.line = stored.get("line")
-        with seeded(0, torch.device("cpu")):
+        with own_randomness():
             predictor.ranker = Ranker(stored["ranker_inputs"]) if "ranker_inputs" in stored else None
         return predictor
 
@@ -131,9 +131,9 @@ class LinkPredictor(NodePredictor):
             merits = {
                 key: ranking.merit(terms, metric) for key, terms in ranked(graph, links, links[:, :0], judge).items()
             }
-            for option in dict(list(merits)):
-                best = max((key for key in merits if key[0] == option), key=merits.__getitem__)
-                self.settings = self.settings.choose(self.settings.chosen | dict([best]))
+            for option in dict.fromkeys(option for option, _ in merits):
+                _, best = max((key for key in merits if key[0] == option), key=merits.__getitem__)
+                self.settings = self.settings.choose(self.settings.chosen | {option: best})
 
     def _scale(self, scores: np.ndarray) -> np.ndarray:
         """A rule's counts are calibrated on a logarithmic scale."""

@@ -175,9 +175,9 @@ def _with_ends(edges: Table, ids: np.ndarray | None, scope: str | None, inputs: 
 
 def _nodes_of(edges: Table, ends: list[str], purpose: Purpose) -> Table:
     ids = pd.unique(np.stack([edges.filled(end, "id") for end in ends], 1).ravel())
-    if purpose.edition > 1 and len(twice := ids[unified(ids) != ids]):
+    if purpose.edition > 1 and len(twice := ids[(spelled := unified(ids)) != ids]):
         edges.notes.append(f"{edges.name}: {listing(map(repr, twice), 3)} are other spellings of ids that it has too.")
-        ids = pd.unique(unified(ids))
+        ids = pd.unique(spelled)
     return Table(edges.name, ["id"], ids[:, None], np.arange(len(ids)))
 
 
