@@ -17,7 +17,7 @@ def steps(model: str, dropout: float) -> Callable[[], None]:
     inputs, given = parse({"dataset": "multi30k", "model": model, "dropout": dropout})
     plan = make_plan(read_for(None, inputs, given), given)
     data = plan.problem.dataset, *plan.problem.splits[0][:2]
-    translator = plan.task.predictor.prepare(*data, plan.settings)
+    translator = plan.task.predictor(plan.settings).prepare(*data, plan.settings)
     network, objective = translator.add_network(), translator.objective(*data, torch.device("cpu"))
     torch.manual_seed(0)
     batches, optimizer = objective.batches()[:BATCHES], RiemannianAdam(param_groups(network))

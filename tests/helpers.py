@@ -122,3 +122,20 @@ def conllu(words):
         for n, (form, head) in enumerate(words, 1)
     ]
     return "".join("\t".join(map(str, row)) + "\n" for row in rows) + "\n"
+
+
+def waves(count=60, length=40):
+    """`[count, 2, length]` series of a wave beside noise, and each wave's rate, from 1 to 3."""
+    random = np.random.RandomState(0)
+    rates, phases = random.uniform(1, 3, count), random.uniform(0, 7, (count, 1))
+    cases = random.normal(0, 0.1, (count, 2, length))
+    cases[:, 0] += np.sin(np.outer(rates, np.linspace(0, 8, length)) + phases)
+    return cases, rates
+
+
+def ts_text(cases, labels, header="@classLabel true"):
+    rows = (
+        ":".join([*(",".join(map(str, row)) for row in case), str(label)])
+        for case, label in zip(cases, labels, strict=True)
+    )
+    return "\n".join(["@problemName waves", header, "@data", *rows, ""])

@@ -15,7 +15,7 @@ from hyperform.schema import Option, Values, checked, choice, flattened, grouped
 from hyperform.tasks import TASKS
 
 _WHAT = {
-    "model": Option(str, "The model to train. Default: nkf for paths and meshes, else hkn.", choices=RECIPES),
+    "model": Option(str, "The model to train. Default: nkf+rkf for paths, nkf for meshes, else hkn.", choices=RECIPES),
     "task": Option(str, "What to predict. Default: inferred from the input.", choices=TASKS),
     "objective": choice("classification regression", "Classes or amounts. Default: inferred from the target."),
     "metric": choice(
@@ -53,6 +53,12 @@ _FEATURES = {
     "degree_features": switch("Add statistics of each node's degree to its features, as is done when it has none."),
     "normalise": switch("Scale each node's features to the same total, as suits bags of words."),
     "bins": Option(int, "Quantile bins for each numeric feature. Default: chosen on validation.", least=0, most=256),
+    "lift": Option(
+        list[str],
+        "Coordinates to add to a path's points. Unless one is none, a single channel gets time, and latitude and "
+        "longitude become a point in space.",
+        choices=("time", "velocity", "lags", "none"),
+    ),
     "neighbours": Option(int, "Without --edges, join each node to this many nearest nodes.", least=1, most=256),
 }
 _NETWORK = {

@@ -42,7 +42,9 @@ class Option:
         if self.kind is Path:
             return value
         if self.kind == list[str]:
-            items = [str(item) for item in value] if isinstance(value, list | tuple) else [str(value)]
+            value = value.tolist() if hasattr(value, "tolist") else value
+            listed = value if isinstance(value, list | tuple) else [value]
+            items = ["" if item is None else str(item) for item in listed]
             if self.choices:
                 items = list(dict.fromkeys(part.strip() for part in ",".join(items).split(",")))
                 for item in items:

@@ -18,7 +18,7 @@ REASONS = {
     "curves": "forest has no learning curves",
     "embedding": "has stored no embedding",
     "forms": "has no forms to show",
-    "kernel_points": "(gcn|forest|nkf) has no kernel points",
+    "kernel_points": "(gcn|forest|nkf|rkf) has no kernel points",
 }
 
 

@@ -25,7 +25,7 @@ def objective_and_network(**given):
     """A plan, its first split's objective, and an untrained network whose batch statistics are frozen."""
     plan = plan_of(**given)
     data = plan.visible(0), *plan.problem.splits[0][:2]
-    predictor = plan.task.predictor.prepare(*data, plan.settings)
+    predictor = plan.task.predictor(plan.settings).prepare(*data, plan.settings)
     objective = predictor.objective(*data, torch.device("cpu"))
     torch.manual_seed(0)
     network = perturbed(predictor.add_network())

@@ -92,6 +92,7 @@ class Dataset:
     defaults: dict[str, Any] = field(default_factory=dict)  # facts of the data, as options: the objective, say
     notes: list[str] = field(default_factory=list)
     owner: np.ndarray | None = None  # [nodes], ascending: the item of each node
+    times: np.ndarray | None = None  # [nodes]: since a path began, and rising. Dates and clocks give seconds
     faces: np.ndarray | None = None  # [3, F], in the order of their items
     positions: np.ndarray | None = None  # [nodes, 3]: where the vertices of meshes lie
     rings: np.ndarray | None = None  # [3, R], likewise: the two ends of each side of a ring, and the ring's number

@@ -42,7 +42,13 @@ def digest(dataset: Dataset, splits: list[Split]) -> str:
     assert dataset.targets is not None
     known = np.concatenate([part for split in splits for part in split[:2]])
     arrays = [dataset.ids, dataset.targets.cells[known], dataset.edge_index, dataset.edge_weight, dataset.owner]
-    arrays += [dataset.sides, dataset.edge_time, dataset.faces, *(part for split in splits for part in split)]
+    arrays += [
+        dataset.sides,
+        dataset.edge_time,
+        dataset.times,
+        dataset.faces,
+        *(part for split in splits for part in split),
+    ]
     for features in (dataset.nodes, dataset.edges, dataset.items):
         # Heat-kernel signatures come from an eigensolver, whose last digits differ between machines.
         numbers = None if features is None else features.numbers if dataset.positions is None else dataset.positions

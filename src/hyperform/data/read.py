@@ -23,7 +23,7 @@ _log = logging.getLogger("hyperform")
 
 _MOST_NAMED = 10
 # Files that add to an input, and are none by themselves.
-_EXTRAS = {"feature_matrix"}
+_EXTRAS = {"feature_matrix", "test_paths"}
 
 
 def read(data: Any, inputs: Inputs, purpose: Purpose | None = None) -> Dataset:

@@ -6,6 +6,14 @@ RECIPES = {
     "hkn": Entry(f"{__name__}.hkn:HKNRecipe", f"{__name__}.translators:HKNTranslator"),
     **dict.fromkeys(("skn", "lkn", "bkn", "bkn-iso"), Entry(f"{__name__}.published:PublishedRecipe")),
     "nkf": Entry(f"{__name__}.nkf:NKFRecipe"),
+    "rkf": Entry(
+        f"{__name__}.rkf:RKFRecipe",
+        random_forms=Option(int, "The number of random forms, also of nkf+rkf.", least=1, most=2**16),
+    ),
+    "nkf+rkf": Entry(
+        f"{__name__}.rkf:MixedRecipe",
+        trained_share=Option(float, "The weight of nkf's predictions. Default: by validation.", least=0, most=1),
+    ),
     **dict.fromkeys(("mlp", "gcn", "gat", "sage", "gin"), Entry(f"{__name__}.baselines:EuclideanRecipe")),
     "hgcn": Entry(f"{__name__}.baselines:HyperbolicRecipe"),
     "hybonet": Entry(f"{__name__}.baselines:HyperbolicRecipe", f"{__name__}.translators:HyboNetTranslator"),

@@ -53,6 +53,7 @@ class Recipe(ABC):
     choices: Mapping[str, tuple[Any, ...]] = {}  # what validation tries for each option whose default is None
     starts: Mapping[str, list[Values]] = {}  # for a task, changes to the defaults that `tune` tries first
 
+    variant = ""  # which of the task's `variants` it needs, if not the usual predictor
     baseline = False
     embeds = True  # it gives each item a point
     distributed = True  # several processes can train it together

@@ -27,6 +27,7 @@ _BY_KIND: dict[str, Values] = {
     "paths": {"k": ["1"], "norms": ["sum", "l1"], "form_kind": "shared", "degree": 5, "lr": 0.01},
     "meshes": {"k": ["2"], "rank": 1, "degree": 1, "lr": 0.01, "batch_size": 16},
 }
+_FEW = 64
 # `integrate` keeps the state of about this many points for the backward pass, and of the others only the vertices.
 _POINTS_KEPT = 150_000
 
@@ -95,7 +96,9 @@ class NKFRecipe(NetworkRecipe):
     reads_edge_features = False
 
     def defaults(self, task: str, dataset: Dataset, train: np.ndarray) -> Values:
-        return super().defaults(task, dataset, train) | _USUAL | _BY_KIND.get(dataset.layout.kind, {})
+        # With a step or two an epoch, patience runs out before the batch norm has found the integrals' means.
+        small = {"batch_size": 8} if len(train) <= _FEW else {}
+        return super().defaults(task, dataset, train) | _USUAL | small | _BY_KIND.get(dataset.layout.kind, {})
 
     def build(self, settings: NKFSettings, shape: Shape) -> nn.Module:
         from hyperform.models import NKF

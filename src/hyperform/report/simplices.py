@@ -52,6 +52,8 @@ def plot_contributions(run: Run) -> Figure:
         }
         (_mesh if solid else _graph)(axes, item, np.array(item["positions"], float), parts, colours)
         caption = f"true {plain(item['target']) or 'unknown'}, predicted {plain(item['prediction'])}"
+        if "times" in item and 1 in parts and len(parts[1][1]):
+            _timeline(axes, np.array(item["times"], float), parts[1], colours)
         axes.set_title(f"{plain(item['id'])}\n{caption}", fontsize=9)
         axes.set_axis_off()
     targets = run._results.predictors[0].targets
@@ -61,6 +63,28 @@ def plot_contributions(run: Run) -> Figure:
 
 
 Parts = dict[int, tuple[np.ndarray, np.ndarray]]
+
+
+def deciding(times: np.ndarray, shares: np.ndarray) -> tuple[int, int]:
+    """The first and last point of the stretch whose steps add the most beyond their part of the path's time."""
+    lead = np.r_[0, shares.cumsum()] - shares.sum() * times / times[-1]
+    last = int((lead - np.minimum.accumulate(lead)).argmax())
+    return (int(lead[:last].argmin()), last) if last else (0, len(shares))
+
+
+def _timeline(axes: Any, times: np.ndarray, steps: tuple[np.ndarray, np.ndarray], colours: ScalarMappable) -> None:
+    """A strip under a path, with its steps in the order of time, and a frame round the stretch that decided."""
+    shares, strip = (
+        np.bincount(steps[0][:, 0], steps[1], len(times) - 1),
+        axes.inset_axes((0, -0.1, 1, 0.07), yticks=[]),
+    )
+    # An amount may be decided by what lowers it.
+    start, stop = times[list(deciding(times, shares * (np.sign(shares.sum()) or 1)))]
+    density = shares * np.diff(times).mean() / np.diff(times)
+    strip.pcolormesh(times, [0, 1], density[None], cmap=colours.cmap, norm=colours.norm, rasterized=True)
+    strip.axvspan(start, stop, fill=False, edgecolor="black", linewidth=1.5, clip_on=False)
+    strip.set_xlabel(f"time; most from {start:.4g} to {stop:.4g}", fontsize=8)
+    strip.tick_params(labelsize=7)
 
 
 def _mesh(axes: Any, item: dict[str, Any], positions: np.ndarray, parts: Parts, colours: ScalarMappable) -> None:

@@ -81,7 +81,7 @@ def fit_predictor(
     objectives: dict[str, object] = {}
 
     def candidate(chosen: Values) -> _Training:
-        predictor = task.predictor.prepare(dataset, train, val, settings.choose(settings.chosen | chosen))
+        predictor = task.predictor(settings).prepare(dataset, train, val, settings.choose(settings.chosen | chosen))
         # Candidates that differ only in the model share their data, which may be large.
         if (data := repr((predictor.settings.data, predictor.settings.of_task))) not in objectives:
             objectives[data] = predictor.objective(dataset, train, val, device)

@@ -184,7 +184,7 @@ def restore(stored: dict[str, Any], config: dict[str, Any], files: dict[str, Any
     """Rebuild a predictor from its `to_json`, with networks whose weights are still to be loaded."""
     settings = settings_of(options_from_json(stored.get("options", config["options"])))
     settings = settings.choose(stored["chosen"] if settings.choices else stored.get("chosen", {}))
-    predictor = find_task(settings.task).predictor.from_json(stored, settings, config["source"], files)
+    predictor = find_task(settings.task).predictor(settings).from_json(stored, settings, config["source"], files)
     with own_randomness():
         for _ in range(stored.get("networks", 1)):
             predictor.add_network()

@@ -16,6 +16,7 @@ from hyperform.options import changed, known_options
 from hyperform.recipes.base import Settings, find_recipe, from_values
 from hyperform.schema import Values, flag
 from hyperform.tasks.base import Task, find_task
+from hyperform.training import lifts
 from hyperform.training.settings import FANOUT, DataSettings
 
 _log = logging.getLogger("hyperform")
@@ -119,6 +120,7 @@ def describe(plan: Plan) -> None:
         "Numeric features": layout.nodes.numeric,
         "Categorical features": layout.nodes.categorical,
         "Features": ["none given, so each node's degree profile"] * (kind.has_graph and not layout.nodes),
+        "Lifts": lifts.wanted(dataset, data),
         "Edge features": (layout.edges.numeric + layout.edges.categorical) * plan.settings.recipe.reads_edge_features,
         "Edge weights": [layout.edge_weight],
     }

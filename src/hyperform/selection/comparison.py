@@ -31,7 +31,7 @@ def plans(dataset: Dataset, given: Values, models: Sequence[str]) -> dict[str, P
     task, given = task_for(dataset, given), changed(given)
     problem = pose(task, dataset, {"splits": task.splits_to_compare(dataset, given.get("split"))} | given)
     found, unused = {}, set(given)
-    for entry in models or (problem.kind.models[0], *task.baselines):
+    for entry in models or (problem.kind.models[0], *problem.kind.compared, *task.baselines):
         if entry.endswith(".toml"):
             own = {name: value for name, value in changed(parse({"config": entry})[1]).items() if name not in _SHARED}
         else:

@@ -68,7 +68,7 @@ class Predictor(ABC):
 
     @abstractmethod
     def predict(self, dataset: Any, items: np.ndarray, device: torch.device) -> np.ndarray:
-        """An array with a row for every item of the data set, of which those in `items` are filled."""
+        """An array with a row for every item of training's data set, of which those in `items` are filled."""
 
     def predict_split(self, dataset: Any, split: Split, device: torch.device) -> np.ndarray:
         """Predict the items that predictions.csv holds for a split."""
@@ -125,6 +125,7 @@ class Task(ABC):
 
     settings_class: type  # a frozen dataclass, whose fields are named as their options
     predicted_by: str  # "module:Class" of its `Predictor`, which is imported only to train or to predict
+    variants: Mapping[str, str] = {}  # other predictors, likewise, which a recipe may ask for
     purpose = Purpose()  # how tables are read when the user names this task
     scoring: Sequence[str] = ("objective", "metric", "split", "splits")  # the options of `Scoring` that it takes
     metrics: Mapping[str, bool]  # for each, whether higher is better
@@ -144,9 +145,8 @@ class Task(ABC):
     def __init__(self, name: str) -> None:
         self.name = name
 
-    @property
-    def predictor(self) -> type[Predictor]:
-        return pkgutil.resolve_name(self.predicted_by)
+    def predictor(self, settings: Settings) -> type[Predictor]:
+        return pkgutil.resolve_name(self.variants.get(settings.recipe.variant, self.predicted_by))
 
     @abstractmethod
     def pose(self, dataset: Any, scoring: Scoring) -> Problem:

@@ -16,6 +16,7 @@ from hyperform.data.identity import signatures
 from hyperform.data.structure import degree_profile, edge_keys, simplified
 from hyperform.forms import triangles
 from hyperform.geometry import Lorentz, hyperboloid, knn_graph
+from hyperform.training.lifts import Lift
 from hyperform.training.settings import FEATURES_KEPT, DataSettings
 
 _FARTHEST = 8.0
@@ -55,12 +56,16 @@ class Preparation:
     oriented: list[int]  # the dimensions whose simplices come with an orientation
     neighbours: int  # the nearest nodes that stand in for edges
     signatures: int
+    lift: Lift | None = None  # of paths
 
     @classmethod
     def fit(cls, dataset: Dataset, train: np.ndarray, settings: DataSettings) -> Self:
         layout, items = dataset.layout, None if dataset.items is None else Encoding.fit(dataset.items, train)
         train = dataset.nodes_of(train)
+        lift = Lift.fit(dataset, train, settings)
+        dataset = lift.placed(dataset) if lift else dataset
         nodes, edges = Encoding.fit(dataset.nodes, train, settings.bins), None
+        nodes = lift.scaled(nodes, dataset.nodes, train) if lift else nodes
         if settings.rotate or layout.coordinates == "own":
             nodes = nodes.isotropic(dataset.nodes, train)
         if settings.normalise:
@@ -72,11 +77,12 @@ class Preparation:
             profile = Encoding.fit(_profile(_joined(dataset, nodes, neighbours)), train)
         edges, items = (part if part and part.width else None for part in (edges, items))
         faces = [] if dataset.faces is None else [2]
-        return cls(nodes, profile, edges, items, [1] * layout.directed + faces, neighbours, settings.signatures)
+        return cls(nodes, profile, edges, items, [1] * layout.directed + faces, neighbours, settings.signatures, lift)
 
     def to_json(self) -> dict[str, Any]:
         encodings = {"nodes": self.nodes, "degrees": self.degrees, "edges": self.edges, "items": self.items}
-        rest = {"oriented": self.oriented, "neighbours": self.neighbours, "signatures": self.signatures}
+        rest: dict[str, Any] = {"oriented": self.oriented, "neighbours": self.neighbours, "signatures": self.signatures}
+        rest |= {"lift": self.lift.to_json()} if self.lift else {}
         return {key: encoding and encoding.to_json() for key, encoding in encodings.items()} | rest
 
     @classmethod
@@ -84,11 +90,17 @@ class Preparation:
         optional = (stored[key] for key in ("degrees", "edges", "items"))
         degrees, edges, items = (part and Encoding.from_json(part) for part in optional)
         rest = stored["oriented"], stored["neighbours"], stored["signatures"]
-        return cls(Encoding.from_json(stored["nodes"]), degrees, edges, items, *rest)
+        lift = Lift.from_json(stored["lift"]) if "lift" in stored else None
+        return cls(Encoding.from_json(stored["nodes"]), degrees, edges, items, *rest, lift)
 
     @property
     def in_channels(self) -> int:
-        return self.nodes.width + (self.degrees.width if self.degrees else 0) + self.signatures
+        return self.nodes.width + (self.degrees.width if self.degrees else 0) + self.signatures + self.lifted
+
+    @property
+    def lifted(self) -> int:
+        """How many of the last channels a lift has added."""
+        return self.lift.encoding.width if self.lift and self.lift.encoding else 0
 
     @property
     def edge_dim(self) -> int | None:
@@ -99,9 +111,10 @@ class Preparation:
         return self.items.width if self.items else 0
 
     def unknown(self, dataset: Dataset) -> list[str]:
-        """Notes on the categories of a data set that the model has not learned."""
+        """Notes on the categories of a data set that the model has not learned, and on its times."""
         pairs = (self.nodes, dataset.nodes), (self.edges, dataset.edges), (self.items, dataset.items)
-        return [note for known, found in pairs if known and found is not None for note in known.unknown(found)]
+        notes = [note for known, found in pairs if known and found is not None for note in known.unknown(found)]
+        return notes + list(self.lift.notes(dataset) if self.lift else ())
 
     def objects(self, dataset: Dataset, lifted: bool) -> Objects:
         """Encode many objects. If `lifted`, those without faces get their rings, or else their cliques of three."""
@@ -114,7 +127,7 @@ class Preparation:
         return Objects(graph, len(dataset.ids), dataset.owner, face, ring, graph_attr)
 
     def __call__(self, dataset: Dataset) -> Graph:
-        dataset = _joined(dataset, self.nodes, self.neighbours)
+        dataset = _joined(self.lift.placed(dataset) if self.lift else dataset, self.nodes, self.neighbours)
         x = reduce(_beside, self._further(dataset), self.nodes(dataset.nodes))
         edge_index, edge_attr, edge_weight = simplified(torch.from_numpy(dataset.edge_index), *self._edges(dataset))
         return Graph(x, edge_index, edge_weight, edge_attr)
@@ -136,9 +149,11 @@ class Preparation:
         return lambda nodes: x.index_select(0, torch.from_numpy(nodes)), edges
 
     def _further(self, dataset: Dataset) -> list[Tensor]:
-        """The features that are added to the user's: the degree profile and the random signatures."""
+        """The features that are added to the user's: the degree profile, the random signatures, and a path's lifts."""
         profile = [self.degrees(_profile(dataset))] if self.degrees else []
-        return profile + ([torch.from_numpy(signatures(dataset.node_ids, self.signatures))] if self.signatures else [])
+        drawn = [torch.from_numpy(signatures(dataset.node_ids, self.signatures))] if self.signatures else []
+        lifted = [self.lift.encoding(self.lift.further(dataset)).to_dense()] if self.lift and self.lift.encoding else []
+        return profile + drawn + lifted
 
     def _edges(self, dataset: Dataset) -> tuple[int, bool, Tensor | None, Tensor | None]:
         attr = self.edges(dataset.edges).to_dense() if self.edges and dataset.edges is not None else None

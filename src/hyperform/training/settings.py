@@ -20,6 +20,7 @@ class DataSettings:
     neighbours: int = 0
     signatures: int = 0
     rotate: bool = False
+    lift: Sequence[str] = ()
     k: Sequence[str] = ()  # the dimensions of the simplices that the network reads
     batch_size: int = 1
     fanout: int = 0

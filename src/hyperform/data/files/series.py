@@ -1,36 +1,81 @@
-"""The .ts files of the UEA and UCR archives of time series."""
+"""Time series: the .ts files of the UEA and UCR archives, and arrays."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hyperform.data.files.access import opened, reading
-from hyperform.data.files.table import Table
 from hyperform.errors import InputError
 from hyperform.schema import Source
 
+_SHAPES = "[cases, channels, time], [cases, time], or a list of [channels, time]"
 
-def read_series(source: Source) -> Table:
-    """A row for each point: its case's `id`, from 0; the channels `x0`, `x1`, ...; and any `class` or `target`."""
+
+class Series(NamedTuple):
+    points: np.ndarray  # [points, channels], case by case, with NaN for what is missing
+    sizes: np.ndarray  # [cases]
+    labels: np.ndarray | None = None  # [cases], or [cases, targets]
+    objective: str | None = None  # where the file says whether its labels are classes or amounts
+
+
+def read_series(source: Source) -> Series:
     with reading(source) as path, opened(path) as file:
-        lines = [
-            (number, text) for number, line in enumerate(file, 1) if (text := line.strip()) and text[0] not in "#%"
-        ]
+        lines = [(number, text) for number, line in enumerate(file, 1) if (text := line.strip())[:1] not in "#%"]
     facts = {tuple(text.lower().split()[:2]) for _, text in lines if text[0] == "@"}
-    cases = [(number, text.split(":")) for number, text in lines if text[0] != "@"]
-    if ("@data",) not in facts or not cases:
+    lines = [(number, text) for number, text in lines if text[0] != "@"]
+    if ("@data",) not in facts or not lines:
         raise InputError(f"{source} has no cases below a line @data, as a .ts file of time series has.")
     if ("@timestamps", "true") in facts:
         raise InputError(f"{source}: a .ts file with time stamps is not read. Save it with a row for each point.")
-    label = ["class"] * (("@classlabel", "true") in facts) or ["target"] * (("@targetlabel", "true") in facts)
-    channels, blocks = len(cases[0][1]) - len(label), []
-    for case, (number, parts) in enumerate(cases):
-        values = [[value.strip() for value in part.split(",")] for part in parts[:channels]]
-        if len(parts) != channels + len(label) or len(set(map(len, values))) != 1:
-            raise InputError(f"{source}, line {number}: a case needs {max(1, channels)} channels of one length.")
-        constant = [[text.strip()] * len(values[0]) for text in (str(case), *parts[channels:])]
-        block = np.array([constant[0], *values, *constant[1:]], dtype=object).T
-        # Shorter cases are filled up with missing values.
-        known = ~pd.DataFrame(block[:, 1 : channels + 1]).isin(["?", "NaN"]).all(axis=1).to_numpy()
-        blocks.append(block[: 1 + np.flatnonzero(known).max(initial=0)])
-    rows = np.repeat([number for number, _ in cases], list(map(len, blocks)))
-    return Table(str(source), ["id", *(f"x{n}" for n in range(channels)), *label], np.vstack(blocks), rows, ".")
+    objectives = {"@classlabel": "classification", "@targetlabel": "regression"}
+    objective = next((objective for fact, objective in objectives.items() if (fact, "true") in facts), None)
+    channels, cases, labels = max(1, lines[0][1].count(":") + (not objective)), [], []
+    for number, text in lines:
+        parts = text.split(":")
+        values = [part.replace("?", "NaN").split(",") for part in parts[:channels]]
+        if len(parts) != channels + bool(objective) or len(set(map(len, values))) != 1:
+            then = ", and then its label" * bool(objective)
+            raise InputError(f"{source}, line {number}: a case needs {channels} channels of one length{then}.")
+        cases.append(_numbers(values, f"{source}, line {number}"))
+        labels.append(parts[-1].strip())
+    return _joined(cases)._replace(labels=np.array(labels) if objective else None, objective=objective)
+
+
+def from_arrays(given: Any, name: str) -> Series:
+    """Series in memory, in one of the usual shapes."""
+    cases = given.to_numpy() if isinstance(given, pd.DataFrame) else given
+    if not hasattr(cases, "__len__") or getattr(cases, "ndim", 1) == 0 or not len(cases):
+        raise InputError(f"{name} has no case. It must be {_SHAPES}.")
+    cases = [_numbers(case, f"{name}, case {number}") for number, case in enumerate(cases)]
+    for number, case in enumerate(cases):
+        if case.ndim not in (1, 2) or not case.size:
+            raise InputError(f"{name} must be {_SHAPES}, but case {number} has the shape {list(case.shape)}.")
+        if case.shape[:-1] != cases[0].shape[:-1]:
+            shapes = f"case 0 has the shape {list(cases[0].shape)}, and case {number} {list(case.shape)}"
+            raise InputError(f"{name}: {shapes}. Each must be [channels, time], with the same channels.")
+    return _joined(list(map(np.atleast_2d, cases)))
+
+
+def _numbers(values: Any, where: str) -> np.ndarray:
+    try:
+        numbers = np.asarray(values, float)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{where}: {error}.") from error
+    if np.isinf(numbers).any():
+        raise InputError(f"{where}: a value is infinite.")
+    return numbers
+
+
+def _joined(cases: Sequence[np.ndarray]) -> Series:
+    """Shorter cases are often filled up with missing values, which are cut off."""
+    sizes = np.array([1 + np.flatnonzero(~np.isnan(case).all(0)).max(initial=0) for case in cases])
+    return Series(np.vstack([case[:, :size].T for case, size in zip(cases, sizes, strict=True)]), sizes)
+
+
+def held(points: np.ndarray, owner: np.ndarray) -> np.ndarray:
+    """Fill each gap from the point next to it. The mean of all paths would put a spike into this one."""
+    if not np.isnan(points).any():
+        return points
+    return pd.DataFrame(points).groupby(owner).ffill().groupby(owner).bfill().to_numpy()

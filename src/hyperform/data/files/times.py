@@ -2,7 +2,9 @@
 
 import re
 import warnings
+from collections.abc import Callable
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ _CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d|60)(?:[.,](\d+))?)? ?(?:([ap])
 _DATE = re.compile(r"(\d{4}|\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d?)(?:[T, ]+(\d+:.*))?")
 _MONTH = re.compile(r"(?=.*\d{4}|\d\d?-\w+-\d\d).*\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*", re.I)
 _ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d.*)?)?|\d{8}T\d.*")
+_DATE_NAME = re.compile("date|day", re.IGNORECASE)
 _PLAIN = re.compile(r"[-+]?\d+(\.\d*)?")
 # A float64 tells apart any two numbers of so many digits.
 _DIGITS = 15
@@ -37,7 +40,7 @@ def readings(table: Table, column: str, order: str | None) -> dict[str, np.ndarr
     """Each way to read a column, under its order of day, month and year if it has one. Clocks give nanoseconds."""
     codes, texts = pd.factorize(table.filled(column, "time"))
     if numerals.share_of_numbers(table[column]) > 0.5:
-        found = {"": _numbers(table, column, texts)[codes]}
+        found = {"": _numbers(table, column, texts, _ranks)[codes]}
     elif all(map(_CLOCK.fullmatch, texts)):
         found = {"": np.array(list(map(_nanoseconds, texts)))[codes]}
     else:
@@ -49,16 +52,31 @@ def readings(table: Table, column: str, order: str | None) -> dict[str, np.ndarr
     return {name: values for name, values in found.items() if not len(faults[name])}
 
 
+def seconds(table: Table, column: str, order: str | None) -> dict[str, np.ndarray]:
+    """The `readings` of a column from an arbitrary start, in seconds, or for plain numbers in their own unit."""
+    codes, texts = pd.factorize(table[column])
+    if numerals.share_of_numbers(table[column]) > 0.5:
+        days = pd.to_datetime(pd.Series(texts), format="%Y%m%d", errors="coerce")
+        if days.dt.year.between(1800, 2200).all() and set(map(len, texts)) == {8} and _DATE_NAME.search(column):
+            return {"": (days - days[0]).dt.total_seconds().to_numpy()[codes]}
+        return {"": _numbers(table, column, texts, lambda exact: np.array([float(n - exact[0]) for n in exact]))[codes]}
+    if all(map(_CLOCK.fullmatch, texts)):
+        return {"": np.array(list(map(_nanoseconds, texts)))[codes] / 1e9}
+    found = _dates(pd.Series(texts, dtype=object), order)
+    found = {name: dates for name, dates in found.items() if dates.notna().all()}
+    return {name: ((dates - dates[0]) / pd.Timedelta(1, "s")).to_numpy()[codes] for name, dates in found.items()}
+
+
 def _ranks(values: object) -> np.ndarray:
     ranks = pd.factorize(pd.Series(values), sort=True)[0]
     return np.where(ranks < 0, np.nan, ranks)
 
 
-def _numbers(table: Table, column: str, texts: np.ndarray) -> np.ndarray:
-    """A number for each of a column's distinct `texts`."""
+def _numbers(table: Table, column: str, texts: np.ndarray, of_long: Callable[[Any], np.ndarray]) -> np.ndarray:
+    """A number for each of a column's distinct `texts`. Those with many digits go to `of_long` as decimals."""
     values = table.numbers(column)[~pd.Index(table[column], dtype=object).duplicated()]
     plain = [text.replace(table.mark() or ".", ".") for text in texts] if max(map(len, texts)) > _DIGITS else [""]
-    return _ranks(list(map(Decimal, plain))) if all(map(_PLAIN.fullmatch, plain)) else values
+    return of_long(list(map(Decimal, plain))) if all(map(_PLAIN.fullmatch, plain)) else values
 
 
 def _nanoseconds(clock: str) -> int:

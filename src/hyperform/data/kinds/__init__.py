@@ -30,7 +30,8 @@ KINDS = {
         paths=Option(
             Path, "A table of points, with their path's id, coordinates and target; or a .ts file.", predicts=True
         ),
-        time_column=Option(str, "The column that orders a path's points, or that links are split by.", predicts=True),
+        test_paths=Option(Path, "Paths to test on. Default: NAME_TEST.ts beside NAME_TRAIN.ts, else some held out."),
+        time_column=Option(str, "The column of a path's times, or that links are split by.", predicts=True),
         date_order=Option(str, "How to read a date such as 01/02/03.", choices=("dmy", "mdy", "ymd"), predicts=True),
     ),
     "meshes": Entry(

@@ -36,6 +36,7 @@ class InputKind(ABC):
 
     tasks: tuple[str, ...] = ("graph",)  # the first is the default
     models: Sequence[str] = ("hkn", "gin", "nkf", "forest")  # those worth trying; the first is the default
+    compared: Sequence[str] = ()  # those that `compare` adds to the default and the baselines
     hint = "If the forest does as well, counts of nodes and edges suffice."  # what `inspect` says of them
     flags: Collection[str] = TABLE.keys()  # the shared options of `data.inputs` that its reader takes
     named_flags: Collection[str] = ("directed",)  # the options that apply to a named set, or to objects in memory
@@ -43,6 +44,7 @@ class InputKind(ABC):
     key_role = "graph"  # what `Layout.key_column` holds, in words
     has_graph = True  # its items have nodes and edges
     objects = True  # an item is a whole object, and not a node
+    ordered = False  # its nodes follow one another in time
     ranked = False  # its field scores two classes by AUROC even where they are balanced
     most_drawn = 150  # nodes of an object in the report; a larger one would be a blur
     marker = "."  # Matplotlib's style for the points of one object

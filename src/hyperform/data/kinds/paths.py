@@ -1,4 +1,4 @@
-"""Paths, from a table with a row for each point."""
+"""Paths, from a table with a row for each point. `series` reads those that come whole."""
 
 import re
 from collections.abc import Sequence
@@ -8,35 +8,47 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperform.data.dataset import Dataset, Layout, numbered, target_table
-from hyperform.data.features import Columns, Features
+from hyperform.data.dataset import Dataset, Layout
+from hyperform.data.features import Features
 from hyperform.data.files import times
-from hyperform.data.files.access import suffix
-from hyperform.data.files.series import read_series
+from hyperform.data.files.series import Series, held
 from hyperform.data.files.table import Table, unified
 from hyperform.data.inputs import Inputs
-from hyperform.data.kinds import timing
+from hyperform.data.kinds import series, timing
 from hyperform.data.kinds.base import InputKind, Purpose
 from hyperform.data.kinds.roles import Roles, id_column, numbers_rows, recalled
 from hyperform.errors import InputError, listing
 
-_LONGITUDE = re.compile(r".*longitude.*|(.*[\W_])?(lon|lng)([\W_].*)?|((gps|location)[\W_]?)?long?", re.IGNORECASE)
+LONGITUDE = re.compile(r".*longitude.*|(.*[\W_])?(lon|lng)([\W_].*)?|((gps|location)[\W_]?)?long?", re.IGNORECASE)
 
 
 class Paths(InputKind):
-    models = ("nkf", "hkn", "forest")
-    hint = "nkf integrates along paths, however finely they are sampled."
+    models = ("nkf+rkf", "rkf", "forest")
+    compared = ("nkf",)
+    hint = "rkf alone is several times as quick as nkf+rkf, and seldom worse."
+    ordered = True
     key_role = "time"
     most_drawn = 2000
     marker = "-"
 
     def read(self, inputs: Inputs, purpose: Purpose) -> Dataset:
+        dataset, test = self._read(inputs, purpose), inputs.test_paths
+        if test is None and purpose.layout is None and (test := series.beside(inputs.paths)):
+            dataset.notes.append(f"{test} is the test set.")
+        if test is None or dataset.targets is None:
+            return dataset
+        if inputs.split_column:
+            raise InputError("Give --test-paths or --split-column, not both.")
+        whole = series.holds_series(test)
+        inputs = Inputs(paths=test) if whole else inputs.changed(paths=test, target=dataset.targets.header, features=[])
+        held_out = self._read(inputs, replace(purpose, layout=None if whole else dataset.layout))
+        return series.with_test(dataset, held_out)
+
+    def _read(self, inputs: Inputs, purpose: Purpose) -> Dataset:
+        if series.holds_series(inputs.paths):
+            return series.read_whole(inputs, purpose)
         layout = purpose.layout
-        if suffix(inputs.paths) == ".ts":
-            table = read_series(inputs.paths)
-            inputs = inputs.changed(target=inputs.target or (None if layout else table.find("class", "target")))
-        else:
-            table = recalled(inputs.paths, "paths", inputs, layout)
+        table = recalled(inputs.paths, "paths", inputs, layout)
         if not len(table):
             raise InputError(f"{table.name} has a header, but no points.")
         table, key = _with_ids(table, inputs, purpose)
@@ -52,14 +64,16 @@ class Paths(InputKind):
             )
             layout = replace(layout, tables={"paths": table.settings | {"times": time}})
         points = Features.from_table(table, layout.nodes)
-        # The mean of all paths would put a spike into this one.
-        held = pd.DataFrame(points.numbers).groupby(owner).ffill().groupby(owner).bfill().to_numpy()
-        if gaps := points.missing() - int(np.isnan(held).sum()):
+        filled = held(points.numbers, owner)
+        if gaps := points.missing() - int(np.isnan(filled).sum()):
             table.notes.append(f"{table.name}: {gaps:,} empty coordinates repeat those of the point next to them.")
-        held = held if purpose.edition == 1 else _across_the_date_line(table, held, owner, layout.nodes.numeric)
+        filled = filled if purpose.edition == 1 else _across_the_date_line(table, filled, owner, layout.nodes.numeric)
         if len(still := ids[np.bincount(owner) == 1]):
             table.notes.append(f"{table.name}: the path of {listing(map(repr, still), 3)} is a single point.")
-        dataset = Dataset(table.name, layout, ids, replace(points, numbers=held), _steps(owner), owner=owner)
+        dataset = Dataset(table.name, layout, ids, replace(points, numbers=filled), series.steps(owner), owner=owner)
+        if time and purpose.edition > 1:
+            order = inputs.date_order or layout.tables.get("paths", {}).get("date_order")
+            dataset.times = timing.elapsed(table, owner, time, order, bool(inputs.date_order))
         dataset.notes = table.notes
         return roles.label(dataset, table.per_item(key, roles.of_items)) if roles else dataset
 
@@ -69,20 +83,14 @@ class Paths(InputKind):
     def drawing(self, dataset: Dataset, nodes: np.ndarray, edges: np.ndarray, faces: np.ndarray) -> dict[str, Any]:
         """A path is drawn in its first two coordinates, or if it has only one, against time."""
         points = np.nan_to_num(dataset.nodes.numbers[nodes])
-        positions = np.c_[np.arange(len(nodes)), points] if points.shape[1] == 1 else points[:, :2]
-        return {"positions": positions, "edges": edges.tolist()}
+        times = np.arange(len(nodes)) if dataset.times is None else dataset.times[nodes]
+        positions = np.c_[times, points] if points.shape[1] == 1 else points[:, :2]
+        return {"positions": positions, "edges": edges.tolist(), "times": times.tolist()}
 
 
 def from_paths(name: str, paths: Sequence[np.ndarray], axes: list[str], labels: np.ndarray) -> Dataset:
     """Make a data set from a `[T, n]` array for each path."""
-    owner, points = np.repeat(np.arange(len(paths)), list(map(len, paths))), Features(Columns(axes), np.vstack(paths))
-    layout, targets = Layout(points.columns, directed=True, kind="paths"), target_table(name, labels, ["class"])
-    return Dataset(name, layout, numbered(len(paths)), points, _steps(owner), targets=targets, owner=owner)
-
-
-def _steps(owner: np.ndarray) -> np.ndarray:
-    start = np.flatnonzero(owner[1:] == owner[:-1])
-    return np.stack([start, start + 1])
+    return series.from_series(name, Series(np.vstack(paths), np.array(list(map(len, paths))), labels), axes, ["class"])
 
 
 def _with_ids(table: Table, inputs: Inputs, purpose: Purpose) -> tuple[Table, str]:
@@ -144,7 +152,7 @@ def _across_the_date_line(table: Table, points: np.ndarray, owner: np.ndarray, a
     """Let longitudes run on past 180 or 360 degrees, so that a short step stays short."""
     if not any("lat" in name.lower() or "longitude" in name.lower() for name in axes):
         return points
-    for place in (place for place, name in enumerate(axes) if _LONGITUDE.fullmatch(name)):
+    for place in (place for place, name in enumerate(axes) if LONGITUDE.fullmatch(name)):
         degrees = pd.Series(points[:, place])
         steps = degrees.groupby(owner).diff().fillna(0)
         if degrees.abs().max() <= 360 and (turns := np.sign(steps) * (steps.abs() > 180)).any():

@@ -145,3 +145,31 @@ def past_midnight(table: Table, owner: np.ndarray, column: str, order: np.ndarra
             f"{table.name}: {column!r} leaps by over 12 hours. If a path passes midnight, add its dates."
         )
     return order
+
+
+def elapsed(table: Table, owner: np.ndarray, columns: list[str], date_order: str | None, named: bool) -> np.ndarray:
+    """Each point's time since its path began, from a table that is in order. `date_order` is training's, or `named`."""
+    within, parts = np.r_[False, owner[1:] == owner[:-1]], []
+    for column in columns:
+        found = times.seconds(table, column, date_order if named else None)
+        steps = {name: np.diff(values, prepend=0) * within for name, values in found.items()}
+        order = date_order if date_order in steps else min(steps, key=lambda name: np.abs(steps[name]).sum())
+        if order != date_order and any(not np.array_equal(other, steps[order]) for other in steps.values()):
+            table.notes.append(f"{table.name}: {column!r} is read as --date-order {order}, which makes paths shortest.")
+        parts.append(steps[order])
+    if times.is_clock(table[columns[-1]]):
+        gaps = sum(parts) % (times.DAY / 1e9) if len(parts) == 1 and (parts[0] < 0).any() else sum(parts)
+    else:
+        # Numbers beside a date have no known unit, so the step into a new day is left open.
+        gaps = np.where(parts[0], 0, parts[1]) if len(parts) > 1 else parts[0]
+    return pd.Series(_without_ties(np.asarray(gaps).clip(0), within, owner)).groupby(owner).cumsum().to_numpy()
+
+
+def _without_ties(gaps: np.ndarray, within: np.ndarray, owner: np.ndarray) -> np.ndarray:
+    """Points that share a time, as under a coarse clock, divide the step to the next time evenly."""
+    if gaps[within].all():
+        return gaps
+    # A run of ties ends with the step that leaves it, or with its path.
+    runs = pd.Series(gaps).groupby(np.roll((gaps > 0) | ~within | ~np.roll(within, -1), 1).cumsum())
+    even = runs.transform("mean").where(lambda steps: steps > 0)
+    return even.groupby(owner).ffill().fillna(even.median() if even.notna().any() else 1.0).to_numpy() * within

@@ -1,5 +1,7 @@
 """Public sets of graphs, molecules, paths and meshes."""
 
+import gzip
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,23 +10,30 @@ import pandas as pd
 from scipy import io
 
 from hyperform.data.dataset import Dataset, Split
+from hyperform.data.files.series import read_series
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
 from hyperform.data.kinds.graphs.tu import read_tu
 from hyperform.data.kinds.meshes import read_meshes
 from hyperform.data.kinds.molecules import read_molecules
 from hyperform.data.kinds.paths import from_paths
+from hyperform.data.kinds.series import from_series, with_test
 from hyperform.data.named.store import Published, archive, download, plain_files
 
 _TU = "https://www.chrsmrrs.com/graphkerneldatasets"
 _MOLECULENET = "https://deepchemdata.s3-us-west-1.amazonaws.com/datasets"
 _OGB = "https://snap.stanford.edu/ogb/data/graphproppred/csv_mol_download"
 _UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
+_UEA = "https://timeseriesclassification.com/aeon-toolkit"
 _SHREC = "https://www.dropbox.com/s/w16st84r6wc57u7/shrec_16.tar.gz?dl=1"
 
 _TU_SETS = (
     *("AIDS", "BZR", "ENZYMES", "IMDB-BINARY", "IMDB-MULTI", "Letter-low", "Letter-med", "Letter-high"),
     *("MUTAG", "PROTEINS", "PROTEINS_full", "PTC_MR"),
+)
+UEA_SETS = (
+    *("BasicMotions", "Epilepsy", "ERing", "Handwriting", "JapaneseVowels", "Libras", "RacketSports"),
+    "UWaveGestureLibrary",
 )
 
 
@@ -83,6 +92,21 @@ def _read_characters(name: str, folder: Path) -> Dataset:
     return from_paths(name, strokes, ["x", "y", "force"], stored["key"].astype(str)[stored["ytrain"] - 1])
 
 
+def _uea(key: str) -> Published:
+    def fetch(into: Path) -> None:
+        download(f"{_UEA}/{key}.zip", packed := into / "archive")
+        with zipfile.ZipFile(packed) as members:
+            for file in files:
+                (into / file).write_bytes(gzip.compress(zipfile.Path(members, file.removesuffix(".gz")).read_bytes()))
+        packed.unlink()
+
+    def read(name: str, folder: Path) -> Dataset:
+        return with_test(*(from_series(name, read_series(folder / file)) for file in files))
+
+    files = f"{key}_TRAIN.ts.gz", f"{key}_TEST.ts.gz"
+    return Published(f"uea/{key}", files, fetch, read)
+
+
 SETS = {
     **{key.lower().replace("_", "-"): _tu(key) for key in _TU_SETS},
     "bace": _moleculenet("bace", "bace.csv", "Class"),
@@ -92,6 +116,7 @@ SETS = {
     "tox21": _moleculenet("tox21", "tox21.csv", None, packed=True),
     "molhiv": _ogb("hiv", "auroc"),
     "molpcba": _ogb("pcba", "average_precision"),
+    **{key.lower(): _uea(key) for key in UEA_SETS},
     "pendigits": plain_files(
         "trajectories/pendigits", [f"{_UCI}/pendigits/pendigits.{part}" for part in ("tra", "tes")], _read_pendigits
     ),

@@ -106,6 +106,16 @@ def with_lane(typing: Any, pack: Any, lane: Any, number: Any) -> Any:
 
 
 @intrinsic
+def rolled(typing: Any, pack: Any) -> Any:
+    """In each lane the number of the next one, and in the last that of the first."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.shuffle_vector(values[0], values[0], ir.VectorType(_INT32, LANES)([*range(1, LANES), 0]))
+
+    return pack(pack), lower
+
+
+@intrinsic
 def full_like(typing: Any, like: Any, number: Any) -> Any:
     """The number in every lane, in the type of an array or a pack."""
     pack = PackType(like.dtype)

@@ -15,6 +15,7 @@ from hyperform.data.targets import Targets
 from hyperform.errors import InputError, check_choice
 from hyperform.geometry import Space, convert
 from hyperform.geometry.spaces import as_space
+from hyperform.nn import FormPool
 from hyperform.recipes.base import Settings, Shape
 from hyperform.schema import Values
 from hyperform.tasks.base import Predictor, Scorer
@@ -161,5 +162,31 @@ class GraphPredictor(SupervisedPredictor):
         items = np.sort(np.random.default_rng(0).permutation(problem.items)[: sample.POINTS])
         loader = self.graph_loader(seen, device)
         points, labels = self.points(loader, items, device), sample.labels(self.targets, problem.labels, items)
-        explained = sample.explained(problem, self.networks[0], self.targets, loader)
-        return sample.record(seen, self.space, points, labels, []) | explained
+        found, examples = sample.record(seen, self.space, points, labels, []), sample.examples(problem)
+        if len(examples) and (explain := self.explainer(seen, device, loader)):
+            predicted = self.predict(seen, examples, device)
+            found["objects"] = sample.explained(problem, self.targets, loader, predicted, explain)
+            if pool := self._forms:
+                clouds = [self._cloud(loader.graph(item)).cpu() for item in examples[:, None]]
+                found["fields"] = sample.fields(pool, clouds)
+        return found
+
+    @property
+    def _forms(self) -> FormPool | None:
+        pool = getattr(self.networks[0], "pool", None)
+        return pool if isinstance(pool, FormPool) else None
+
+    @torch.no_grad()
+    def _cloud(self, graph: dict[str, Any]) -> Tensor:
+        """An object's nodes in the space of the forms."""
+        network: Any = self.networks[0]
+        return network.embed(**graph) if hasattr(network, "embed") else graph["x"]
+
+    def explainer(self, dataset: Dataset, device: torch.device, loader: Any) -> sample.Explainer | None:
+        """What finds an object's contributions, if the readout is by forms. `loader` is the `graph_loader`."""
+
+        def explain(item: int, place: int) -> sample.Shares:
+            graph = loader.graph(np.array([item]))
+            return sample.contributions(self.networks[0], self._cloud(graph), graph, self.targets.classes, place)[1]
+
+        return explain if self._forms else None

@@ -1,5 +1,6 @@
 """What the report draws of the data: some items' embeddings, what their simplices add, and the learned forms."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,12 @@ from hyperform.data.targets import Targets
 from hyperform.forms import integrate
 from hyperform.geometry import Space
 from hyperform.nn import FormPool
-from hyperform.tasks.supervised.objective import decode
 from hyperform.training.loaders.objects import ObjectBatches
+
+# For each k: an object's `[k + 1, S]` simplices, and what each adds to its prediction.
+Shares = dict[int, tuple[Tensor, Tensor]]
+# Gives the shares of an item, in favour of the class at a place.
+Explainer = Callable[[int, int], Shares]
 
 POINTS, _EDGES = 600, 1500
 # The most nodes in a patch, and the most neighbours that one node brings into it.
@@ -72,28 +77,30 @@ def patches(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
     return nodes, random.permutation(edges)[:_EDGES]
 
 
-def explained(problem: Problem, network: Any, targets: Targets, loader: ObjectBatches) -> dict[str, Any]:
-    """The sample's `objects` and `fields`, if the model's readout is by forms."""
-    if not isinstance(getattr(network, "pool", None), FormPool) or not len(items := _examples(problem)):
-        return {}
-    objects, clouds = [], []
-    for item in items:
-        graph = loader.arguments(np.array([item]))
-        with torch.no_grad():
-            clouds.append(network.embed(**graph) if hasattr(network, "embed") else graph["x"])
-        outputs, simplices = contributions(network, clouds[-1], graph, targets.classes)
-        decoded = decode(targets, outputs)[0, 0]
+def explained(
+    problem: Problem, targets: Targets, loader: ObjectBatches, predicted: np.ndarray, explain: Explainer
+) -> list[dict[str, Any]]:
+    """The sample's `objects`: some test objects, with their predictions and what each simplex adds to them."""
+    objects, items = [], examples(problem)
+    for item, decoded in zip(items, predicted[items, 0], strict=True):
         prediction = targets.classes[0][decoded.argmax()] if targets.classes else f"{decoded:.4g}"
         named = {"id": problem.dataset.ids[item], "target": problem.labels.cells[item, 0], "prediction": prediction}
-        scale = (targets.scale or [1])[0]
+        simplices, scale = explain(item, int(decoded.argmax())), (targets.scale or [1])[0]
         shares = {str(k): {"index": i.T.tolist(), "values": rounded(own * scale)} for k, (i, own) in simplices.items()}
-        objects.append(named | {"simplices": shares} | _drawing(problem, item, graph))
-    return {"objects": objects, "fields": _fields(network.pool, [cloud.cpu() for cloud in clouds])}
+        objects.append(named | {"simplices": shares} | _drawing(problem, item, loader.graph(np.array([item]))))
+    return objects
+
+
+def claim(outputs: Tensor, classes: list[list[str]], place: int) -> Tensor:
+    """What is explained of one item's outputs: the first target's value, or the log odds of its class at `place`."""
+    if not classes:
+        return outputs[0]
+    return outputs[place] - torch.cat([outputs[:place], outputs[place + 1 : len(classes[0])]]).logsumexp(0)
 
 
 def contributions(
-    network: Any, points: Tensor, graph: dict[str, Any], classes: list[list[str]]
-) -> tuple[Tensor, dict[int, tuple[Tensor, Tensor]]]:
+    network: Any, points: Tensor, graph: dict[str, Any], classes: list[list[str]], place: int | None = None
+) -> tuple[Tensor, Shares]:
     """One object's outputs, and for each k its simplices and their shares in the first target's prediction.
 
     A share is the simplex's integrals times the gradient in them: of the value, or of the predicted class's log odds.
@@ -105,9 +112,10 @@ def contributions(
         matrices = {k: (index, matrix.clone().requires_grad_()) for k, (index, matrix) in matrices.items()}
         read = network.pool._read(matrices, graph["batch"], 1)
         outputs = network.head(read, graph.get("graph_attr"))
-        own = outputs[0, : len(classes[0]) if classes else 1].sort(descending=True).values
-        claim = own[0] - own[1:].logsumexp(0) if classes else own[0]
-        slope, *gradients = torch.autograd.grad(claim, [read, *(matrix for _, matrix in matrices.values())])
+        place = int(outputs[0, : len(classes[0]) if classes else 1].argmax()) if place is None else place
+        slope, *gradients = torch.autograd.grad(
+            claim(outputs[0], classes, place), [read, *(matrix for _, matrix in matrices.values())]
+        )
     departure = (slope * (read.detach() - network.head.norm.module.running_mean))[0]
     totals = departure.split([matrix.size(1) * len(network.pool.readouts[k]) for k, (_, matrix) in matrices.items()])
     shares = {}
@@ -117,7 +125,7 @@ def contributions(
     return outputs.detach(), shares
 
 
-def _examples(problem: Problem) -> np.ndarray:
+def examples(problem: Problem) -> np.ndarray:
     """Test objects that are small enough to draw, from each class in turn."""
     dataset, count = problem.dataset, len(problem.dataset.ids)
     assert dataset.owner is not None
@@ -137,7 +145,7 @@ def _drawing(problem: Problem, item: int, graph: dict[str, Any]) -> dict[str, An
 
 
 @torch.no_grad()
-def _fields(pool: FormPool, clouds: list[Tensor]) -> dict[str, Any]:
+def fields(pool: FormPool, clouds: list[Tensor]) -> dict[str, Any]:
     """The first forms of one degree, pulled back to the plane in which the objects' points vary most."""
     k, points = 1 if 1 in pool.readouts else max(pool.readouts), torch.cat(clouds).double().numpy()
     if points.shape[1] < 2:

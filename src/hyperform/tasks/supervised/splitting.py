@@ -1,6 +1,7 @@
 """Which splits a run uses."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -59,13 +60,18 @@ def _published(dataset: Dataset, items: np.ndarray, scoring: Scoring) -> list[Sp
 
 def _groups(dataset: Dataset, split: str) -> tuple[np.ndarray | None, bool]:
     """Number the groups that a split must not divide, and say whether they are large, and not just repeats."""
-    own = find_kind(dataset.layout.kind).groups(dataset, by_scaffold=split == "scaffold")
+    groups = groups_of(replace(dataset, groups=None) if split == "random" else dataset, split == "scaffold")
     if split == "group" and dataset.groups is None:
         raise InputError("--split group needs --group-column.")
-    keys = [] if dataset.groups is None or split == "random" else [dataset.groups]
-    uneven = bool(keys) or split == "scaffold"
-    keys += [] if own is None else [own]
-    return _joined([pd.factorize(key)[0] for key in keys]) if keys else None, uneven
+    return groups, (dataset.groups is not None and split != "random") or split == "scaffold"
+
+
+def groups_of(dataset: Dataset, by_scaffold: bool) -> np.ndarray | None:
+    """Number the items that belong together, by the user's groups or by those of their kind."""
+    keys = [
+        key for key in (dataset.groups, find_kind(dataset.layout.kind).groups(dataset, by_scaffold)) if key is not None
+    ]
+    return _joined([pd.factorize(key)[0] for key in keys]) if keys else None
 
 
 def _joined(keys: list[np.ndarray]) -> np.ndarray:

@@ -73,13 +73,15 @@ class SupervisedTask(Task):
 
     def defaults(self, dataset: Dataset) -> Values:
         own: Values = {"ensemble": 1, "refit": False, "degree_features": False}
+        own |= {"lift": None} if find_kind(dataset.layout.kind).ordered else {}
         return super().defaults(dataset) | own | ({"neighbours": 10} if dataset.layout.edgeless else {})
 
     def adjusted(self, defaults: Values, given: Values, problem: Problem) -> Values:
         if given.get("balance") and problem.scoring.objective == "regression":
             raise InputError("--balance is for classes, and this target is an amount.")
-        if given.get("rotate") and (given.get("bins") or given.get("degree_features")):
-            raise InputError("--rotate turns coordinates, and goes with neither --bins nor --degree-features.")
+        lifted = set(given.get("lift", ())) - {"none"}
+        if given.get("rotate") and (given.get("bins") or given.get("degree_features") or lifted):
+            raise InputError("--rotate turns coordinates, and goes with neither --bins, --lift nor --degree-features.")
         return defaults
 
     def metrics_of(self, objective: str) -> list[str]:
@@ -199,5 +201,6 @@ class NodeTask(SupervisedTask):
 
 class GraphTask(SupervisedTask):
     predicted_by = f"{__package__}.predictor:GraphPredictor"
+    variants = {"frozen": f"{__package__}.frozen:FrozenPredictor", "mixed": f"{__package__}.frozen:MixedPredictor"}
     purpose = Purpose(per_graph=True)
     baselines = ("gin", "mlp", "forest")

@@ -38,6 +38,9 @@ class ObjectBatches:
 
     def arguments(self, items: np.ndarray, training: bool = False) -> dict[str, Any]:
         """One batch, as the keyword arguments of a network."""
+        return self.graph(items, training)
+
+    def graph(self, items: np.ndarray, training: bool = False) -> dict[str, Any]:
         graph, (nodes, batch, moved) = self.objects.graph, _runs(self.nodes, items)
         edges, of_edge, _ = _runs(self.edges, items)
         faces, of_face, _ = _runs(self.faces, items)

@@ -1,0 +1,116 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch_geometric.data import Data
+
+import hyperform
+from hyperform import report
+from hyperform.report.simplices import deciding
+from tests.helpers import molecules, strokes, waves
+
+SMALL = {"model": "rkf", "random_forms": 512}
+
+
+def long_table(cases, times, **columns):
+    """One channel, with `[cases, time]` times."""
+    count, length = cases.shape
+    rows = {"id": np.arange(count).repeat(length), "t": times.ravel(), "x": cases.ravel()}
+    return pd.DataFrame(rows | {name: np.repeat(values, length) for name, values in columns.items()})
+
+
+@pytest.mark.parametrize("model", ["rkf", None])
+def test_a_stored_run_predicts_embeds_and_draws(tmp_path, model):
+    table, options = strokes(60), {"epochs": 2} if model is None else {}
+    run = hyperform.fit(paths=table, target="sense", model=model, out=tmp_path, refit=True, **options)
+    again = hyperform.load(tmp_path)
+    assert run.metrics["test"] == [1]
+    for command in ("predict", "embed"):
+        pd.testing.assert_frame_equal(getattr(run, command)(paths=table), getattr(again, command)(paths=table))
+    np.testing.assert_allclose(again.predict(paths=table, run=0).p_left, run.predictions.p_left, atol=1e-5)
+    assert "most from" in report.plot_contributions(again)._repr_svg_()
+    assert len(again.history) == (0 if model else 2 + run.metrics["best_epoch"][0])
+
+
+@pytest.mark.parametrize("options", [{"model": "rkf"}, {"epochs": 1, "trained_share": 0}])
+def test_all_of_a_training_set_is_learned_from_and_validation_is_not_flattered(options):
+    cases, rates = waves(80)
+    options = options | {"test_paths": (cases[60:], rates[60:]), "random_forms": 512}
+    run = hyperform.fit(paths=(cases[:60], rates[:60]), **options)
+    val = run.predictions.query("split == 'val'")
+    seen = run.predict(paths=cases).prediction[val.index]
+    assert (seen - val.target).abs().mean() < (val.prediction - val.target).abs().mean() / 2
+    assert run.metrics["val"][0] == pytest.approx(((val.prediction - val.target) ** 2).mean() ** 0.5)
+
+
+def test_the_mix_is_a_weighted_mean():
+    table, options = strokes(), {"target": "sense", "epochs": 2}
+    trained = hyperform.fit(paths=table, model="nkf", **options)
+    frozen = hyperform.fit(paths=table, target="sense", **SMALL)
+    mixed = hyperform.fit(paths=table, random_forms=512, trained_share=0.25, **options)
+    np.testing.assert_allclose(
+        mixed.predictions.p_left, trained.predictions.p_left / 4 + frozen.predictions.p_left * 0.75
+    )
+
+
+def test_trained_forms_take_over_where_they_are_clearly_better():
+    options = {"epochs": 15, "hidden": 16, "forms": 8, "random_forms": 1, "degree": 1}
+    assert hyperform.fit("paths", **options)._results.predictors[0].share > 0.5
+    assert hyperform.fit(paths=strokes(), target="sense", **options)._results.predictors[0].share == 0
+
+
+def test_only_the_times_tell_these_classes_apart(caplog):
+    random, along = np.random.default_rng(0), np.linspace(0, 1, 12)
+    hastens = np.arange(40) % 2
+    times = 100 * along ** np.where(hastens, 0.6, 1.6)[:, None]
+    table = long_table(along + random.normal(0, 0.01, (40, 12)), times, y=hastens)
+    run = hyperform.fit(paths=table, target="y", **SMALL)
+    assert run.metrics["test"] == [1]
+    assert (run.predict(paths=table.assign(t=table.t * 1000)).prediction == run.predictions.target).all()
+    assert "the same time in another unit" in caplog.text
+
+
+def test_the_stretch_that_decides_is_where_the_classes_differ():
+    random, times = np.random.default_rng(0), np.tile(np.r_[0:40:2, 40:100.0], (80, 1))
+    sign = np.arange(80) % 2 * 2 - 1
+    cases = random.normal(0, 0.2, times.shape) + 2 * sign[:, None] * np.exp(-(((times - 70) / 3) ** 2))
+    run = hyperform.fit(paths=long_table(cases, times, y=sign), target="y", **SMALL)
+    for item in run._results.sample["objects"]:
+        start, stop = times[0, list(deciding(times[0], np.array(item["simplices"]["1"]["values"])))]
+        assert 45 <= start < 70 < stop <= 95
+
+
+def test_amounts_are_learned_and_a_paths_shares_sum_to_its_lead_over_others():
+    cases, rates = waves()
+    run = hyperform.fit(paths=cases, target=rates, **SMALL)
+    assert run.metrics["test_mean"] < 0.15
+    objects = run._results.sample["objects"]
+    assert np.ptp([sum(item["simplices"]["1"]["values"]) - float(item["prediction"]) for item in objects]) < 2e-3
+
+
+def test_in_a_graph_the_shares_lie_about_the_node_that_decides():
+    ring = torch.stack([torch.arange(12), torch.arange(12).roll(1)])
+    graphs = [
+        Data(torch.randn(12, 1) / 9 + 3 * (torch.arange(12) == 4)[:, None] * (n % 2), ring, y=n % 2) for n in range(40)
+    ]
+    marked = [item for item in hyperform.fit(graphs, **SMALL)._results.sample["objects"] if item["target"] == "1"]
+    assert marked
+    shares = np.array([item["simplices"]["0"]["values"] for item in marked])
+    assert (shares[:, 2:7].min(1) > shares[:, 8:].max(1)).all()
+
+
+def test_meshes_and_molecules_with_gaps_among_their_targets():
+    assert hyperform.fit("surfaces", **SMALL).metrics["test_mean"] > 0.95
+    table = molecules()
+    table = table.assign(
+        long=np.where(table["tail"].str.len() > 2, "yes", "no"), amine=table.amine.mask(table.index % 7 == 0)
+    )
+    run = hyperform.fit(molecules=table, target=["amine", "long"], **SMALL)
+    assert run.metrics["test_mean"] > 0.9
+    assert report.plot_contributions(run).axes
+
+
+@pytest.mark.parametrize(("balance", "expected"), [(False, 0.2), (True, 0.5)])
+def test_with_nothing_to_go_by_the_probability_is_the_prior_or_balanced(balance, expected):
+    run = hyperform.fit(paths=(np.ones((100, 3)), np.arange(100) % 5 == 0), balance=balance, **SMALL)
+    assert run.predictions.p_True.mean() == pytest.approx(expected, abs=0.03)

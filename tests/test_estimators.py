@@ -1,0 +1,47 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from hyperform.estimators import FormClassifier, FormRegressor, FormTransformer
+from tests.helpers import waves
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", [FormClassifier, FormRegressor, FormTransformer])
+def test_the_checks_of_scikit_learn(kind):
+    results = check_estimator(kind(n_forms=256), on_fail=None)
+    assert {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"} == {}
+    assert sum(result["status"] == "passed" for result in results) > 40
+
+
+@pytest.mark.parametrize("shape", ["cube", "table", "ragged"])
+def test_each_shape_goes_through_cross_validation_and_a_search(shape):
+    cases, rates = waves()
+    ragged = [case[:, : 30 + number % 11] for number, case in enumerate(cases)]
+    cases = {"cube": cases, "table": cases[:, 0], "ragged": ragged}[shape]
+    labels = np.where(rates > 2, "fast", "slow")
+    assert cross_val_score(FormClassifier(256), cases, labels, cv=3).mean() > 0.85
+    search = GridSearchCV(FormRegressor(), {"n_forms": [1, 512]}, cv=3).fit(cases, rates)
+    assert len(set(search.cv_results_["mean_test_score"])) == 2
+    assert search.best_score_ > 0.9
+    pipeline = make_pipeline(FormTransformer(256), StandardScaler(), LogisticRegression()).fit(cases[:40], labels[:40])
+    assert pickle.loads(pickle.dumps(pipeline)).score(cases[40:], labels[40:]) > 0.75
+
+
+def test_units_and_padding_change_nothing():
+    cases, _ = waves()
+    padded = np.pad(cases * [[1e6], [1e-6]] + [[5], [1]], ((0, 0), (0, 0), (0, 7)), constant_values=np.nan)
+    plain, other = (FormTransformer(64).fit_transform(each) for each in (cases, padded))
+    np.testing.assert_allclose(plain**2, other**2, atol=1e-2)
+
+
+def test_other_channels_are_refused():
+    cases, rates = waves()
+    with pytest.raises(ValueError, match="1 channels, but FormRegressor was fitted on 2"):
+        FormRegressor(16).fit(cases, rates).predict(cases[:, :1])
