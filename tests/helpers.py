@@ -139,3 +139,28 @@ def ts_text(cases, labels, header="@classLabel true"):
         for case, label in zip(cases, labels, strict=True)
     )
     return "\n".join(["@problemName waves", header, "@data", *rows, ""])
+
+
+def catalogue():
+    """A table of child and parent: twelve kinds of goods in two aisles, each kind in five colours."""
+    kinds = {"food": "tea soup bread cheese jam rice", "tools": "saw hammer drill spade knife brush"}
+    rows = [(aisle, "goods") for aisle in kinds] + [(kind, aisle) for aisle in kinds for kind in kinds[aisle].split()]
+    rows += [
+        (f"{colour} {kind}", kind) for kind, _ in rows[2:] for colour in ("red", "green", "black", "white", "pale")
+    ]
+    return pd.DataFrame(rows, columns=["child", "parent"])
+
+
+def skos_text(links):
+    """RDF/XML in which each term's address ends in its number."""
+    numbers = {name: number for number, name in enumerate(dict.fromkeys([*links.parent, *links.child]))}
+    concepts = [
+        f'<s:Concept r:about="http://example.org/{number}"><s:prefLabel xml:lang="en">{name}</s:prefLabel>'
+        + "".join(
+            f'<s:broader r:resource="http://example.org/{numbers[p]}"/>' for p in links.parent[links.child == name]
+        )
+        + "</s:Concept>"
+        for name, number in numbers.items()
+    ]
+    spaces = 'xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:s="http://www.w3.org/2004/02/skos/core#"'
+    return "\n".join(['<?xml version="1.0"?>', f"<r:RDF {spaces}>", *concepts, "</r:RDF>"])

@@ -6,7 +6,7 @@ import pytest
 from matplotlib.image import imread
 
 from hyperform.cli import main
-from tests.helpers import ts_text, waves, written
+from tests.helpers import catalogue, skos_text, ts_text, waves, written
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -25,6 +25,7 @@ def test_the_manuals_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for part in ("TRAIN", "TEST"):
         written(tmp_path, ts_text(waves(10, 8)[0], "ab" * 5), f"Libras_{part}.ts")
+    written(tmp_path, skos_text(catalogue().replace("tea", "Quasars")), "UAT.rdf")
     blocks, names = re.findall(r"```(python|sh)\n(.*?)```", page.read_text("utf-8"), re.DOTALL), {}
     assert blocks
     for language, code in blocks:

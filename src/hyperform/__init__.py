@@ -1,4 +1,4 @@
-"""Learning from the geometry of graphs, molecules, paths and meshes."""
+"""Learning from the geometry of graphs, hierarchies, molecules, paths and meshes."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

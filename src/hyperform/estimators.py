@@ -82,8 +82,9 @@ class _Forms(BaseEstimator):
 
 def _is_table(X: Any) -> bool:
     """Whether `X` has a single channel of one length, or is nothing that could hold other series."""
-    if isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 1):
-        return not any(np.ndim(case) > 1 or np.shape(case) != np.shape(X[0]) for case in X)
+    if isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and X.dtype == object):
+        shapes = set(map(np.shape, X))
+        return len(shapes) < 2 and all(len(shape) < 2 for shape in shapes)
     return sparse.issparse(X) or np.asarray(X).ndim != 3
 
 
@@ -92,7 +93,7 @@ class _Ridge(_Forms):
         random, (load, items) = self._random(), self._loaded(X, fitting=True)
         check_consistent_length(items, labels, groups)
         self.model_ = model.RKF(self.n_forms)
-        self.model_.fit(load, items, labels, classes, random, None if groups is None else np.asarray(groups))
+        self.model_.fit(load, items, labels, classes, random, None if groups is None else np.asarray(groups, str))
         return self
 
     def _outputs(self, X: Any) -> torch.Tensor:

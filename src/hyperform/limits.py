@@ -13,6 +13,8 @@ ATOMS = 2_000  # RDKit's searches for rings and for a canonical order grow much 
 SEARCHED = 100_000  # nodes without edges: the search for nearest neighbours is quadratic
 TRIANGLES = 50_000_000
 WORDS = 1_000  # in a sentence of a treebank
+DEPTH = 1_000  # levels of a hierarchy
+CLOSURE = 50_000_000  # pairs of a term and one of its ancestors
 PAIRS = 50_000_000  # of new links in one answer
 
 

@@ -15,11 +15,15 @@ from hyperform.schema import Option, Values, checked, choice, flattened, grouped
 from hyperform.tasks import TASKS
 
 _WHAT = {
-    "model": Option(str, "The model to train. Default: nkf+rkf for paths, nkf for meshes, else hkn.", choices=RECIPES),
+    "model": Option(
+        str,
+        "The model to train. Default: nkf+rkf for paths, nkf for meshes, hyperbolic for hierarchies, else hkn.",
+        choices=RECIPES,
+    ),
     "task": Option(str, "What to predict. Default: inferred from the input.", choices=TASKS),
     "objective": choice("classification regression", "Classes or amounts. Default: inferred from the target."),
     "metric": choice(
-        "accuracy f1 auroc average_precision rmse mae bleu mrr hits@10 recall@20 ndcg@20",
+        "accuracy f1 auroc average_precision rmse mae bleu mrr hits@10 recall@20 ndcg@20 map",
         "The score that validation chooses by, and that is reported.",
     ),
     "split": choice(
@@ -63,7 +67,7 @@ _FEATURES = {
 }
 _NETWORK = {
     "hidden": Option(
-        int, "The width of the layers. For hkn it is the dimension of the hyperbolic space.", least=1, below=2**31
+        int, "The width of the layers. For hkn and for a hierarchy, the dimension of the space.", least=1, below=2**31
     ),
     "layers": Option(int, "The number of layers.", least=1, most=1000),
     "dropout": Option(float, "The dropout rate inside the network.", least=0, below=1),

@@ -3,6 +3,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import hyperform
 from hyperform import InputError
@@ -20,6 +21,7 @@ POINTS = CASES.transpose(0, 2, 1).reshape(-1, 2)
         {"paths": (CASES, LABELS)},
         {"paths": CASES, "target": np.array(LABELS)},
         {"paths": list(CASES), "target": pd.Series(LABELS)},
+        {"paths": (torch.tensor(CASES, requires_grad=True), np.array(LABELS)[:, None])},
         {"paths": (CASES.tolist(), pd.Categorical(LABELS))},
         {"paths": np.pad(CASES, ((0, 0), (0, 0), (0, 3)), constant_values=np.nan), "target": LABELS},
     ],
@@ -59,6 +61,17 @@ def test_a_ts_file_brings_its_test_set_and_says_that_whole_numbers_are_amounts(t
     assert len(run.predict(paths=tmp_path / "w_TRAIN.ts")) == 7
     for test in (tmp_path / "w_TEST.ts", (CASES[7:], [1, 0, 1])):
         assert run.evaluate(paths=test)["new_scores"]["rmse"] == pytest.approx(run.metrics["test_mean"], rel=1e-5)
+
+
+def test_a_test_file_without_labels_is_passed_over(tmp_path):
+    written(tmp_path, "@data\n1,2:3,4\n", "w_TEST.ts")
+    dataset = read_as(paths=written(tmp_path, ts_text(CASES, LABELS), "w_TRAIN.ts"))
+    assert (dataset.splits, "has no labels" in dataset.notes[0]) == ([], True)
+
+
+def test_a_frame_with_a_series_in_each_row():
+    for inputs in ({"paths": pd.DataFrame(CASES[:, 0]), "target": LABELS}, {"paths": (CASES[:, 0], np.c_[LABELS])}):
+        assert np.array_equal(read_as(**inputs).nodes.numbers, POINTS[:, :1])
 
 
 def test_a_table_of_test_paths_may_have_its_columns_in_another_order():

@@ -135,15 +135,22 @@ def test_many_items_are_solved_in_chunks_and_all_are_used(monkeypatch):
     x, y, groups, apart = _problem()
     monkeypatch.setattr(ridge, "MOST_ITEMS", 10)
     monkeypatch.setattr(ridge, "_CHUNK", 16)
-    asked = []
+    asked, some = [], x[np.random.default_rng(0).permutation(60)[:16]]
     found = ridge.ridge(lambda rows: asked.append(len(rows)) or x[rows], np.arange(60), y, groups, apart)
-    standard, y = ((x - x[::4].mean(0)) / (x[::4].std(0, correction=0) + 0.01) / 5).double().numpy(), y.numpy()
+    standard, y = ((x - some.mean(0)) / (some.std(0, correction=0) + 0.01) / 5).double().numpy(), y.numpy()
     penalties = ridge._PENALTIES[2::2]
     best = min(penalties, key=lambda penalty: np.square(_by_refitting(standard, y, apart, penalty) - y[apart]).sum())
     assert max(asked) <= 16
     np.testing.assert_allclose(found.apart, _by_refitting(standard, y, apart, best), atol=1e-4)
     whole = Ridge(float(best)).fit(standard, y).predict(standard)
     np.testing.assert_allclose((x - found.mean) @ found.weights + found.bias, whole, atol=1e-4)
+
+
+def test_the_fifth_that_is_left_out_does_not_follow_the_order_of_rows(monkeypatch):
+    x, y, _, _ = _problem()
+    monkeypatch.setattr(ridge, "MOST_ITEMS", 10)
+    found = ridge.ridge(lambda rows: x[rows], np.arange(60), y, np.arange(60), np.zeros(60, bool))
+    assert len(set(np.flatnonzero(found.left_out[:, 0].isfinite()) % 5)) > 3
 
 
 def fitted(cases, labels, **options):

@@ -14,7 +14,7 @@ import hyperform
 from hyperform.models.published import VARIANTS
 from hyperform.runs import folder
 from hyperform.training import loop
-from tests.helpers import BASELINES, molecules, reversals, strokes, town
+from tests.helpers import BASELINES, catalogue, molecules, reversals, strokes, town
 
 TOWN = {"nodes": "nodes.csv", "edges": "edges.csv"}
 MOLECULES = {"molecules": "molecules.csv"}
@@ -37,6 +37,7 @@ RUNS = {
     "paths": ({"paths": "paths.csv"}, SMALL | {"target": "sense", "forms": 2, "model": "nkf"}),
     "mixed": ({"paths": "paths.csv"}, SMALL | {"target": "sense", "forms": 2, "random_forms": 32, "lift": "lags"}),
     "rkf": ({"meshes": "meshes"}, {"model": "rkf", "random_forms": 32}),
+    "hierarchy": ({"hierarchy": "hierarchy.csv"}, {"hidden": 3, "no_distance": True}),
     "meshes": ({"meshes": "meshes"}, SMALL | {"forms": 2}),
     "forest": (TOWN, {"target": "club", "model": "forest", "trees": 2}),
     **{model: (TOWN, CLUB | {"model": model}) for model in (*BASELINES, *VARIANTS) if model != "forest"},
@@ -54,6 +55,7 @@ def town_in_memory():
 
 def _write_inputs():
     tables = dict(zip(TOWN, town(30), strict=True)) | {"molecules": molecules()[:30], "paths": strokes(20)}
+    tables["hierarchy"] = catalogue()
     for name, table in tables.items():
         table.to_csv(f"{name}.csv", index=False)
     for name, lines in reversals(40).items():
@@ -85,6 +87,7 @@ def main():
         _write_inputs()
         for name, (inputs, options) in RUNS.items():
             hyperform.fit(out=f"runs/{name}", **inputs, **options)
+        hyperform.load("runs/hierarchy").place(["blue tea", "rasp"]).to_csv("placed.csv", index=False)
         _stop_after_two_epochs("unfinished")
         hyperform.load("unfinished").predict(**TOWN).to_csv("unfinished.csv", index=False)
         hyperform.tune(out="study", trials=2, **TOWN, **SEARCH)

@@ -47,6 +47,9 @@ def test_a_run_predicts_what_it_stored(name):
     for number, own in stored.groupby("run"):
         if "translation" in inputs:
             assert run.translate(list(own.source)).translation.tolist() == own.prediction.fillna("").tolist()
+        elif "hierarchy" in inputs:
+            assert_same(run.place(["blue tea", "rasp"]), pd.read_csv("placed.csv"))
+            assert run.nearest("red tea", 3).id.tolist() == ["tea", "food", "goods"]
         elif "source_id" in own:
             # Test links were scored on the graph of training links.
             ends = own.rename(columns={"source_id": "source", "target_id": "target", "target": "link"})

@@ -110,6 +110,13 @@ def test_meshes_and_molecules_with_gaps_among_their_targets():
     assert report.plot_contributions(run).axes
 
 
+def test_an_ensemble_of_the_mix_has_a_spread():
+    options = {"model": "nkf+rkf", "ensemble": 2, "epochs": 1, "random_forms": 64, "trained_share": 0}
+    assert (
+        hyperform.fit(molecules=molecules(), target="size", **options).predict(molecules=molecules()).spread.min() > 0
+    )
+
+
 @pytest.mark.parametrize(("balance", "expected"), [(False, 0.2), (True, 0.5)])
 def test_with_nothing_to_go_by_the_probability_is_the_prior_or_balanced(balance, expected):
     run = hyperform.fit(paths=(np.ones((100, 3)), np.arange(100) % 5 == 0), balance=balance, **SMALL)

@@ -60,3 +60,15 @@ def test_any_model_keeps_its_lifts(tmp_path, model, options):
     cases, rates = waves(20, 8)
     run = hyperform.fit(paths=(cases, rates), model=model, lift="velocity,lags", out=tmp_path, **options)
     pd.testing.assert_series_equal(hyperform.load(tmp_path).predict(paths=cases).prediction, run.predictions.prediction)
+
+
+def test_metres_along_a_road_are_no_longitude():
+    table = strokes().rename(columns={"x": "lat_offset", "y": "lon_position"})
+    assert prepared(table.assign(lon_position=table.lon_position + 20 * table.id))[0].in_channels == 2
+
+
+def test_a_step_that_training_had_is_never_another_unit():
+    table = strokes()
+    table = table.assign(t=table.t * np.where(table.id % 3, 1, 600))
+    lift, slow = prepared(table)[0].lift, prepared(table[table.id % 3 == 0])[1]
+    assert (lift.times(slow)[:3].tolist(), list(lift.notes(slow))) == ([0, 600, 1200], [])

@@ -34,7 +34,7 @@ def fit(
     Args:
         data: A data set's name; a graph of PyG or NetworkX, or a list of them; or a sparse adjacency matrix. Leave it
             out to give `edges` and `nodes`, `molecules` or `paths`, as files or DataFrames, or the folder `meshes`
-            or `tu`. For translation, give `source` and `translation`, as files or lists of sentences.
+            or `tu`; or a `hierarchy`. For translation, give `source` and `translation`, as files or lists of sentences.
         out: The run folder to write. Without it nothing is written until `Run.save`.
         verbose: Print what was inferred, and show progress.
         resume: Go on with the run in `out`, if there is one. Its files and options need not be given again.
@@ -58,6 +58,8 @@ def fit(
             return Run(worker.follow(group))
         if out and earlier:
             return _resumed(data, inputs, earlier, out, progress, group)
+        if resume and data is None and not inputs.given() - {"data_root"}:
+            raise InputError(f"{out} holds no run to go on with. Give the input, and it begins.")
         if out and not (resume and unfinished.was_only_claimed(out)):
             folder.check_free(out)
         describe(plan := make_plan(noted(read_for(data, inputs, given)), given, group.size))

@@ -12,11 +12,13 @@ from hyperform.errors import InputError, listing
 from hyperform.options import known_options
 from hyperform.runs import folder, unfinished
 from hyperform.runs.results import Results
-from hyperform.schema import Source, Values, checked
+from hyperform.schema import Option, Source, Values, checked
 from hyperform.tasks import TASKS
 from hyperform.tasks.base import Query, find_task
 from hyperform.training.processes import find_device
 from hyperform.training.progress import Progress
+
+_TOP = Option(int, "", least=1)
 
 
 class Run:
@@ -125,11 +127,68 @@ class Run:
         verbose: bool = False,
         **inputs: Any,
     ) -> pd.DataFrame:
-        """Embed each node or object: `id`, `x1`, `x2`, ..., with the space's curvature in `attrs["curvature"]`.
+        """Embed each node, object or term: `id`, `x1`, `x2`, ..., with the space's curvature in `attrs["curvature"]`.
 
-        `manifold` is "lorentz", the default, "poincare" or "klein". The other arguments are those of `predict`.
+        `manifold` is "lorentz", the default, "poincare" or "klein". The other arguments are those of `predict`. A
+        hierarchy takes no input.
         """
         return self._command("embed", {"manifold": manifold}, device, verbose, data, inputs, run=run)
+
+    def nearest(
+        self,
+        id: object,
+        top: int = 10,
+        data: Any = None,
+        run: int | None = None,
+        device: str = "auto",
+        verbose: bool = False,
+        **inputs: Any,
+    ) -> pd.DataFrame:
+        """The `top` items whose points are nearest to that of one, with their `id` and `distance`.
+
+        They are the run's own items, under the first split's model, unless an input is given as for `predict`. A term
+        of a hierarchy may also be named by its name.
+        """
+        own, run = {"item": str(id), "top": _TOP.checked("top", top)}, self._unless_input(run, data, inputs)
+        return self._command("nearest", own, device, verbose, data, inputs, run=run)
+
+    def explore(
+        self,
+        out: str | Path | None = None,
+        data: Any = None,
+        device: str = "auto",
+        verbose: bool = False,
+        **inputs: Any,
+    ) -> Path:
+        """Write an offline page on which to explore the items of `nearest`: by default explore.html in the run."""
+        if out is None and self.path is None:
+            raise InputError("This run has no folder. Name a file for the page.")
+        from hyperform.report.explorer import page
+
+        path = Path(self.path or "", "explore.html") if out is None else Path(out)
+        folder.check_spared(path, self.path)
+        points = self._command("points", {}, device, verbose, data, inputs, run=self._unless_input(None, data, inputs))
+        write_bytes(page(points, Path(self._results.source["name"]).name).encode(), path)
+        return path
+
+    def _unless_input(self, run: int | None, data: Any, inputs: Values) -> int | None:
+        """Without an input the default is the first split, whose points are stored."""
+        return run if data is not None or Inputs(**inputs).given() else run or 0
+
+    def place(
+        self, terms: Source, top: int = 5, run: int | None = None, device: str = "auto", verbose: bool = False
+    ) -> pd.DataFrame:
+        """The `top` likeliest parents in the run's hierarchy for each term: `id`, `rank`, `parent` and `score`.
+
+        Args:
+            terms: A table with `id` and text, such as `name` and `definition`; or names, in a list or one a line. A
+                term whose id is in the hierarchy is placed as if it were not.
+            top: How many parents to give for each. The `score` is the probability that it is the right one.
+            run: The split whose model places them.
+            device: A torch device, for a text model.
+            verbose: Print how the input was read.
+        """
+        return self._command("place", {"terms": terms, "top": _TOP.checked("top", top)}, device, verbose, run=run)
 
     def translate(
         self,
@@ -173,7 +232,8 @@ class Run:
         """Have the run's task carry out a command with its `own` arguments. `which` chooses the predictors."""
         results, own = self._results, {key: value for key, value in own.items() if value is not None}
         if name not in (commands := results.task.commands):
-            raise InputError(f"A run of the task {results.task.name} has no {name}. Use {listing(commands)}.")
+            offered = listing(command for command in commands if command != "points")
+            raise InputError(f"A run of the task {results.task.name} has no {name}. Use {offered}.")
         if others := [key for key in own if key not in commands[name]]:
             raise InputError(f"--{others[0]} is for a run with --task {_tasks_with(name, others[0])}.")
         numbers, place = self._numbers(**which), find_device(device)

@@ -12,6 +12,8 @@ from hyperform.cli.embed import embed
 from hyperform.cli.evaluate import evaluate
 from hyperform.cli.flags import GroupedHelp
 from hyperform.cli.inspect import inspect
+from hyperform.cli.place import place
+from hyperform.cli.points import explore, nearest
 from hyperform.cli.predict import predict
 from hyperform.cli.probe import probe
 from hyperform.cli.report import report
@@ -22,7 +24,8 @@ from hyperform.cli.tune import tune
 from hyperform.errors import InputError, printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (inspect, train, predict, evaluate, embed, compare, tune, report, translate, probe, reproduce):
+_ON_RUNS = predict, evaluate, embed, nearest, place, explore, report, translate, probe
+for command in (inspect, train, compare, tune, *_ON_RUNS, reproduce):
     app.command(cls=GroupedHelp)(command)
 
 
@@ -36,7 +39,7 @@ def _show_version(asked: bool) -> None:
 def _root(
     _: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
 ) -> None:
-    """Learn from the geometry of graphs, molecules, paths and meshes."""
+    """Learn from the geometry of graphs, hierarchies, molecules, paths and meshes."""
 
 
 def main(arguments: list[str] | None = None) -> None:

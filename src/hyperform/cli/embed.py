@@ -18,11 +18,11 @@ def embed(
     device: saved.Device = "auto",
     **inputs: Any,
 ) -> None:
-    """Write the embedding that a saved run gives each node or object."""
+    """Write the embedding that a saved run gives each node, object or term. --out may also be word2vec's text, .vec."""
     from hyperform.api import load
-    from hyperform.data.files.writing import write_table
+    from hyperform.data.files.writing import write_table, write_vectors
 
     saved.check_out(out, folder, inputs.values())
     rows = load(folder).embed(None, manifold, run, device, verbose=True, **inputs)
-    write_table(rows, out)
+    (write_vectors if out.suffix.lower() in (".vec", ".w2v") else write_table)(rows, out)
     print(printable(f"Wrote {len(rows):,} points to {out}"))

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from hyperform.errors import InputError
+from hyperform.errors import InputError, printable
 
 Folder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 Out = Annotated[Path, typer.Option(help="The file to write: .csv, .tsv, .parquet or .xlsx.")]
+OutOrScreen = Annotated[Path | None, typer.Option(help="A file for the table, which is otherwise printed.")]
 Number = Annotated[
     int | None, typer.Option(help="The number of the split whose model is used. Default: the refitted model, else 0.")
 ]
@@ -25,3 +26,14 @@ def check_out(out: Path, folder: Path, inputs: Iterable[object]) -> None:
     if out.exists() and any(path.exists() and path.samefile(out) for path in paths):
         raise InputError(f"--out {out} would overwrite an input or a part of the run. Choose another name.")
     check_spared(out, folder)
+
+
+def deliver(rows: Any, out: Path | None) -> None:
+    """Write a table, or without a file print it."""
+    from hyperform.data.files.writing import write_table
+
+    if out:
+        write_table(rows, out)
+        print(printable(f"Wrote {len(rows):,} rows to {out}"))
+    else:
+        print(rows.map(lambda cell: printable(cell) if isinstance(cell, str) else cell).to_string(index=False))

@@ -33,6 +33,9 @@ def read(data: Any, inputs: Inputs, purpose: Purpose | None = None) -> Dataset:
     if holds_edges(data) and inputs.edges is None:
         data, inputs = None, inputs.changed(edges=data)
     readers = [name for name, entry in KINDS.items() if (inputs.files() - _EXTRAS) & entry.options.keys()]
+    # One kind may take another's file beside its own.
+    borrowed = {flag for name in readers for flag in find_kind(name).flags}
+    readers = [name for name in readers if (inputs.files() - _EXTRAS - borrowed) & KINDS[name].options.keys()]
     if len(readers) + (inputs.dataset is not None) + (data is not None) != 1:
         firsts = (next(iter(entry.options.items())) for entry in KINDS.values())
         ways = ["dataset", *(name for name, option in firsts if option.predicts or purpose.layout is None)]

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _WIDTH, _STEPS, _BATCH, _RATE, _DECAY = 64, 1800, 64, 0.01, 0.02
+_PRIOR = 15.0
 
 
 class Lists(NamedTuple):
@@ -43,7 +44,7 @@ class Ranker(nn.Module):
         return self.layers((x - self.mean) * self.scale).squeeze(-1)
 
     @torch.enable_grad()
-    def fit(self, lists: Lists) -> None:
+    def fit(self, lists: Lists, steps: int | None = None) -> None:
         """Minimise the cross entropy of each right candidate against its list, and that of each candidate by itself.
 
         The first orders a list. The second makes the scores of different lists comparable.
@@ -51,7 +52,7 @@ class Ranker(nn.Module):
         sample = torch.cat([lists.wrong[:: 1 + len(lists.wrong) // 1000].flatten(0, 1), lists.right])
         self.mean, self.scale = sample.mean(0), torch.where(sample.std(0) > 1e-4, 1 / sample.std(0).clamp(min=0.05), 0)
         prior = torch.log(len(lists.right) / (lists.shares @ lists.weights.sum(1)).clamp(min=1))
-        steps = min(_STEPS, 50 + len(lists.right) // 4)
+        steps = min(_STEPS, steps or 50 + len(lists.right) // 4)
         optimiser = torch.optim.AdamW(self.parameters(), _RATE, weight_decay=_DECAY)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, steps, pct_start=0.1)
         for _ in range(steps):
@@ -69,3 +70,29 @@ class Ranker(nn.Module):
             nn.utils.clip_grad_norm_(self.parameters(), 2.0)
             optimiser.step()
             schedule.step()
+
+
+class LinearRanker(nn.Linear):
+    """One weight for each input, held small. From a few hundred examples it learns more than `Ranker` does."""
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__(inputs, 1, bias=False)
+
+    @torch.enable_grad()
+    def fit(self, lists: Lists) -> None:
+        """Minimise the cross entropy of each right candidate against its list."""
+        scale = 1 / lists.wrong.flatten(0, 1).std(0).clamp(min=0.05)
+        weights, leads = (
+            torch.zeros_like(scale, requires_grad=True),
+            (lists.wrong[lists.owner] - lists.right[:, None]) * scale,
+        )
+        optimiser = torch.optim.LBFGS([weights], max_iter=40, line_search_fn="strong_wolfe")
+
+        def loss() -> Tensor:
+            optimiser.zero_grad()
+            logits = functional.pad(leads @ weights + lists.weights[lists.owner].log(), (0, 1))
+            (total := logits.logsumexp(1).mean() + _PRIOR / len(leads) * weights.square().sum()).backward()
+            return total
+
+        optimiser.step(loss)
+        self.weight.data = (weights.detach() * scale)[None]

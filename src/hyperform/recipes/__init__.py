@@ -23,5 +23,7 @@ RECIPES = {
         leaf_size=Option(int, "The fewest training items in a leaf.", least=1),
     ),
     "heuristic": Entry(f"{__name__}.heuristic:HeuristicRecipe"),
+    "hyperbolic": Entry(f"{__name__}.points:HyperbolicPoints"),
+    "euclidean": Entry(f"{__name__}.points:EuclideanPoints"),
     "transformer": Entry(f"{__name__}.translators:EuclideanTranslator"),
 }

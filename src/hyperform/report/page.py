@@ -34,7 +34,7 @@ def page(run: Run) -> str:
     trivial = task.trivial_scores(results.predictions, results.predictors)
     flags = {flag(name): value for name, value in options.items() if value is not None and value is not False}
     content = vars(results) | {"task": task, "sample": results.sample, "predictor": results.predictors[0]}
-    content |= {"options": flags, "trivial": trivial, "verdict": _verdict(results.metrics, trivial)}
+    content |= {"options": flags, "trivial": trivial, "verdict": partial(_verdict, results.metrics, trivial)}
     # The user's own Matplotlib settings might hand their text to TeX.
     with style.context("default"):
         return environment.get_template("page.html").render(content, svg=cache(partial(_encoded, run)))

@@ -12,12 +12,13 @@ from hyperform.errors import check_choice
 from hyperform.nn import HKConv
 from hyperform.report import projection
 from hyperform.report.canvas import BLUE, COLOURS, GREY, NothingToDraw, Run, panels, plain
+from hyperform.report.tree import plot_hierarchy
 
 _FEWEST_FOR_NEIGHBOURS = 8
 
 
 def plot_embedding(run: Run, view: str = "disk") -> Figure:
-    """Up to 600 items as the first split's model places them, coloured by their first target.
+    """Up to 600 items as the first split's model places them, coloured by their first target; or a hierarchy.
 
     Args:
         run: From `fit` or `load`.
@@ -25,6 +26,8 @@ def plot_embedding(run: Run, view: str = "disk") -> Figure:
             in the plane. "tsne" and "umap" keep neighbours together; UMAP's layout is in the Poincare disk.
     """
     check_choice("view", view, ("disk", "tsne", "umap"))
+    if (hierarchy := getattr(run._results.predictors[0], "hierarchy", None)) is not None and view == "disk":
+        return plot_hierarchy(hierarchy)
     if not (sample := run._results.sample):
         raise NothingToDraw("This run has stored no embedding: its model has none, or it is unfinished.")
     points, hyperbolic = np.array(sample["points"], float), sample["hyperbolic"]

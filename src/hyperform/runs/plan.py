@@ -119,7 +119,8 @@ def describe(plan: Plan) -> None:
         "Features of the whole": layout.items.numeric + layout.items.categorical,
         "Numeric features": layout.nodes.numeric,
         "Categorical features": layout.nodes.categorical,
-        "Features": ["none given, so each node's degree profile"] * (kind.has_graph and not layout.nodes),
+        "Features": ["none given, so each node's degree profile"]
+        * (kind.has_graph and kind.featured and not layout.nodes),
         "Lifts": lifts.wanted(dataset, data),
         "Edge features": (layout.edges.numeric + layout.edges.categorical) * plan.settings.recipe.reads_edge_features,
         "Edge weights": [layout.edge_weight],

@@ -28,7 +28,8 @@ def plans(dataset: Dataset, given: Values, models: Sequence[str]) -> dict[str, P
     """Plan each model, or TOML file of a model's settings. Each gets those of the options that apply to it."""
     if "model" in given:
         raise InputError("compare takes --models, with commas between, and not --model.")
-    task, given = task_for(dataset, given), changed(given)
+    task = task_for(dataset, given)
+    given = changed(given) if "metric" in given else task.compared_by() | changed(given)
     problem = pose(task, dataset, {"splits": task.splits_to_compare(dataset, given.get("split"))} | given)
     found, unused = {}, set(given)
     for entry in models or (problem.kind.models[0], *problem.kind.compared, *task.baselines):

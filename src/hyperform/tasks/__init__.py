@@ -1,6 +1,6 @@
 """The tasks. To add one, subclass `base.Task` in a folder of its own, and give it a line here."""
 
-from hyperform.schema import Entry, Option, choice
+from hyperform.schema import Entry, Option, choice, switch
 
 TASKS = {
     "node": Entry(f"{__name__}.supervised.task:NodeTask"),
@@ -25,6 +25,15 @@ TASKS = {
         signatures=Option(int, "Give each node this many random features, made from its id.", least=0, most=1024),
     ),
     "graph": Entry(f"{__name__}.supervised.task:GraphTask"),
+    "hierarchy": Entry(
+        f"{__name__}.hierarchy.task:HierarchyTask",
+        text_model=Option(
+            str,
+            "What reads the terms' text: tfidf (default); also a sentence-transformers model, by its name on the hub "
+            "or its folder; or none, to train only the points.",
+        ),
+        no_distance=switch("Place new terms without the distance under an HKConv encoder, which is quicker."),
+    ),
     "translation": Entry(
         f"{__name__}.translation.task:TranslationTask",
         vocabulary=Option(int, "The most subword pieces, for both languages together.", least=5, most=10**6),

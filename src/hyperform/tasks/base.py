@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     import torch
     from torch import nn
 
+    from hyperform.tasks.points import Points
     from hyperform.training.loop import Objective
     from hyperform.training.progress import Progress
 
@@ -111,6 +112,10 @@ class Query:
     data: Any = None
     inputs: Values = field(default_factory=dict)
 
+    @property
+    def has_input(self) -> bool:
+        return self.data is not None or bool(Inputs(**self.inputs).given() - {"data_root"})
+
     def read(self, targets: Targets | None = None, renamed: list[str] | None = None) -> Dataset:
         """Read the input as training did. To evaluate, also read the `targets`, which may be `renamed` in it."""
         taken = [name for name, option in flattened(input_groups()).items() if option.predicts]
@@ -176,6 +181,10 @@ class Task(ABC):
         """How many splits `compare` takes unless told. None leaves it to `pose`."""
         return None
 
+    def compared_by(self) -> Values:
+        """The options that `compare` takes unless told."""
+        return {}
+
     @abstractmethod
     def describe(self, problem: Problem) -> str:
         """The task in words, for the console."""
@@ -208,6 +217,13 @@ class Task(ABC):
     def headline(self, metrics: dict[str, Any]) -> list[str]:
         """Lines on a finished run that come before its metric."""
         return []
+
+    def points(self, query: Query) -> Points:
+        """Those of the query's input, or without one of the run's own items. `commands` says whether there are any."""
+        raise NotImplementedError
+
+    def nearest(self, query: Query, item: str, top: int) -> pd.DataFrame:
+        return self.points(query).nearest(item, top)
 
     @abstractmethod
     def read_predictions(self, path: Path, predictors: list[Any], files: dict[str, Any]) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from hyperform.training.settings import DataSettings
 _LATITUDE = re.compile(r".*latitude.*|(.*[\W_])?lat([\W_].*)?|(gps|location)lat", re.IGNORECASE)
 # Each earlier copy is this share of the usual duration behind the next.
 _LAG, _COPIES = 1 / 8, 2
-# Times whose steps differ from training's by a greater factor are taken to be in another unit.
+# Times whose steps differ from those of every training path by a greater factor are taken to be in another unit.
 _OTHER_UNIT = 50
 
 
@@ -27,16 +27,19 @@ def wanted(dataset: Dataset, settings: DataSettings) -> list[str]:
     if asked or not find_kind(dataset.layout.kind).ordered:
         return parts
     alone = len(dataset.layout.nodes.numeric) == 1
-    return list(dict.fromkeys(["globe"] * bool(_degrees(dataset.nodes)) + ["time"] * alone + parts))
+    return list(dict.fromkeys(["globe"] * bool(_degrees(dataset)) + ["time"] * alone + parts))
 
 
-def _degrees(points: Features) -> list[int]:
+def _degrees(dataset: Dataset) -> list[int]:
     """The places of the columns of latitude and of longitude, if there is one of each."""
-    names = points.columns.numeric
+    points, names = dataset.nodes, dataset.nodes.columns.numeric
     found = [[place for place, name in enumerate(names) if form.fullmatch(name)] for form in (_LATITUDE, LONGITUDE)]
     if list(map(len, found)) != [1, 1] or found[0] == found[1]:
         return []
-    return [] if (np.abs(points.numbers[:, found[0]]) > 90).any() else [*found[0], *found[1]]
+    # A longitude may run on past the date line, but starts within one turn.
+    starts = points.numbers[np.unique(np.asarray(dataset.owner), return_index=True)[1], found[1][0]]
+    beyond = (np.abs(points.numbers[:, found[0]]) > 90).any() or (np.abs(starts) > 360).any() or np.ptp(starts) > 360
+    return [] if beyond else [*found[0], *found[1]]
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Lift:
 
     parts: list[str]
     step: float | None  # the usual time between two points, if training had times
+    extremes: list[float]  # the shortest and the longest mean step of a path
     lag: float  # in such steps
     degrees: list[int]  # the columns of latitude and longitude, which become a point in space
     encoding: Encoding | None = None  # of the further coordinates
@@ -54,7 +58,8 @@ class Lift:
         if not (parts := wanted(dataset, settings)) and dataset.times is None:
             return None
         step = None if dataset.times is None else _usual_step(dataset.times[nodes])
-        lift = cls(parts, step, 1.0, _degrees(dataset.nodes) if "globe" in parts else [])
+        extremes = [] if dataset.times is None or step is None else _extremes(dataset.times[nodes])
+        lift = cls(parts, step, extremes, 1.0, _degrees(dataset) if "globe" in parts else [])
         if not set(parts) - {"globe"}:
             return lift
         times = lift.times(dataset)[nodes]
@@ -63,12 +68,13 @@ class Lift:
 
     def to_json(self) -> dict[str, Any]:
         encoding = self.encoding and self.encoding.to_json()
-        return {"parts": self.parts, "step": self.step, "lag": self.lag, "degrees": self.degrees, "encoding": encoding}
+        times = {"step": self.step, "extremes": self.extremes, "lag": self.lag}
+        return {"parts": self.parts, **times, "degrees": self.degrees, "encoding": encoding}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         encoding = stored["encoding"] and Encoding.from_json(stored["encoding"])
-        return cls(stored["parts"], stored["step"], stored["lag"], stored["degrees"], encoding)
+        return cls(stored["parts"], stored["step"], stored["extremes"], stored["lag"], stored["degrees"], encoding)
 
     def times(self, dataset: Dataset) -> np.ndarray:
         """Each point's time since its path began, in usual steps."""
@@ -79,7 +85,8 @@ class Lift:
 
     def _other_step(self, dataset: Dataset) -> float | None:
         own = None if dataset.times is None else _usual_step(dataset.times)
-        return own if own and self.step and not 1 / _OTHER_UNIT < own / self.step < _OTHER_UNIT else None
+        known = not (own and self.extremes) or self.extremes[0] / _OTHER_UNIT < own < self.extremes[1] * _OTHER_UNIT
+        return None if known else own
 
     def notes(self, dataset: Dataset) -> Iterator[str]:
         if own := self._other_step(dataset):
@@ -123,6 +130,12 @@ def _usual_step(times: np.ndarray) -> float | None:
     """The median step within paths, each of which starts at 0."""
     steps = np.diff(times)[times[1:] > 0]
     return float(np.median(steps)) if len(steps) else None
+
+
+def _extremes(times: np.ndarray) -> list[float]:
+    last = np.flatnonzero(np.roll(times == 0, -1))
+    steps = (times[last] / (np.diff(last, prepend=-1) - 1).clip(1))[times[last] > 0]
+    return [float(steps.min()), float(steps.max())]
 
 
 def _velocities(points: np.ndarray, times: np.ndarray) -> np.ndarray:

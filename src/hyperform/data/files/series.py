@@ -60,7 +60,7 @@ def from_arrays(given: Any, name: str) -> Series:
 
 def _numbers(values: Any, where: str) -> np.ndarray:
     try:
-        numbers = np.asarray(values, float)
+        numbers = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values, float)
     except (ValueError, TypeError) as error:
         raise InputError(f"{where}: {error}.") from error
     if np.isinf(numbers).any():

@@ -73,6 +73,24 @@ def write_table(rows: pd.DataFrame, path: Path) -> None:
                 safe.to_csv(partial, index=False, sep=separator, lineterminator=ends, errors="backslashreplace")
 
 
+def write_vectors(rows: pd.DataFrame, path: Path) -> None:
+    """Write the ids and coordinates of a table of points as word2vec's text, in which no id can have a blank."""
+    rows = rows[rows.x1.notna()]
+    ids = rows.id if "side" not in rows else rows.side.fillna("") + ":" + rows.id
+    keys, points = pd.Index([re.sub(r"\s", "_", key) for key in ids]), rows.filter(regex=r"^x\d+$").to_numpy()
+    if keys.has_duplicates:
+        raise InputError(f"Cannot write {path}: two ids would both be {keys[keys.duplicated()][0]!r}. Write a .csv.")
+    if changed := int((keys != ids).sum()):
+        _log.warning("%s: the blanks in %d ids are now underscores.", path.name, changed)
+    with (
+        replacing(path) as partial,
+        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file,
+    ):
+        print(*points.shape, file=file)
+        for key, point in zip(keys, points, strict=True):
+            print(key, *point.tolist(), file=file)
+
+
 def _has_carriage_return(rows: pd.DataFrame) -> bool:
     columns = rows.columns, *(cells.unique() for _, cells in rows.select_dtypes(exclude="number").items())
     return any(isinstance(text, str) and "\r" in text for cells in columns for text in cells)

@@ -42,6 +42,14 @@ KINDS = {
             "A vertex's features: heat-kernel signatures, which bending keeps (default), or its position.",
         ),
     ),
+    "hierarchies": Entry(
+        f"{__name__}.hierarchies:Hierarchies",
+        hierarchy=Option(
+            Path,
+            "A table of child and parent, or of paths such as a > b > c; or an OBO, OWL, SKOS or Newick file. --nodes "
+            "may add each term's name and definition.",
+        ),
+    ),
     "sentences": Entry(
         f"{__name__}.sentences:Sentences",
         source=Option(Path, "Text to learn to translate: a file with one sentence a line."),

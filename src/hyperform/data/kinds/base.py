@@ -43,6 +43,7 @@ class InputKind(ABC):
 
     key_role = "graph"  # what `Layout.key_column` holds, in words
     has_graph = True  # its items have nodes and edges
+    featured = True  # its nodes need features
     objects = True  # an item is a whole object, and not a node
     ordered = False  # its nodes follow one another in time
     ranked = False  # its field scores two classes by AUROC even where they are balanced

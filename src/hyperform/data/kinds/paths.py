@@ -11,7 +11,7 @@ import pandas as pd
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Features
 from hyperform.data.files import times
-from hyperform.data.files.series import Series, held
+from hyperform.data.files.series import Series, held, read_series
 from hyperform.data.files.table import Table, unified
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds import series, timing
@@ -33,8 +33,9 @@ class Paths(InputKind):
 
     def read(self, inputs: Inputs, purpose: Purpose) -> Dataset:
         dataset, test = self._read(inputs, purpose), inputs.test_paths
-        if test is None and purpose.layout is None and (test := series.beside(inputs.paths)):
-            dataset.notes.append(f"{test} is the test set.")
+        if test is None and purpose.layout is None and (found := series.beside(inputs.paths)):
+            test = None if read_series(found).labels is None else found
+            dataset.notes.append(f"{found} is the test set." if test else f"{found} has no labels, and is not used.")
         if test is None or dataset.targets is None:
             return dataset
         if inputs.split_column:
@@ -45,7 +46,7 @@ class Paths(InputKind):
         return series.with_test(dataset, held_out)
 
     def _read(self, inputs: Inputs, purpose: Purpose) -> Dataset:
-        if series.holds_series(inputs.paths):
+        if series.holds_series(inputs.paths, inputs.target):
             return series.read_whole(inputs, purpose)
         layout = purpose.layout
         table = recalled(inputs.paths, "paths", inputs, layout)

@@ -21,7 +21,10 @@ from hyperform.schema import Source, flag
 _FLAGS = {"paths", "test_paths", "target", "exact_labels", "data_root"}
 
 
-def holds_series(source: Source) -> bool:
+def holds_series(source: Source, target: list[str] | None = None) -> bool:
+    """A DataFrame has a series in each row only if `target` gives a label for each, and names no column."""
+    if isinstance(source, pd.DataFrame) and target:
+        return len(target) == len(source) > 1 and not set(target) & set(map(str, source.columns))
     return suffix(source) == ".ts" or not isinstance(source, str | Path | pd.DataFrame | Table)
 
 
@@ -78,9 +81,7 @@ def _is_pair(source: Any) -> bool:
     """Whether this is cases and their labels, and not two cases."""
     if not (isinstance(source, tuple) and len(source) == 2 and all(hasattr(part, "__len__") for part in source)):
         return False
-    cases, labels = source[0], np.asarray(source[1], object)
-    first = cases.iloc[0] if isinstance(cases, pd.DataFrame) else next(iter(cases), 0)
-    return (labels.ndim == 1 and np.ndim(first) > 0) or np.ndim(first) > 1
+    return np.asarray(source[1], object).ndim == 1 or len(source[0]) == len(source[1]) > 2
 
 
 def beside(source: Source) -> Path | None:

@@ -73,8 +73,9 @@ def _among_items(features: Features, items: np.ndarray, y: Tensor, groups: np.nd
 
 def _among_features(features: Features, items: np.ndarray, y: Tensor, groups: np.ndarray, apart: np.ndarray) -> Ridge:
     """Sum the features' products a chunk at a time. One part that is left out chooses the penalty, and then joins."""
-    mean, factor = standardise(features(items[:: 1 + len(items) // _CHUNK]))
-    held, width = apart if 0 < apart.sum() < len(apart) else groups % 5 == 0, len(mean)
+    mean, factor = standardise(features(np.random.default_rng(0).permutation(items)[:_CHUNK]))
+    fifth = np.random.default_rng(0).permutation(groups.max() + 1)[groups] % 5 == 0
+    held, width = apart if 0 < apart.sum() < len(apart) else fifth, len(mean)
 
     def chunks(among: np.ndarray) -> Iterator[tuple[np.ndarray, Tensor]]:
         for rows in np.array_split(np.flatnonzero(among), -(-among.sum() // _CHUNK)):

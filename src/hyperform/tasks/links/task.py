@@ -23,7 +23,7 @@ from hyperform.tasks.links import pairs as pair_sets
 from hyperform.tasks.links import ranking
 from hyperform.tasks.links.space import PairSpace
 from hyperform.tasks.supervised import predictions
-from hyperform.tasks.supervised.task import COMPARED_SPLITS, SupervisedTask, sampling_defaults, with_unknown
+from hyperform.tasks.supervised.task import COMPARED_SPLITS, OF_POINTS, SupervisedTask, sampling_defaults, with_unknown
 
 _TOP = 10
 # A warning is due when this share of the test links has an end that training never links.
@@ -52,7 +52,7 @@ class LinkTask(SupervisedTask):
     compared_too = ranking.NAMES
     baselines = ("heuristic", "gcn", "sage", "mlp")
     search_space = {"hide": [0.1, 0.25, 0.5]}
-    commands = {"predict": ("pairs", "top"), "evaluate": ("pairs", "target"), "embed": ("manifold",)}
+    commands = {"predict": ("pairs", "top"), "evaluate": ("pairs", "target"), **OF_POINTS}
     report_sections = ("summary", "ranking", *SupervisedTask.report_sections[1:])
     item_name = "pairs"
     split_pattern = (0, 1, 0, 2, *[0] * 9, 2, *[0] * 6)  # 85/5/10

@@ -88,20 +88,23 @@ class FrozenPredictor(GraphPredictor):
 
 
 class MixedPredictor(GraphPredictor):
-    """A weighted mean of the trained networks' predictions and a bank's. The embedding is the networks'."""
+    """A weighted mean of the trained networks' predictions and as many banks'. The embedding is the networks'."""
 
     def __init__(self, settings: Settings, preparation: Preparation, targets: Targets) -> None:
         super().__init__(settings, preparation, targets)
         self.frozen = FrozenPredictor(replace(settings, recipe=find_recipe("rkf", settings.task)), preparation, targets)
-        self.bank: Any = self.frozen.add_network()
+
+    def add_network(self) -> nn.Module:
+        self.frozen.add_network()
+        return super().add_network()
 
     @property
     def share(self) -> float:
         """That of the trained networks. Until the bank is fitted, they have all."""
-        return self.settings.of_model.trained_share if len(self.bank.bias) else 1.0
+        return self.settings.of_model.trained_share if len(self.frozen.networks[0].get_buffer("bias")) else 1.0
 
     def stored_module(self) -> nn.Module:
-        return nn.ModuleDict({"trained": self.networks, "frozen": self.bank})
+        return nn.ModuleDict({"trained": self.networks, "frozen": self.frozen.networks})
 
     def size(self) -> int:
         return super().size() + self.frozen.size()
@@ -131,8 +134,7 @@ class MixedPredictor(GraphPredictor):
         return sum(share * predict(*arguments) for share, predict in parts if share)
 
     def predict_each(self, dataset: Dataset, items: np.ndarray, device: torch.device) -> np.ndarray:
-        mixed = self._mixed(super().predict_each, self.frozen.predict_each, dataset, items, device)
-        return np.broadcast_to(mixed, (len(self.networks), *mixed.shape[1:])).copy()
+        return self._mixed(super().predict_each, self.frozen.predict_each, dataset, items, device)
 
     def predict(self, dataset: Dataset, items: np.ndarray, device: torch.device) -> np.ndarray:
         each = super().predict_each

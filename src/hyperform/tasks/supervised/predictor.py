@@ -1,7 +1,7 @@
 """The predictors of nodes' and of whole objects' targets."""
 
-import logging
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from hyperform.geometry.spaces import as_space
 from hyperform.nn import FormPool
 from hyperform.recipes.base import Settings, Shape
 from hyperform.schema import Values
+from hyperform.tasks import points as kept
 from hyperform.tasks.base import Predictor, Scorer
 from hyperform.tasks.supervised import metrics, predictions, sample
 from hyperform.tasks.supervised.objective import Supervised, decode
@@ -25,8 +26,6 @@ from hyperform.training import inference
 from hyperform.training.loaders.graphs import SampledGraph, WholeGraph
 from hyperform.training.loaders.objects import ObjectBatches
 from hyperform.training.preparation import Preparation
-
-_log = logging.getLogger("hyperform")
 
 # Past this size in edges, of which a node costs 20, even a model that trained on a whole graph predicts in parts.
 _WHOLE_UP_TO = 20_000_000
@@ -116,7 +115,6 @@ class SupervisedPredictor(Predictor):
         curvature = 0.0 if space is None else -space.c.item()
         if space is not None:
             points = convert(points, space, as_space(manifold or "lorentz", -curvature))
-            _log.info("The points are in %s coordinates, at the curvature %.9g", manifold or "lorentz", curvature)
         rows = pd.DataFrame(points.cpu().numpy(), items, [f"x{axis + 1}" for axis in range(points.size(1))])
         rows = rows.reindex(range(len(dataset.ids)))
         rows.insert(0, "id", dataset.ids)
@@ -126,7 +124,25 @@ class SupervisedPredictor(Predictor):
         return rows
 
     def report_files(self, problem: Problem, seen: Dataset, device: torch.device) -> dict[str, Any]:
-        return {"sample.json": self._sample(problem, seen, device) if self.settings.recipe.embeds else {}}
+        if not self.settings.recipe.embeds:
+            return {"sample.json": {}}
+        files: dict[str, Any] = {"sample.json": (drawn := self._sample(problem, seen, device))}
+        count = len(seen.node_ids)
+        if count <= kept.MOST_ITEMS and count * len(drawn["points"][0]) <= kept.MOST_NUMBERS:
+            files[kept.FILE] = self._all_points(problem, seen, device).to_bytes()
+        return files
+
+    def _all_points(self, problem: Problem, seen: Dataset, device: torch.device) -> kept.Points:
+        """Those of all items, with their classes, and in one graph with its edges."""
+        if seen.pairs:
+            seen = replace(seen, ids=seen.pairs.node_ids if seen.sides is not None else seen.node_ids, errors={})
+        found = kept.Points.from_table(self.embed(seen, None, device))
+        if self.targets.classes and not seen.pairs:
+            found = found._replace(
+                groups=[label or "" for label in self.targets.spelled(problem.labels)[seen.readable(), 0]]
+            )
+        edges = seen.edge_index if seen.owner is None and seen.edge_index.shape[1] <= kept.MOST_EDGES else found.edges
+        return found._replace(edges=edges)
 
     @abstractmethod
     def _sample(self, problem: Problem, seen: Dataset, device: torch.device) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -24,13 +25,18 @@ from hyperform.errors import InputError, listing
 from hyperform.recipes.base import Settings
 from hyperform.schema import Values
 from hyperform.tasks.base import Query, Task
+from hyperform.tasks.points import FILE as POINTS_FILE
+from hyperform.tasks.points import Points
 from hyperform.tasks.supervised import metrics, predictions, splitting
 from hyperform.training.settings import FANOUT, NODES_A_BATCH
 
 if TYPE_CHECKING:
     from hyperform.tasks.supervised.predictor import SupervisedPredictor
 
+_log = logging.getLogger("hyperform")
+
 COMPARED_SPLITS = 5
+OF_POINTS = {"embed": ("manifold",), "nearest": ("item", "top"), "points": ()}
 _TEXT_COLUMNS = ("id", "source_id", "target_id", "split", "target_name", "error")
 
 
@@ -42,7 +48,7 @@ class SupervisedSettings:
 class SupervisedTask(Task):
     settings_class: type = SupervisedSettings
     metrics = {name: metric.higher_is_better for name, metric in metrics.METRICS.items()}
-    commands: Mapping[str, Sequence[str]] = {"predict": (), "evaluate": ("target",), "embed": ("manifold",)}
+    commands: Mapping[str, Sequence[str]] = {"predict": (), "evaluate": ("target",), **OF_POINTS}
     report_sections: Sequence[str] = (
         "summary",
         "scores",
@@ -140,7 +146,19 @@ class SupervisedTask(Task):
         return self._evaluated(query, query.read(query.predictors[0].targets, target))
 
     def embed(self, query: Query, manifold: str | None = None) -> pd.DataFrame:
-        return query.predictors[0].embed(with_unknown(query, query.read()), manifold, query.device)
+        rows = query.predictors[0].embed(with_unknown(query, query.read()), manifold, query.device)
+        if curvature := rows.attrs["curvature"]:
+            _log.info("The points are in %s coordinates, at the curvature %.9g", manifold or "lorentz", curvature)
+        return rows
+
+    def points(self, query: Query) -> Points:
+        if query.has_input:
+            return Points.from_table(self.embed(query))
+        if not query.predictors[0].settings.recipe.embeds:
+            raise InputError(f"A {query.predictors[0].settings.recipe.name} has no embedding.")
+        if POINTS_FILE not in query.files or query.numbers != [0]:
+            raise InputError("The run has not stored these points. Give it the input too, as for embed.")
+        return Points.from_bytes(query.files[POINTS_FILE])
 
     def _predicted(self, query: Query, dataset: Dataset) -> pd.DataFrame:
         targets, each = predictions.of_all(query.predictors, with_unknown(query, dataset), query.device)

@@ -1,0 +1,103 @@
+"""The text of terms, and the tables that hold it."""
+
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hyperform.data.files import numerals, read_table
+from hyperform.data.files.access import opened, reading, suffix
+from hyperform.data.files.table import Table, canonical
+from hyperform.errors import InputError, listing
+from hyperform.schema import Source
+
+_NAMES = ("name", "label", "title", "term", "preflabel", "lemmas", "lemma")
+_SYNONYMS = ("synonyms", "synonym", "aliases", "altlabel")
+_DEFINITIONS = ("definition", "def", "description", "gloss", "text")
+_SENSE = re.compile(r"\.[nvars]\.\d\d$")
+TEXTLESS_SUFFIXES = (".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".numbers")
+
+
+class Term(NamedTuple):
+    name: str = ""
+    synonyms: tuple[str, ...] = ()
+    definition: str = ""
+
+    def over(self, other: "Term") -> "Term":
+        """This text, and the other's where this has none."""
+        return Term(self.name or other.name, self.synonyms or other.synonyms, self.definition or other.definition)
+
+
+class Found(NamedTuple):
+    """What a reader finds. A term that only a link names need not be among the `terms`."""
+
+    links: list[tuple[str, str]]  # child and parent
+    terms: dict[str, Term]
+    notes: list[str]
+
+
+def name_in(key: str) -> str:
+    """The words of an id such as hunting_dog.n.01, or of the last part of a web address."""
+    return _SENSE.sub("", re.split("[/#]", key.rstrip("/"))[-1] if "://" in key else key).replace("_", " ")
+
+
+def are_words(ids: Collection[str]) -> bool:
+    """Whether ids say something, and are not codes such as SO:0000704 or node7."""
+    letters = {" ".join(re.findall(r"[^\W\d_]+", name_in(key))) for key in ids}
+    return 2 * sum(len(text) > 2 or not text.isascii() for text in letters) > len(ids)
+
+
+def terms_of(table: Table, key: str, besides: Collection[str] = ()) -> list[Term]:
+    """Each row's text. Without a column that is named like a definition, all other columns of words are that."""
+    name, synonyms, definition = (
+        table.find(*(each for each in names if table.find(each) not in besides))
+        for names in (_NAMES, _SYNONYMS, _DEFINITIONS)
+    )
+    others = [column for column in table.header if column and column not in (key, name, synonyms, *besides)]
+    described = [definition] if definition else [c for c in others if are_words(table[c][table[c] != ""][:1000])]
+    described = [column for column in described if definition or numerals.share_of_numbers(table[column]) < 0.5]
+    empty = np.full(len(table), "", object)
+    rows = zip(*(table[column] if column else empty for column in (name, synonyms, *described)), strict=True)
+    # Lemmas are a name and its synonyms.
+    lemmas = bool(name) and str(name).lower() == "lemmas"
+    found = []
+    for named, listed, *texts in rows:
+        names = re.split("[|;,]", named.replace("_", " ")) if lemmas else [named]
+        first, *rest = map(str.strip, (*names, *re.split("[|;]", listed)))
+        found.append(Term(first, tuple(filter(None, rest)), " ".join(filter(None, texts))))
+    return found
+
+
+def read_new_terms(source: Source) -> tuple[list[str], list[Term]]:
+    """Terms to place, and their ids: from a table with a header, or from names, in a list or one a line."""
+    known = {"id", *_NAMES, *_SYNONYMS, *_DEFINITIONS}
+    if isinstance(source, str | Path) and suffix(source) not in TEXTLESS_SUFFIXES:
+        lines = [line for _, line in read_lines(source)]
+        headed = any(known & set(re.split(r'\s*["\t,;|]+\s*', line.lower())) for line in lines[:3])
+        source = source if headed else lines
+    if not isinstance(source, str | Path | pd.DataFrame):
+        if not (names := list(map(str, source)) if isinstance(source, Iterable) else []):
+            raise InputError("There is no term to place. Give a table of them, or their names.")
+        if len(names) > 1 and all("\t" in name for name in names):
+            raise InputError("These terms are a table without a header. Name its columns: id, name, definition.")
+        return names, [Term(name_in(name)) for name in names]
+    table = read_table(source, "terms")
+    if not len(table):
+        raise InputError(f"{table.name} has a header, but no term.")
+    key = table.find("id", *_NAMES) or table.header[0]
+    terms, ids = terms_of(table, key), list(map(canonical, table.filled(key, "id")))
+    if not table.find(*_NAMES) and are_words(ids):
+        terms = [term.over(Term(name_in(own))) for own, term in zip(ids, terms, strict=True)]
+    if blank := [repr(own) for own, term in zip(ids, terms, strict=True) if not any(term)]:
+        raise InputError(f"{table.name}: {listing(blank, 5)} has no name or definition to place it by.")
+    return list(table[key]), terms
+
+
+def read_lines(source: str | Path) -> list[tuple[int, str]]:
+    """The lines that hold something but a comment, each with its number."""
+    with reading(source) as path, opened(path) as file:
+        lines = [(number, line.strip()) for number, line in enumerate(file, 1)]
+    return [(number, line) for number, line in lines if line and not re.match(r"#(\s|$)", line)]

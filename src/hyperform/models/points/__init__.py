@@ -1,0 +1,1 @@
+"""Free points for the terms of a hierarchy."""

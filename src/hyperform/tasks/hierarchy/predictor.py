@@ -1,0 +1,171 @@
+"""The predictor of a hierarchy: its points, and what places new terms in it."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import special
+from torch import nn
+
+from hyperform.data.dataset import Split
+from hyperform.data.kinds.hierarchies import Hierarchy, from_json
+from hyperform.data.kinds.hierarchies.terms import Term
+from hyperform.errors import InputError
+from hyperform.recipes.base import Settings, Shape
+from hyperform.schema import Values
+from hyperform.tasks.base import Predictor, Scorer
+from hyperform.tasks.hierarchy import task
+from hyperform.tasks.hierarchy.evidence import Evidence
+from hyperform.tasks.hierarchy.placer import FEWEST_TAUGHT, Placer
+from hyperform.tasks.hierarchy.texts import Texts, embedded
+from hyperform.training.processes import own_randomness, seeded
+
+# For a held-out term: the best parent found, and its true parent's rank by the model and by the text alone.
+_ROW = np.dtype([("parent", int), ("rank", float), ("text_rank", float)])
+# With more terms, reconstruction is measured on a sample.
+_RECONSTRUCTED = 5000
+
+
+class HierarchyPredictor(Predictor):
+    """The points learn from every link. The placer learns from the training terms, and never sees those points."""
+
+    def __init__(self, settings: Settings, hierarchy: Hierarchy) -> None:
+        super().__init__(settings)
+        self.hierarchy, self.parts = hierarchy, nn.ModuleDict({"points": self.networks})
+        self.parts.register_buffer("vectors", torch.zeros(len(hierarchy.ids), 2, 0, dtype=torch.float16))
+        self.sizes: Values = {}  # of the text model's vectors, and of the placer, once there are such
+        self.trained_on = np.ones(len(hierarchy.ids), bool)
+
+    @classmethod
+    def prepare(cls, dataset: Any, train: np.ndarray, val: np.ndarray, settings: Settings) -> Self:
+        return cls(settings, dataset)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"networks": len(self.networks), **self.sizes}
+
+    @classmethod
+    def from_json(cls, stored: Values, settings: Settings, source: Values, files: Values) -> Self:
+        predictor = cls(settings, from_json(files[task.TERMS], source["name"]))
+        predictor.sizes = {name: stored[name] for name in ("text_width", "placer") if name in stored}
+        predictor.parts.vectors = torch.zeros(
+            len(predictor.trained_on), 2, stored.get("text_width", 0), dtype=torch.float16
+        )
+        if "placer" in stored:
+            with own_randomness():
+                predictor.parts["placer"] = Placer(*stored["placer"])
+        return predictor
+
+    def stored_module(self) -> nn.Module:
+        return self.parts
+
+    def build(self) -> nn.Module:
+        return self.settings.recipe.build(self.settings.of_model, Shape(len(self.hierarchy.ids)))
+
+    def objective(self, dataset: Any, train: np.ndarray, val: np.ndarray, device: torch.device) -> Any:
+        return dataset.tree
+
+    @property
+    def points(self) -> Any:
+        return self.networks[0]
+
+    @cached_property
+    def texts(self) -> Texts:
+        return Texts(self.hierarchy.terms, self.parts.get_buffer("vectors").numpy())
+
+    def finish(self, dataset: Any, train: np.ndarray, val: np.ndarray, device: torch.device) -> None:
+        own, terms = self.settings.of_task, self.hierarchy.terms
+        if not task.reads_text(self.hierarchy, own.text_model):
+            return
+        self.parts.vectors = torch.from_numpy(vectors := embedded(terms, task.model_of(own), str(device)))
+        self.sizes["text_width"], self.trained_on = vectors.shape[2], np.isin(np.arange(len(terms)), train)
+        taught = np.array([term for term in train if any(terms[term]) and self.hierarchy.tree.depths[term]])
+        if len(taught) >= FEWEST_TAUGHT:
+            self.sizes["placer"] = [
+                self.texts.views,
+                self.texts.features(terms[:1], vectors[:1]).shape[1],
+                not own.no_distance,
+            ]
+            with seeded(self.settings.seed, torch.device("cpu")):
+                self.parts["placer"] = placer = Placer(*self.sizes["placer"])
+                placer.fit(Evidence(self.hierarchy, self.texts, self.trained_on), terms, taught)
+
+    def _orders(
+        self, present: np.ndarray, new: Sequence[Term], vectors: np.ndarray, own: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each new term, two scores of every term as its parent: the model's log probability, and the text's."""
+        known = Evidence(self.hierarchy, self.texts, present)
+        if "placer" not in self.parts:
+            yield from ((special.log_softmax(10 * case.blend), case.plain) for case in known.cases(new, vectors, own))
+            return
+        placer: Any = self.parts["placer"]
+        for case, chances in placer.rank(known, self.hierarchy.terms, new, vectors, own):
+            # The terms that the rankers have not seen come after all that they have.
+            scores = case.blend.astype(float) - 1000
+            scores[case.candidates] = chances.clip(-900)
+            yield scores, case.plain
+
+    def place(self, ids: list[str], new: Sequence[Term], top: int, device: torch.device) -> pd.DataFrame:
+        if "text_width" not in self.sizes:
+            raise InputError("This run cannot place terms: it is unfinished, or has read no text. See --nodes.")
+        hierarchy, vectors = self.hierarchy, embedded(new, task.model_of(self.settings.of_task), str(device))
+        if vectors.shape[2] != self.sizes["text_width"]:
+            raise InputError(f"--text-model {self.settings.of_task.text_model} is no longer the model of training.")
+        own, rows = pd.Index(hierarchy.ids, dtype=object).get_indexer(ids), []
+        for key, (scores, _) in zip(
+            ids, self._orders(np.ones(len(hierarchy.ids), bool), new, vectors, own), strict=True
+        ):
+            best = [parent for parent in np.argsort(-scores, kind="stable")[:top] if scores[parent] > -np.inf]
+            rows += [
+                (key, rank, hierarchy.ids[parent], np.exp(scores[parent]), hierarchy.terms[parent].name)
+                for rank, parent in enumerate(best, 1)
+            ]
+        found = pd.DataFrame(rows, columns=["id", "rank", "parent", "score", "parent_name"])
+        return found if task.has_own_names(hierarchy) else found.drop(columns="parent_name")
+
+    def predict(self, dataset: Any, items: np.ndarray, device: torch.device) -> np.ndarray:
+        """Place held-out terms among those of training. Of several true parents, the best ranked counts."""
+        found, (children, parents) = np.full(len(dataset.ids), np.array((-1, np.nan, np.nan), _ROW)), dataset.tree.links
+        if len(items):
+            new = [dataset.terms[item] for item in items], self.texts.vectors[items], np.full(len(items), -1)
+            for item, both in zip(items, self._orders(self.trained_on, *new), strict=True):
+                best = [scores[parents[children == item]].max() for scores in both]
+                # A tie counts as the middle of its places.
+                ranks = [
+                    ((scores > own).sum() + (scores >= own).sum() + 1) / 2
+                    for scores, own in zip(both, best, strict=True)
+                ]
+                found[item] = both[0].argmax(), *ranks
+        return found
+
+    def predict_split(self, dataset: Any, split: Split, device: torch.device) -> np.ndarray:
+        held_out = np.concatenate(split[1:]) if "text_width" in self.sizes else split.val[:0]
+        return self.predict(dataset, held_out, device)
+
+    @cached_property
+    def reconstruction(self) -> float:
+        """The mean average precision with which distance finds each term's ancestors among all the others."""
+        tree = self.hierarchy.tree
+        terms = np.random.default_rng(0).permutation(np.flatnonzero(tree.depths))[:_RECONSTRUCTED]
+        return float(self.points.precisions(tree.ancestors, terms).mean())
+
+    def scorer(self, dataset: Any, predicted: np.ndarray) -> Scorer:
+        def score(metric: str, items: np.ndarray) -> float:
+            name = metric.removeprefix(task.OF_TEXT)
+            ranks = predicted["rank" if name == metric else "text_rank"][items]
+            return self.reconstruction if metric == "map" else task.measure(name, ranks)
+
+        return score
+
+    def table(self, dataset: Any, split: Split, predicted: np.ndarray) -> pd.DataFrame:
+        parts, ids = np.full(len(dataset.ids), "train", object), np.append(dataset.ids, np.nan)
+        parts[split.val], parts[split.test] = "val", "test"
+        rows = {
+            "id": dataset.ids,
+            "split": parts,
+            "target": ids[dataset.tree.parent],
+            "prediction": ids[predicted["parent"]],
+        }
+        return pd.DataFrame(rows | {name: predicted[name] for name in ("rank", "text_rank")}).infer_objects()

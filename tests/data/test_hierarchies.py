@@ -1,0 +1,190 @@
+import gzip
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+
+from hyperform import InputError, limits
+from hyperform.data.kinds.hierarchies.terms import Term, read_new_terms
+from hyperform.data.kinds.hierarchies.tree import Tree
+from tests.helpers import read_as, seeds, skos_text, written
+
+LINKS = {("dog", "mammal"), ("cat", "mammal"), ("mammal", "animal"), ("bird", "animal")}
+OWL = """@prefix : <http://example.org/zoo#> . @prefix owl: <http://www.w3.org/2002/07/owl#> .
+@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
+<http://example.org/zoo> owl:imports <http://example.org/other.owl> .
+:dog rdfs:subClassOf :mammal, :animal, [ a owl:Restriction ] ; rdfs:label "Hund"@de, "dog"@en ; rdfs:comment "Barks." .
+:cat rdfs:subClassOf :mammal . :mammal rdfs:subClassOf :animal . :bird rdfs:subClassOf :animal .
+:animal rdfs:subClassOf owl:Thing . :dodo rdfs:subClassOf :bird ; owl:deprecated true ."""
+OBO = r"""format-version: 1.2
+import: http://example.org/other.obo
+[Term]
+id: Z:1
+name: animal
+[Term]
+id: Z:2
+name: mammal
+is_a: Z:1 ! animal
+
+[Term]
+id: Z:3
+name: dog
+def: "Says \"woof\".\nOften." [ref:1]
+synonym: "hound" EXACT []
+xref: not a <well formed> reference
+is_a: Z:2 {source="x"} ! mammal
+relationship: part_of Z:5
+
+[Term]
+id: Z:4
+name: cat
+is_a: Z:2
+[Term]
+id: Z:5
+name: bird
+is_a: Z:1
+[Term]
+id: Z:6
+name: dodo
+is_obsolete: true
+[Typedef]
+id: part_of
+is_a: overlaps"""
+FILES = {
+    "named.csv": "parent;child\nmammal;dog\nmammal;cat\nanimal;mammal\nanimal;bird\n",
+    "bare.tsv": "dog\tmammal\ncat\tmammal\nmammal\tanimal\nbird\tanimal\n",
+    "implied.txt": "dog animal\ndog mammal\ncat mammal\ncat cat\nmammal animal\nbird animal\ndog mammal\n",
+    "numbered.taxo": "0\tdog\tmammal\n1\tcat\tmammal\n2\tmammal\tanimal\n3\tbird\tanimal\n",
+    "list.csv": "name,id,parent_id\nanimal,1,\nmammal,2,1.0\ndog,3,2.0\ncat,4,2.0\nbird,5,1.0\n",
+    "null.csv": "id,name,parent\n1,animal,NULL\n2,mammal,1\n3,dog,2\n4,cat,2\n5,bird,1\n",
+    "paths.txt": "animal > mammal > dog\r\nanimal>mammal>cat\r\n\r\nanimal > bird\r\n",
+    "google.txt": "# Version: 1\n1 - animal\n7 - animal > mammal\n8 - animal > mammal > dog\n9 - animal > mammal > cat\n"
+    "3 - animal > bird",
+    "column.csv": "category\nanimal > mammal > dog\nanimal > mammal > cat\nanimal > bird\n",
+    "products.csv": "sku,category\n1,animal > mammal > dog\n2,animal > mammal > cat\n3,animal > bird\n4,animal > bird\n",
+    "zoo.obo": OBO,
+    "zoo.owl": OWL,
+    "zoo.rdf": skos_text(pd.DataFrame(sorted(LINKS), columns=["child", "parent"])),
+    "zoo.nwk": "[&R] ((dog:1,'cat':1)mammal:2,bird:3)animal;\n(a,b);",
+}
+
+
+def named_links(dataset):
+    return {(dataset.terms[child].name, dataset.terms[parent].name) for child, parent in dataset.edge_index.T}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_each_format_gives_the_same_hierarchy(tmp_path, name):
+    (packed := tmp_path / f"{name}.gz").write_bytes(gzip.compress(FILES[name].encode("utf-8-sig")))
+    for file in (written(tmp_path, FILES[name], name), packed):
+        dataset = read_as(hierarchy=file)
+        assert (named_links(dataset), len(dataset.ids), dataset.tree.ancestors.nnz) == (LINKS, 5, 6)
+
+
+def test_text_comes_from_the_file_and_from_a_table_of_terms(tmp_path):
+    obo = written(tmp_path, OBO, "zoo.obo")
+    assert read_as(hierarchy=obo).terms[2] == Term("dog", ("hound",), 'Says "woof". Often.')
+    assert Term("dog", (), "Barks.") in read_as(hierarchy=written(tmp_path, OWL, "zoo.ttl")).terms
+    terms = pd.DataFrame({"id": ["Z:3", "Z:9"], "size": [4, 5], "about": ["a tame wolf", "a ghost"]})
+    dataset = read_as(hierarchy=obo, nodes=terms)
+    assert dataset.terms[2] == Term("dog", ("hound",), "a tame wolf")
+    assert "1 terms are not in the hierarchy" in " ".join(dataset.notes)
+    with pytest.raises(InputError, match="no 'id' is a term"):
+        read_as(hierarchy=obo, nodes=terms[1:])
+
+
+def test_ids_are_names_only_if_they_are_words():
+    assert named_links(read_as(hierarchy=nx.DiGraph([("toy_dog.n.01", "dog.n.01")]))) == {("toy dog", "dog")}
+    assert not read_as(hierarchy=nx.DiGraph([(f"node{n}", f"node{n // 2}") for n in range(1, 9)])).has_text
+
+
+def test_one_name_under_two_parents_is_two_terms_and_support_values_are_no_names(tmp_path):
+    paths = read_as(hierarchy=written(tmp_path, "Men > Shoes, Boots\nWomen > Shoes, Boots\n", "a.txt"))
+    assert paths.ids.tolist() == ["Men", "Men > Shoes, Boots", "Women", "Women > Shoes, Boots"]
+    tree = read_as(hierarchy=written(tmp_path, "((a,b)100,(a,c)100);", "a.tre"))
+    assert tree.ids.tolist() == ["clade-1", "clade-2", "a", "b", "clade-3", "a-2", "c"]
+
+
+def test_reversed_links_get_a_warning_and_ends_turn_them(tmp_path):
+    file = written(tmp_path, "".join(f"{parent}\t{child}\n" for child, parent in sorted(LINKS)), "down.tsv")
+    assert "look reversed" in read_as(hierarchy=file).notes[-1]
+    turned = read_as(hierarchy=file, ends="2,1")
+    assert (named_links(turned), turned.notes) == (LINKS, [])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.csv", "child,parent\nx,a\na,b\nb,c\nc,a\n", "cycle: '(a|b|c)' is under '(b|c|a)' is under"),
+        ("a.csv", "child,parent\na,\nb,b\n", "no link"),
+        ("a.csv", "child,parent\n,a\n", "row 2, column 'child'"),
+        ("a.csv", "name\ndog\n", "needs the columns child and parent"),
+        ("a.obo", "[Term]\nname: dog\n", "has no id"),
+        ("a.owl", "Prefix(:=<x>)\nOntology()", "not RDF/XML or Turtle"),
+        ("a.nwk", "((a,b);", "not Newick"),
+        ("a.nwk", "(" * 5000 + "a" + ",b)" * 5000, "nested too deeply"),
+        ("a.txt", "1 - a > b\n1 - a > c\n", "two paths have the id '1'"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_mistakes(tmp_path, name, text, message):
+    with pytest.raises(InputError, match=message):
+        read_as(hierarchy=written(tmp_path, text, name))
+
+
+def test_an_entity_in_xml_reads_no_other_file(tmp_path):
+    secret = written(tmp_path, "hidden", "secret.txt")
+    text = FILES["zoo.rdf"].replace("?>", f'?><!DOCTYPE r:RDF [<!ENTITY x SYSTEM "{secret.as_uri()}">]>')
+    assert named_links(read_as(hierarchy=written(tmp_path, text.replace(">dog<", ">dog&x;<"), "a.rdf"))) == LINKS
+
+
+def test_limits(monkeypatch):
+    with pytest.raises(InputError, match="1,001 levels"):
+        read_as(hierarchy=nx.path_graph(1002, nx.DiGraph))
+    monkeypatch.setattr(limits, "CLOSURE", 99)
+    with pytest.raises(InputError, match="pairs of a term and an ancestor"):
+        read_as(hierarchy=nx.DiGraph([(child, parent) for child in range(10) for parent in range(10, 20)]))
+
+
+@settings(max_examples=15)
+@given(seed=seeds)
+def test_the_structure_is_that_of_networkx(seed):
+    random = np.random.default_rng(seed)
+    links = random.permutation(25)[np.sort(random.integers(25, size=(2, 35)), 0)]
+    graph = nx.DiGraph(links.T[links[0] != links[1]].tolist())
+    graph.add_nodes_from(range(25))
+    tree = Tree.of(np.array(graph.edges).T, range(25), "")
+    assert set(zip(*tree.ancestors.nonzero(), strict=True)) == set(nx.transitive_closure(graph).edges)
+    assert set(map(tuple, tree.links.T)) == set(nx.transitive_reduction(graph).edges)
+    forest = nx.DiGraph([*enumerate(tree.parent)])
+    for place, term in enumerate(tree.order):
+        assert set(tree.order[place + 1 : place + tree.sizes[term]]) == nx.ancestors(forest, term)
+
+
+def test_new_terms_in_each_form(tmp_path):
+    names = ["sea, lion", "wolf"]
+    for source in (names, written(tmp_path, "sea, lion\nwolf\n"), pd.DataFrame({"Name": names}), pd.Series(names)):
+        assert read_new_terms(source) == (names, [Term("sea, lion"), Term("wolf")])
+    assert read_new_terms(written(tmp_path, "id;definition\n7;barks\n")) == (["7"], [Term("", (), "barks")])
+    with pytest.raises(InputError, match="'7' has no name or definition"):
+        read_new_terms(pd.DataFrame({"id": [7]}))
+
+
+@pytest.mark.parametrize(
+    ("file", "terms", "obsolete", "links"),
+    [
+        ("so.obo.gz", 2615, 211, None),
+        ("iao.owl.gz", 245, 18, 226),
+        ("uat.skos.rdf.gz", 2372, 97, None),
+        ("google_product_taxonomy.txt", 5595, 0, 5595 - 21),
+        ("bird_orders.newick", 2 * 23 - 1, 0, 44),
+        ("mammals_bininda_emonds_2007.newick", 4510 + 2108, 0, 6617),
+    ],
+)
+def test_real_files_have_their_counts(data_root, file, terms, obsolete, links):
+    dataset = read_as(hierarchy=data_root / "hierarchies/ontologies" / file)
+    assert len(dataset.ids) == terms - obsolete
+    assert (f"{obsolete} obsolete" in " ".join(dataset.notes)) == bool(obsolete)
+    assert links in (None, dataset.edge_index.shape[1])

@@ -1,0 +1,103 @@
+import shutil
+
+import networkx as nx
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+import hyperform
+from hyperform.report import plot_embedding, tree
+from tests.helpers import catalogue, read_as, town
+
+MARKUP = "</script><img src=x onerror=alert(1)><!-- $\\frac$"
+LINKS = catalogue().replace("jam", MARKUP)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+
+
+@pytest.fixture
+def opened(browser):
+    page, faults = browser.new_page(offline=True, viewport={"width": 1000, "height": 700}), []
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda fault: faults.append(fault))
+    page.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
+
+    def at(path):
+        page.goto(path.as_uri())
+        page.wait_for_timeout(50)
+        return page
+
+    yield at
+    assert faults == []
+
+
+def where(page, name):
+    """An item's place on the screen, after the next frame."""
+    find = "name => { draw(); const s = spots.find(s => nameOf(s.item) === name); return [across(s), down(s)]; }"
+    return page.evaluate(find, name)
+
+
+def fly_to(page, text):
+    page.fill("input", text)
+    page.keyboard.press("Enter")
+    page.wait_for_timeout(700)
+
+
+def test_a_hierarchy_is_dragged_searched_and_clicked(opened, tmp_path):
+    page = opened(hyperform.fit(hierarchy=LINKS, text_model="none", epochs=1).explore(tmp_path / "a.html"))
+    centre = where(page, "goods")
+    assert {"goods", "food", "tools"} <= set(page.evaluate("labels.map(own => nameOf(own.item))"))
+    page.mouse.move(*where(page, "tools"))
+    page.mouse.down()
+    page.mouse.move(200, 300, steps=3)
+    page.mouse.up()
+    assert where(page, "tools") == pytest.approx([200, 300], abs=1.5)
+    page.mouse.click(*where(page, "tools"))
+    assert page.locator("#chosen button").all_inner_texts() == ["goods", *LINKS.child[LINKS.parent == "tools"]]
+    fly_to(page, "ONERROR")
+    assert where(page, MARKUP) == pytest.approx(centre, abs=1)
+    assert (page.inner_text("#chosen h2"), page.locator("img").count()) == (MARKUP, 0)
+
+
+def test_the_depths_of_a_large_hierarchy_are_exact_and_only_what_is_near_is_drawn(opened, tmp_path):
+    graph = nx.balanced_tree(3, 8, nx.DiGraph).reverse()
+    nx.add_path(graph, [*range(20_200, 20_000, -1), 9000])
+    page = opened(hyperform.fit(hierarchy=graph, epochs=1, hidden=2).explore(tmp_path / "a.html"))
+    centre = where(page, "0")
+    fly_to(page, "20200")
+    assert where(page, "20200") == pytest.approx(centre, abs=1)
+    assert page.evaluate("spots.find(s => nameOf(s.item) === '20199').scale") == pytest.approx(
+        np.cosh(0.35) ** -2, 1e-4
+    )
+    assert page.evaluate("spots.length") < 100
+
+
+def test_a_run_on_nodes_shows_classes_and_neighbours(opened, tmp_path):
+    nodes, edges = town()
+    page = opened(hyperform.fit(nodes=nodes, edges=edges, target="club", model="gcn", epochs=2, out=tmp_path).explore())
+    fly_to(page, "p7")
+    assert set(page.locator("#chosen button").all_inner_texts()) == set(nx.from_pandas_edgelist(edges)["p7"])
+    assert "chess" in page.inner_text("#chosen")
+
+
+def test_no_two_edges_of_the_layout_cross():
+    structure = read_as(hierarchy=LINKS).tree
+    disk = tree.positions(structure)
+    klein = 2 * disk / (1 + abs(disk) ** 2)
+    a, b = klein[structure.links][:, :, None]
+    sides = ((b - a).conj() * (a.T - a)).imag * ((b - a).conj() * (b.T - a)).imag < -1e-15
+    assert not (sides & sides.T).any()
+
+
+def test_the_report_has_a_labelled_disk_and_no_script(tmp_path, reports):
+    run = hyperform.fit(hierarchy=LINKS, epochs=1, no_distance=True, out=tmp_path)
+    text = (tmp_path / "report.html").read_text("utf-8")
+    assert ("<script" in text, 'id="disk"' in text, "Text alone" in text) == (False, True, True)
+    assert {"goods", "food", "saw"} <= {label.get_text() for label in plot_embedding(run).axes[0].texts}

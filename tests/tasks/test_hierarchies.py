@@ -1,0 +1,202 @@
+import sys
+from types import SimpleNamespace
+
+import mpmath
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.metrics import average_precision_score
+
+import hyperform
+from hyperform import InputError
+from hyperform.cli import main
+from hyperform.data.kinds.hierarchies.tree import Tree
+from hyperform.models.points import free
+from hyperform.tasks.hierarchy import texts
+from hyperform.tasks.points import Points
+from tests.helpers import catalogue, molecules, town, written
+
+TREE = nx.balanced_tree(4, 5, nx.DiGraph).reverse()
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return hyperform.load(hyperform.fit(hierarchy=catalogue(), out=tmp_path_factory.mktemp("run")).path)
+
+
+def precision_by_sklearn(points, graph):
+    """From a table of Lorentz or Euclidean coordinates."""
+    x, scores = points.iloc[:, 1:].to_numpy(), []
+    time = np.sqrt(1 + np.square(x).sum(1))
+    apart = np.outer(time, time) - x @ x.T if points.attrs["curvature"] else np.linalg.norm(x[:, None] - x, axis=2)
+    for place, term in enumerate(points.id):
+        if above := nx.descendants(graph, term):
+            others = np.arange(len(x)) != place
+            scores.append(average_precision_score(points.id[others].isin(above), -apart[place, others]))
+    return np.mean(scores)
+
+
+@pytest.mark.parametrize(
+    ("model", "hidden", "low", "high"), [(None, 2, 0.97, 1), (None, 20, 0.99, 1), ("euclidean", 3, 0.1, 0.8)]
+)
+def test_the_points_keep_every_link_and_the_score_is_the_usual_one(model, hidden, low, high):
+    graph = nx.relabel_nodes(nx.balanced_tree(3, 4, nx.DiGraph).reverse(), str)
+    graph.add_edges_from([("60", "7"), ("900", "901")] * (hidden > 2))
+    run = hyperform.fit(hierarchy=graph, hidden=hidden, model=model)
+    assert low < run.metrics["test_mean"] <= high
+    assert run.metrics["test_mean"] == pytest.approx(precision_by_sklearn(run.embed(), graph), abs=1e-3)
+    with pytest.raises(InputError, match="has read no text"):
+        run.place(["dog"])
+
+
+@pytest.mark.parametrize("kind", [free.FreePoints, free.FlatPoints])
+def test_the_kernels_gradient_is_that_of_its_loss(kind):
+    tree = Tree.of(np.array([[1, 2, 3, 4, 5, 5], [0, 0, 1, 1, 2, 3]]), range(6), "")
+    descent = free.Descent(points := kind(6, 3), tree, 0)
+    descent.state["radii"], descent.state["rivals"][:] = np.linspace(0.5, 2, 6), np.arange(8) % 6
+    descent.step(1, rate=0)
+    directions, radii = (torch.tensor(own, requires_grad=True) for own in (descent.directions, descent.state["radii"]))
+    chords, loss = (directions[:, None] - directions).square().sum(2), 0
+    if points.hyperbolic:
+        c = 2 * (radii[:, None] - radii).cosh() + radii[:, None].sinh() * radii.sinh() * chords
+    else:
+        c = 2 + (radii[:, None] - radii) ** 2 + radii[:, None] * radii * chords
+    for term, above in enumerate(tree.ancestors[tree.order][:, tree.order].toarray()):
+        own, rivals = c[term, above], c[term, ~above & (np.arange(6) != term)]
+        losses = (own**2 * (rivals**-2).sum() / torch.arange(len(own), 0, -1)).log1p().sum()
+        loss += (losses + 0.3 * ((own[1:] / own[:-1]) ** 2).log1p().sum()) / max(1, len(own)) / 2
+    loss.backward()
+    turning, moving = descent.rooms[0][3:]
+    np.testing.assert_allclose(turning, directions.grad, atol=2e-3)
+    np.testing.assert_allclose((moving * points.radial(descent.state["radii"])[1]).sum(1), radii.grad, atol=2e-3)
+
+
+def test_the_same_seed_and_threads_give_the_same_points_also_after_a_break(tmp_path, threads, monkeypatch):
+    threads(2)
+    whole, other = (hyperform.fit(hierarchy=TREE, epochs=3, seed=seed).embed() for seed in (0, 1))
+    step = free.Descent.step
+
+    def stopping(descent, number, rate):
+        if number == 15:
+            raise KeyboardInterrupt
+        return step(descent, number, rate)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(free.Descent, "step", stopping)
+        with pytest.raises(KeyboardInterrupt):
+            hyperform.fit(hierarchy=TREE, epochs=3, out=tmp_path)
+    assert len(hyperform.load(tmp_path).embed()) == len(TREE)
+    assert hyperform.fit(hierarchy=TREE, out=tmp_path, resume=True).embed().equals(whole)
+    assert not other.equals(whole)
+
+
+def test_new_terms_are_placed_by_their_text(run):
+    new = pd.DataFrame({"id": [1, 2], "name": ["Blue Teas", "rasp"], "definition": ["", "a kind of knife"]})
+    rows = run.place(new, top=3)
+    assert rows.columns.tolist() == ["id", "rank", "parent", "score"]
+    assert (rows.id.tolist(), rows["rank"].tolist(), rows.parent[0]) == ([*"111222"], [1, 2, 3] * 2, "tea")
+    assert "knife" in rows.parent[3:].tolist()
+    everything = run.place(["blue tea"], top=1000)
+    assert (len(everything), everything.score.sum()) == (75, pytest.approx(1))
+    assert everything.score.is_monotonic_decreasing
+    assert run.metrics["test_mean"] == 1
+
+
+def test_a_held_out_leaf_is_a_candidate_afterwards_and_a_known_term_is_not_its_own(run):
+    assert set(run.predictions.id) == set(run.place(["x"], top=75).parent)
+    assert not run.place(["tea"], top=75).parent.str.contains("tea").any()
+
+
+def test_where_held_out_leaves_belong_does_not_reach_the_placer(run):
+    links, held = catalogue(), run.predictions.id[run.predictions.split != "train"]
+    moved = hyperform.fit(hierarchy=links.assign(parent=links.parent.mask(links.child.isin(held), "food")), epochs=1)
+    assert moved.predictions.prediction.equals(run.predictions.prediction)
+    assert moved.metrics["test_mean"] < 0.6
+
+
+def test_a_text_model_finds_what_shares_no_word(monkeypatch):
+    class Model:
+        def __init__(self, name, **options):
+            assert (name, options["model_kwargs"]) == ("some/model", {"use_safetensors": True})
+
+        def encode(self, sentences, **options):
+            words = [text.replace("chai", "tea").replace(":", "").split() for text in sentences]
+            sums = [sum(np.random.default_rng([*word.encode()]).normal(size=64) for word in own) for own in words]
+            return np.stack([own / np.linalg.norm(own) for own in sums])
+
+    monkeypatch.setitem(sys.modules, "sentence_transformers", SimpleNamespace(SentenceTransformer=Model))
+    run = hyperform.fit(hierarchy=catalogue(), text_model="some/model", epochs=1)
+    assert run.place(["blue chai"], top=1).parent[0] == "tea"
+    texts._encoder.cache_clear()
+
+
+def test_a_tiny_hierarchy_places_by_likeness():
+    run = hyperform.fit(hierarchy=catalogue()[:4])
+    assert (run.metrics["metric"], run.place(["green tea"]).parent[0]) == ("map", "tea")
+
+
+def test_the_commands(run, tmp_path, capsys):
+    def printed(*words):
+        with pytest.raises(SystemExit, match=r"^0$"):
+            main(list(map(str, words)))
+        return capsys.readouterr().out.split()
+
+    assert printed("nearest", run.path, "Red Tea", "--top", 3)[2::2] == ["tea", "food", "goods"]
+    assert "saw" in printed("place", run.path, "--terms", written(tmp_path, "blue saw"), "--top", 1)[-2]
+    printed("embed", run.path, "--out", tmp_path / "a.vec", "--manifold", "poincare")
+    first, *lines = (line.split(" ") for line in (tmp_path / "a.vec").read_text().splitlines())
+    ball = run.embed(manifold="poincare")
+    assert (first, [line[0] for line in lines]) == (["75", "10"], ball.id.str.replace(" ", "_").tolist())
+    assert np.array_equal(np.array([line[1:] for line in lines], float), ball.iloc[:, 1:])
+
+
+def test_compare_sets_the_points_against_euclidean_ones():
+    table = hyperform.compare(hierarchy=TREE, hidden=3, epochs=3).table
+    assert table.model.tolist() == ["hyperbolic", "euclidean"]
+    assert table.test[0] > 2 * table.test[1]
+
+
+def test_distances_between_far_points_keep_their_digits():
+    x = np.sinh(20) * np.array([[1, 0], [np.cos(1e-9), np.sin(1e-9)]]) * [[1], [0.999]]
+    with mpmath.workdps(60):
+        a, b = ([mpmath.mpf(value) for value in point] for point in x)
+        times = [mpmath.sqrt(1 + 4 * mpmath.fdot(point, point)) for point in (a, b)]
+        expected = mpmath.acosh(times[0] * times[1] - 4 * mpmath.fdot(a, b)) / 2
+    assert Points(np.array(["a", "b"]), x, 4.0).distances(0)[1] == pytest.approx(float(expected), rel=1e-6)
+
+
+NODES, EDGES = town()
+
+
+@pytest.mark.parametrize(
+    ("inputs", "options"),
+    [
+        ({"nodes": NODES, "edges": EDGES}, {"target": "club", "share": 0.5, "bins": 0}),
+        ({"nodes": NODES, "edges": EDGES}, {"target": "age", "model": "gcn", "refit": True}),
+        ({"molecules": molecules()}, {"target": "amine"}),
+    ],
+)
+def test_nearest_serves_any_run_with_points(tmp_path, inputs, options):
+    hyperform.fit(**inputs, **options, epochs=2, out=tmp_path)
+    run = hyperform.load(tmp_path)
+    points = run.embed(**inputs, run=0)
+    x, key = points.iloc[:, 1:].to_numpy(), points.id[3]
+    time = np.sqrt(1 + np.square(x).sum(1))
+    apart = (
+        np.arccosh((time * time[3] - x @ x[3]).clip(1))
+        if points.attrs["curvature"]
+        else np.linalg.norm(x - x[3], axis=1)
+    )
+    for rows in (run.nearest(key, 4), run.nearest(key, 4, run=0, **inputs)):
+        np.testing.assert_allclose(rows.distance, np.sort(apart)[1:5], atol=1e-4)
+        np.testing.assert_allclose(rows.distance, apart[pd.Index(points.id).get_indexer(rows.id)], atol=1e-4)
+    with pytest.raises(InputError, match="no point for 'nobody'"):
+        run.nearest("nobody")
+
+
+def test_nearest_among_two_sets_says_which_each_is_in():
+    links = pd.DataFrame({"source": np.arange(120) % 13, "target": np.arange(120) % 17})
+    rows = hyperform.fit(edges=links, task="link", bipartite=True, epochs=1, decoder="fermi-dirac").nearest(3, 100)
+    assert rows.side.value_counts().to_dict() == {"target": 17, "source": 12}
