@@ -40,12 +40,10 @@ def mean_average_precision(ball: np.ndarray, ancestors: Any) -> float:
 
 
 def reconstruction() -> None:
-    timed(hierarchy=MAMMALS, text_model="none", epochs=1)
+    timed(hierarchy=MAMMALS, epochs=1)
     for name, file in (("mammals", MAMMALS), ("nouns", NOUNS)):
         for hidden in (2, 5, 10):
-            runs = [
-                timed(hierarchy=file, hidden=hidden, model=model, text_model="none") for model in (None, "euclidean")
-            ]
+            runs = [timed(hierarchy=file, hidden=hidden, model=model) for model in (None, "euclidean")]
             scores = ", ".join(f"{run.metrics['model']} {run.metrics['test_mean']:.3f} in {s:.1f} s" for run, s in runs)
             print(f"{name}, {hidden} dimensions: {scores}", flush=True)
 
@@ -68,7 +66,7 @@ def gensim() -> None:
         (model := PoincareModel(list(pairs.itertuples(index=False)), size=hidden)).train(epochs=50)
         theirs, score = time.perf_counter() - start, mean_average_precision(model.kv[list(ids)], closure)
         print(f"{root}, {len(ids):,} terms, {hidden} dimensions: gensim {score:.3f} in {theirs:.1f} s")
-        for options in ({"text_model": "none", "epochs": 1}, {"text_model": "none"}, {}):
+        for options in ({"epochs": 1}, {}):
             run, ours = timed(hierarchy=pairs, hidden=hidden, **options)
             score = mean_average_precision(run.embed(manifold="poincare").set_index("id").loc[ids].to_numpy(), closure)
             print(

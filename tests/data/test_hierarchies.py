@@ -60,10 +60,10 @@ FILES = {
     "list.csv": "name,id,parent_id\nanimal,1,\nmammal,2,1.0\ndog,3,2.0\ncat,4,2.0\nbird,5,1.0\n",
     "null.csv": "id,name,parent\n1,animal,NULL\n2,mammal,1\n3,dog,2\n4,cat,2\n5,bird,1\n",
     "paths.txt": "animal > mammal > dog\r\nanimal>mammal>cat\r\n\r\nanimal > bird\r\n",
-    "google.txt": "# Version: 1\n1 - animal\n7 - animal > mammal\n8 - animal > mammal > dog\n9 - animal > mammal > cat\n"
-    "3 - animal > bird",
+    "google.txt": "# Version: 1\n1 - animal\n7 - animal > mammal\n8 - animal > mammal > dog\n"
+    "9 - animal > mammal > cat\n3 - animal > bird",
     "column.csv": "category\nanimal > mammal > dog\nanimal > mammal > cat\nanimal > bird\n",
-    "products.csv": "sku,category\n1,animal > mammal > dog\n2,animal > mammal > cat\n3,animal > bird\n4,animal > bird\n",
+    "products.csv": "sku,category\n1,animal > mammal > dog\n2,animal > mammal > cat\n3,animal>bird\n4,animal>bird\n",
     "zoo.obo": OBO,
     "zoo.owl": OWL,
     "zoo.rdf": skos_text(pd.DataFrame(sorted(LINKS), columns=["child", "parent"])),
@@ -96,7 +96,7 @@ def test_text_comes_from_the_file_and_from_a_table_of_terms(tmp_path):
 
 
 def test_ids_are_names_only_if_they_are_words():
-    assert named_links(read_as(hierarchy=nx.DiGraph([("toy_dog.n.01", "dog.n.01")]))) == {("toy dog", "dog")}
+    assert named_links(read_as(hierarchy=nx.DiGraph([("toy_dog", "dog")]))) == {("toy dog", "dog")}
     assert not read_as(hierarchy=nx.DiGraph([(f"node{n}", f"node{n // 2}") for n in range(1, 9)])).has_text
 
 

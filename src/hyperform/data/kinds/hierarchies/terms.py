@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hyperform.data.files import numerals, read_table
+from hyperform.data.files import read_table
 from hyperform.data.files.access import opened, reading, suffix
 from hyperform.data.files.table import Table, canonical
 from hyperform.errors import InputError, listing
@@ -17,7 +17,6 @@ from hyperform.schema import Source
 _NAMES = ("name", "label", "title", "term", "preflabel", "lemmas", "lemma")
 _SYNONYMS = ("synonyms", "synonym", "aliases", "altlabel")
 _DEFINITIONS = ("definition", "def", "description", "gloss", "text")
-_SENSE = re.compile(r"\.[nvars]\.\d\d$")
 TEXTLESS_SUFFIXES = (".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".numbers")
 
 
@@ -40,14 +39,19 @@ class Found(NamedTuple):
 
 
 def name_in(key: str) -> str:
-    """The words of an id such as hunting_dog.n.01, or of the last part of a web address."""
-    return _SENSE.sub("", re.split("[/#]", key.rstrip("/"))[-1] if "://" in key else key).replace("_", " ")
+    """The words of an id such as hunting_dog, or of the last part of a web address."""
+    return (re.split("[/#]", key.rstrip("/"))[-1] if "://" in key else key).replace("_", " ")
 
 
 def are_words(ids: Collection[str]) -> bool:
-    """Whether ids say something, and are not codes such as SO:0000704 or node7."""
-    letters = {" ".join(re.findall(r"[^\W\d_]+", name_in(key))) for key in ids}
-    return 2 * sum(len(text) > 2 or not text.isascii() for text in letters) > len(ids)
+    """Whether most ids are names, and not codes with digits, such as SO:0000704 or dog.n.01."""
+    return 2 * sum(not re.search(r"\d", name_in(key)) for key in ids) > len(ids)
+
+
+def _is_prose(cells: np.ndarray) -> bool:
+    """Whether most cells have words of their own, unlike numbers, codes and a few categories."""
+    cells = cells[cells != ""][:1000]
+    return 2 * len({" ".join(re.findall(r"[^\W\d_]{2,}", cell)) for cell in cells} - {""}) > len(cells)
 
 
 def terms_of(table: Table, key: str, besides: Collection[str] = ()) -> list[Term]:
@@ -57,8 +61,7 @@ def terms_of(table: Table, key: str, besides: Collection[str] = ()) -> list[Term
         for names in (_NAMES, _SYNONYMS, _DEFINITIONS)
     )
     others = [column for column in table.header if column and column not in (key, name, synonyms, *besides)]
-    described = [definition] if definition else [c for c in others if are_words(table[c][table[c] != ""][:1000])]
-    described = [column for column in described if definition or numerals.share_of_numbers(table[column]) < 0.5]
+    described = [definition] if definition else [column for column in others if _is_prose(table[column])]
     empty = np.full(len(table), "", object)
     rows = zip(*(table[column] if column else empty for column in (name, synonyms, *described)), strict=True)
     # Lemmas are a name and its synonyms.
