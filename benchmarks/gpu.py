@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import torch
 from common import milliseconds, training_step
@@ -35,6 +36,7 @@ FITS: dict[str, dict[str, Any]] = {
     "links": {"data": "disease-tree", "share": 0.5, "task": "link"},
     "paths": {"data": "paths"},
     "meshes": {"data": "surfaces", "model": "hkn"},
+    "hierarchy": {"hierarchy": nx.balanced_tree(3, 3, nx.DiGraph).reverse()},
     "translation": {"source": SENTENCES, "translation": [line[::-1] for line in SENTENCES], "hidden": 32, "layers": 1},
 }
 

@@ -64,6 +64,14 @@ FILES = {
     "9 - animal > mammal > cat\n3 - animal > bird",
     "column.csv": "category\nanimal > mammal > dog\nanimal > mammal > cat\nanimal > bird\n",
     "products.csv": "sku,category\n1,animal > mammal > dog\n2,animal > mammal > cat\n3,animal>bird\n4,animal>bird\n",
+    "levels.csv": "id,name,level,parent_id\n1,animal,0,\n2,mammal,1,1\n3,bird,1,1\n4,dog,2,2\n5,cat,2,2\n",
+    "staff.csv": "row_no,name,boss\n1,animal,\n2,mammal,1\n3,bird,1\n4,dog,2\n5,cat,2\n",
+    "taxa.csv": "name,parent_tax_id,tax_id,path\nanimal,,1,a\nmammal,1,2,a > m\nbird,1,3,a > b\ndog,2,4,x\ncat,2,5,y\n",
+    "triples.tsv": "dog\tis_a\tmammal\ncat\tis_a\tmammal\nmammal\tis_a\tanimal\nbird\tis_a\tanimal\n",
+    "several.csv": "id,parents\ndog,mammal|animal\ncat,mammal\nmammal,animal\nbird,animal\nanimal,\n",
+    "keyed.csv": "1,animal > mammal > dog\n2,animal > mammal > cat\n3,animal > bird\n",
+    "headed.txt": "id,path\n1,animal > mammal > dog\n2,animal > mammal > cat\n3,animal > bird\n",
+    "markup.csv": "term,under,text\ndog,mammal,<p>a</p>\ncat,mammal,<p>b</p>\nmammal,animal,<p>c</p>\nbird,animal,\n",
     "zoo.obo": OBO,
     "zoo.owl": OWL,
     "zoo.rdf": skos_text(pd.DataFrame(sorted(LINKS), columns=["child", "parent"])),
@@ -93,6 +101,12 @@ def test_text_comes_from_the_file_and_from_a_table_of_terms(tmp_path):
     assert "1 terms are not in the hierarchy" in " ".join(dataset.notes)
     with pytest.raises(InputError, match="no 'id' is a term"):
         read_as(hierarchy=obo, nodes=terms[1:])
+
+
+def test_no_column_that_tells_the_parent_is_text():
+    table = pd.DataFrame({"id": [1, 2, 3], "parent_id": [None, 1, 2], "parent_name": ["", "plant", "tree"]})
+    table = table.assign(name=["plant", "tree", "oak"], trail=["plant", "plant > tree", "plant > tree > oak"])
+    assert read_as(hierarchy=table, nodes=table).terms == [Term("plant"), Term("tree"), Term("oak")]
 
 
 def test_ids_are_names_only_if_they_are_words():
@@ -167,6 +181,12 @@ def test_new_terms_in_each_form(tmp_path):
     names = ["sea, lion", "wolf"]
     for source in (names, written(tmp_path, "sea, lion\nwolf\n"), pd.DataFrame({"Name": names}), pd.Series(names)):
         assert read_new_terms(source) == (names, [Term("sea, lion"), Term("wolf")])
+    assert (
+        read_new_terms({"name": names}) == read_new_terms([{"name": name} for name in names]) == read_new_terms(names)
+    )
+    assert read_new_terms(written(tmp_path, "dog\ntext\ncat"))[0] == ["dog", "text", "cat"]
+    with pytest.raises(InputError, match="none of the columns"):
+        read_new_terms(written(tmp_path, "word,meaning\npuppy,a young dog"))
     assert read_new_terms(written(tmp_path, "id;definition\n7;barks\n")) == (["7"], [Term("", (), "barks")])
     with pytest.raises(InputError, match="'7' has no name or definition"):
         read_new_terms(pd.DataFrame({"id": [7]}))

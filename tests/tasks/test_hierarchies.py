@@ -107,6 +107,11 @@ def test_new_terms_are_placed_by_their_text(run):
 def test_a_held_out_leaf_is_a_candidate_afterwards_and_a_known_term_is_not_its_own(run):
     assert set(run.predictions.id) == set(run.place(["x"], top=75).parent)
     assert not run.place(["tea"], top=75).parent.str.contains("tea").any()
+    assert len(run.place(pd.DataFrame({"id": ["goods", "tea"], "name": ["goods", "blue saw"]}), top=75)) == 150
+
+
+def test_inspect_describes_a_hierarchy():
+    assert "74 joined pairs" in repr(hyperform.inspect(hierarchy=catalogue()))
 
 
 def test_where_held_out_leaves_belong_does_not_reach_the_placer(run):
@@ -117,18 +122,22 @@ def test_where_held_out_leaves_belong_does_not_reach_the_placer(run):
 
 
 def test_a_text_model_finds_what_shares_no_word(monkeypatch):
+    random, links = np.random.default_rng(0), catalogue()
+    foreign = {name: "".join(random.choice(list("qxzvy"), 9)) for name in [*links.child, "blue tea"] if " " in name}
+    meanings = {word: name for name, word in foreign.items()}
+
     class Model:
         def __init__(self, name, **options):
             assert (name, options["model_kwargs"]) == ("some/model", {"use_safetensors": True})
 
         def encode(self, sentences, **options):
-            words = [text.replace("chai", "tea").replace(":", "").split() for text in sentences]
+            words = [meanings.get(text, text).split() for text in sentences]
             sums = [sum(np.random.default_rng([*word.encode()]).normal(size=64) for word in own) for own in words]
             return np.stack([own / np.linalg.norm(own) for own in sums])
 
     monkeypatch.setitem(sys.modules, "sentence_transformers", SimpleNamespace(SentenceTransformer=Model))
-    run = hyperform.fit(hierarchy=catalogue(), text_model="some/model", epochs=1)
-    assert run.place(["blue chai"], top=1).parent[0] == "tea"
+    run = hyperform.fit(hierarchy=links.replace(foreign), text_model="some/model", epochs=1)
+    assert run.place([foreign["blue tea"]], top=1).parent[0] == "tea"
     texts._encoder.cache_clear()
 
 
@@ -198,5 +207,7 @@ def test_nearest_serves_any_run_with_points(tmp_path, inputs, options):
 
 def test_nearest_among_two_sets_says_which_each_is_in():
     links = pd.DataFrame({"source": np.arange(120) % 13, "target": np.arange(120) % 17})
-    rows = hyperform.fit(edges=links, task="link", bipartite=True, epochs=1, decoder="fermi-dirac").nearest(3, 100)
-    assert rows.side.value_counts().to_dict() == {"target": 17, "source": 12}
+    run = hyperform.fit(edges=links, task="link", bipartite=True, epochs=1, decoder="fermi-dirac")
+    assert run.nearest(3, 100).side.value_counts().to_dict() == {"target": 17, "source": 12}
+    assert run.nearest("target:3", 100, edges=links).side.value_counts().to_dict() == {"target": 16, "source": 13}
+    assert Points.from_bytes(run._results.files["points.safetensors"]).edges.shape == (2, 120)

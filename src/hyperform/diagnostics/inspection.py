@@ -95,7 +95,7 @@ def _lines(found: Findings) -> list[str]:
     rows["Components"] = f"{found['components']:,}, the largest of {found['largest_component']:,} nodes"
     how = "{:g}" if found["delta"]["exact"] else "at least {:g}, from a sample"
     rows["Gromov's delta"] = how.format(found["delta"]["value"]) + " (a tree has 0)"
-    if "task" in found:
+    if "targets" in found:
         rows["Task"] = f"{found['task']} {found['objective']}, scored by {found['metric']}"
         rows["Split"] = "{}: {train:,} training, {val:,} validation, {test:,} test".format(
             found["split"], **found["parts"]

@@ -81,6 +81,8 @@ def open_study(optuna: Any, dataset: Dataset, given: Values, out: Path) -> tuple
     one_split = "splits" in task_for(dataset, given).scoring and given.get("split") != "kfold"
     plan = make_plan(dataset, ({"splits": 1} if one_split else {}) | given)
     if not (space := search_space(plan, given)):
+        if not search_space(plan, ()):
+            raise InputError(f"{plan.settings.recipe.name} has no setting that tune searches here. Use train.")
         raise InputError(f"Every setting that tune searches for {plan.settings.recipe.name} is given. Leave some out.")
     try:
         folder.check_free(out)

@@ -65,8 +65,11 @@ class Points(NamedTuple):
         return rows
 
     def find(self, item: str) -> int:
-        """The place of the first item with this id, or else of the only one with this name."""
+        """The place of the first item with this id, or as in target:7 on that side, or of the only one of this name."""
         if len(found := np.flatnonzero((self.ids == item) | (self.ids == canonical(item)))):
+            return int(found[0])
+        side, _, key = item.partition(":")
+        if self.groups and len(found := np.flatnonzero((self.ids == key) & (np.array(self.groups) == side))):
             return int(found[0])
         wanted = canonical(item).replace("_", " ").casefold()
         named = [

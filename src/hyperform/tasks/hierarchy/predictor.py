@@ -1,5 +1,6 @@
 """The predictor of a hierarchy: its points, and what places new terms in it."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, Self
@@ -13,15 +14,17 @@ from torch import nn
 from hyperform.data.dataset import Split
 from hyperform.data.kinds.hierarchies import Hierarchy, from_json
 from hyperform.data.kinds.hierarchies.terms import Term
-from hyperform.errors import InputError
+from hyperform.errors import InputError, listing
 from hyperform.recipes.base import Settings, Shape
 from hyperform.schema import Values
 from hyperform.tasks.base import Predictor, Scorer
 from hyperform.tasks.hierarchy import task
 from hyperform.tasks.hierarchy.evidence import Evidence
 from hyperform.tasks.hierarchy.placer import FEWEST_TAUGHT, Placer
-from hyperform.tasks.hierarchy.texts import Texts, embedded
+from hyperform.tasks.hierarchy.texts import Texts, embedded, words
 from hyperform.training.processes import own_randomness, seeded
+
+_log = logging.getLogger("hyperform")
 
 # For a held-out term: the best parent found, and its true parent's rank by the model and by the text alone.
 _ROW = np.dtype([("parent", int), ("rank", float), ("text_rank", float)])
@@ -109,14 +112,15 @@ class HierarchyPredictor(Predictor):
 
     def place(self, ids: list[str], new: Sequence[Term], top: int, device: torch.device) -> pd.DataFrame:
         if "text_width" not in self.sizes:
-            raise InputError("This run cannot place terms: it is unfinished, or has read no text. See --nodes.")
+            raise InputError(
+                "This run cannot place terms: it is unfinished, or has read no text. See --nodes and --text-model."
+            )
         hierarchy, vectors = self.hierarchy, embedded(new, task.model_of(self.settings.of_task), str(device))
         if vectors.shape[2] != self.sizes["text_width"]:
             raise InputError(f"--text-model {self.settings.of_task.text_model} is no longer the model of training.")
-        own, rows = pd.Index(hierarchy.ids, dtype=object).get_indexer(ids), []
-        for key, (scores, _) in zip(
-            ids, self._orders(np.ones(len(hierarchy.ids), bool), new, vectors, own), strict=True
-        ):
+        own, rows = self._known(ids, new), []
+        orders = self._orders(np.ones(len(hierarchy.ids), bool), new, vectors, own)
+        for key, (scores, _) in zip(ids, orders, strict=True):
             best = [parent for parent in np.argsort(-scores, kind="stable")[:top] if scores[parent] > -np.inf]
             rows += [
                 (key, rank, hierarchy.ids[parent], np.exp(scores[parent]), hierarchy.terms[parent].name)
@@ -124,6 +128,20 @@ class HierarchyPredictor(Predictor):
             ]
         found = pd.DataFrame(rows, columns=["id", "rank", "parent", "score", "parent_name"])
         return found if task.has_own_names(hierarchy) else found.drop(columns="parent_name")
+
+    def _known(self, ids: list[str], new: Sequence[Term]) -> np.ndarray:
+        """Each term's place in the hierarchy, or -1. The same id under another name is another term."""
+        hierarchy, own = self.hierarchy, pd.Index(self.hierarchy.ids, dtype=object).get_indexer(ids)
+        under = np.bincount(hierarchy.tree.ancestors.indices, minlength=len(hierarchy.ids))
+        for row in np.flatnonzero(own >= 0).tolist():
+            names = {words(term.name) for term in (new[row], hierarchy.terms[own[row]])} - {()}
+            # Without the top of everything, no parent would be left.
+            if len(names) > 1 or under[own[row]] == len(under) - 1:
+                own[row] = -1
+        if (own >= 0).any():
+            known = listing(map(repr, hierarchy.ids[own[own >= 0]]), 3)
+            _log.warning("Already in the hierarchy, and placed as if they and all under them were not: %s.", known)
+        return own
 
     def predict(self, dataset: Any, items: np.ndarray, device: torch.device) -> np.ndarray:
         """Place held-out terms among those of training. Of several true parents, the best ranked counts."""

@@ -77,17 +77,13 @@ class HierarchyTask(Task):
     def adjusted(self, defaults: Values, given: Values, problem: Problem) -> Values:
         unscored = given.get("text_model") == "none" or not len(problem.splits[0].test)
         if unscored and given.get("metric", "map") != "map":
-            raise InputError(
-                f"--metric {given['metric']} scores the placing of terms, which needs ten leaves with text."
-            )
-        if model_of(HierarchySettings(given.get("text_model", "none"))):
+            cause = "which needs ten leaves with text, and a --text-model"
+            raise InputError(f"--metric {given['metric']} scores the placing of terms, {cause}.")
+        if name := model_of(HierarchySettings(given.get("text_model", "none"))):
             require("sentence_transformers", "text")
-            # A run is used from other folders too.
-            given["text_model"] = (
-                str(path.absolute())
-                if (path := Path(given["text_model"]).expanduser()).is_dir()
-                else given["text_model"]
-            )
+            if (folder := Path(name).expanduser()).is_dir():
+                # A run is used from other folders too.
+                given["text_model"] = str(folder.absolute())
         return defaults | ({"metric": "map"} if unscored else {})
 
     def metrics_of(self, objective: str) -> list[str]:

@@ -129,20 +129,21 @@ class SupervisedPredictor(Predictor):
         files: dict[str, Any] = {"sample.json": (drawn := self._sample(problem, seen, device))}
         count = len(seen.node_ids)
         if count <= kept.MOST_ITEMS and count * len(drawn["points"][0]) <= kept.MOST_NUMBERS:
-            files[kept.FILE] = self._all_points(problem, seen, device).to_bytes()
+            files[kept.FILE] = self.all_points(seen, device, problem.dataset.edge_index).to_bytes()
         return files
 
-    def _all_points(self, problem: Problem, seen: Dataset, device: torch.device) -> kept.Points:
-        """Those of all items, with their classes, and in one graph with its edges."""
-        if seen.pairs:
-            seen = replace(seen, ids=seen.pairs.node_ids if seen.sides is not None else seen.node_ids, errors={})
-        found = kept.Points.from_table(self.embed(seen, None, device))
-        if self.targets.classes and not seen.pairs:
-            found = found._replace(
-                groups=[label or "" for label in self.targets.spelled(problem.labels)[seen.readable(), 0]]
-            )
-        edges = seen.edge_index if seen.owner is None and seen.edge_index.shape[1] <= kept.MOST_EDGES else found.edges
-        return found._replace(edges=edges)
+    def all_points(self, dataset: Dataset, device: torch.device, edges: np.ndarray | None = None) -> kept.Points:
+        """Those of all items, with any classes. One graph comes with its edges, or with these."""
+        if dataset.pairs:
+            dataset = replace(dataset, ids=dataset.pairs.node_ids, errors={}, targets=None)
+        found, edges = (
+            kept.Points.from_table(self.embed(dataset, None, device)),
+            dataset.edge_index if edges is None else edges,
+        )
+        if self.targets.classes and dataset.targets is not None and dataset.targets.header == self.targets.names:
+            labels = self.targets.spelled(dataset.targets)[dataset.readable(), 0]
+            found = found._replace(groups=[label or "" for label in labels])
+        return found._replace(edges=edges) if dataset.owner is None and edges.shape[1] <= kept.MOST_EDGES else found
 
     @abstractmethod
     def _sample(self, problem: Problem, seen: Dataset, device: torch.device) -> dict[str, Any]:

@@ -153,7 +153,7 @@ class SupervisedTask(Task):
 
     def points(self, query: Query) -> Points:
         if query.has_input:
-            return Points.from_table(self.embed(query))
+            return query.predictors[0].all_points(with_unknown(query, query.read()), query.device)
         if not query.predictors[0].settings.recipe.embeds:
             raise InputError(f"A {query.predictors[0].settings.recipe.name} has no embedding.")
         if POINTS_FILE not in query.files or query.numbers != [0]:

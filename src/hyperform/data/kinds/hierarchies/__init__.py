@@ -14,7 +14,7 @@ from hyperform.data.files import read_table
 from hyperform.data.files.table import canonical
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import InputKind, Purpose
-from hyperform.data.kinds.hierarchies import formats, tables
+from hyperform.data.kinds.hierarchies import formats, links, paths
 from hyperform.data.kinds.hierarchies.terms import Found, Term, are_words, name_in, terms_of
 from hyperform.data.kinds.hierarchies.tree import Tree
 from hyperform.data.kinds.roles import id_column, unique_ids
@@ -45,8 +45,8 @@ def from_json(stored: dict[str, Any], name: str) -> Hierarchy:
     return _hierarchy(name, stored["id"], terms, np.array(stored["links"], int))
 
 
-def _hierarchy(name: str, ids: list[str], terms: list[Term], links: np.ndarray) -> Hierarchy:
-    tree, nodes = Tree.of(links, ids, name), Features(Columns(), np.empty((len(ids), 0)))
+def _hierarchy(name: str, ids: list[str], terms: list[Term], ends: np.ndarray) -> Hierarchy:
+    tree, nodes = Tree.of(ends, ids, name), Features(Columns(), np.empty((len(ids), 0)))
     layout = Layout(Columns(), directed=True, kind="hierarchies")
     return Hierarchy(name, layout, np.array(ids, object), nodes, tree.links, terms=terms, tree=tree)
 
@@ -65,17 +65,17 @@ class Hierarchies(InputKind):
         name = str(source) if isinstance(source, str | Path) else "the hierarchy"
         if reader and (inputs.ends or inputs.no_header):
             raise InputError(f"--ends and --no-header are for tables, and {name} is none.")
-        found = reader(source) if reader else tables.read_rows(inputs)
-        links = [(child, parent) for child, parent in found.links if child != parent]
-        if not links:
+        found = reader(source) if reader else _of_rows(inputs)
+        proper = [(child, parent) for child, parent in found.links if child != parent]
+        if not proper:
             raise InputError(f"{name} has no link from a child to a parent.")
-        if loops := len(found.links) - len(links):
+        if loops := len(found.links) - len(proper):
             found.notes.append(f"{name}: {loops:,} links from a term to itself are left out.")
-        terms = dict.fromkeys(chain(found.terms, *links), Term()) | found.terms
+        terms = dict.fromkeys(chain(found.terms, *proper), Term()) | found.terms
         if are_words(nameless := [key for key, term in terms.items() if not term.name]):
             terms |= {key: terms[key].over(Term(name_in(key))) for key in nameless}
         terms |= _described(terms, found, inputs)
-        ends = pd.Index(list(terms), dtype=object).get_indexer(list(chain(*links))).reshape(-1, 2).T
+        ends = pd.Index(list(terms), dtype=object).get_indexer(list(chain(*proper))).reshape(-1, 2).T
         dataset = _hierarchy(name, list(terms), list(terms.values()), ends)
         dataset.notes = found.notes + _doubts(dataset, "--ends with the child's column first" * (not reader))
         return dataset
@@ -86,9 +86,22 @@ class Hierarchies(InputKind):
         return f"{sizes}; {roots:,} root{'s' * (roots > 1)}, and {tree.depths.max():,} levels below"
 
 
+def _of_rows(inputs: Inputs) -> Found:
+    if not isinstance(inputs.hierarchy, str | Path | pd.DataFrame):
+        kind = type(inputs.hierarchy).__name__
+        raise InputError(f"hierarchy must be a file's name, a DataFrame or a NetworkX DiGraph, not a {kind}.")
+    if found := not inputs.ends and paths.of_lines(inputs):
+        return found
+    table = read_table(inputs.hierarchy, "edges", inputs.skip_rows)
+    table.name = table.name.replace("the edges table", "the hierarchy")
+    return (not inputs.ends and paths.of_column(table, inputs)) or links.of_links(table, inputs)
+
+
 def _described(terms: dict[str, Term], found: Found, inputs: Inputs) -> dict[str, Term]:
     """The text that the table of terms gives."""
     if inputs.nodes is None:
+        if inputs.id_column:
+            raise InputError("--id-column is for the table of --nodes. Name the hierarchy's own columns with --ends.")
         return {}
     table = read_table(inputs.nodes, "nodes")
     key = id_column(table, inputs.id_column, None)

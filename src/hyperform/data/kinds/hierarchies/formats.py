@@ -53,7 +53,7 @@ def read_obo(source: str | Path) -> Found:
 
 
 def read_rdf(source: str | Path) -> Found:
-    """The concepts of SKOS if there are any, and otherwise the named classes of OWL or RDFS. Ids are their IRIs."""
+    """The concepts of SKOS or the named classes of OWL, whichever have more links. Ids are their IRIs."""
     rdflib = require("rdflib", "hierarchies")
     rdf, rdfs, owl, skos, obo = rdflib.RDF, rdflib.RDFS, rdflib.OWL, rdflib.SKOS, rdflib.Namespace(_OBO)
     graph, text = rdflib.Graph(), _text(source).lstrip()
@@ -61,7 +61,7 @@ def read_rdf(source: str | Path) -> Found:
     syntax = "xml" if re.match(r"<(\?xml|!|[\w:]+\s)", text) else "turtle"
     logging.getLogger("rdflib.term").addFilter(_is_grave)
     try:
-        graph.parse(data=text, format=syntax, publicID="urn:local")
+        graph.parse(data=text, format=syntax, publicID="file:///ontology")
     except Exception as error:  # its parsers raise SAX errors, syntax errors and assertions
         cause = " ".join(str(error).split())[:200]
         raise InputError(f"{source} is not RDF/XML or Turtle ({cause}). Save it again as one of those.") from error
@@ -70,12 +70,14 @@ def read_rdf(source: str | Path) -> Found:
         """Those in English or in no language, if there are any."""
         found = [text for own in properties for text in sorted(graph.objects(term, own), key=str)]
         found = [text for text in found if isinstance(text, rdflib.Literal) and text.strip()]
-        return [text.strip() for text in [text for text in found if (text.language or "en")[:2] == "en"] or found]
+        return [
+            text.strip() for text in [text for text in found if (text.language or "en")[:2].lower() == "en"] or found
+        ]
 
     links = {*graph.subject_objects(skos.broader), *(link[::-1] for link in graph.subject_objects(skos.narrower))}
     named = set(graph.subjects(rdf.type, skos.Concept))
-    if not links:
-        links = set(graph.subject_objects(rdfs.subClassOf))
+    if len(of_classes := set(graph.subject_objects(rdfs.subClassOf))) > len(links):
+        links = of_classes
         named = {*graph.subjects(rdf.type, owl.Class), *graph.subjects(rdf.type, rdfs.Class)}
     named = {term for term in named.union(*links) if isinstance(term, rdflib.URIRef)} - {owl.Thing, owl.Nothing}
     obsolete = {term for term, value in graph.subject_objects(owl.deprecated) if value.lower() in ("true", "1")}
@@ -123,12 +125,11 @@ def from_networkx(graph: Any) -> Found:
     if not graph.is_directed():
         raise InputError("A hierarchy must be a directed graph, with edges from each child to its parents.")
     terms = {}
-    for node, own in graph.nodes(data=True):
-        synonyms = own.get("synonyms") or ()
-        synonyms = (synonyms,) if isinstance(synonyms, str) else tuple(map(str, synonyms))
-        terms[str(node)] = Term(
-            str(own.get("name") or own.get("label") or ""), synonyms, str(own.get("definition") or "")
-        )
+    for node, attributes in graph.nodes(data=True):
+        own = {key: value for key, value in attributes.items() if isinstance(value, str | list | tuple)}
+        synonyms = [listed] if isinstance(listed := own.get("synonyms", ()), str) else listed
+        name, definition = own.get("name") or own.get("label", ""), own.get("definition", "")
+        terms[str(node)] = Term(str(name), tuple(map(str, synonyms)), str(definition))
     if len(terms) < len(graph):
         raise InputError("Two nodes of the hierarchy have the same id as text, such as 1 and '1'.")
     return Found([(str(child), str(parent)) for child, parent in graph.edges()], terms, [])

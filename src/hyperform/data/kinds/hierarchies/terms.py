@@ -1,7 +1,7 @@
 """The text of terms, and the tables that hold it."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,9 +14,10 @@ from hyperform.data.files.table import Table, canonical
 from hyperform.errors import InputError, listing
 from hyperform.schema import Source
 
-_NAMES = ("name", "label", "title", "term", "preflabel", "lemmas", "lemma")
+_NAMES = ("name", "label", "child_name", "category_name", "title", "term", "preflabel", "lemmas", "lemma")
 _SYNONYMS = ("synonyms", "synonym", "aliases", "altlabel")
 _DEFINITIONS = ("definition", "def", "description", "gloss", "text")
+PARENT = re.compile(r"parents?|hypernyms?|broader|super-?class|^is[ _]?a$|^pid$", re.IGNORECASE)
 TEXTLESS_SUFFIXES = (".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".numbers")
 
 
@@ -48,20 +49,31 @@ def are_words(ids: Collection[str]) -> bool:
     return 2 * sum(not re.search(r"\d", name_in(key)) for key in ids) > len(ids)
 
 
+def is_path(text: str) -> bool:
+    """Whether this is like a > b, and not like markup."""
+    return ">" in text and not re.search(r"</?\w+[^<>]*>", text)
+
+
 def _is_prose(cells: np.ndarray) -> bool:
     """Whether most cells have words of their own, unlike numbers, codes and a few categories."""
     cells = cells[cells != ""][:1000]
     return 2 * len({" ".join(re.findall(r"[^\W\d_]{2,}", cell)) for cell in cells} - {""}) > len(cells)
 
 
-def terms_of(table: Table, key: str, besides: Collection[str] = ()) -> list[Term]:
-    """Each row's text. Without a column that is named like a definition, all other columns of words are that."""
+def terms_of(table: Table, key: str, besides: Collection[str] = (), only_named: bool = False) -> list[Term]:
+    """Each row's text. Without a column that is named like a definition, the other columns of words are that.
+
+    Those that name parents, or hold paths, would give away where a held-out term belongs.
+    """
     name, synonyms, definition = (
         table.find(*(each for each in names if table.find(each) not in besides))
         for names in (_NAMES, _SYNONYMS, _DEFINITIONS)
     )
     others = [column for column in table.header if column and column not in (key, name, synonyms, *besides)]
-    described = [definition] if definition else [column for column in others if _is_prose(table[column])]
+    others = [column for column in others if not PARENT.search(column) and not any(map(is_path, table[column][:1000]))]
+    described = [definition] if definition else [c for c in others if not only_named and _is_prose(table[c])]
+    if described and not definition:
+        table.notes.append(f"{table.name}: took {listing(map(repr, described))} as the terms' definitions.")
     empty = np.full(len(table), "", object)
     rows = zip(*(table[column] if column else empty for column in (name, synonyms, *described)), strict=True)
     # Lemmas are a name and its synonyms.
@@ -79,13 +91,18 @@ def read_new_terms(source: Source) -> tuple[list[str], list[Term]]:
     known = {"id", *_NAMES, *_SYNONYMS, *_DEFINITIONS}
     if isinstance(source, str | Path) and suffix(source) not in TEXTLESS_SUFFIXES:
         lines = [line for _, line in read_lines(source)]
-        headed = any(known & set(re.split(r'\s*["\t,;|]+\s*', line.lower())) for line in lines[:3])
-        source = source if headed else lines
+        rows = [re.split(r'\s*["\t,;|]+\s*', line.lower()) for line in lines]
+        # A title may stand above a header of several columns.
+        if not any(known & set(row) for place, row in enumerate(rows[:3]) if not place or len(row) > 1):
+            if len(lines) > 1 and all("\t" in line or ("," in line and suffix(source) == ".csv") for line in lines):
+                raise InputError(f"{source} is a table, but has none of the columns id, name and definition.")
+            source = lines
+    elif isinstance(source, Mapping) or (isinstance(source, list) and source and isinstance(source[0], Mapping)):
+        source = pd.DataFrame(source)
     if not isinstance(source, str | Path | pd.DataFrame):
-        if not (names := list(map(str, source)) if isinstance(source, Iterable) else []):
-            raise InputError("There is no term to place. Give a table of them, or their names.")
-        if len(names) > 1 and all("\t" in name for name in names):
-            raise InputError("These terms are a table without a header. Name its columns: id, name, definition.")
+        names = list(source) if isinstance(source, Iterable) else []
+        if not names or not all(isinstance(name, str) for name in names):
+            raise InputError("The terms to place must be a table of them, or their names, and at least one.")
         return names, [Term(name_in(name)) for name in names]
     table = read_table(source, "terms")
     if not len(table):
