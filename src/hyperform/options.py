@@ -48,6 +48,9 @@ _TRAINING = {
     ),
     "average": Option(float, "Keep a moving average of the weights over about this many epochs.", least=0),
     "balance": switch("Weigh each class equally in the loss. Probabilities then overstate rare classes."),
+    "consistency": Option(
+        float, "The weight of learning every node's confident predictions. Default: 1 where hkn propagates.", least=0
+    ),
     "rotate": switch("Rotate each path or mesh at random during training."),
     "halve_every": Option(int, "Halve the learning rate each time this many epochs have passed.", least=1),
     "ensemble": Option(int, "Train this many networks on each split, and average them.", 1, least=1, most=100),
@@ -56,7 +59,9 @@ _TRAINING = {
 _FEATURES = {
     "degree_features": switch("Add statistics of each node's degree to its features, as is done when it has none."),
     "normalise": switch("Scale each node's features to the same total, as suits bags of words."),
+    "total": Option(float, "That total. Default: the mean of the training nodes' totals.", above=0),
     "bins": Option(int, "Quantile bins for each numeric feature. Default: chosen on validation.", least=0, most=256),
+    "descriptors": Option(bool, "Add RDKit's descriptors of each whole molecule to its features."),
     "lift": Option(
         list[str],
         "Coordinates to add to a path's points. Unless one is none, a single channel gets time, and latitude and "
@@ -73,6 +78,9 @@ _NETWORK = {
     "dropout": Option(float, "The dropout rate inside the network.", least=0, below=1),
     "feature_dropout": Option(float, "The dropout rate on the input features.", least=0, below=1),
     "share": Option(float, "The neighbours' weight against a node's own. Default: by validation.", least=0, most=1),
+    "propagate": Option(
+        int, "Steps that spread the outputs over the graph, as in APPNP. Default: by the labels.", least=0, most=100
+    ),
     "norm": choice("batch none", "The normalisation in each layer."),
 }
 _CONVOLUTION = {

@@ -5,7 +5,8 @@ from scipy import sparse, special
 from sklearn.linear_model import Ridge
 
 from hyperform.forms import Chain, basis
-from hyperform.models.rkf import complexes, ridge
+from hyperform.models import ridge
+from hyperform.models.rkf import complexes
 from hyperform.models.rkf.bank import Bank
 from hyperform.models.rkf.kernel import COPIES, LANES, OFFSET, ROWS, TIME
 from hyperform.models.rkf.model import RKF

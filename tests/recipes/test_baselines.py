@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 import hyperform
 from hyperform import InputError
 from hyperform.data.kinds import fingerprints
-from hyperform.models.forest import Forest
+from hyperform.models.tabular.forest import Forest
 from tests.helpers import BASELINES, molecules, strokes, town
 
 NODES, EDGES = town()

@@ -111,3 +111,12 @@ def test_workers_share_a_study(start):
 def test_mistakes(options, message):
     with pytest.raises(InputError, match=message):
         hyperform.fit("disease-tree", **options)
+
+
+def test_compare_shares_what_can_be_shared_among_processes(start):
+    options = {"nodes": "nodes.csv", "edges": "edges.csv", "target": "club", "device": "cpu", "share": 0.5, "bins": 0}
+    table = hyperform.compare(
+        models="gcn,forest,mlp", splits=2, epochs=2, trees=5, devices=2, out="all", **options
+    ).table
+    assert table.model.tolist() == ["gcn", "forest", "mlp"]
+    assert json.loads(Path("all/mlp/config.json").read_text())["options"]["fanout"] == 10

@@ -1,5 +1,6 @@
 """The commands that train: `fit`, `compare` and `tune`."""
 
+import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -14,6 +15,7 @@ from hyperform.options import parse
 from hyperform.runs import folder, unfinished, worker
 from hyperform.runs.fitting import train_splits
 from hyperform.runs.plan import Plan, describe, make_plan, read_for
+from hyperform.runs.results import Results
 from hyperform.schema import Values
 from hyperform.selection import comparison, study, tuning
 from hyperform.training import launching
@@ -110,6 +112,8 @@ def compare(
     models: str | Sequence[str | Path] = (),
     out: str | Path | None = None,
     verbose: bool = False,
+    resume: bool = False,
+    devices: int | None = None,
     **options: Any,
 ) -> comparison.Comparison:
     """Train several models on the same splits, five unless the data has its own, and set each against the first.
@@ -119,6 +123,8 @@ def compare(
         models: Names of models, or TOML files from `tune`. The default is ours and the baselines that suit the task.
         out: A folder for each model's run, and for comparison.csv.
         verbose: As for `fit`.
+        resume: Go on with the comparison in `out`, given the same input and options. More models may be named.
+        devices: As for `fit`. A model that runs in one process runs in the first.
         **options: As for `fit`. Each goes to the models that it applies to.
 
     Returns:
@@ -126,19 +132,48 @@ def compare(
     """
     inputs, given = parse(options)
     names = [name.strip() for name in (models.split(",") if isinstance(models, str) else map(str, models))]
-    if out is not None:
-        folder.check_free(Path(out))
-    with Progress(verbose) as progress:
-        plans, runs = comparison.plans(noted(read_for(data, inputs, given)), given, list(filter(None, names))), {}
-        stored = unfinished.stored_inputs(data, inputs)
+    if resume and out is None:
+        raise InputError("--resume needs --out, the folder of the comparison.")
+    with (
+        Progress(verbose) as progress,
+        launching.assembled(devices, given.get("device", "auto"), worker.__name__) as group,
+    ):
+        if group.rank:
+            return worker.follow_all(group)
+        if out is not None and not resume:
+            folder.check_free(Path(out))
+        dataset, stored = noted(read_for(data, inputs, given)), unfinished.stored_inputs(data, inputs)
+        plans, runs = comparison.plans(dataset, given, list(filter(None, names)), group.size), {}
         describe(first := next(iter(plans.values())))
         for name, plan in plans.items():
-            place = None if out is None else Path(out) / name
-            runs[name] = _carry_out(plan, progress, ProcessGroup(), place, stored)._results
+            place, own = (
+                None if out is None else Path(out) / name,
+                group if plan.settings.recipe.distributed else ProcessGroup(),
+            )
+            if place and unfinished.has_begun(place):
+                runs[name] = _taken_up(plan, place, progress, own)
+                continue
+            if place and not unfinished.was_only_claimed(place):
+                folder.check_free(place)
+            runs[name] = _carry_out(plan, progress, own, place, stored)._results
         result = comparison.compared(first.problem, runs)
         if out is not None:
             write_table(result.table, Path(out) / "comparison.csv")
-    return result
+        return group.broadcast(result)
+
+
+def _taken_up(plan: Plan, place: Path, progress: Progress, group: ProcessGroup) -> Results:
+    """Finish one run of a comparison, or open it. Its time of training is not known."""
+    unfinished.earlier_options(place, plan.options)
+    unfinished.check_data(place, plan.task.digest(plan.problem))
+    if folder.is_finished(place):
+        results, device = _reported(load(place))._results, find_device(plan.settings.device)
+        splits = enumerate(zip(results.predictors, plan.problem.splits, strict=False))
+        results.predicted = [own.predict_split(plan.visible(number), split, device) for number, (own, split) in splits]
+    else:
+        results = _carry_out(plan, progress, group, place, None, resume=True)._results
+    results.seconds = [math.nan]
+    return results
 
 
 def tune(

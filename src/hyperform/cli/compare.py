@@ -16,12 +16,18 @@ def compare(
     models: Annotated[list[str] | None, typer.Option("--models", "--model", help=_MODELS)] = None,
     out: Annotated[Path | None, typer.Option(help="The folder for the runs. Default: a new one under runs/.")] = None,
     config: Config = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the comparison in --out.")] = False,
+    devices: Annotated[int | None, typer.Option(help="Train in this many processes on this machine.")] = None,
     **settings: Any,
 ) -> None:
     """Train several models on the same splits, and say whether they differ."""
     from hyperform import api
     from hyperform.runs.folder import new_name
 
-    out = out or new_name(Path("runs"))
-    print(api.compare(None, ",".join(models or ()), out, verbose=True, config=config, **settings))
+    out = out if out or resume else new_name(Path("runs"))
+    print(
+        api.compare(
+            None, ",".join(models or ()), out, verbose=True, resume=resume, devices=devices, config=config, **settings
+        )
+    )
     print(printable(f"Saved to {out}"))

@@ -30,18 +30,18 @@ class Splitter:
 
     def random(self, seed: int, pattern: Sequence[int] = FIFTHS) -> Split:
         """A random split. Without groups, a class of two or more always has an item in training."""
-        parts = self._deal(pattern, seed)
+        parts = self.deal(pattern, seed)
         return Split(*(self.items[parts == part] for part in range(3)))
 
     def folds(self, count: int, seed: int) -> list[Split]:
         """Each item is tested once. Validation comes out of the other folds, and is a fold's size or less."""
-        parts = self._deal(list(range(count)), seed)
+        parts = self.deal(list(range(count)), seed)
         rests = (self._only(parts != fold).held_out(max(5, count - 1), seed + fold) for fold in range(count))
         return [Split(*rest, self.items[parts == fold]) for fold, rest in enumerate(rests)]
 
     def held_out(self, one_in: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """Hold out one item in so many, and return the training and the validation items."""
-        parts = self._deal([0, 1] + [0] * (one_in - 2), seed)
+        parts = self.deal([0, 1] + [0] * (one_in - 2), seed)
         return self.items[parts == 0], self.items[parts == 1]
 
     def _only(self, kept: np.ndarray) -> "Splitter":
@@ -49,7 +49,7 @@ class Splitter:
             self.items[kept], self.strata[kept], None if self.groups is None else self.groups[kept], self.large_first
         )
 
-    def _deal(self, pattern: Sequence[int], seed: int) -> np.ndarray:
+    def deal(self, pattern: Sequence[int], seed: int) -> np.ndarray:
         """A part for each item, dealt round the repeating `pattern` within each shuffled stratum.
 
         Every stratum starts where the one before it ended, so the totals are right to within one round.

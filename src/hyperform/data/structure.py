@@ -93,3 +93,23 @@ def numbered_pairs(numbers: np.ndarray) -> np.ndarray:
     high = (0.5 + np.sqrt(0.25 + 2.0 * numbers)).astype(np.int64)
     high -= high * (high - 1) // 2 > numbers
     return np.stack([numbers - high * (high - 1) // 2, high])
+
+
+def label_smoothness(graph: sparse.csr_array, nodes: np.ndarray, labels: np.ndarray) -> float:
+    """How well the labels of half of these nodes, spread over the graph, tell those of the others: a correlation.
+
+    Unlike `homophily` it needs no edge between two labelled nodes. `labels` is `[nodes, classes or 1]`. With fewer
+    than 30 nodes that any other reaches, it is 0.
+    """
+    labels, halves = labels - labels.mean(0), np.random.default_rng(0).permutation(len(nodes)) % 2 == 0
+    mean, told = sparse.diags_array(1 / graph.sum(1).clip(1)) @ graph, np.zeros_like(labels)
+    for half in (halves, ~halves):
+        sources = np.zeros((graph.shape[0], labels.shape[1] + 1))
+        sources[nodes[half]] = np.c_[labels[half], np.ones(half.sum())]
+        spread = sources
+        for _ in range(6):
+            spread = sources + 0.8 * mean @ spread
+        told[~half] = spread[nodes[~half], :-1] / spread[nodes[~half], -1:].clip(1e-300)
+    if (reached := told.any(1)).sum() < 30:
+        return 0.0
+    return float((told * labels).sum() / (np.linalg.norm(told) * np.linalg.norm(labels[reached])))

@@ -117,6 +117,10 @@ class Targets:
         known = [np.array(classes, dtype=object)[codes] for classes, codes in zip(self.classes, encoded.T, strict=True)]
         return np.where(encoded >= 0, np.stack(known, 1), np.where(encoded == UNSEEN, table.cells, np.array(None)))
 
+    def standard(self, encoded: np.ndarray) -> np.ndarray:
+        """Classes' positions or standardised amounts, with NaN for any label that the model cannot give."""
+        return np.where(encoded >= 0, encoded, np.nan) if self.classes else (encoded - self.mean) / self.scale
+
     def known(self, encoded: Any) -> Any:
         """Where an array or a tensor from `encode` has a label that the model can give."""
         return encoded >= 0 if self.classes else encoded == encoded

@@ -9,11 +9,11 @@ from hyperform.geometry import Space, hyperboloid
 from hyperform.geometry.precision import result_type
 from hyperform.models.encoder import Encoder, Stack
 from hyperform.models.inputs import FeatureLayer
+from hyperform.models.propagation import gcn_sum, propagated
 from hyperform.nn import HyperbolicLinear, TangentOutput
 from hyperform.ops import centroids
 from hyperform.ops.edges import prepare
-from hyperform.ops.hops import Cut, Hop
-from hyperform.ops.neighbours import neighbour_sum
+from hyperform.ops.hops import Hop
 
 _HEADS = 4
 # Tangent vectors are kept softly within this length, where float32 still tells points apart.
@@ -63,8 +63,11 @@ class Euclidean(Stack):
         seen = self.dropout(self.norms[layer](x).relu())
         return (1 - self.share) * hop.own(x) + _convolved(self.convs[layer], seen, hop)
 
-    def forward(self, *graph: Any) -> Tensor:
-        return self.read(self.embed(*graph))
+    def forward(
+        self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None, edge_attr: Tensor | None = None
+    ) -> Tensor:
+        outputs = self.read(self.embed(x, edge_index, edge_weight, edge_attr))
+        return propagated(outputs, edge_index, edge_weight, self.steps)
 
 
 def _conv(kind: str, width: int, edge_dim: int | None) -> nn.Module:
@@ -89,23 +92,56 @@ def _convolved(conv: Any, x: Tensor, hop: Hop) -> Tensor:
     if hop.cut is None:
         return conv(x, hop.edges, *values)
     if kind is pyg.GCNConv:
-        return conv.lin(_gcn_sum(x, hop.edges, hop.edge_weight, hop.cut)) + conv.bias
+        return conv.lin(gcn_sum(x, hop.edges, hop.edge_weight, hop.cut)) + conv.bias
     if kind in (pyg.GINConv, pyg.GINEConv):
         around = conv.propagate(hop.edges, x=(x, own), **({"edge_attr": hop.edge_attr} if values else {}))
         return conv.nn(around * hop.cut.scale.unsqueeze(1) + (1 + conv.eps) * own)
     return conv((x, own), hop.edges, *values)
 
 
-def _gcn_sum(x: Tensor, index: Any, weight: Tensor | None, cut: Cut | None) -> Tensor:
-    """The neighbours under PyG's `gcn_norm`, which gives a loop of weight 1 to each node that has none."""
-    if cut is None:
-        index, shares = pyg.conv.gcn_conv.gcn_norm(index, weight, len(x), dtype=x.dtype)
-        return neighbour_sum(x, shares, *index, len(x))
-    (source, target), count = index, cut.targets
-    factors = (cut.incoming + cut.loop.isnan()).to(x).rsqrt().nan_to_num(posinf=0)
-    shares = factors[source] * (factors[:count] * cut.scale)[target] * (source != target)
-    around = neighbour_sum(x, shares if weight is None else shares * weight, source, target, count)
-    return around + x[:count] * (cut.loop.nan_to_num(1) * factors.square())[:count, None]
+class Textbook(Stack):
+    """The GCN of Kipf and Welling (2017), or with `convolves` off the network under APPNP. It has no residuals.
+
+    Its layers are cut where a `Stack` needs it: each takes a sum over neighbours, and the last leaves its weights to
+    `read`.
+    """
+
+    space = None
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        num_layers: int,
+        out_channels: int | None,
+        dropout: float,
+        feature_dropout: float,
+        convolves: bool,
+    ) -> None:
+        super().__init__()
+        self.depth, self.dropout = num_layers * convolves, nn.Dropout(dropout)
+        self.input = FeatureLayer(in_channels, hidden_channels, feature_dropout)
+        self.inner = nn.ModuleList(nn.Linear(hidden_channels, hidden_channels) for _ in range(num_layers - 2))
+        self.read = nn.Identity() if out_channels is None else nn.Linear(hidden_channels, out_channels)
+        self.layers = num_layers
+        for layer in (module for module in self.modules() if isinstance(module, nn.Linear)):
+            nn.init.xavier_uniform_(layer.weight)
+            nn.init.zeros_(layer.bias)
+
+    def enter(self, x: Tensor) -> Tensor:
+        x = self.input(x)
+        for layer in range(1, 0 if self.depth else self.layers):
+            x = self._before(layer, x)
+        return x
+
+    def _before(self, layer: int, x: Tensor) -> Tensor:
+        x = self.dropout(x.relu()) if layer else x
+        return self.inner[layer - 1](x) if 0 < layer < self.layers - 1 else x
+
+    def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
+        return gcn_sum(self._before(layer, x), hop.edges, hop.edge_weight, hop.cut)
+
+    embed, forward = Euclidean.embed, Euclidean.forward
 
 
 class HyperbolicGCN(Encoder):
@@ -146,7 +182,7 @@ class HyperbolicGCN(Encoder):
         weight = edges.arrange(hop.edge_weight, "edge_weight")
         if self.tangent:
             vectors = hyperboloid.logmap0(lifted)
-            mean = hop.own(vectors).lerp(_gcn_sum(vectors, edges.index.long(), weight, hop.cut), self.share)
+            mean = hop.own(vectors).lerp(gcn_sum(vectors, edges.index.long(), weight, hop.cut), self.share)
             lifted = hyperboloid.expmap0(hyperboloid.bound(mean, _REACH))
         else:
             lifted = centroids.centroid(lifted, None, centroids.as_in_gcn(lifted, edges, weight, hop.cut), self.share)

@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from hyperform.geometry import Space
+from hyperform.models.propagation import propagated
 from hyperform.nn.output import logmap0
 from hyperform.ops.edges import prepare, weights_of
 from hyperform.ops.hops import Hop
@@ -12,6 +13,7 @@ class Stack(nn.Module):
     """A network whose layers can be run one at a time, each on its own part of a graph."""
 
     depth: int
+    steps = 0  # of `propagation.propagated`, on its outputs
 
     def enter(self, x: Tensor) -> Tensor:
         """From nodes' features to what the first layer takes."""
@@ -59,7 +61,8 @@ class Encoder(Stack):
         batch_size: int | None = None,
     ) -> Tensor:
         """`[N, out_channels]`, or without `out_channels` the points' `logmap0`. The batch changes nothing."""
-        return self.read(self.embed(x, edge_index, edge_weight, edge_attr))
+        outputs = self.read(self.embed(x, edge_index, edge_weight, edge_attr))
+        return propagated(outputs, edge_index, edge_weight, self.steps)
 
     def read(self, points: Tensor) -> Tensor:
         """The output layer on any points of `self.space`, such as pooled ones."""

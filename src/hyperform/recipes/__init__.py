@@ -14,13 +14,27 @@ RECIPES = {
         f"{__name__}.rkf:MixedRecipe",
         trained_share=Option(float, "The weight of nkf's predictions. Default: by validation.", least=0, most=1),
     ),
-    **dict.fromkeys(("mlp", "gcn", "gat", "sage", "gin"), Entry(f"{__name__}.baselines:EuclideanRecipe")),
+    **dict.fromkeys(("mlp", "gat", "sage", "gin"), Entry(f"{__name__}.baselines:EuclideanRecipe")),
+    "gcn": Entry(
+        f"{__name__}.baselines:GCNRecipe",
+        textbook=Option(bool, "No residuals, and no linear layers at the ends. Default: by the labels."),
+    ),
+    "appnp": Entry(f"{__name__}.baselines:APPNPRecipe"),
     "hgcn": Entry(f"{__name__}.baselines:HyperbolicRecipe"),
     "hybonet": Entry(f"{__name__}.baselines:HyperbolicRecipe", f"{__name__}.translators:HyboNetTranslator"),
     "forest": Entry(
         f"{__name__}.forest:ForestRecipe",
-        trees=Option(int, "The number of trees.", least=1, most=10_000),
+        trees=Option(int, "The number of trees, or for boost the most rounds.", least=1, most=10_000),
         leaf_size=Option(int, "The fewest training items in a leaf.", least=1),
+    ),
+    "boost": Entry(f"{__name__}.boost:BoostRecipe"),
+    "tanimoto": Entry(f"{__name__}.tanimoto:TanimotoRecipe"),
+    "auto": Entry(
+        f"{__name__}.auto:AutoRecipe",
+        minutes=Option(float, "The time to spend on each split. Default: 5.", above=0),
+        coverage=Option(
+            float, "The share of new items that the sets or intervals are to cover. Default: 0.9.", above=0, below=1
+        ),
     ),
     "heuristic": Entry(f"{__name__}.heuristic:HeuristicRecipe"),
     "hyperbolic": Entry(f"{__name__}.points:HyperbolicPoints"),

@@ -55,6 +55,7 @@ class Recipe(ABC):
 
     variant = ""  # which of the task's `variants` it needs, if not the usual predictor
     baseline = False
+    stops_early = False  # validation tells it how long to train
     embeds = True  # it gives each item a point
     distributed = True  # several processes can train it together
     reads_edge_features = True
@@ -65,6 +66,10 @@ class Recipe(ABC):
     def defaults(self, task: str, dataset: Dataset, train: np.ndarray) -> Values:
         """The default of each option that applies to this model here, or None for one that may stay unset."""
         return field_defaults(self.settings_class)
+
+    def adjusted(self, defaults: Values, given: Values) -> Values:
+        """Change the defaults to suit the options that the user gave, and those that the task has changed."""
+        return defaults
 
     def search_space(self, defaults: Values) -> Values:
         """What `tune` may try: for each option a list of values, or a tuple of bounds on a logarithmic scale."""

@@ -12,7 +12,7 @@ from hyperform.recipes.tabular import TabularRecipe
 from hyperform.schema import Values
 
 if TYPE_CHECKING:
-    from hyperform.models.forest import Forest
+    from hyperform.models.tabular.forest import Forest
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class ForestRecipe(TabularRecipe):
         return {"neighbours": [3, 5, 10, 20], "leaf_size": [1, 2, 3, 5, 10, 20]}
 
     def build(self, settings: ForestSettings, shape: Shape) -> Forest:
-        from hyperform.models.forest import Forest
+        from hyperform.models.tabular.forest import Forest
 
         return Forest(shape.out_channels or 0, logarithm=not shape.regression)
 

@@ -5,8 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from hyperform.data.dataset import Dataset
 from hyperform.recipes.base import Shape
-from hyperform.recipes.stack import StackRecipe, StackSettings, stack_sizes
+from hyperform.recipes.stack import STEPS, StackRecipe, StackSettings, smooth_and_wide, stack_sizes
+from hyperform.schema import Values
 
 if TYPE_CHECKING:
     from torch import nn
@@ -41,11 +45,29 @@ class ConvolutionSettings:
 class HKNSettings(StackSettings, ConvolutionSettings):
     norm: str = "none"
     base: str = "centroid"
+    propagate: int = 0
 
 
 class HKNRecipe(StackRecipe):
     settings_class = HKNSettings
     on_objects = {"norm": "batch", "readout": "forms"}
+
+    def defaults(self, task: str, dataset: Dataset, train: np.ndarray) -> Values:
+        defaults = super().defaults(task, dataset, train)
+        del defaults["propagate"]
+        return defaults | ({"propagate": STEPS * smooth_and_wide(task, dataset, train)} if task == "node" else {})
+
+    def adjusted(self, defaults: Values, given: Values) -> Values:
+        """Propagation takes the neighbours' share, and one direct block suits it. Sampled, it would reach too far.
+
+        Whoever gives the layers, as a file from `tune` does, has a network of their own in mind.
+        """
+        if not given.get("propagate", defaults.get("propagate")):
+            return defaults
+        if "layers" in given or (defaults["fanout"] and "propagate" not in given):
+            return defaults | {"propagate": 0}
+        whole = defaults["objective"] == "classification" and not defaults["fanout"]
+        return defaults | {"layers": 1, "share": 0.0, "direct": True, "consistency": 1.0 if whole else None}
 
     def build(self, settings: HKNSettings, shape: Shape) -> nn.Module:
         from hyperform.geometry import Lorentz
@@ -53,10 +75,12 @@ class HKNRecipe(StackRecipe):
 
         block: dict[str, Any] = settings.arguments(shape) | {"share": settings.share, "base": settings.base}
         space, norm = Lorentz(settings.curvature, settings.learn_curvature), {"batch": "batch_norm"}.get(settings.norm)
-        return HKN(*stack_sizes(settings, shape), "relu", space, settings.feature_dropout, norm, **block)
+        network = HKN(*stack_sizes(settings, shape), "relu", space, settings.feature_dropout, norm, **block)
+        network.steps = settings.propagate
+        return network
 
     def matrices(self, settings: HKNSettings) -> float:
         return settings.layers * settings.matrices
 
     def remarks(self, settings: HKNSettings, ensemble: str) -> list[str]:
-        return settings.remarks(ensemble)
+        return [*settings.remarks(ensemble), "propagated" * bool(settings.propagate)]

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _SUPERVISED: Values = {"halve_every": None, "average": 0.0, "bins": 0}
 _ONE_GRAPH: Values = _SUPERVISED | {"fanout": 0, "batch_size": None, "lr": 0.01, "layers": 2}
 _BY_TASK: dict[str, Values] = {
-    "node": _ONE_GRAPH | {"epochs": 500, "patience": 50, "normalise": False},
+    "node": _ONE_GRAPH | {"epochs": 500, "patience": 50, "normalise": False, "total": None, "consistency": None},
     "link": _ONE_GRAPH | {"epochs": 300, "patience": 30, "weight_decay": 0.0, "hidden": 32, "dropout": 0.0},
     "graph": _SUPERVISED | {"epochs": 200, "patience": 30, "lr": 3e-3, "weight_decay": 1e-5, "average": 3.0},
 }
@@ -73,6 +73,7 @@ class NetworkRecipe(Recipe):
 
     tasks: tuple[str, ...] = ("node", "link", "graph")
     starts = {"node": NODE_STARTS}
+    stops_early = True
     # Bytes for each coordinate of a node, and of an edge, in each layer. The fused kernel keeps no vector for an edge.
     state = (90, 0)
 

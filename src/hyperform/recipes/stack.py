@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from hyperform.data.dataset import Dataset
 from hyperform.data.features import Encoding
+from hyperform.data.structure import adjacency, label_smoothness
+from hyperform.data.targets import labelled
 from hyperform.recipes.base import Shape, Workload
 from hyperform.recipes.network import NetworkRecipe, NetworkSettings
 from hyperform.recipes.nkf import FormSettings
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
 _WIDE: Values = {"hidden": 64, "dropout": 0.6, "feature_dropout": 0.6, "weight_decay": 5e-3}
 _NARROW: Values = {"hidden": 32, "dropout": 0.1, "feature_dropout": 0.0, "weight_decay": 1e-5}
 _NARROW_UP_TO, _LABELS_A_FEATURE = 32, 10
+_SMOOTH, _MOST_EDGES, _MOST_CLASSES = 0.35, 5_000_000, 100
+STEPS = 10
 _POOLED: Values = {
     **{"hidden": 32, "layers": 3, "dropout": 0.1, "feature_dropout": 0.0, "share": 0.5, "virtual_node": False},
     **{"k": ["0", "1"], "norms": ["l1"], "forms": 32, "form_kind": "low-rank", "rank": 1, "degree": 3},
@@ -95,10 +100,30 @@ def stack_sizes(settings: NetworkSettings, shape: Shape) -> tuple[int, int, int,
 
 
 def _on_nodes(dataset: Dataset, train: np.ndarray) -> Values:
-    if Encoding.fit(dataset.nodes, train).width > max(_NARROW_UP_TO, len(train) / _LABELS_A_FEATURE):
+    if is_wide(dataset, train):
         return _WIDE | {"share": None}
     few = len(dataset.nodes.columns.numeric) <= _NARROW_UP_TO
     return _NARROW | {
         "share": None,
         "bins": None if few and any(Encoding.fit(dataset.nodes, train, bins=16).knots) else 0,
     }
+
+
+def smooth_and_wide(task: str, dataset: Dataset, train: np.ndarray) -> bool:
+    """Whether nodes have many features, and their training labels spread along the edges, as in citation graphs."""
+    if task != "node" or dataset.layout.edition == 1 or not 0 < dataset.edge_index.shape[1] <= _MOST_EDGES:
+        return False
+    if not is_wide(dataset, train) or dataset.targets is None:
+        return False
+    labels = dataset.targets.take(train)
+    known, name = labelled(labels)[:, 0], labels.header[0]
+    if len(np.unique(labels[name][known])) <= _MOST_CLASSES:
+        y = labels[name][known, None] == np.unique(labels[name][known])
+    else:
+        y = pd.to_numeric(pd.Series(labels[name][known]), errors="coerce").rank().fillna(0).to_numpy()[:, None]
+    graph = adjacency(dataset.edge_index, len(dataset.nodes))
+    return known.sum() > 1 and label_smoothness(graph, train[known], y.astype(float)) > _SMOOTH
+
+
+def is_wide(dataset: Dataset, train: np.ndarray) -> bool:
+    return Encoding.fit(dataset.nodes, train).width > max(_NARROW_UP_TO, len(train) / _LABELS_A_FEATURE)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class TabularRecipe(Recipe):
     """Its network takes `x`, `[items, features]`, and gives logits or standardised amounts."""
 
-    tasks = ("node", "graph")
+    tasks: tuple[str, ...] = ("node", "graph")
     embeds = distributed = False
 
     def loader(self, dataset: Dataset, preparation: Preparation) -> Rows:

@@ -16,6 +16,7 @@ import pandas as pd
 
 from hyperform.data.dataset import Dataset
 from hyperform.recipes.base import Settings, with_values
+from hyperform.runs import auto
 from hyperform.runs.plan import Plan
 from hyperform.runs.results import Fitted, Results, Scores, history_of, summary
 from hyperform.schema import Values
@@ -78,6 +79,8 @@ def fit_predictor(
 ) -> Fitted:
     """Settle the open choices on validation, and then fill the ensemble of what is best."""
     task, device, monitor = find_task(settings.task), find_device(settings.device), monitor or Monitor(Progress(False))
+    if settings.recipe.variant == "blend":
+        return auto.fit_blend(dataset, train, val, settings, monitor, fit_predictor)
     objectives: dict[str, object] = {}
 
     def candidate(chosen: Values) -> _Training:
@@ -145,12 +148,14 @@ def train_splits(plan: Plan, progress: Progress, checkpoints: Checkpoints | None
         how = how and f" ({how[2:]})"
         _log.info("Split %d: validation %.4f, test %.4f%s", number, val, test, how)
     metrics = summary(scores, fitted, finished=True)
+    found = [split.predictor.findings(rows) for split, rows in zip(fitted, tables, strict=True)]
+    metrics |= {key: [own[key] for own in found] for key in found[0]}
     if plan.refit:
         fitted.append(_refitted(plan, fitted, Monitor(progress, "All items", checkpoints, len(fitted))))
         _log.info("Trained again on all %s labelled items, for prediction", f"{len(problem.items):,}")
     predictions = zero_filled(pd.concat(tables, ignore_index=True))
-    found = [split.predictor for split in fitted], metrics, predictions, history_of(fitted)
-    return Results(plan.options, *task.record(problem), *found, task.files(problem, plan.refit), arrays, seconds)
+    outcome = [split.predictor for split in fitted], metrics, predictions, history_of(fitted)
+    return Results(plan.options, *task.record(problem), *outcome, task.files(problem, plan.refit), arrays, seconds)
 
 
 def _refitted(plan: Plan, earlier: list[Fitted], monitor: Monitor) -> Fitted:

@@ -92,7 +92,8 @@ def plan_model(task: Task, problem: Problem, given: Values, processes: int = 1, 
         raise InputError(f"{flag(others[0])} does not apply to the model {model} on {problem.dataset.name}.")
 
     def planned(given: Values, why: str) -> Plan:
-        values = task.adjusted(defaults, given, problem) | {name: given[name] for name in given if name in defaults}
+        values = find_recipe(model, task.name).adjusted(task.adjusted(defaults, given, problem), given)
+        values = values | {name: given[name] for name in given if name in defaults}
         options = {name: value for name, value in values.items() if value is not None}
         return Plan(task, problem, options, settings_of(options), why)
 

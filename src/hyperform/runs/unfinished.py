@@ -151,6 +151,8 @@ def load(out: Path) -> Results:
     config, task, inner = folder.read_config(out), folder.task_of(out), out / folder.CHECKPOINT
     if not (begun := Checkpoints(inner).trainings()):
         raise InputError(f"{out} was stopped before its first epoch ended. Pass --resume to train.")
+    if any("members" in facts for facts, _ in begun):
+        raise InputError(f"{out} was stopped before auto had weighed its models. Pass --resume to finish it.")
     _log.warning("%s is unfinished, and this is its best model so far. --resume goes on with it.", out)
     with opening(out):
         folder.verify(inner, config)

@@ -14,11 +14,18 @@ from hyperform.training.processes import ProcessGroup
 from hyperform.training.progress import Progress
 
 
-def follow(group: ProcessGroup) -> Results:
-    """Carry out the plan that rank 0 sends. If the run was finished already, rank 0 sends its results instead."""
+def follow(group: ProcessGroup) -> Any:
+    """Carry out the plan that rank 0 sends, or return whatever it sends instead, such as a finished run's results."""
     order: Any = group.broadcast(None)
     with group.active():
         return train_splits(order, Progress(False)) if isinstance(order, Plan) else order
+
+
+def follow_all(group: ProcessGroup) -> Any:
+    """Carry out plans until rank 0 sends something else than those and their results, and return that."""
+    while isinstance(outcome := follow(group), Results):
+        pass
+    return outcome
 
 
 if __name__ == "__main__":
@@ -29,4 +36,4 @@ if __name__ == "__main__":
     os.dup2(2, 1)
     # Rank 0 meets the same fault, or its consequence, and tells the user.
     with suppress(InputError):
-        follow(launching.join(sys.argv[1]))
+        follow_all(launching.join(sys.argv[1]))

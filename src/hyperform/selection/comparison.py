@@ -15,6 +15,7 @@ from hyperform.data.splits import Problem, Scoring
 from hyperform.errors import InputError, check_choice, listing, printable
 from hyperform.options import changed, parse
 from hyperform.recipes import RECIPES
+from hyperform.recipes.base import find_recipe
 from hyperform.runs.plan import Plan, defaults_for, plan_model, pose, task_for
 from hyperform.runs.results import Results
 from hyperform.schema import Values, flag
@@ -24,7 +25,7 @@ _RESAMPLES = 200
 _SHARED = ("task", "device", *Scoring._fields)
 
 
-def plans(dataset: Dataset, given: Values, models: Sequence[str]) -> dict[str, Plan]:
+def plans(dataset: Dataset, given: Values, models: Sequence[str], processes: int = 1) -> dict[str, Plan]:
     """Plan each model, or TOML file of a model's settings. Each gets those of the options that apply to it."""
     if "model" in given:
         raise InputError("compare takes --models, with commas between, and not --model.")
@@ -40,8 +41,9 @@ def plans(dataset: Dataset, given: Values, models: Sequence[str]) -> dict[str, P
             own = {"model": entry}
         if (name := Path(entry).stem) in found:
             raise InputError(f"--models names {name} twice.")
-        applies = defaults_for(task, problem, own.get("model", problem.kind.models[0])).keys()
-        found[name] = plan_model(task, problem, {key: given[key] for key in given if key in applies} | own)
+        applies = defaults_for(task, problem, model := own.get("model", problem.kind.models[0])).keys()
+        sharing = processes if find_recipe(model, task.name).distributed else 1
+        found[name] = plan_model(task, problem, {key: given[key] for key in given if key in applies} | own, sharing)
         unused -= applies
     if unused:
         raise InputError(f"{flag(min(unused))} applies to none of {listing(found)}.")
@@ -112,10 +114,11 @@ class Comparison:
     def __repr__(self) -> str:
         def shown(row: Any) -> dict[str, str]:
             spread = "" if pd.isna(row.test_std) else f" +- {row.test_std:.4f}"
+            seconds = "" if pd.isna(row.seconds) else f"{row.seconds:.1f}"
             interval = "" if pd.isna(row.low) else f"{row.difference:+.4f} ({row.low:+.4f} to {row.high:+.4f})"
             return {
                 **{"model": printable(row.model), "validation": f"{row.val:.4f}", "test": f"{row.test:.4f}{spread}"},
-                **{"difference (95%)": interval, "parameters": f"{row.parameters:,}", "seconds": f"{row.seconds:.1f}"},
+                **{"difference (95%)": interval, "parameters": f"{row.parameters:,}", "seconds": seconds},
             }
 
         further = self.table.loc[:, "seconds":].iloc[:, 1:].map("{:.4f}".format)

@@ -87,6 +87,10 @@ class Predictor(ABC):
         """What the report needs of the data, by file name. A run stores it, and so needs its input no more."""
         return {}
 
+    def findings(self, rows: pd.DataFrame) -> dict[str, Any]:
+        """What metrics.json says of this predictor beyond its scores, from its `table`. Each key has a list there."""
+        return {}
+
     def stored_module(self) -> nn.Module:
         """The module whose state is the weights file."""
         return self.networks

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from hyperform.errors import InputError
+from hyperform.models.propagation import InHops
 from hyperform.training import processes
 from hyperform.training.loaders import Loader
 from hyperform.training.loaders.graphs import SampledGraph, WholeGraph
@@ -45,7 +46,8 @@ def _(loader: WholeGraph, network: Any, items: np.ndarray) -> Tensor:
 
 @outputs.register
 def _(loader: SampledGraph, network: Any, items: np.ndarray) -> Tensor:
-    return network.read(points(loader, network, items))
+    stack: Any = InHops(network) if network.steps else network
+    return stack.read(points(loader, stack, items))
 
 
 @singledispatch

@@ -13,6 +13,7 @@ from hyperform import limits
 from hyperform.data.dataset import Dataset
 from hyperform.data.features import Encoding, Features
 from hyperform.data.identity import signatures
+from hyperform.data.kinds.descriptors import described
 from hyperform.data.structure import degree_profile, edge_keys, simplified
 from hyperform.forms import triangles
 from hyperform.geometry import Lorentz, hyperboloid, knn_graph
@@ -57,10 +58,12 @@ class Preparation:
     neighbours: int  # the nearest nodes that stand in for edges
     signatures: int
     lift: Lift | None = None  # of paths
+    descriptors: Encoding | None = None  # of molecules
 
     @classmethod
     def fit(cls, dataset: Dataset, train: np.ndarray, settings: DataSettings) -> Self:
         layout, items = dataset.layout, None if dataset.items is None else Encoding.fit(dataset.items, train)
+        whole = Encoding.fit(described(np.asarray(dataset.structures)), train) if settings.descriptors else None
         train = dataset.nodes_of(train)
         lift = Lift.fit(dataset, train, settings)
         dataset = lift.placed(dataset) if lift else dataset
@@ -69,7 +72,7 @@ class Preparation:
         if settings.rotate or layout.coordinates == "own":
             nodes = nodes.isotropic(dataset.nodes, train)
         if settings.normalise:
-            nodes = nodes.normalised(dataset.nodes, train)
+            nodes = replace(nodes, total=settings.total) if settings.total else nodes.normalised(dataset.nodes, train)
         if dataset.edges is not None:
             edges = Encoding.fit(dataset.edges, np.flatnonzero(np.isin(dataset.edge_index, train).any(0)))
         profile, neighbours = None, settings.neighbours
@@ -77,12 +80,14 @@ class Preparation:
             profile = Encoding.fit(_profile(_joined(dataset, nodes, neighbours)), train)
         edges, items = (part if part and part.width else None for part in (edges, items))
         faces = [] if dataset.faces is None else [2]
-        return cls(nodes, profile, edges, items, [1] * layout.directed + faces, neighbours, settings.signatures, lift)
+        return cls(
+            nodes, profile, edges, items, [1] * layout.directed + faces, neighbours, settings.signatures, lift, whole
+        )
 
     def to_json(self) -> dict[str, Any]:
         encodings = {"nodes": self.nodes, "degrees": self.degrees, "edges": self.edges, "items": self.items}
         rest: dict[str, Any] = {"oriented": self.oriented, "neighbours": self.neighbours, "signatures": self.signatures}
-        rest |= {"lift": self.lift.to_json()} if self.lift else {}
+        rest |= {key: part.to_json() for key, part in (("lift", self.lift), ("descriptors", self.descriptors)) if part}
         return {key: encoding and encoding.to_json() for key, encoding in encodings.items()} | rest
 
     @classmethod
@@ -91,7 +96,8 @@ class Preparation:
         degrees, edges, items = (part and Encoding.from_json(part) for part in optional)
         rest = stored["oriented"], stored["neighbours"], stored["signatures"]
         lift = Lift.from_json(stored["lift"]) if "lift" in stored else None
-        return cls(Encoding.from_json(stored["nodes"]), degrees, edges, items, *rest, lift)
+        whole = Encoding.from_json(stored["descriptors"]) if "descriptors" in stored else None
+        return cls(Encoding.from_json(stored["nodes"]), degrees, edges, items, *rest, lift, whole)
 
     @property
     def in_channels(self) -> int:
@@ -108,7 +114,13 @@ class Preparation:
 
     @property
     def graph_dim(self) -> int:
-        return self.items.width if self.items else 0
+        return sum(encoding.width for encoding in (self.items, self.descriptors) if encoding)
+
+    def of_whole(self, dataset: Dataset) -> Tensor | None:
+        """`[items, graph_dim]`: the user's features of each whole object, and then any descriptors."""
+        parts = [self.items(dataset.items).to_dense()] if self.items and dataset.items is not None else []
+        parts += [self.descriptors(described(np.asarray(dataset.structures))).to_dense()] if self.descriptors else []
+        return torch.cat(parts, 1) if parts else None
 
     def unknown(self, dataset: Dataset) -> list[str]:
         """Notes on the categories of a data set that the model has not learned, and on its times."""
@@ -123,8 +135,7 @@ class Preparation:
         graph, ring = self(dataset), torch.from_numpy(dataset.rings) if lifted and dataset.rings is not None else None
         if lifted and ring is None and dataset.faces is None:
             face = triangles(graph.edge_index, len(graph.x))
-        graph_attr = self.items(dataset.items).to_dense() if self.items and dataset.items is not None else None
-        return Objects(graph, len(dataset.ids), dataset.owner, face, ring, graph_attr)
+        return Objects(graph, len(dataset.ids), dataset.owner, face, ring, self.of_whole(dataset))
 
     def __call__(self, dataset: Dataset) -> Graph:
         dataset = _joined(self.lift.placed(dataset) if self.lift else dataset, self.nodes, self.neighbours)

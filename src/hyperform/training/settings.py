@@ -16,7 +16,9 @@ class DataSettings:
 
     bins: int = 0
     degree_features: bool = False
+    descriptors: bool = False
     normalise: bool = False
+    total: float = 0.0
     neighbours: int = 0
     signatures: int = 0
     rotate: bool = False
@@ -24,6 +26,7 @@ class DataSettings:
     k: Sequence[str] = ()  # the dimensions of the simplices that the network reads
     batch_size: int = 1
     fanout: int = 0
+    consistency: float = 0.0  # with it, the loss needs every node's outputs
 
 
 @dataclass(frozen=True)

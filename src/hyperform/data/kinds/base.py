@@ -1,7 +1,7 @@
 """What a kind of input must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +36,10 @@ class InputKind(ABC):
 
     tasks: tuple[str, ...] = ("graph",)  # the first is the default
     models: Sequence[str] = ("hkn", "gin", "nkf", "forest")  # those worth trying; the first is the default
+    # What `auto` tries, cheapest first: the options of each model, under its name on the leaderboard.
+    portfolio: Mapping[str, dict[str, Any]] = {
+        name: {"model": name} for name in ("forest", "rkf", "boost", "gin", "nkf", "hkn")
+    }
     compared: Sequence[str] = ()  # those that `compare` adds to the default and the baselines
     hint = "If the forest does as well, counts of nodes and edges suffice."  # what `inspect` says of them
     flags: Collection[str] = TABLE.keys()  # the shared options of `data.inputs` that its reader takes

@@ -1,5 +1,6 @@
 """Morgan fingerprints of radius 2 in 2,048 places, and the similarity of molecules by them."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,12 @@ def _fingerprints(structures: np.ndarray, kind: str, chiral: bool = False) -> li
 
 def counts(structures: np.ndarray, chiral: bool = False) -> sparse.csr_array:
     """`[molecules, WIDTH]`: how often each substructure occurs. If `chiral`, mirror images are two."""
+    return _counts(tuple(structures), chiral)
+
+
+# Each fold of each model asks for the same ones.
+@lru_cache(1)
+def _counts(structures: Any, chiral: bool) -> sparse.csr_array:
     rows = [row.GetNonzeroElements() for row in _fingerprints(structures, "GetCountFingerprint", chiral)]
     places, values = [place for row in rows for place in row], [value for row in rows for value in row.values()]
     return sparse.csr_array((values, places, np.cumsum([0, *map(len, rows)])), (len(rows), WIDTH), np.float32)

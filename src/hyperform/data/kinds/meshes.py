@@ -23,6 +23,7 @@ Mesh = tuple[np.ndarray, np.ndarray]  # [V, 3] vertices and [F, 3] faces
 class Meshes(InputKind):
     models = ("nkf", "hkn", "forest")
     hint = "nkf integrates along meshes, however finely they are sampled."
+    portfolio = {name: {"model": name} for name in ("rkf", "forest", "nkf")}
     flags = ()
     named_flags = ("coordinates",)
     most_drawn = 5000

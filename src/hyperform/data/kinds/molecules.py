@@ -27,6 +27,15 @@ _LAYOUT = Layout(chemistry.ATOMS, chemistry.BONDS, kind="molecules")
 class Molecules(InputKind):
     models = ("hkn", "gin", "forest")
     hint = "A forest on fingerprints is hard to beat on a few thousand molecules."
+    compared = ("tanimoto", "boost")
+    portfolio = {
+        "tanimoto": {"model": "tanimoto"},
+        "tanimoto, descriptors": {"model": "tanimoto", "descriptors": True},
+        "rkf": {"model": "rkf"},
+        "boost": {"model": "boost"},
+        "forest, descriptors": {"model": "forest", "descriptors": True, "trees": 100},
+        "hkn, descriptors": {"model": "hkn", "descriptors": True, "epochs": 60, "patience": 12},
+    }
     named_flags = ()
     key_role = "SMILES"
     ranked = True

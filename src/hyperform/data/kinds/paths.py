@@ -25,6 +25,11 @@ LONGITUDE = re.compile(r".*longitude.*|(.*[\W_])?(lon|lng)([\W_].*)?|((gps|locat
 class Paths(InputKind):
     models = ("nkf+rkf", "rkf", "forest")
     compared = ("nkf",)
+    portfolio = {
+        "rkf": {"model": "rkf"},
+        "forest": {"model": "forest", "lift": ["time", "velocity"]},
+        "nkf": {"model": "nkf", "lift": ["time", "velocity", "lags"]},
+    }
     hint = "rkf alone is several times as quick as nkf+rkf, and seldom worse."
     ordered = True
     key_role = "time"

@@ -1,14 +1,14 @@
 """The model of random k-forms: a bank, and a head that is fitted in closed form."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from scipy import optimize
 from torch import Tensor, nn
 
-from hyperform.models.rkf import ridge
+from hyperform.models import ridge
 from hyperform.models.rkf.bank import READOUTS, Bank
 from hyperform.models.rkf.complexes import Complexes
 from hyperform.models.rkf.kernel import LANES
@@ -54,47 +54,23 @@ class RKF(nn.Module):
     ) -> Tensor:
         """Draw the bank and fit the head, on all these items. Returns the outputs for those `apart`, as if unseen.
 
-        Args:
-            load: Gives the objects.
-            items: Their numbers. The other arrays have a row for each.
-            labels: `[items, targets]`: classes from 0, or standardised amounts. NaN is missing.
-            classes: How many each target has, or nothing for amounts. Each gets as many outputs as the widest.
-            random: The source of the bank.
-            groups: Items that are left out together when the penalty is chosen and the logits are scaled.
-            apart: A mask of the items to validate on.
-            balance: Take each class to be as likely as the others beforehand.
+        `random` is the source of the bank. The other arguments have a row for each item, and are those of `ridge.head`.
         """
         groups = items if groups is None else groups
         apart = np.zeros(len(items), bool) if apart is None else apart
-        few, width = len(items) <= ridge.MOST_ITEMS, max(classes, default=1)
+        few = len(items) <= ridge.MOST_ITEMS
         bank = draw(load, items, self.forms if few else min(self.forms, _FORMS_FOR_MANY), random)
         for name, array in bank._asdict().items():
             setattr(self, f"lift_{name}", torch.from_numpy(array))
         kept = transform(bank, load, items if few else random.choice(items, _EXAMPLES))
         self.mean, self.axes = _principal_axes(kept[random.permutation(len(kept))[:_EXAMPLES]])
-        self.bias = torch.zeros(labels.shape[1] * width)
-        self.weights, validated = (torch.zeros(rows, len(self.bias)) for rows in (len(self.mean), len(items)))
 
         def features(rows: np.ndarray) -> Tensor:
             return kept[rows] if few else transform(bank, load, items[rows])
 
-        # Targets that have labels for the same items are solved together.
-        patterns, pattern_of = np.unique(~np.isnan(labels.T), axis=0, return_inverse=True)
-        for number, known in enumerate(patterns):
-            own = np.flatnonzero(pattern_of.ravel() == number)
-            y, columns = torch.from_numpy(labels[known][:, own]), (own[:, None] * width + np.arange(width)).ravel()
-            wide = nn.functional.one_hot(y.long(), width).flatten(1).double() if classes else y
-            found = ridge.ridge(features, np.flatnonzero(known), wide, groups[known], apart[known])
-            scale, shift = torch.ones(len(own), width), torch.zeros(len(own), width)
-            for place, target in enumerate(own if classes else ()):
-                scores = found.left_out.view(len(y), -1, width)[:, place, : classes[target]]
-                scale[place] = _temperature(scores.numpy(), y[:, place].long().numpy())
-                shift[place] = -y[:, place].long().bincount(minlength=width).clamp_min(1).log() * balance
-            scale, shift = scale.flatten(), shift.flatten()
-            self.weights[:, columns] = found.weights * scale
-            self.bias[columns] = (found.bias.float() + (self.mean - found.mean) @ found.weights) * scale + shift
-            validated[np.ix_(apart & known, columns)] = found.apart.float().nan_to_num() * scale + shift
-        return validated[apart]
+        solve = partial(ridge.ridge, features)
+        self.weights, self.bias, validated = ridge.head(solve, self.mean, labels, classes, groups, apart, balance)
+        return validated
 
     def forward(self, objects: Complexes) -> Tensor:
         """`[objects, outputs]`: logits, or standardised amounts."""
@@ -135,18 +111,3 @@ def _principal_axes(x: Tensor) -> tuple[Tensor, Tensor]:
     values, vectors = torch.linalg.eigh((x @ x.T).double())
     dual = (vectors / values.clamp_min(1e-6).sqrt()).flip(1)[:, :_AXES].float()
     return mean, ((dual.T @ x) * factor).T.contiguous()
-
-
-def _temperature(scores: np.ndarray, labels: np.ndarray) -> float:
-    """The factor that makes logits of left-out scores. As in Platt's scaling, no label is taken as quite certain."""
-    known = np.isfinite(scores[:, 0])
-    scores, labels, doubt = scores[known], labels[known], 1 / (known.sum() + 2)
-    if not len(labels):
-        return 1.0
-    scores = scores - scores.max(1, keepdims=True)
-    wanted = (1 - doubt) * scores[np.arange(len(labels)), labels].mean() + doubt * scores.mean()
-
-    def loss(logarithm: float) -> float:
-        return np.log(np.exp(np.exp(logarithm) * scores).sum(1)).mean() - np.exp(logarithm) * wanted
-
-    return float(np.exp(optimize.minimize_scalar(loss, bounds=(-3, 6), options={"xatol": 1e-4}).x))

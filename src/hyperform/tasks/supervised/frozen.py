@@ -41,12 +41,9 @@ class FrozenPredictor(GraphPredictor):
 
     def finish(self, dataset: Any, train: np.ndarray, val: np.ndarray, device: torch.device) -> None:
         targets, settings = self.targets, self.settings
-        borrowed = settings.options.get("split") == "published" and not any(len(own.val) for own in dataset.splits)
+        borrowed = splitting.is_borrowed(dataset, settings.options.get("split"))
         items = np.concatenate([train, val]) if borrowed else train
-        encoded = targets.encode(dataset.targets)[items]
-        labels = (
-            np.where(encoded >= 0, encoded, np.nan) if targets.classes else (encoded - targets.mean) / targets.scale
-        )
+        labels = targets.standard(targets.encode(dataset.targets))[items]
         groups = splitting.groups_of(dataset, by_scaffold=settings.options.get("split") == "scaffold")
         known = self.graph_loader(dataset, device).load, items, labels, list(map(len, targets.classes))
         rest = None if groups is None else groups[items], np.arange(len(items)) >= len(train), settings.of_task.balance

@@ -1,7 +1,7 @@
 """The loss on targets, and the meaning of a network's outputs: logits, or standardised amounts."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,9 @@ class Supervised:
     val: np.ndarray
     metric: str
     balance: bool = False
+    _: KW_ONLY
+    groups: Callable[[], np.ndarray] | None = None  # numbers the items that belong together
+    consistency: float = 0.0  # needs classes, and the loader of a whole graph
 
     def __post_init__(self) -> None:
         self.higher_is_better = metrics.METRICS[self.metric].higher_is_better
@@ -34,10 +37,24 @@ class Supervised:
         return self.loader.batches(self.train, training=True)
 
     def loss(self, network: nn.Module, batch: np.ndarray) -> Tensor:
+        if self.consistency:
+            return self._consistent(network, batch)
         if not len(own := processes.current().own(batch)):
             return torch.zeros(())
         labels = [self.targets.known(self.encoded[items]).sum() for items in (own, batch)]
         return self._loss(inference.outputs(self.loader, network, own), own) * (labels[0] / labels[1])
+
+    def _consistent(self, network: nn.Module, batch: np.ndarray) -> Tensor:
+        """Every node also learns, under dropout, a sharper form of what the network says of it without, if it is sure.
+
+        Dividing by each class's mean probability keeps one class from taking over.
+        """
+        with torch.no_grad():
+            said = _logits(self.targets, network.eval()(*self.loader.graph)).softmax(2)
+            wanted = functional.normalize(said.square() / said.mean(0).clamp_min(1e-12), p=1, dim=2)
+        outputs = network.train()(*self.loader.graph)
+        surprise = -(wanted * _logits(self.targets, outputs).log_softmax(2).nan_to_num(neginf=0)).sum(2)
+        return self._loss(outputs[batch], batch) + self.consistency * (surprise * (said.amax(2) > 0.5)).mean()
 
     def validate(self, network: nn.Module) -> tuple[float, float]:
         outputs = inference.all_outputs(self.loader, network, self.val)

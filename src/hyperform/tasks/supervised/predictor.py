@@ -20,7 +20,7 @@ from hyperform.recipes.base import Settings, Shape
 from hyperform.schema import Values
 from hyperform.tasks import points as kept
 from hyperform.tasks.base import Predictor, Scorer
-from hyperform.tasks.supervised import metrics, predictions, sample
+from hyperform.tasks.supervised import metrics, predictions, sample, splitting
 from hyperform.tasks.supervised.objective import Supervised, decode
 from hyperform.training import inference
 from hyperform.training.loaders.graphs import SampledGraph, WholeGraph
@@ -70,7 +70,17 @@ class SupervisedPredictor(Predictor):
     def objective(self, dataset: Any, train: np.ndarray, val: np.ndarray, device: torch.device) -> Supervised:
         labels = self.targets, self.targets.encode(dataset.targets), train, val
         loader = self.loader(dataset, device, training=True)
-        return Supervised(loader, *labels, self.settings.metric, self.settings.of_task.balance)
+
+        def groups() -> np.ndarray:
+            found = splitting.groups_of(dataset, by_scaffold=self.settings.options.get("split") == "scaffold")
+            return np.arange(len(dataset.ids)) if found is None else found
+
+        own = self.settings.metric, self.settings.of_task.balance
+        return Supervised(loader, *labels, *own, groups=groups, consistency=self.settings.data.consistency)
+
+    def bounded(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Predictions with their intervals or sets of classes, if this model has such."""
+        return rows
 
     def predict_each(self, dataset: Dataset, items: np.ndarray, device: torch.device) -> np.ndarray:
         """Each network's probabilities or amounts, for all items. Those that are not in `items` get NaN."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -92,3 +93,18 @@ def _strata(labels: Table, objective: str) -> np.ndarray:
         rarest, fewest = np.where(counts < fewest, codes + offset, rarest), np.minimum(counts, fewest)
         offset += len(names)
     return rarest
+
+
+def is_borrowed(dataset: Dataset, split: str | None) -> bool:
+    """Whether the validation items were taken out of the data's own training part."""
+    return split == "published" and not any(len(own.val) for own in dataset.splits)
+
+
+def folds(
+    dataset: Any, items: np.ndarray, count: int, objective: str, by_scaffold: bool, seed: int
+) -> list[np.ndarray]:
+    """Divide items into so many stratified folds, or fewer. Groups stay whole, if there are two or more."""
+    groups, uneven = groups_of(dataset, by_scaffold), by_scaffold or dataset.groups is not None
+    groups = None if groups is None or len(np.unique(groups[items])) < 2 else groups[items]
+    parts = Splitter(items, _strata(dataset.targets.take(items), objective), groups, uneven).deal(range(count), seed)
+    return [items[parts == part] for part in np.unique(parts)]

@@ -37,7 +37,7 @@ _log = logging.getLogger("hyperform")
 
 COMPARED_SPLITS = 5
 OF_POINTS = {"embed": ("manifold",), "nearest": ("item", "top"), "points": ()}
-_TEXT_COLUMNS = ("id", "source_id", "target_id", "split", "target_name", "error")
+_TEXT_COLUMNS = ("id", "source_id", "target_id", "split", "target_name", "error", "set")
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class SupervisedTask(Task):
     report_sections: Sequence[str] = (
         "summary",
         "scores",
+        "leaderboard",
         "errors",
         "curves",
         "embedding",
@@ -60,6 +61,7 @@ class SupervisedTask(Task):
         "kernel",
     )
     input_files, report_files = ("items.csv",), ("sample.json",)
+    variants = {"blend": "hyperform.runs.blend:Blend"}
     split_pattern: Sequence[int] = FIFTHS
 
     def pose(self, dataset: Dataset, scoring: Scoring) -> Problem:
@@ -79,6 +81,7 @@ class SupervisedTask(Task):
 
     def defaults(self, dataset: Dataset) -> Values:
         own: Values = {"ensemble": 1, "refit": False, "degree_features": False}
+        own |= {} if dataset.structures is None else {"descriptors": None}
         own |= {"lift": None} if find_kind(dataset.layout.kind).ordered else {}
         return super().defaults(dataset) | own | ({"neighbours": 10} if dataset.layout.edgeless else {})
 
@@ -101,6 +104,22 @@ class SupervisedTask(Task):
         targets = problem.targets(0)
         classes = f" (classes: {listing(targets.classes[0], 8)})" if len(targets.classes) == 1 else ""
         return f"{self.name} {problem.scoring.objective} of {listing(targets.names, 8)}{classes}"
+
+    def headline(self, metrics: dict[str, Any]) -> list[str]:
+        if "leaderboard" not in metrics:
+            return []
+        board, coverage = pd.DataFrame(metrics["leaderboard"][0]), pd.DataFrame(metrics["coverage"]).mean()
+        board = board.astype({"score": float}).sort_values(
+            ["weight", "score"], ascending=[False, not metrics["higher_is_better"]]
+        )
+        table = (
+            board.rename(columns={"score": f"held-out {metrics['metric']}"}).round(4).to_string(index=False, na_rep="")
+        )
+        kind = "intervals" if metrics["objective"] == "regression" else "sets of classes"
+        return [
+            *map(str.rstrip, table.splitlines()),
+            f"The {kind} promise {coverage.promised:.0%}, and cover {coverage.test:.1%} of the test items.",
+        ]
 
     def title(self, layout: Any, predictor: SupervisedPredictor) -> str:
         """The task in words, for the report."""
@@ -162,7 +181,7 @@ class SupervisedTask(Task):
 
     def _predicted(self, query: Query, dataset: Dataset) -> pd.DataFrame:
         targets, each = predictions.of_all(query.predictors, with_unknown(query, dataset), query.device)
-        rows = predictions.table(dataset, targets, each.mean(0))
+        rows = query.predictors[0].bounded(predictions.table(dataset, targets, each.mean(0)))
         return find_kind(dataset.layout.kind).annotate(rows, dataset, each, _keys(query, "train"))
 
     def _evaluated(self, query: Query, dataset: Dataset) -> dict[str, Any]:
@@ -202,11 +221,14 @@ def sampling_defaults(whole: Values, given: Values, examples: int) -> Values:
 class NodeTask(SupervisedTask):
     predicted_by = f"{__package__}.predictor:NodePredictor"
     purpose = Purpose(per_graph=False)
-    baselines = ("gcn", "sage", "mlp", "forest")
+    baselines = ("gcn", "appnp", "sage", "mlp", "forest", "boost")
 
     def adjusted(self, defaults: Values, given: Values, problem: Problem) -> Values:
         defaults = super().adjusted(defaults, given, problem)
-        return defaults | sampling_defaults(defaults, given, len(problem.splits[0].train))
+        defaults = defaults | sampling_defaults(defaults, given, len(problem.splits[0].train))
+        if given.get("consistency") and (defaults.get("fanout") or problem.scoring.objective == "regression"):
+            raise InputError("--consistency is for classes, on a graph that is not sampled.")
+        return defaults
 
     def findings(self, problem: Problem) -> dict[str, Any]:
         targets, index = problem.targets(0), problem.dataset.edge_index
@@ -219,6 +241,10 @@ class NodeTask(SupervisedTask):
 
 class GraphTask(SupervisedTask):
     predicted_by = f"{__package__}.predictor:GraphPredictor"
-    variants = {"frozen": f"{__package__}.frozen:FrozenPredictor", "mixed": f"{__package__}.frozen:MixedPredictor"}
+    variants = {
+        **SupervisedTask.variants,
+        "frozen": f"{__package__}.frozen:FrozenPredictor",
+        "mixed": f"{__package__}.frozen:MixedPredictor",
+    }
     purpose = Purpose(per_graph=True)
     baselines = ("gin", "mlp", "forest")

@@ -9,14 +9,17 @@ from torch import Tensor
 from torch_geometric.utils import scatter
 
 from hyperform.data.dataset import Dataset
+from hyperform.data.identity import node_keys
 from hyperform.data.kinds.base import find_kind
 from hyperform.training.preparation import Graph, Preparation
 
-_CELLS_A_BATCH = 2**23
+_CELLS_A_BATCH, _NARROW = 2**23, 256
 
 
 class Rows:
     """`matrix` has each item's fingerprint if its kind has one, and otherwise summaries of its graph."""
+
+    keys: np.ndarray | None = None
 
     def __init__(self, dataset: Dataset, preparation: Preparation) -> None:
         kind = find_kind(dataset.layout.kind)
@@ -26,8 +29,8 @@ class Rows:
             blocks = _of_objects(preparation(dataset), torch.from_numpy(dataset.owner), len(dataset.ids))
         else:
             blocks = _of_nodes(preparation(dataset))
-        if preparation.items and dataset.items is not None:
-            blocks.append(_matrix(preparation.items(dataset.items)))
+        if (whole := preparation.of_whole(dataset)) is not None:
+            blocks.append(_matrix(whole))
         self.matrix = sparse.hstack(blocks, "csr", np.float32)
 
     def batches(self, items: np.ndarray, training: bool) -> Sequence[np.ndarray]:
@@ -35,6 +38,27 @@ class Rows:
 
     def arguments(self, items: np.ndarray, training: bool = False) -> dict[str, Tensor]:
         return {"x": torch.from_numpy(self.matrix[items].toarray())}
+
+
+class RowsAndNeighbours(Rows):
+    """Nodes with the least and greatest of their neighbours' features too, and with their neighbours' `keys`."""
+
+    def __init__(self, dataset: Dataset, preparation: Preparation) -> None:
+        graph = preparation(dataset)
+        blocks, (source, target) = _of_nodes(graph), graph.edge_index[:, graph.edge_index[0] != graph.edge_index[1]]
+        # The extremes of a bag of words say little, and would fill the memory.
+        if graph.x.size(1) <= _NARROW:
+            columns = graph.x.to_dense().T
+            for how in ("min", "max"):
+                extremes = [scatter(column[source], target, 0, len(graph.x), how) for column in columns]
+                blocks.append(_matrix(torch.stack(extremes, 1)))
+        self.matrix, self.keys = sparse.hstack(blocks, "csr", np.float32), node_keys(dataset).view(np.int64)
+        self.around = sparse.csr_array((np.ones(len(source), bool), (target, source)), (len(graph.x),) * 2)
+
+    def arguments(self, items: np.ndarray, training: bool = False) -> dict[str, Tensor]:
+        owner, neighbours = self.around[items].nonzero()
+        told = {"keys": torch.from_numpy(np.asarray(self.keys)[neighbours]), "owner": torch.from_numpy(owner).long()}
+        return super().arguments(items) | told
 
 
 def _matrix(x: Tensor) -> sparse.csr_array:

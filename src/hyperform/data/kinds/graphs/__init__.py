@@ -24,6 +24,17 @@ class Nodes(InputKind):
     tasks = ("node", "link")
     flags = (*TABLE, "directed", "time_column", "date_order")
     objects = False
+    portfolio = {
+        "mlp": {"model": "mlp", "share": 0.0, "bins": 0},
+        "appnp": {"model": "appnp", "bins": 0},
+        "gcn": {"model": "gcn", "share": 0.0, "bins": 0},
+        "boost": {"model": "boost"},
+        "hkn": {"model": "hkn", "share": 0.0, "direct": True},
+        "hkn, neighbours": {"model": "hkn", "share": 0.95, "direct": True, "base": "sum", "hidden": 32, "bins": 0},
+        "sage": {"model": "sage", "share": 0.0, "bins": 0},
+        "forest": {"model": "forest", "trees": 200},
+        "sage, deep": {"model": "sage", "share": 0.0, "layers": 10, "hidden": 32, "norm": "batch", "bins": 0},
+    }
 
     def read(self, inputs: Inputs, purpose: Purpose) -> Dataset:
         return read_graph_tables(as_tables(inputs, purpose.layout), purpose)

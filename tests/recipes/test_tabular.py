@@ -1,0 +1,89 @@
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from rdkit import Chem, DataStructs
+from rdkit.Chem import rdFingerprintGenerator
+from scipy import special
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.preprocessing import KernelCenterer
+
+import hyperform
+from hyperform import InputError
+from hyperform.data.kinds import fingerprints
+from hyperform.models import ridge
+from hyperform.models.tabular.boosted import Boosted, trees_of
+from hyperform.models.tabular.tanimoto import Tanimoto
+from tests.helpers import molecules
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_stored_trees_predict_what_scikit_learn_does(classes):
+    x = np.random.default_rng(0).normal(size=(200, 6)).astype(np.float32)
+    y, columns = x[:, 1] + x[:, 4] * x[:, 5], np.array([1, 4, 5])
+    kind = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
+    model = kind(max_iter=9).fit(x[:, columns], (y > 0) * 1 + (y > 1) * (classes == 3) if classes else y)
+    network = Boosted(classes or 1)
+    network.plant(list(trees_of(model, 5, columns, np.arange(classes or 1)[classes == 2 :])))
+    outputs = network(torch.from_numpy(x)).numpy()
+    expected = list((model.staged_predict_proba if classes else model.staged_predict)(x[:, columns]))[4]
+    np.testing.assert_allclose(special.softmax(outputs, 1) if classes else outputs[:, 0], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(("alike", "low", "high"), [(True, 0.9, 1), (False, 0.3, 0.65)])
+def test_boost_reads_the_neighbours_labels_and_never_a_nodes_own(tmp_path, alike, low, high):
+    graph = nx.planted_partition_graph(2, 150, 0.06, 0.003 if alike else 0.06, seed=0)
+    graph.add_edges_from((node, node) for node in graph)
+    nodes = pd.DataFrame({"id": [f"n{node}" for node in graph], "x": 1.0, "y": np.arange(300) // 150})
+    edges = "n" + nx.to_pandas_edgelist(graph).astype(str)
+    hyperform.fit(nodes=nodes, edges=edges, target="y", model="boost", out=tmp_path)
+    rows = (run := hyperform.load(tmp_path)).predictions
+    assert low < run.metrics["test_mean"] <= high
+    assert alike or (rows.prediction == rows.target)[rows.split == "train"].mean() < 0.8
+    np.testing.assert_allclose(run.predict(nodes=nodes[::-1].drop(columns="y"), edges=edges).p_1[::-1], rows.p_1)
+
+
+def test_boost_finds_the_greatest_neighbour():
+    graph, random = nx.random_regular_graph(6, 400, seed=0), np.random.default_rng(0)
+    x = random.uniform(size=400)
+    nodes = pd.DataFrame({"id": range(400), "x": x, "y": [x[list(graph[node])].max() for node in range(400)]})
+    run = hyperform.fit(nodes=nodes, edges=nx.to_pandas_edgelist(graph), target="y", model="boost", trees=100)
+    assert run.metrics["test_mean"] < nodes.y.std() / 3
+
+
+def test_the_kernel_machine_is_ridge_on_rdkits_similarity():
+    table, morgan = molecules(), rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=2048)
+    prints = [morgan.GetCountFingerprint(Chem.MolFromSmiles(smiles)) for smiles in table.smiles]
+    kernel = np.array([DataStructs.BulkTanimotoSimilarity(own, prints) for own in prints])
+    rows, y = fingerprints.counts(table.smiles.to_numpy()), table[["size"]].to_numpy()
+    (model := Tanimoto(2048)).fit(rows[:50], y[:50], [], np.arange(50), False)
+    x, centre = torch.from_numpy(rows.toarray()), KernelCenterer().fit(kernel[:50, :50])
+    np.testing.assert_allclose(model.kernel(x), kernel[:, :50], atol=1e-6)
+    centred, mean = centre.transform(kernel[:, :50]), y[:50].mean()
+    each = [
+        KernelRidge(alpha=float(a), kernel="precomputed").fit(centred[:50], y[:50] - mean) for a in ridge._PENALTIES
+    ]
+    assert min(np.abs(own.predict(centred) + mean - model(x).numpy()).max() for own in each) < 1e-3
+
+
+def test_many_molecules_go_through_landmarks(monkeypatch):
+    monkeypatch.setattr(ridge, "MOST_ITEMS", 20)
+    assert hyperform.fit(molecules=molecules(), target="amine", model="tanimoto").metrics["test_mean"] > 0.9
+
+
+@pytest.mark.parametrize(("model", "options"), [("tanimoto", {}), ("boost", {"leaf_size": 2}), ("nkf", {"epochs": 2})])
+def test_descriptors_are_stored_with_any_model(tmp_path, model, options):
+    table = molecules()
+    table.loc[3, "smiles"] = "not one"
+    run = hyperform.fit(molecules=table, target="size", model=model, descriptors=True, out=tmp_path, **options)
+    assert run._results.predictors[0].preparation.graph_dim > 90
+    np.testing.assert_allclose(
+        hyperform.load(tmp_path).predict(molecules=table).prediction, run.predictions.prediction, 1e-5
+    )
+
+
+def test_tanimoto_is_for_molecules():
+    with pytest.raises(InputError, match="tanimoto reads molecules"):
+        hyperform.fit("paths", model="tanimoto")
