@@ -91,7 +91,10 @@ _CONVOLUTION = {
         "What a kernel point is compared with: the mapped neighbour (self) or its relative position (point).",
     ),
     "aggr": choice("mean attention gin", "How the messages from a node's neighbours are combined."),
-    "direct": switch("Map each neighbour's own position, in place of its position relative to the node."),
+    "direct": switch(
+        "Map each neighbour's own position, in place of its position relative to the node. For hkn on nodes, "
+        "validation decides this unless --share is given."
+    ),
     "curvature": Option(float, "The space has the curvature minus this number.", above=0),
     "learn_curvature": switch("Learn the curvature in training."),
     "base": choice("centroid sum", "How hkn joins a node with its neighbours. Only the sum reflects their number."),

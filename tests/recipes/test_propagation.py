@@ -21,11 +21,11 @@ def citations(alike=True):
 
 def test_the_textbook_networks_are_those_of_pyg():
     x, weight = torch.randn(5, 4), torch.rand(6)
-    ours, theirs = Textbook(4, 8, 3, 2, 0.5, 0.5, convolves=True).eval(), GCN(4, 8, 3, 2).eval()
+    ours, theirs = Textbook(4, 8, 3, 2, 0.5, 0.5, "gcn").eval(), GCN(4, 8, 3, 2).eval()
     for own, conv in zip((ours.input, *ours.inner, ours.read), theirs.convs, strict=True):
         conv.lin.weight = own.weight
     torch.testing.assert_close(ours(x, INDEX, weight), theirs(x, INDEX, weight))
-    plain = Textbook(4, 8, 2, 2, 0.5, 0.5, convolves=False).eval()
+    plain = Textbook(4, 8, 2, 2, 0.5, 0.5, "mlp").eval()
     plain.steps = 7
     torch.testing.assert_close(plain(x, INDEX, weight), APPNP(7, 0.1)(plain.read(plain.input(x).relu()), INDEX, weight))
 
@@ -34,22 +34,24 @@ def test_the_textbook_networks_are_those_of_pyg():
     ("alike", "given", "expected"),
     [
         (True, {}, (10, 1, True)),
-        (False, {}, (0, 2, False)),
-        (True, {"propagate": 0}, (0, 2, False)),
+        (False, {}, (0, 2, None)),
+        (False, {"share": 0.5}, (0, 2, False)),
+        (False, {"correlation": "point"}, (0, 2, False)),
+        (True, {"propagate": 0}, (0, 2, None)),
         (True, {"fanout": 5}, (0, 2, False)),
         (False, {"propagate": 3}, (3, 1, True)),
-        (True, {"layers": 2}, (0, 2, False)),
-        (True, {"propagate": 3, "layers": 4}, (3, 4, False)),
+        (True, {"layers": 2}, (0, 2, None)),
+        (True, {"propagate": 3, "layers": 4}, (3, 4, None)),
     ],
 )
 def test_the_training_labels_decide_whether_hkn_propagates(alike, given, expected):
     options = plan_of(**citations(alike), **given).options
-    assert (options["propagate"], options["layers"], options["direct"]) == expected
+    assert (options["propagate"], options["layers"], options.get("direct")) == expected
     assert plan_of(**citations(alike), model="gcn").options["textbook"] == alike
     assert "total" not in plan_of(**citations(alike), model="gcn", layers=2).options
 
 
-@pytest.mark.parametrize("model", ["hkn", "gcn", "appnp"])
+@pytest.mark.parametrize("model", ["hkn", "gcn", "gat", "mlp", "appnp"])
 def test_prediction_in_parts_is_that_of_the_whole(tmp_path, monkeypatch, model):
     data = citations()
     hyperform.fit(**data, model=model, epochs=3, out=tmp_path)

@@ -70,7 +70,7 @@ class Euclidean(Stack):
         return propagated(outputs, edge_index, edge_weight, self.steps)
 
 
-def _conv(kind: str, width: int, edge_dim: int | None) -> nn.Module:
+def _conv(kind: str, width: int, edge_dim: int | None, attention_dropout: float = 0.0) -> nn.Module:
     if kind == "gin":
         layers = nn.Linear(width, width), pyg.BatchNorm(width, allow_single_element=True), nn.ReLU()
         inner = nn.Sequential(*layers, nn.Linear(width, width))
@@ -79,7 +79,7 @@ def _conv(kind: str, width: int, edge_dim: int | None) -> nn.Module:
         )
     if kind == "gat":
         heads = 1 if width % _HEADS else _HEADS
-        return pyg.GATConv(width, width // heads, heads, edge_dim=edge_dim)
+        return pyg.GATConv(width, width // heads, heads, dropout=attention_dropout, edge_dim=edge_dim)
     return {"mlp": nn.Linear, "gcn": pyg.GCNConv, "sage": pyg.SAGEConv}[kind](width, width)
 
 
@@ -100,10 +100,10 @@ def _convolved(conv: Any, x: Tensor, hop: Hop) -> Tensor:
 
 
 class Textbook(Stack):
-    """The GCN of Kipf and Welling (2017), or with `convolves` off the network under APPNP. It has no residuals.
+    """A "gcn" or "gat" as its authors stack it, without residuals; or the "mlp" that is under APPNP too.
 
-    Its layers are cut where a `Stack` needs it: each takes a sum over neighbours, and the last leaves its weights to
-    `read`.
+    Its layers are cut where a `Stack` needs it: the first leaves the features' weights to `enter`, and the last the
+    outputs' to `read`.
     """
 
     space = None
@@ -116,14 +116,18 @@ class Textbook(Stack):
         out_channels: int | None,
         dropout: float,
         feature_dropout: float,
-        convolves: bool,
+        kind: str,
+        edge_dim: int | None = None,
     ) -> None:
         super().__init__()
-        self.depth, self.dropout = num_layers * convolves, nn.Dropout(dropout)
+        self.depth, self.dropout = num_layers * (kind != "mlp"), nn.Dropout(dropout)
         self.input = FeatureLayer(in_channels, hidden_channels, feature_dropout)
         self.inner = nn.ModuleList(nn.Linear(hidden_channels, hidden_channels) for _ in range(num_layers - 2))
         self.read = nn.Identity() if out_channels is None else nn.Linear(hidden_channels, out_channels)
         self.layers = num_layers
+        self.convs = nn.ModuleList(
+            _conv(kind, hidden_channels, edge_dim, dropout) for _ in range(num_layers) if kind == "gat"
+        )
         for layer in (module for module in self.modules() if isinstance(module, nn.Linear)):
             nn.init.xavier_uniform_(layer.weight)
             nn.init.zeros_(layer.bias)
@@ -139,7 +143,10 @@ class Textbook(Stack):
         return self.inner[layer - 1](x) if 0 < layer < self.layers - 1 else x
 
     def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
-        return gcn_sum(self._before(layer, x), hop.edges, hop.edge_weight, hop.cut)
+        x = self._before(layer, x)
+        if self.convs:
+            return _convolved(self.convs[layer], x, hop)
+        return gcn_sum(x, hop.edges, hop.edge_weight, hop.cut)
 
     embed, forward = Euclidean.embed, Euclidean.forward
 

@@ -30,7 +30,7 @@ class EuclideanSettings(StackSettings):
 
 
 class EuclideanRecipe(StackRecipe):
-    """mlp, gcn, gat, sage and gin, of PyG's layers."""
+    """A stack of PyG's layers, with residuals."""
 
     settings_class: type = EuclideanSettings
     baseline = True
@@ -61,8 +61,8 @@ def _is_bag(dataset: Dataset) -> bool:
     return (numbers.nnz if sparse.issparse(numbers) else np.count_nonzero(numbers)) < _BAG * np.prod(numbers.shape)
 
 
-class GCNRecipe(EuclideanRecipe):
-    """The textbook's network where that suits the graph, and otherwise one with residuals."""
+class TextbookRecipe(EuclideanRecipe):
+    """mlp, gcn and gat: the textbook's network where that suits the graph, and otherwise one with residuals."""
 
     settings_class = TextbookSettings
 
@@ -85,7 +85,7 @@ class GCNRecipe(EuclideanRecipe):
     def build(self, settings: Any, shape: Shape) -> nn.Module:
         from hyperform.models.baselines import Textbook
 
-        plain = (*stack_sizes(settings, shape), settings.feature_dropout, True)
+        plain = (*stack_sizes(settings, shape), settings.feature_dropout, self.name, shape.edge_dim)
         network: Any = Textbook(*plain) if settings.textbook else super().build(settings, shape)
         network.steps = settings.propagate
         return network
@@ -111,7 +111,7 @@ class APPNPRecipe(EuclideanRecipe):
     def build(self, settings: Any, shape: Shape) -> nn.Module:
         from hyperform.models.baselines import Textbook
 
-        network = Textbook(*stack_sizes(settings, shape), settings.feature_dropout, convolves=False)
+        network = Textbook(*stack_sizes(settings, shape), settings.feature_dropout, "mlp")
         network.steps = settings.propagate
         return network
 

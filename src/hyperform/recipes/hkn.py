@@ -50,18 +50,25 @@ class HKNSettings(StackSettings, ConvolutionSettings):
 
 class HKNRecipe(StackRecipe):
     settings_class = HKNSettings
+    choices = {**StackRecipe.choices, "direct": (False, True)}
     on_objects = {"norm": "batch", "readout": "forms"}
 
     def defaults(self, task: str, dataset: Dataset, train: np.ndarray) -> Values:
         defaults = super().defaults(task, dataset, train)
         del defaults["propagate"]
-        return defaults | ({"propagate": STEPS * smooth_and_wide(task, dataset, train)} if task == "node" else {})
+        if task != "node":
+            return defaults
+        direct = None if dataset.layout.edition > 1 else False
+        return defaults | {"propagate": STEPS * smooth_and_wide(task, dataset, train), "direct": direct}
 
     def adjusted(self, defaults: Values, given: Values) -> Values:
         """Propagation takes the neighbours' share, and one direct block suits it. Sampled, it would reach too far.
 
-        Whoever gives the layers, as a file from `tune` does, has a network of their own in mind.
+        Whoever gives the layers or the share, as a file from `tune` does, has a network of their own in mind. With
+        the other correlation, or sampled, trying the direct convolution would cost too much.
         """
+        if "share" in given or given.get("correlation") == "point" or defaults.get("fanout"):
+            defaults = defaults | {"direct": False}
         if not given.get("propagate", defaults.get("propagate")):
             return defaults
         if "layers" in given or (defaults["fanout"] and "propagate" not in given):
