@@ -59,7 +59,7 @@ _TRAINING = {
 _FEATURES = {
     "degree_features": switch("Add statistics of each node's degree to its features, as is done when it has none."),
     "normalise": switch("Scale each node's features to the same total, as suits bags of words."),
-    "total": Option(float, "That total. Default: the mean of the training nodes' totals.", above=0),
+    "total": Option(float, "With --normalise, that total. Default: the mean of the training nodes' totals.", above=0),
     "bins": Option(int, "Quantile bins for each numeric feature. Default: chosen on validation.", least=0, most=256),
     "descriptors": Option(bool, "Add RDKit's descriptors of each whole molecule to its features."),
     "lift": Option(

@@ -49,6 +49,7 @@ def test_the_training_labels_decide_whether_hkn_propagates(alike, given, expecte
     assert (options["propagate"], options["layers"], options.get("direct")) == expected
     assert plan_of(**citations(alike), model="gcn").options["textbook"] == alike
     assert "total" not in plan_of(**citations(alike), model="gcn", layers=2).options
+    assert not plan_of(**citations(alike), model="gcn", share=0.9).options["textbook"]
 
 
 @pytest.mark.parametrize("model", ["hkn", "gcn", "gat", "mlp", "appnp"])

@@ -87,3 +87,14 @@ def test_descriptors_are_stored_with_any_model(tmp_path, model, options):
 def test_tanimoto_is_for_molecules():
     with pytest.raises(InputError, match="tanimoto reads molecules"):
         hyperform.fit("paths", model="tanimoto")
+
+
+def test_boost_falls_back_on_features_in_another_graph_with_the_same_ids():
+    def drawn(seed):
+        random, graph = np.random.default_rng(seed), nx.planted_partition_graph(2, 200, 0.04, 0.001, seed=seed)
+        ids, y = np.char.add("n", random.permutation(400).astype(str)), np.arange(400) // 200
+        nodes = pd.DataFrame({"id": ids, "x": y + random.normal(size=400), "y": y})
+        return {"nodes": nodes, "edges": nx.to_pandas_edgelist(graph).map(ids.__getitem__)}
+
+    run, other = hyperform.fit(**drawn(0), target="y", model="boost", refit=True), drawn(1)
+    assert (run.predict(**other).prediction.astype(int) == other["nodes"].y).mean() > 0.8

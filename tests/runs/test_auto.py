@@ -73,7 +73,7 @@ def test_it_keeps_its_time_and_says_what_it_skipped(monkeypatch):
 
 
 def test_it_resumes_after_the_last_model_that_it_finished(tmp_path, monkeypatch):
-    options, attempt, tried = {"paths": waves(40, 8), "model": "auto", "refit": True}, auto._Search.attempt, []
+    options, attempt, tried = {"paths": waves(40, 8), "model": "auto"}, auto._Search.attempt, []
     whole = hyperform.fit(**options)
 
     def stopping(search, name, *rest):
@@ -103,3 +103,6 @@ def test_compare_resumes_and_takes_more_models(tmp_path, monkeypatch):
     assert ((tmp_path / "forest" / "config.json").stat().st_mtime_ns, "nan" in repr(again)) == (written, False)
     with pytest.raises(InputError, match="began with --trees 3"):
         hyperform.compare(models="forest,boost", out=tmp_path, resume=True, **options | {"trees": 4})
+    with pytest.raises(InputError, match="began with --halve-every 1"):  # noqa: PT012
+        for given in ({"halve_every": 1}, {}):
+            hyperform.compare(models="forest,gcn", epochs=1, out=tmp_path, resume=True, **options, **given)

@@ -16,6 +16,7 @@ GAPS = molecules().assign(odd=lambda table: np.where(table.index % 3, table.inde
 CASES = {
     "sampled": GRAPH | {"target": "club", "fanout": 99},
     "whole": GRAPH | {"target": "age", "fanout": 0},
+    "consistent": GRAPH | {"target": "club", "fanout": 0, "consistency": 1},
     "links": GRAPH | {"task": "link", "fanout": 99},
     "molecules": {"molecules": GAPS, "target": ["amine", "odd"], "split": "random", "balance": True},
 }

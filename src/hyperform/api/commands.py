@@ -164,7 +164,8 @@ def compare(
 
 def _taken_up(plan: Plan, place: Path, progress: Progress, group: ProcessGroup) -> Results:
     """Finish one run of a comparison, or open it. Its time of training is not known."""
-    unfinished.earlier_options(place, plan.options)
+    unset = dict.fromkeys(unfinished.earlier_options(place, {}))
+    unfinished.earlier_options(place, unset | folder.options_to_json(plan.options))
     unfinished.check_data(place, plan.task.digest(plan.problem))
     if folder.is_finished(place):
         results, device = _reported(load(place))._results, find_device(plan.settings.device)

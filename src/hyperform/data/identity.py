@@ -15,9 +15,9 @@ _ROUNDS = 3
 _HASHED_AT_ONCE = 2**20
 
 
-def node_keys(dataset: Dataset) -> np.ndarray:
-    """A 64-bit key for each node of one graph: from its id, and where that is a mere number also its features."""
-    numbered = np.array([name.isdigit() for name in dataset.node_ids])
+def node_keys(dataset: Dataset, strict: bool = False) -> np.ndarray:
+    """A 64-bit key for each node of one graph: from its id, and if `strict` or that is a number, its features too."""
+    numbered = np.array([strict or name.isdigit() for name in dataset.node_ids])
     return _mixed(_of_texts(dataset.node_ids) + _of_features(dataset) * numbered)
 
 

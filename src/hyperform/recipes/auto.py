@@ -29,6 +29,8 @@ class AutoRecipe(Recipe):
     def adjusted(self, defaults: Values, given: Values) -> Values:
         if given.get("ensemble", 1) > 1:
             raise InputError("--ensemble does not apply to auto, which averages models of its own.")
+        if given.get("refit"):
+            raise InputError("--refit does not apply to auto, whose weights and intervals need held-out items.")
         return defaults
 
     def build(self, settings: AutoSettings, shape: Shape) -> Any:

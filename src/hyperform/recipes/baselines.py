@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from hyperform.data.dataset import Dataset
+from hyperform.errors import InputError
 from hyperform.recipes.base import Shape
 from hyperform.recipes.stack import STEPS, StackRecipe, StackSettings, is_wide, smooth_and_wide, stack_sizes
 from hyperform.schema import Values
@@ -78,9 +79,14 @@ class TextbookRecipe(EuclideanRecipe):
     def adjusted(self, defaults: Values, given: Values) -> Values:
         if "textbook" not in defaults:
             return defaults
-        if not given.get("textbook", defaults["textbook"] and "layers" not in given):
+        own_design = "layers" in given or given.get("share") or given.get("norm") == "batch"
+        if not given.get("textbook", defaults["textbook"] and not own_design):
             return defaults | {"textbook": False, "total": None}
         return defaults | {"share": 0.0} | (_PUBLISHED if defaults["total"] else {})
+
+    def search_space(self, defaults: Values) -> Values:
+        idle = ("share", "norm") if defaults.get("textbook") else ()
+        return {name: values for name, values in super().search_space(defaults).items() if name not in idle}
 
     def build(self, settings: Any, shape: Shape) -> nn.Module:
         from hyperform.models.baselines import Textbook
@@ -103,6 +109,8 @@ class APPNPRecipe(EuclideanRecipe):
 
     def adjusted(self, defaults: Values, given: Values) -> Values:
         """Ten sampled steps would reach the whole graph."""
+        if given.get("share"):
+            raise InputError("--share does not apply to appnp. --propagate says how far it looks.")
         return defaults | ({"propagate": 2} if defaults["fanout"] else {})
 
     def search_space(self, defaults: Values) -> Values:

@@ -19,9 +19,11 @@ if TYPE_CHECKING:
 
 # The trees see so many columns at most: those that go most with the target.
 _COLUMNS = 512
-# Validation is asked after each so many rounds. Without it, half of `trees` are grown.
+# Validation is asked after each so many rounds.
 _ROUNDS = 50
 _ABSENT = -30.0
+# One training node in so many is learned again without its neighbours' labels, as the nodes of a new graph come.
+_UNTOLD_EVERY = 3
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,12 @@ class BoostRecipe(TabularRecipe):
             return sparse.vstack(list(map(sparse.csr_array, each)), "csr")
 
         every, fitted = rows(items := np.concatenate(parts)), []
+        if keys is not None:
+            (untold := loader.matrix[again := parts[0][::_UNTOLD_EVERY]]).resize(len(again), every.shape[1])
+            every, items = sparse.vstack([untold, every], "csr"), np.concatenate([again, items])
+        trained = np.arange(len(items)) < len(items) - len(parts[1])
         for target, y in enumerate(labels[items].T):
-            train, val = (~np.isnan(y) & ((np.arange(len(y)) < len(parts[0])) == first) for first in (True, False))
+            train, val = ~np.isnan(y) & trained, ~np.isnan(y) & ~trained
             classes = np.unique(y[train]).astype(int) if targets.classes else np.zeros(1, int)
             absent = np.setdiff1d(np.arange(width), classes)
             fitted += [(constant(_ABSENT * bool(len(classes))), np.array([target * width + place])) for place in absent]
@@ -110,7 +116,7 @@ def _telling(x: Any, y: np.ndarray) -> np.ndarray:
 
 
 def _grown(train: Any, val: Any, classes: bool, balance: bool, settings: BoostSettings, seed: int) -> tuple[Any, int]:
-    """A model, and how many of its rounds validate best."""
+    """A model, and how many of its rounds validate best. Without validation, a fifth of training tells that first."""
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     options: Values = {"learning_rate": settings.lr, "min_samples_leaf": settings.leaf_size, "max_leaf_nodes": 20}
@@ -119,7 +125,11 @@ def _grown(train: Any, val: Any, classes: bool, balance: bool, settings: BoostSe
     kind = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
     model, (x, y) = kind(early_stopping=False, warm_start=True, **options), val
     if not len(y):
-        return model.set_params(max_iter=-(-settings.trees // 2)).fit(*train), settings.trees
+        held = np.random.default_rng(seed).permutation(len(train[1])) % 5 == 0
+        held[np.unique(train[1], return_index=True)[1] if classes else 0] = False
+        parts = [(train[0][own], train[1][own]) for own in (~held, held)]
+        best = _grown(parts[0], parts[1], classes, balance, settings, seed)[1] if held.any() else _ROUNDS
+        return model.set_params(max_iter=best).fit(*train), best
     best, least = 0, np.inf
     for rounds in (*range(_ROUNDS, settings.trees, _ROUNDS), settings.trees):
         model.set_params(max_iter=rounds).fit(*train)

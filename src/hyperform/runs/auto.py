@@ -82,7 +82,7 @@ class _Search:
         scoring = Scoring(self.settings.objective, self.settings.metric, "scaffold" if self.by_scaffold else "group", 1)
         problem = Problem(self.dataset, self.judged, [Split(self.pool, self.val, self.val[:0])], scoring)
         applies = defaults_for(task, problem, entry["model"])
-        given = {name: options[name] for name in _SHARED if name in applies and options.get(name)} | entry
+        given = entry | {name: options[name] for name in _SHARED if name in applies and name in options}
         return replace(plan_model(task, problem, given).settings, seed=self.settings.seed)
 
     def attempt(self, name: str, entry: Values, deadline: float) -> _Tried:

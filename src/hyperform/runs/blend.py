@@ -119,6 +119,10 @@ class Blend(SupervisedPredictor):
     def embedder(self) -> Any:
         return next((member for _, member in self.members if member.settings.recipe.embeds), None)
 
+    @property
+    def embeds(self) -> bool:
+        return self.embedder is not None
+
     def embed(self, dataset: Dataset, manifold: str | None, device: torch.device) -> pd.DataFrame:
         if self.embedder is None:
             raise InputError("None of the models that auto has kept has an embedding.")

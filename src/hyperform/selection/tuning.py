@@ -126,14 +126,14 @@ def _objective(optuna: Any, trial: Any, plan: Plan, space: Values, progress: Pro
 
 
 def _write_best(study: Any, plan: Plan, out: Path) -> Values:
-    options = folder.options_to_json(plan.options | study.best_params)
-    kept = {name: value for name, value in options.items() if name != "device"}
+    options = folder.options_to_json(own := plan.options | study.best_params)
+    kept = {name: value for name, value in options.items() if name != "device" and (name in own or value is not False)}
     return write_settings(kept, f"Validation {plan.settings.metric}: {study.best_value:.4f}", out / "best.toml")
 
 
 def write_settings(values: Values, comment: str, path: Path) -> Values:
     """Write the values that are set to a TOML file, and return them."""
-    settings = {name: value for name, value in values.items() if value is not None and value is not False}
+    settings = {name: value for name, value in values.items() if value is not None}
     # For these numbers, names and lists, JSON is TOML.
     lines = [f"# {comment}", *(f"{name} = {json.dumps(value)}" for name, value in settings.items())]
     write_bytes("\n".join([*lines, ""]).encode(), path)

@@ -38,7 +38,7 @@ class Supervised:
 
     def loss(self, network: nn.Module, batch: np.ndarray) -> Tensor:
         if self.consistency:
-            return self._consistent(network, batch)
+            return self._consistent(network, batch) / processes.current().size
         if not len(own := processes.current().own(batch)):
             return torch.zeros(())
         labels = [self.targets.known(self.encoded[items]).sum() for items in (own, batch)]

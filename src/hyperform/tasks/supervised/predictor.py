@@ -142,6 +142,10 @@ class SupervisedPredictor(Predictor):
             files[kept.FILE] = self.all_points(seen, device, problem.dataset.edge_index).to_bytes()
         return files
 
+    @property
+    def embeds(self) -> bool:
+        return self.settings.recipe.embeds
+
     def all_points(self, dataset: Dataset, device: torch.device, edges: np.ndarray | None = None) -> kept.Points:
         """Those of all items, with any classes. One graph comes with its edges, or with these."""
         if dataset.pairs:

@@ -173,8 +173,8 @@ class SupervisedTask(Task):
     def points(self, query: Query) -> Points:
         if query.has_input:
             return query.predictors[0].all_points(with_unknown(query, query.read()), query.device)
-        if not query.predictors[0].settings.recipe.embeds:
-            raise InputError(f"A {query.predictors[0].settings.recipe.name} has no embedding.")
+        if not query.predictors[0].embeds:
+            raise InputError(f"This {query.predictors[0].settings.recipe.name} run has no embedding.")
         if POINTS_FILE not in query.files or query.numbers != [0]:
             raise InputError("The run has not stored these points. Give it the input too, as for embed.")
         return Points.from_bytes(query.files[POINTS_FILE])
@@ -227,7 +227,10 @@ class NodeTask(SupervisedTask):
         defaults = super().adjusted(defaults, given, problem)
         defaults = defaults | sampling_defaults(defaults, given, len(problem.splits[0].train))
         if given.get("consistency") and (defaults.get("fanout") or problem.scoring.objective == "regression"):
-            raise InputError("--consistency is for classes, on a graph that is not sampled.")
+            raise InputError(
+                "--consistency is for classes, on a graph that is not sampled. If it comes from a --config file, pass "
+                "--consistency 0 --propagate 0."
+            )
         return defaults
 
     def findings(self, problem: Problem) -> dict[str, Any]:

@@ -52,7 +52,8 @@ class RowsAndNeighbours(Rows):
             for how in ("min", "max"):
                 extremes = [scatter(column[source], target, 0, len(graph.x), how) for column in columns]
                 blocks.append(_matrix(torch.stack(extremes, 1)))
-        self.matrix, self.keys = sparse.hstack(blocks, "csr", np.float32), node_keys(dataset).view(np.int64)
+        self.matrix = sparse.hstack(blocks, "csr", np.float32)
+        self.keys = node_keys(dataset, strict=True).view(np.int64)
         self.around = sparse.csr_array((np.ones(len(source), bool), (target, source)), (len(graph.x),) * 2)
 
     def arguments(self, items: np.ndarray, training: bool = False) -> dict[str, Tensor]:
