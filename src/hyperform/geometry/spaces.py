@@ -3,6 +3,7 @@
 import math
 import warnings
 from abc import ABC, abstractmethod
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -42,6 +43,10 @@ class Space(nn.Module, ABC):
     def reset_parameters(self) -> None:
         if self.log_c is not None:
             nn.init.constant_(self.log_c, math.log(self._initial_c))
+
+    def forward(self, method: str, *arguments: Any) -> Tensor:
+        """Call a method by its name, which is how one that `torch.fx` traces can reach a learned curvature."""
+        return getattr(self, method)(*arguments)
 
     @property
     def c(self) -> Tensor:

@@ -1,8 +1,12 @@
 """The first layer of a network."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.modules.lazy import LazyModuleMixin
+from torch.nn.parameter import is_lazy
 
 from hyperform.ops.neighbours import neighbour_sum
 
@@ -21,6 +25,27 @@ class FeatureLayer(nn.Linear):
         values, feature, node = stored_values(x, self.in_features)
         values = functional.dropout(values, self.dropout, self.training)
         return neighbour_sum(self.weight.T, values, feature, node, x.size(0)) + self.bias
+
+
+class LazyFeatureLayer(LazyModuleMixin, FeatureLayer):
+    """Becomes a `FeatureLayer` for as many features as its first input has."""
+
+    cls_to_become = FeatureLayer
+    weight: Any
+
+    def __init__(self, out_channels: int, dropout: float) -> None:
+        super().__init__(1, out_channels, dropout)
+        self.weight = nn.UninitializedParameter()
+
+    def reset_parameters(self) -> None:
+        if not is_lazy(self.weight):
+            super().reset_parameters()
+
+    def initialize_parameters(self, x: Tensor) -> None:
+        if is_lazy(self.weight):
+            self.weight.materialize((self.out_features, x.size(-1)))
+            self.reset_parameters()
+        self.in_features = self.weight.size(1)
 
 
 def stored_values(x: Tensor, features: int) -> tuple[Tensor, Tensor, Tensor]:

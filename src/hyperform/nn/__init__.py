@@ -4,6 +4,7 @@ from hyperform.nn.activation import HyperbolicActivation
 from hyperform.nn.attention import HKAttention
 from hyperform.nn.embedding import HyperbolicEmbedding
 from hyperform.nn.form_pool import FormPool
+from hyperform.nn.hetero import HyperbolicHeteroConv
 from hyperform.nn.hkblock import HKBlock
 from hyperform.nn.hkconv import HKConv
 from hyperform.nn.linear import HyperbolicLinear
@@ -19,6 +20,7 @@ __all__ = [
     "HKConv",
     "HyperbolicActivation",
     "HyperbolicEmbedding",
+    "HyperbolicHeteroConv",
     "HyperbolicLinear",
     "NeuralKForm",
     "TangentOutput",

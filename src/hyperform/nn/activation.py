@@ -1,6 +1,7 @@
 """Activations of hyperbolic points."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -44,12 +45,12 @@ class Tau(nn.Module):
     def reset_parameters(self) -> None:
         getattr(self.act, "reset_parameters", lambda: None)()
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, *further: Any) -> Tensor:
         if self.act is not None:
             # Geometry is in float64, and an activation with weights of its own takes only their type.
             weight = next(self.parameters(), x)
             own = x.to(weight.dtype, copy=getattr(self.act, "inplace", False))
-            x = self.act(own).to(x.dtype)
+            x = self.act(own, *further).to(x.dtype)
         return _dropout(x, self.dropout) if self.training else x
 
 

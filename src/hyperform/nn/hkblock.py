@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from hyperform.errors import check_choice
 from hyperform.geometry.spaces import Space
 from hyperform.nn.activation import Activation, Tau
-from hyperform.nn.hkconv import HKConv, Points
+from hyperform.nn.convolution import Points, Size
+from hyperform.nn.hkconv import GraphLayer, InnerHKConv
 from hyperform.ops import centroids, nodes
 from hyperform.ops.hops import Cut
 
@@ -17,7 +18,7 @@ from hyperform.ops.hops import Cut
 _INPUT_NORM = 8.0
 
 
-class HKBlock(nn.Module):
+class HKBlock(GraphLayer):
     r"""`HKConv`, carried back to the node: the layer to stack.
 
     .. math:: x'_i = \mathrm{translate}(\mathrm{base}_i, \mathrm{step} \cdot \mathrm{HKConv}(\tau(x))_i)
@@ -63,10 +64,19 @@ class HKBlock(nn.Module):
         check_choice("base", base, ("centroid", "sum"))
         self.channels, self.initial_share, self.base = channels, share, base
         self.tau = Tau(act, dropout)
-        self.conv = HKConv(channels, channels, kernel_size, manifold, **conv_options)
+        self.conv = InnerHKConv(channels, channels, kernel_size, manifold, **conv_options)
         self.share_logit = nn.Parameter(torch.empty(())) if 0 < share < 1 else None
         self.step = nn.Parameter(torch.empty(()))
         self.reset_parameters()
+
+    @property
+    def flow(self) -> str:
+        return self.conv.flow
+
+    @flow.setter
+    def flow(self, flow: str) -> None:
+        if hasattr(self, "conv"):
+            self.conv.flow = flow
 
     def reset_parameters(self) -> None:
         self.tau.reset_parameters()
@@ -81,14 +91,17 @@ class HKBlock(nn.Module):
         edge_index: Tensor,
         edge_attr: Tensor | None = None,
         edge_weight: Tensor | None = None,
+        size: Size = None,
         *,
         _cut: Cut | None = None,
+        _batch: tuple[Any, ...] = (),  # for the norm in tau
+        _lifted: bool = False,  # the points come and go in Lorentz coordinates, whatever the space
     ) -> Tensor:
-        source, target, dtype = self.conv._lift(x)
+        source, target, dtype = self.conv._lift(x, size, _lifted)
         apart = None if target is source else target
         target = target if _cut is None else source[: _cut.targets]
-        graph = self.conv._arrange(edge_index, edge_attr, edge_weight, (source.size(0), target.size(0)))
-        update = self.conv._convolve(self._seen(source), None if apart is None else self._seen(apart), graph, dtype)
+        graph = self.conv._arrange(edge_index, edge_attr, edge_weight, (source.size(0), target.size(0)), self)
+        update = self.conv(self._seen(source, apart, _batch), edge_index=edge_index, _prepared=(graph, dtype))
         base = target
         if self.initial_share:
             share = 1.0 if self.share_logit is None else self.share_logit.sigmoid()
@@ -98,10 +111,16 @@ class HKBlock(nn.Module):
             else:
                 base = centroids.centroid(source, apart, around, share)
         step = self.step.to(base.dtype).expand(len(base), 1)
-        return self.conv.space.lower(nodes.carry(base, update.to(base.dtype), step), dtype)
+        out = nodes.carry(base, update.to(base.dtype), step)
+        return out.to(dtype) if _lifted else self.conv.space.lower(out, dtype)
 
-    def _seen(self, x: Tensor) -> Tensor:
-        return nodes.bound(self.tau(x), x.new_full((len(x), 1), _INPUT_NORM))
+    def _seen(self, source: Tensor, target: Tensor | None, batch: tuple[Any, ...]) -> Any:
+        """Sources and targets go through tau together, so that a norm treats them as it will after training."""
+        if target is None:
+            return nodes.bound(self.tau(source, *batch), source.new_full((len(source), 1), _INPUT_NORM))
+        if batch and isinstance(batch[0], tuple):
+            batch = (None if batch[0][0] is None else torch.cat(batch[0]), None)
+        return self._seen(torch.cat([source, target]), None, batch).split([len(source), len(target)])
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.channels}, kernel_size={self.conv.kernel_size})"

@@ -18,7 +18,7 @@ class HyperbolicLinear(nn.Module):
     "tangent" is Eq. 1, which in the ball is :math:`(W \otimes x) \oplus b`, with :math:`\tau` as in Eq. 3.
 
     Args:
-        in_channels: The dimension of the input space.
+        in_channels: The dimension of the input space, or -1 to take it from the first input.
         out_channels: The dimension of the output space.
         manifold: A space, or the name of a model.
         linear: "spatial" or "tangent".
@@ -46,6 +46,8 @@ class HyperbolicLinear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """`[..., in_channels]` -> `[..., out_channels]`."""
+        if self.maps.is_lazy:
+            self.maps.materialise(x.size(-1))
         return self.space.lower(self.maps()(self.space.lift(x), self.tau).squeeze(-2), result_type(x))
 
     def __repr__(self) -> str:

@@ -1,6 +1,7 @@
 """The parameters of K hyperbolic linear maps, which `HyperbolicLinear` and `HKConv` share."""
 
 import math
+from typing import Any
 
 import torch
 from torch import nn
@@ -13,16 +14,20 @@ _INITIAL_SCALE = 2.0
 
 
 class LinearMaps(nn.Module):
-    """`count` maps of one kind: "spatial" (Eq. 4) or "tangent" (Eq. 1). Calling it gives the maps."""
+    """`count` maps of one kind: "spatial" (Eq. 4) or "tangent" (Eq. 1). Calling it gives the maps.
+
+    With `in_channels` of -1, the weights wait for `materialise`.
+    """
 
     def __init__(self, kind: str, count: int, in_channels: int, out_channels: int, edge_dim: int | None = None) -> None:
         super().__init__()
         check_choice("linear", kind, ("spatial", "tangent"))
-        if min(count, in_channels, out_channels) < 1:
+        if min(count, 1 if in_channels == -1 else in_channels, out_channels) < 1:
             raise ValueError(f"Sizes must be at least 1, not {in_channels} -> {out_channels}, {count} times.")
         # Eq. 4 also reads the time coordinate, in column 0, and has a gate, in the last row.
         extra = int(kind == "spatial")
-        self.weight = nn.Parameter(torch.empty(count, out_channels + extra, in_channels + extra))
+        self.in_channels, shape = in_channels, (count, out_channels + extra, in_channels + extra)
+        self.weight = nn.UninitializedParameter() if self.is_lazy else nn.Parameter(torch.empty(shape))
         self.bias = nn.Parameter(torch.empty(count, out_channels + extra))
         self.log_scale = nn.Parameter(torch.empty(count, 1)) if extra else None
         self.edge_weight = nn.Parameter(torch.empty(count, out_channels + extra, edge_dim)) if edge_dim else None
@@ -30,7 +35,24 @@ class LinearMaps(nn.Module):
         self.undecayed_parameters = ("log_scale",)
         self.reset_parameters()
 
+    @property
+    def is_lazy(self) -> bool:
+        return self.in_channels == -1
+
+    def materialise(self, in_channels: int) -> None:
+        weight: Any = self.weight
+        weight.materialize((*self.bias.shape, in_channels + (self.log_scale is not None)))
+        self.in_channels = in_channels
+        self.reset_parameters()
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        if self.is_lazy and (weight := state.get(prefix + "weight")) is not None:
+            self.materialise(weight.size(2) - (self.log_scale is not None))
+        super()._load_from_state_dict(state, prefix, *rest)
+
     def reset_parameters(self) -> None:
+        if self.is_lazy:
+            return
         for matrix in (self.weight, self.edge_weight):
             if matrix is not None:
                 bound = math.sqrt(6 / (matrix.size(1) + matrix.size(2)))

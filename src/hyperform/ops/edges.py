@@ -1,7 +1,7 @@
 """Edges as the kernels take them: checked, and in an order that is kind to the cache."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 import torch
@@ -36,6 +36,13 @@ class Edges:
             with torch.inference_mode(False):
                 self._found[name] = find()
         return self._found[name]
+
+    def reversed(self) -> "Edges":
+        def find() -> Edges:
+            found = _grouped(self.index.flip(0), self.size[::-1])
+            return replace(found, order=self.order.index_select(0, found.order))
+
+        return self.once("reversed", find)
 
     def arrange(self, values: Tensor | None, name: str) -> Tensor | None:
         """Values for each edge, from the caller's order into ours."""
