@@ -4,6 +4,7 @@ import torch
 from hyperform.geometry import Lorentz
 from hyperform.nn import HKConv
 from hyperform.ops import eager, fused, reference
+from hyperform.ops.cpu import threads as cpu_threads
 from tests.helpers import MODELS, assert_near, perturbed, points
 from tests.ops.agreement import assert_agree, every_variant, results
 
@@ -91,6 +92,20 @@ def test_threads_agree_and_repeat_exactly(threads, count):
     conv, inputs = perturbed(HKConv(8, 8, aggr="attention")), (torch.randn(300, 8) / 3, torch.randint(300, (2, 12_001)))
     assert_agree(conv, *inputs)
     assert all(map(torch.equal, results(conv, "fused", *inputs), results(conv, "fused", *inputs)))
+
+
+def test_plain_threads_serve_where_torchs_library_is_elsewhere(threads, monkeypatch, tmp_path):
+    threads(3)
+    conv, inputs = perturbed(HKConv(8, 8)), (torch.randn(300, 8) / 3, torch.randint(300, (2, 12_001)))
+    usual = results(conv, "fused", *inputs)
+    with monkeypatch.context() as patch:
+        patch.setattr(torch, "__file__", str(tmp_path / "__init__.py"))
+        found = cpu_threads._parallel_for.__wrapped__()
+    monkeypatch.setattr(cpu_threads, "_parallel_for", lambda: found)
+    assert found is None
+    assert all(map(torch.equal, results(conv, "fused", *inputs), usual))
+    with pytest.raises(ZeroDivisionError):
+        cpu_threads.run(lambda share, *_: 1 / (share - 2), 9, 3)
 
 
 @pytest.mark.parametrize("aggr", ["mean", "attention", "gin"])

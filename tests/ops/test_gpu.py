@@ -10,6 +10,7 @@ import torch
 from hyperform.geometry import Lorentz
 from hyperform.nn import HKConv
 from hyperform.ops import fused
+from tests import simulated
 from tests.helpers import assert_near, perturbed, points
 from tests.ops import agreement
 
@@ -62,10 +63,10 @@ def test_two_kinds_of_node_the_origin_and_no_edges(edges):
 COMPILE = """
 import torch, triton
 from triton.backends.compiler import GPUTarget
-from triton.runtime.jit import mangle_type
+from triton.runtime.jit import create_function_from_signature, mangle_type
 from hyperform.nn import HKConv
 from hyperform.ops import fused
-from hyperform.ops.gpu import hkconv
+from hyperform.ops.gpu import hkconv, trial
 
 def compile_for_hopper(arguments, which):
     arguments = arguments | {"PASS": which.value}
@@ -80,10 +81,40 @@ edges, values = torch.randint(5, (2, 9)), [torch.rand(9, *shape, requires_grad=T
 HKConv(32, 32)(torch.randn(5, 32), edges).sum().backward()
 conv = HKConv(5, 7, 3, linear="tangent", correlation="point", aggr="attention", edge_dim=2).double()
 conv(torch.randn(5, 5).double(), edges, *values).sum().backward()
+
+target, kernel, variants = GPUTarget("cuda", 70, 32), hkconv.edge_pass, set()
+print(len(triton.compile(triton.compiler.ASTSource(trial._add_one, {"total": "*fp64"}), target).asm["cubin"]) > 0)
+bind = create_function_from_signature(kernel.signature, kernel.params, triton.compiler.make_backend(target))
+hkconv._launch = lambda arguments, which: variants.add(repr(bind(**arguments | {"PASS": which.value})[1]))
+for count in (1, 16, 17):
+    HKConv(4, 4)((torch.randn(count, 4), torch.randn(3, 4)), torch.zeros(2, count, dtype=torch.long))
+print(len(variants))
 """
 
 
-def test_each_pass_compiles_for_sm_90(tmp_path):
+def test_each_pass_compiles_for_sm_90_and_once_for_any_number_of_edges(tmp_path):
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", COMPILE], env=environment, capture_output=True, text=True)
-    assert done.stdout.split() == ["True"] * 5, done.stderr[-3000:]
+    assert done.stdout.split() == ["True"] * 6 + ["1"], done.stderr[-3000:]
+
+
+@pytest.mark.parametrize(("capability", "cause"), [((6, 1), "the GPU has 6.1"), ((8, 0), "no C compiler")])
+def test_where_triton_fails_the_reference_runs_after_one_warning(monkeypatch, capability, cause):
+    def without_a_compiler(index):
+        raise RuntimeError("no C compiler")
+
+    monkeypatch.setattr(fused, "_tried", {})
+    monkeypatch.setattr(fused, "hkconv", pytest.fail)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda index: capability)
+    monkeypatch.setattr(torch.cuda, "device", without_a_compiler)
+    conv, x, edges = HKConv(3, 3, backend="reference"), torch.randn(4, 3), torch.randint(4, (2, 9))
+    expected = conv(x, edges)
+    with simulated.Device("cuda"):
+        conv.backend, inputs = "auto", (x.to("cuda"), edges.to("cuda"))
+        with pytest.warns(UserWarning, match=cause) as caught:
+            outputs = [conv.to("cuda")(*inputs).cpu() for _ in range(2)]
+        conv.backend = "fused"
+        with pytest.raises(ValueError, match=cause):
+            conv(*inputs)
+    assert len(caught) == 1
+    assert_near(outputs[1], expected, 1e-6)

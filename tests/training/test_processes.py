@@ -16,6 +16,7 @@ import torch
 
 import hyperform
 from hyperform import InputError
+from hyperform.training import launching
 from tests.helpers import assert_near, town
 from tests.training import ranks
 
@@ -74,6 +75,26 @@ def test_two_launchers_act_as_two_machines(start):
     rows = hyperform.load("run").predictions.query("split == 'test'")
     assert len(rows) == 12
     assert (rows.target == rows.prediction).mean() == hyperform.load("run").metrics["test_mean"] > 0.8
+
+
+SRUN = {"SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0", "SLURM_NTASKS": "2", "SLURM_NODEID": "0"}
+STEP = {"SLURM_STEP_NUM_TASKS": "2", "SLURM_STEP_TASKS_PER_NODE": "2", "SLURM_STEP_NODELIST": "127.0.0.1"}
+
+
+def test_the_tasks_of_srun_train_together(start):
+    step = SRUN | STEP | {"MASTER_PORT": free_port()}
+    tasks = [start(*TRAIN, "--epochs=2", **step, SLURM_PROCID=rank, SLURM_LOCALID=rank) for rank in "01"]
+    first, second = finished(*tasks)
+    assert ("Saved to run" in first, "accuracy" in second) == (True, False)
+
+
+@pytest.mark.parametrize(("variables", "devices"), [({}, None), (STEP | {"SLURM_PTY_PORT": "1"}, None), (STEP, 1)])
+def test_a_batch_script_a_terminal_and_one_device_wait_for_no_one(monkeypatch, variables, devices):
+    for name, value in (SRUN | variables | {"SLURM_PROCID": "0", "SLURM_LOCALID": "0"}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(launching, "join", pytest.fail)
+    with launching.assembled(devices, "cpu", "") as group:
+        assert group.size == 1
 
 
 def test_a_killed_rank_ends_the_job_and_resume_completes_it(start):

@@ -44,7 +44,7 @@ class WrappedNormal(Distribution):
         super().__init__(self._tangent.batch_shape, self._tangent.event_shape, validate_args=False)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        step = widen(self._tangent.rsample(torch.Size(sample_shape))) * self.space.c.sqrt()
+        step = self.space._scale(widen(self._tangent.rsample(torch.Size(sample_shape))), 1)
         lifted = hyperboloid.translate(self.space.lift(self.loc), hyperboloid.expmap0(step))
         return self.space.lower(lifted, result_type(self.loc), counted=True)
 
@@ -53,4 +53,4 @@ class WrappedNormal(Distribution):
         step = hyperboloid.logmap0(hyperboloid.relative(self.space.lift(value), self.space.lift(self.loc)))
         stretch = (value.size(-1) - 1) * hyperboloid.sinhc(hyperboloid.dot(step, step)).log().squeeze(-1)
         dtype = result_type(self.loc)
-        return self._tangent.log_prob((step / self.space.c.sqrt()).to(dtype)) - stretch.to(dtype)
+        return self._tangent.log_prob(self.space._scale(step, -1).to(dtype)) - stretch.to(dtype)

@@ -142,7 +142,7 @@ class HKN(Encoder):
 
     def enter(self, x: Tensor) -> Tensor:
         hidden = self.input(x)
-        scaled = hidden if self.space._is_lifted(hidden) else widen(hidden) * self.space.c.sqrt()
+        scaled = hidden if self.space._is_lifted(hidden) else self.space._scale(widen(hidden), 1)
         return self.space.lower(_bounded(scaled), result_type(hidden))
 
     def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:

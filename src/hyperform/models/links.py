@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from hyperform.geometry import hyperboloid
+from hyperform.geometry.precision import widen
 
 _PAIRS_A_CHUNK = 2**22
 
@@ -50,9 +51,9 @@ class Linked(nn.Module):
     def squares_from(self, points: Tensor, nodes: Tensor) -> Tensor:
         """`[nodes, N]`: d^2 from each of these nodes to every node."""
         if (space := self.encoder.space) is None:
-            return torch.cdist(points[nodes].double(), points.double()).square()
+            return torch.cdist(widen(points[nodes]), widen(points)).square()
         lifted = space.lift(points)
-        return hyperboloid.pairwise_dist(lifted[nodes], lifted).square() / space.c
+        return space._scale(hyperboloid.pairwise_dist(lifted[nodes], lifted), -1).square()
 
     @torch.no_grad()
     def flattened(self, points: Tensor) -> Tensor:

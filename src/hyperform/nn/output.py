@@ -65,6 +65,6 @@ class DistanceOutput(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """`[..., in_channels]` -> `[..., out_channels]`."""
-        distance = hyperboloid.pairwise_dist(self.space.lift(x), widen(self.points)) / self.space.c.sqrt()
+        distance = self.space._scale(hyperboloid.pairwise_dist(self.space.lift(x), widen(self.points)), -1)
         logits = -distance.to(result_type(x))
         return logits if self.bias is None else logits + self.bias

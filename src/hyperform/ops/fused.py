@@ -4,6 +4,7 @@ The product with W is taken once for each node, and an edge combines two such ro
 subtracts, which costs accuracy far from the origin, so a float32 call that would lose digits runs in float64.
 """
 
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
@@ -28,6 +29,7 @@ FLOAT32_TIME = 12.0
 FLOAT32_DEGREE = 8192
 
 _HAS_TRITON = find_spec("triton") is not None
+_tried: dict[int, str | None] = {}
 
 
 def obstacle(device: torch.device) -> str | None:
@@ -36,7 +38,20 @@ def obstacle(device: torch.device) -> str | None:
         return None if device.type == "cpu" else f"the device {device.type}"
     if torch.are_deterministic_algorithms_enabled():
         return "deterministic algorithms on CUDA, where it sums in any order"
-    return None if _HAS_TRITON else "CUDA without Triton"
+    return _triton_fault(device.index) if _HAS_TRITON else "CUDA without Triton"
+
+
+@torch.compiler.assume_constant_result
+def _triton_fault(index: int) -> str | None:
+    """Why Triton does not work on this GPU, if it does not. It is tried once, and warned of once."""
+    if index not in _tried:
+        _tried[index] = None
+        try:
+            import_module("hyperform.ops.gpu.trial").run(index)
+        except Exception as error:  # Its compilers and its driver each have errors of their own.
+            _tried[index] = f"this GPU, where Triton fails ({type(error).__name__}: {str(error).strip()[:200]})"
+            warnings.warn(f"The fused kernel cannot serve {_tried[index]}. The slower reference runs.", stacklevel=2)
+    return _tried[index]
 
 
 def _passes(x: Tensor) -> Any:

@@ -1,4 +1,4 @@
-"""Forming a group of processes: those that torchrun has started, or new ones on this machine."""
+"""Forming a group of processes: those that torchrun or srun has started, or new ones on this machine."""
 
 import atexit
 import logging
@@ -19,21 +19,46 @@ from hyperform.training.processes import ProcessGroup, find_device
 
 @contextmanager
 def assembled(devices: int | None, device: str, worker: str) -> Iterator[ProcessGroup]:
-    """Join torchrun's processes, if this is one. Else become rank 0 of `devices` processes.
+    """Join the processes of torchrun or srun, if this is one. Else become rank 0 of `devices` processes.
 
     The others then run the module `worker`, which must print a line and `join`. They end with the block.
     """
     if devices is not None and (not isinstance(devices, int) or devices < 1):
         raise InputError(f"--devices must be a whole number, at least 1, not {devices!r}.")
-    if "LOCAL_WORLD_SIZE" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1:
-        if devices not in (None, local := int(os.environ["LOCAL_WORLD_SIZE"])):
-            raise InputError(f"--devices is {devices}, but torchrun has started {local} here. Leave it out.")
-        yield join(_kind(device, local))
+    by_torchrun = "LOCAL_WORLD_SIZE" in os.environ
+    place = dict(os.environ) if by_torchrun else {} if devices == 1 else _place_under_srun()
+    if int(place.get("WORLD_SIZE", 1)) > 1:
+        if devices not in (None, local := int(place["LOCAL_WORLD_SIZE"])):
+            launcher = "torchrun" if by_torchrun else "srun"
+            raise InputError(f"--devices is {devices}, but {launcher} has started {local} here. Leave it out.")
+        with patch.dict(os.environ, place):
+            yield join(_kind(device, local))
     elif devices in (None, 1):
         yield ProcessGroup()
     else:
         with ExitStack() as stack:
             yield _started(stack, devices or 1, _kind(device, devices or 1), worker)
+
+
+def _place_under_srun() -> dict[str, str]:
+    """What torchrun would tell this process, if it is one of several tasks of srun.
+
+    Only the variables of a step tell that. A batch script has those of the job, and under --pty one task runs.
+    """
+    slurm = {name.removeprefix("SLURM_"): value for name, value in os.environ.items() if name.startswith("SLURM_")}
+    if int(slurm.get("STEP_NUM_TASKS", 1)) == 1 or "PTY_PORT" in slurm:
+        return {}
+    from lightning_fabric.plugins.environments import SLURMEnvironment
+
+    # Such as 4(x2), or 4,3.
+    if "," in (counts := slurm["STEP_TASKS_PER_NODE"]):
+        raise InputError("Every machine must run the same number of processes. Give srun --ntasks-per-node.")
+    first = SLURMEnvironment.resolve_root_node_address(slurm["STEP_NODELIST"])
+    port = 15_000 + (101 * int(slurm["JOB_ID"]) + int(slurm["STEP_ID"])) % 15_000
+    meeting = {"MASTER_ADDR": first, "MASTER_PORT": str(port)}
+    place = {name: os.environ.get(name, value) for name, value in meeting.items()}
+    place |= {"WORLD_SIZE": slurm["STEP_NUM_TASKS"], "LOCAL_WORLD_SIZE": counts.partition("(")[0]}
+    return place | {"RANK": slurm["PROCID"], "LOCAL_RANK": slurm["LOCALID"], "GROUP_RANK": slurm["NODEID"]}
 
 
 def _kind(name: str, count: int) -> str:

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import torch
 from scipy import sparse
-from torch import Tensor, nn
+from torch import Tensor
 
+from hyperform.models.host import OnCPU
 from hyperform.models.points import kernel
 from hyperform.models.points.kernel import KEPT, LANES, TRIED
 from hyperform.ops.cpu import threads
@@ -22,8 +23,8 @@ _FAN_TURN, _FAN_RATE = 1.0, 0.03
 _MOST_THREADS, _LEAST_SHARE = 8, 256
 
 
-class FreePoints(nn.Module):
-    """Points in hyperbolic space of curvature -1, as a radius and a direction in float64. They stay on the CPU."""
+class FreePoints(OnCPU):
+    """Points in hyperbolic space of curvature -1, as a radius and a direction in float64."""
 
     hyperbolic = True
     radii: Tensor
@@ -33,10 +34,6 @@ class FreePoints(nn.Module):
         super().__init__()
         self.register_buffer("radii", torch.zeros(terms, dtype=torch.float64))
         self.register_buffer("directions", torch.zeros(terms, dimension, dtype=torch.float64))
-
-    def _apply(self, *arguments: Any, **options: Any) -> "FreePoints":
-        """No device or type is taken on: some GPUs have no float64."""
-        return self
 
     def radial(self, radii: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The kernel's `[terms, 3]` functions of the radius, and their derivatives."""

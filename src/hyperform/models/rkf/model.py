@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from hyperform.models import ridge
+from hyperform.models.host import OnCPU
 from hyperform.models.rkf.bank import READOUTS, Bank
 from hyperform.models.rkf.complexes import Complexes
 from hyperform.models.rkf.kernel import LANES
@@ -22,7 +23,7 @@ _EXAMPLES, _AXES = 128, 16
 _TYPES = np.int32, np.int32, np.float32, np.float32
 
 
-class RKF(nn.Module):
+class RKF(OnCPU):
     """It has no parameters, and is empty until `fit` or `load_state_dict`. It computes on the CPU, wherever it is."""
 
     weights: Tensor  # of the head, `[features, outputs]`
@@ -38,7 +39,7 @@ class RKF(nn.Module):
 
     @property
     def bank(self) -> Bank:
-        arrays = (getattr(self, f"lift_{field}").cpu().numpy() for field in Bank._fields)
+        arrays = (getattr(self, f"lift_{field}").numpy() for field in Bank._fields)
         return Bank(*map(np.ascontiguousarray, arrays, _TYPES))
 
     def fit(
@@ -74,7 +75,7 @@ class RKF(nn.Module):
 
     def forward(self, objects: Complexes) -> Tensor:
         """`[objects, outputs]`: logits, or standardised amounts."""
-        return self._read(objects, self.weights) + self.bias.cpu()
+        return self._read(objects, self.weights) + self.bias
 
     def represent(self, objects: Complexes) -> Tensor:
         """The objects' principal components."""
@@ -82,7 +83,7 @@ class RKF(nn.Module):
 
     def _read(self, objects: Complexes, matrix: Tensor) -> Tensor:
         # In float64, so that the rest of a batch does not change an object's last digits.
-        return self.bank(objects).sub_(self.mean.cpu()).double() @ matrix.cpu().double()
+        return self.bank(objects).sub_(self.mean).double() @ matrix.double()
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
         """The arrays take the stored sizes. They are checked, as the kernel checks nothing."""

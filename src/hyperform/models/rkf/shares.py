@@ -20,7 +20,7 @@ def of_vertices(model: RKF, one: Complexes, slopes: Tensor) -> np.ndarray:
     """What each vertex adds beyond what an average object has. A feature is divided by the sizes of its terms."""
     bank = model.bank
     count = min(len(bank.channels), 1 + _TERMS // max(len(one.simplices), len(one.points)))
-    departures = (bank(one)[0] - model.mean.cpu()) * (model.weights.cpu().double() @ slopes)
+    departures = (bank(one)[0] - model.mean) * (model.weights.double() @ slopes)
     own = departures.view(-1, READOUTS, LANES)[:count] * len(bank.channels) / count
     at_vertices, of_simplices = (
         (terms.abs() / terms.abs().sum(0).clamp_min(1e-30) * part).sum((1, 2)).numpy()

@@ -24,13 +24,11 @@ class Boosted(Forest):
 
     def labelled(self, x: Tensor, keys: Tensor | None = None, owner: Tensor | None = None) -> Tensor:
         """The rows, with the mean label and the number of the training nodes among those that have these keys."""
-        if keys is None or owner is None or not len(known := self.keys.cpu()):
+        if keys is None or owner is None or not len(known := self.keys):
             return x
         places = torch.searchsorted(known, keys).clamp(max=len(known) - 1)
         found = known[places] == keys
-        sums = x.new_zeros(len(x), self.labels.size(1)).index_add(
-            0, owner[found], self.labels.cpu()[places[found]].to(x)
-        )
+        sums = x.new_zeros(len(x), self.labels.size(1)).index_add(0, owner[found], self.labels[places[found]].to(x))
         counts = owner[found].bincount(minlength=len(x))[:, None]
         return torch.cat([x, sums / counts.clamp_min(1), counts], 1)
 

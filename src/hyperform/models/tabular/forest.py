@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import torch
 from scipy import sparse
-from torch import Tensor, nn
+from torch import Tensor
 
+from hyperform.models.host import OnCPU
 from hyperform.ops.cpu.jit import kernel
 
 _ARRAYS = ("roots", "branches", "feature", "threshold", "starts", "outputs", "values")
 
 
-class Forest(nn.Module):
+class Forest(OnCPU):
     """Trees whose nodes are numbered through. What the leaves add to the outputs is a CSR matrix.
 
     Args:
@@ -64,7 +65,7 @@ class Forest(nn.Module):
             raise ValueError("the forest's arrays are not trees")
 
     def _arrays(self) -> list[np.ndarray]:
-        return [getattr(self, name).cpu().numpy() for name in _ARRAYS]
+        return [getattr(self, name).numpy() for name in _ARRAYS]
 
     def forward(self, x: Tensor) -> Tensor:
         arrays, out = self._arrays(), torch.zeros(len(x), self.out_channels, dtype=torch.float64)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import torch
 from scipy import sparse
-from torch import Tensor, nn
+from torch import Tensor
 
 from hyperform.models import ridge
+from hyperform.models.host import OnCPU
 
 # Greater counts are taken as this one.
 _MOST = 16
@@ -21,7 +22,7 @@ def _unary(counts: Tensor) -> sparse.csr_array:
     return sparse.hstack([found > level for level in range(_MOST)], "csr", np.float32)
 
 
-class Tanimoto(nn.Module):
+class Tanimoto(OnCPU):
     """A row is `counted` counts, and then any standardised features, whose Gaussian kernel has half the weight."""
 
     counts: Tensor
@@ -37,13 +38,13 @@ class Tanimoto(nn.Module):
 
     def kernel(self, x: Tensor) -> Tensor:
         """`[rows, known molecules]`."""
-        new, known = _unary(x[:, : self.counted]), _unary(self.counts.cpu())
+        new, known = _unary(x[:, : self.counted]), _unary(self.counts)
         common = torch.from_numpy((new @ known.T).toarray())
         either = torch.from_numpy(new.sum(1)[:, None] + known.sum(1)) - common
         similarity = common / either.clamp_min(1)
         if not (width := self.features.size(1)):
             return similarity
-        apart = torch.cdist(x[:, self.counted :].clamp(-5, 5), self.features.cpu().float())
+        apart = torch.cdist(x[:, self.counted :].clamp(-5, 5), self.features.float())
         return (similarity + (apart.square() / (-2 * width)).exp()) / 2
 
     def fit(self, rows: Any, labels: np.ndarray, classes: list[int], groups: np.ndarray, balance: bool) -> None:
@@ -65,7 +66,7 @@ class Tanimoto(nn.Module):
         self.weights, self.bias, _ = ridge.head(solve, centre, labels, classes, groups, apart, balance)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.kernel(x).double() @ self.weights.cpu().double() + self.bias.cpu()
+        return self.kernel(x).double() @ self.weights.double() + self.bias
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
         """The arrays take the stored sizes."""

@@ -7,6 +7,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -38,7 +39,10 @@ def run(work: Callable[[int, int, int], Result], items: int, threads: int) -> li
             except BaseException as error:  # ctypes would print it and go on
                 results[share] = error
 
-    if _parallel_for()(0, threads, 1, _CALLBACK(do), None):
+    if (parallel_for := _parallel_for()) is None:
+        with ThreadPoolExecutor(threads) as pool:
+            pool.map(do, range(threads), range(1, threads + 1), [None] * threads)
+    elif parallel_for(0, threads, 1, _CALLBACK(do), None):
         raise RuntimeError("torch could not start its threads.")
     for error in (result for result in results if isinstance(result, BaseException)):
         raise error
@@ -47,11 +51,14 @@ def run(work: Callable[[int, int, int], Result], items: int, threads: int) -> li
 
 @cache
 def _parallel_for() -> Any:
-    """`at::parallel_for`, from torch's stable C interface."""
+    """`at::parallel_for`, from torch's stable C interface. None if the library is elsewhere, as conda-forge has it."""
     if sys.platform == "linux":
         # GNU OpenMP's threads do not survive a fork, and a child that asked for them would wait for ever.
         os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
     libraries = (Path(torch.__file__).parent / "lib").glob("*torch_cpu.*")
-    function = ctypes.CDLL(str(next(path for path in libraries if path.suffix != ".lib"))).torch_parallel_for
+    try:
+        function = ctypes.CDLL(str(next(path for path in libraries if path.suffix != ".lib"))).torch_parallel_for
+    except (StopIteration, OSError, AttributeError):
+        return None
     function.argtypes = [ctypes.c_int64] * 3 + [_CALLBACK, ctypes.c_void_p]
     return function

@@ -70,7 +70,8 @@ def _through_projection(
     return tl.sum(d_h, 1, keep_dims=True), -tl.sum(dot(d_seen, centre), 1, keep_dims=True)
 
 
-@triton.jit
+# Triton would compile anew for a number that is 1 or a multiple of 16, as a batch's often is.
+@triton.jit(do_not_specialize=["edges", "first_target"])
 def edge_pass(
     ends: tl.tensor,  # this and the next eight are `Problem`'s, or None
     x: tl.tensor,

@@ -52,7 +52,7 @@ class Scores:
         return [network.squares(points, pairs).view(second.shape) for network, points in self.embedded]
 
     def distances(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        return torch.stack(self.squares(sources, targets)).sqrt().mean(0).double().cpu().numpy()
+        return torch.stack(self.squares(sources, targets)).sqrt().mean(0).cpu().double().numpy()
 
     @torch.no_grad()
     def of_ranker(self, sources: np.ndarray, targets: np.ndarray, sums: np.ndarray) -> np.ndarray:
@@ -67,7 +67,7 @@ class Scores:
             pull = own.distance_weight and own.distance_weight * self.distances(sources, targets)
             return self.of_ranker(sources, targets, sums) - pull
         each = zip(self.embedded, self.squares(sources, targets), strict=True)
-        return averaged(torch.stack([network.logit(squares) for (network, _), squares in each]).double()).cpu().numpy()
+        return averaged(torch.stack([network.logit(squares) for (network, _), squares in each]).cpu().double()).numpy()
 
 
 def on_pairs(evidence: Evidence, pairs: np.ndarray, judge: Judge) -> dict[Any, np.ndarray]:

@@ -65,15 +65,16 @@ class Supervised:
 
     def _loss(self, outputs: Tensor, items: np.ndarray) -> Tensor:
         """Cross entropy or squared error, as a mean over the labels that there are, each with its weight."""
-        targets, encoded = self.targets, torch.from_numpy(self.encoded[items]).to(outputs.device)
+        targets, encoded = self.targets, torch.from_numpy(self.encoded[items])
         known = targets.known(encoded)
         if targets.classes:
-            losses = functional.cross_entropy(_logits(targets, outputs)[known], encoded[known], reduction="none")
+            wanted = encoded[known].to(outputs.device)
+            losses = functional.cross_entropy(_logits(targets, outputs)[known], wanted, reduction="none")
         else:
             standard = (encoded - encoded.new_tensor(targets.mean)) / encoded.new_tensor(targets.scale)
-            losses = (outputs[known] - standard[known].to(outputs.dtype)).square()
+            losses = (outputs[known] - standard[known].to(outputs.dtype).to(outputs.device)).square()
         if self._weights is not None:
-            losses = losses * torch.from_numpy(self._weights[items]).to(outputs.device)[known]
+            losses = losses * torch.from_numpy(self._weights[items])[known].to(outputs.device)
         return losses.sum() / max(1, len(losses))
 
 

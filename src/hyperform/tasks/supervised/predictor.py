@@ -14,6 +14,7 @@ from hyperform.data.splits import Problem
 from hyperform.data.targets import Targets
 from hyperform.errors import InputError, check_choice
 from hyperform.geometry import Space, convert
+from hyperform.geometry.precision import widen
 from hyperform.geometry.spaces import as_space
 from hyperform.nn import FormPool
 from hyperform.recipes.base import Settings, Shape
@@ -88,7 +89,7 @@ class SupervisedPredictor(Predictor):
         if len(items):
             loader = self.loader(dataset, device)
             each = [inference.all_outputs(loader, network, items) for network in self.networks.to(device)]
-            outputs[:, items] = torch.stack(each).to(outputs)
+            outputs[:, items] = torch.stack(each).cpu().double()
         decoded = np.stack([decode(self.targets, each) for each in outputs])
         inference.finite(torch.from_numpy(decoded.sum(0)[items]).flatten(1), dataset.name)
         return decoded
@@ -121,11 +122,11 @@ class SupervisedPredictor(Predictor):
         items = np.flatnonzero(dataset.readable())
         if not len(items):
             raise InputError(f"{dataset.name}: no item could be read.")
-        points = inference.finite(self.points(self.graph_loader(dataset, device), items, device), dataset.name).double()
+        points = widen(inference.finite(self.points(self.graph_loader(dataset, device), items, device), dataset.name))
         curvature = 0.0 if space is None else -space.c.item()
         if space is not None:
             points = convert(points, space, as_space(manifold or "lorentz", -curvature))
-        rows = pd.DataFrame(points.cpu().numpy(), items, [f"x{axis + 1}" for axis in range(points.size(1))])
+        rows = pd.DataFrame(points.cpu().double().numpy(), items, [f"x{axis + 1}" for axis in range(points.size(1))])
         rows = rows.reindex(range(len(dataset.ids)))
         rows.insert(0, "id", dataset.ids)
         if dataset.errors:

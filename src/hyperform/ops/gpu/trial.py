@@ -1,0 +1,18 @@
+"""Whether Triton works on a GPU. It needs a C compiler, and our kernel's atomic sums need sm_70."""
+
+import torch
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def _add_one(total: tl.tensor) -> None:
+    tl.atomic_add(total, 1.0, sem="relaxed")
+
+
+def run(index: int) -> None:
+    """Raises if it does not."""
+    if (found := torch.cuda.get_device_capability(index)) < (7, 0):
+        raise RuntimeError(f"it needs compute capability 7.0, and the GPU has {found[0]}.{found[1]}")
+    with torch.cuda.device(index):
+        _add_one[(1,)](torch.zeros(1, dtype=torch.float64, device="cuda"))
