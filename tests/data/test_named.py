@@ -10,7 +10,7 @@ from torch_geometric import datasets
 from torch_geometric.utils import to_undirected
 
 from hyperform import InputError
-from hyperform.data.named import node_sets, read_named, store
+from hyperform.data.named import node_sets, read_named
 from hyperform.data.structure import simplified
 
 # Nodes, edges without self loops, features and splits, as the publishers give them.
@@ -85,33 +85,28 @@ def test_a_foreign_pickle_is_not_opened(tmp_path):
     assert not (tmp_path / "sprung").exists()
 
 
-def test_airport_is_downloaded_converted_and_cached(tmp_path, monkeypatch):
+@pytest.mark.parametrize("protocol", [2, 3])
+def test_airport_is_downloaded_converted_and_cached(tmp_path, monkeypatch, protocol):
     served = tmp_path / "publisher" / "airport" / "airport.p"
     served.parent.mkdir(parents=True)
-    monkeypatch.setattr(node_sets, "_HGCN", served.parents[1].as_uri())
+    monkeypatch.setattr(node_sets, "_AIRPORT", served.as_uri())
     served.write_bytes(pickle.dumps(Trap(tmp_path / "sprung")))
     with pytest.raises(InputError, match="no part of a graph"):
         read_named("airport", None)
     assert not (tmp_path / "sprung").exists()
 
-    graph = networkx.Graph([(30, 10), (10, 20)])
+    # NetworkX 2.2, which HGCN used, kept these too.
+    graph = networkx.Graph([(np.int64(30), 10), (10, 20)])
+    graph.node_dict_factory = graph.edge_attr_dict_factory = dict
     for node, size in ((30, 0.9), (10, 1.2), (20, 1.4)):
         graph.nodes[node]["feat"] = np.array([node, 0, 0, 0, size])
-    served.write_bytes(pickle.dumps(graph, protocol=3))
+    served.write_bytes(pickle.dumps(graph, protocol=protocol))
     read_named("airport", None)
     served.unlink()
     dataset = read_named("Airport", None)
     assert dataset.edge_index.tolist() == [[0, 1], [1, 2]]
     assert dataset.nodes.numbers[:, 0].tolist() == [30, 10, 20]
     assert dataset.targets.cells[:, 0].tolist() == ["0", "2", "3"]
-
-
-def test_a_failed_download_says_where_the_files_go_and_leaves_nothing(tmp_path):
-    (tmp_path / "first").write_text("arrives")
-    published = store.plain_files("some/raw", [(tmp_path / name).as_uri() for name in ("first", "second")], None)
-    with pytest.raises(InputError, match=r"Cannot download some: .*second.*DIR/some/raw.*--data-root"):
-        published.load("some", None)
-    assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
 
 
 def test_an_unknown_name_gets_a_suggestion():

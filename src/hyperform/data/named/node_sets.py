@@ -20,6 +20,8 @@ _GEOM_GCN = "https://raw.githubusercontent.com/graphdml-uiuc-jlu/geom-gcn/master
 _HETEROPHILOUS = "https://github.com/yandex-research/heterophilous-graphs/raw/main/data"
 _PLANETOID = "https://github.com/kimiyoung/planetoid/raw/master/data"
 _HGCN = "https://github.com/HazyResearch/hgcn/raw/master/data"
+# We hold no true copy to check it by, so its address names a commit.
+_AIRPORT = "https://github.com/HazyResearch/hgcn/raw/b9dab7a7b9618cf6e5cf537d610120baf9f3ad47/data/airport/airport.p"
 
 
 def _graph(name: str, x: Any, y: np.ndarray, edge_index: np.ndarray, splits: list[Split]) -> Dataset:
@@ -80,7 +82,7 @@ def _planetoid(folder: str) -> Published:
 
 def _fetch_airport(into: Path) -> None:
     """The publisher's pickle as two tables. The class is the fifth feature, binned as Chami et al. bin it."""
-    download(f"{_HGCN}/airport/airport.p", into / "airport.p")
+    download(_AIRPORT, into / "airport.p")
     attributes, neighbours = pickles.load_graph(into / "airport.p")
     (into / "airport.p").unlink()
     place = {node: position for position, node in enumerate(attributes)}

@@ -27,7 +27,8 @@ _KNOWN = {
     "ind.pubmed.ty": "ee2e0d4819d9fbcc403689c3bf2e49face401b605932f093bc58ab6461130fdd",
 }
 
-_ARRAY_PARTS = {("numpy", "ndarray"), ("numpy", "dtype"), ("numpy.core.multiarray", "_reconstruct")}
+_ARRAY_PARTS = {("numpy", "ndarray"), ("numpy", "dtype")}
+_ARRAY_PARTS |= {("numpy.core.multiarray", name) for name in ("_reconstruct", "scalar")}
 
 
 def load_known(path: Path) -> Any:
@@ -45,8 +46,11 @@ class _Inert:
 
 class _GraphUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if module.startswith("networkx."):
+        # A graph of NetworkX 2.2, which HGCN used, also holds the class of its dictionaries.
+        if module.startswith("networkx.") or (module in ("builtins", "__builtin__") and name == "dict"):
             return _Inert
+        if (module, name) == ("_codecs", "encode"):  # how Python 3 writes bytes in protocol 2
+            return lambda text, _: text.encode("latin1")
         if (module.replace("._core", ".core"), name) in _ARRAY_PARTS:
             return super().find_class(module, name)
         raise ValueError(f"the pickle asks for {module}.{name}, which is no part of a graph")

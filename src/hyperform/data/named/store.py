@@ -1,25 +1,52 @@
 """Finding a public set's files: under the data root, else in the cache, else at its publisher."""
 
+import gzip
+import hashlib
 import logging
 import os
 import shutil
+import ssl
 import tarfile
 import tempfile
 import urllib.request
 import zipfile
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
 from typing import Generic, TypeVar
 
+import certifi
 import platformdirs
+from filelock import FileLock
 
+from hyperform.data.named.checksums import KNOWN
 from hyperform.errors import InputError
 
 _log = logging.getLogger("hyperform")
 
 T = TypeVar("T")
+
+# In a cached folder, the checksum of all that was downloaded.
+_RECEIPT = "sha256"
+_DAMAGE = OSError, ValueError, LookupError, EOFError, zlib.error, zipfile.BadZipFile, tarfile.TarError
+
+
+def checksum(files: Iterable[Path]) -> str:
+    """The SHA-256 of these files' contents, one after another. gzip is undone, as it records the time."""
+    total = hashlib.sha256()
+    try:
+        for path in files:
+            total.update(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes())
+    except _DAMAGE:
+        return "unreadable"
+    return total.hexdigest()
+
+
+def _receipt_for(folder: Path) -> bytes:
+    """File managers add hidden files, which do not count."""
+    return checksum(sorted(path for path in folder.rglob("[!.]*") if path.is_file() and path.name != _RECEIPT)).encode()
 
 
 @dataclass(frozen=True)
@@ -30,41 +57,67 @@ class Published(Generic[T]):
     read: Callable[[str, Path], T]  # from the set's name and its folder
 
     def load(self, name: str, root: Path | None) -> T:
-        folder = self._find(name, root)
+        if root is not None and not root.is_dir():
+            raise InputError(f"The data root {root} is not a folder.")
+        if root is None or not self._is_complete(folder := root / self.folder):
+            folder = self._cached(name, root)
+        elif not self._is_genuine(folder):
+            _log.warning("%s: these are not the published files of %s. Their checksum differs.", folder, name)
         try:
             return self.read(name, folder)
         except InputError:
             raise
-        except (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile) as error:
+        except _DAMAGE as error:
             raise InputError(f"{folder}: the files of {name} are damaged ({error}). Replace or remove them.") from error
 
-    def _find(self, name: str, root: Path | None) -> Path:
-        if root is not None and not root.is_dir():
-            raise InputError(f"The data root {root} is not a folder.")
+    def _is_complete(self, folder: Path) -> bool:
+        return all((folder / file).exists() for file in self.files)
+
+    def _is_genuine(self, folder: Path) -> bool:
+        """As far as we know the publisher's files."""
+        return self.folder not in KNOWN or checksum(folder / file for file in self.files) == KNOWN[self.folder]
+
+    def _is_sound(self, cached: Path) -> bool:
+        if (cached / _RECEIPT).is_file() and (cached / _RECEIPT).read_bytes() != _receipt_for(cached):
+            return False
+        return self._is_complete(cached) and self._is_genuine(cached)
+
+    def _cached(self, name: str, root: Path | None) -> Path:
         cached = Path(os.environ.get("HYPERFORM_CACHE") or platformdirs.user_cache_dir("hyperform")) / self.folder
-        for folder in [root / self.folder, cached] if root else [cached]:
-            if all((folder / file).exists() for file in self.files):
-                return folder
-        _log.info("Downloading %s to %s", name, cached)
+        if self._is_sound(cached):
+            return cached
         try:
             cached.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=cached.parent) as scratch:
-                self.fetch(Path(scratch))
-                # Each file arrives whole, so a broken download never looks complete.
-                cached.mkdir(exist_ok=True)
-                for entry in Path(scratch).iterdir():
-                    entry.replace(cached / entry.name)
-        except (OSError, HTTPException, ValueError, EOFError, zipfile.BadZipFile, tarfile.TarError) as error:
+            with FileLock(f"{cached}.lock"):
+                # Another process may have fetched it meanwhile.
+                if not self._is_sound(cached):
+                    _log.info("Downloading %s to %s%s", name, cached, ", whose files are damaged" * cached.exists())
+                    self._download(cached)
+        except (*_DAMAGE, HTTPException) as error:
             raise InputError(
                 f"Cannot download {name}: {error}. Put its files ({', '.join(self.files[:2])}, ...) in "
                 f"{(root or Path('DIR')) / self.folder}{'' if root else ' and pass --data-root DIR'}."
             ) from error
         return cached
 
+    def _download(self, cached: Path) -> None:
+        """The folder arrives whole, so a broken download never looks complete, nor takes an earlier one's place."""
+        with tempfile.TemporaryDirectory(dir=cached.parent) as scratch:
+            (new := Path(scratch, "new")).mkdir()
+            self.fetch(new)
+            if not (self._is_complete(new) and self._is_genuine(new)):
+                raise ValueError("the publisher's files are not those that we know")
+            (new / _RECEIPT).write_bytes(_receipt_for(new))
+            if cached.exists():
+                cached.rename(Path(scratch, "old"))
+            new.rename(cached)
+
 
 def download(url: str, path: Path) -> None:
+    # Python on macOS has no certificates of its own. The system's stay, as a company's proxy may need them.
+    (trusted := ssl.create_default_context()).load_verify_locations(certifi.where())
     try:
-        with urllib.request.urlopen(url, timeout=30) as response, path.open("wb") as file:
+        with urllib.request.urlopen(url, timeout=30, context=trusted) as response, path.open("wb") as file:
             shutil.copyfileobj(response, file)
             if (promised := response.headers.get("Content-Length")) and file.tell() != int(promised):
                 raise OSError("the transfer broke off")
@@ -81,11 +134,22 @@ def archive(url: str, inner: str) -> Callable[[Path], None]:
             if zipfile.is_zipfile(packed):
                 shutil.unpack_archive(packed, scratch, "zip")
             else:
-                shutil.unpack_archive(packed, scratch, "tar", filter="data")
+                _untar(packed, Path(scratch).resolve())
             for entry in (Path(scratch) / inner).iterdir():
                 entry.replace(into / entry.name)
 
     return fetch
+
+
+def _untar(packed: Path, into: Path) -> None:
+    """Only plain files, and only inside `into`. tarfile's own filter needs Python 3.11.4."""
+    with tarfile.open(packed) as members:
+        for member in members:
+            if not (path := (into / member.name).resolve()).is_relative_to(into):
+                raise ValueError(f"the archive's {member.name} lies outside it")
+            if member.isfile() and (content := members.extractfile(member)):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content.read())
 
 
 def plain_files(folder: str, urls: list[str], read: Callable[[str, Path], T]) -> Published[T]:
