@@ -39,10 +39,10 @@ def assert_near(actual, expected, tolerance):
     assert error <= tolerance * expected.double().norm() + 1e-14, f"relative error {error / expected.norm():.1e}"
 
 
-def plan_of(**options):
+def plan_of(data=None, **options):
     """What `fit` would do with these options."""
     inputs, given = parse(options)
-    return make_plan(read_for(None, inputs, given), given)
+    return make_plan(read_for(data, inputs, given), given)
 
 
 def read_as(task=None, **options):

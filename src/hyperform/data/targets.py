@@ -104,18 +104,21 @@ class Targets:
         """`[items, targets]`: numbers with NaN, or class positions with `MISSING` and `UNSEEN`."""
         if not self.classes:
             return np.stack([table.numbers(name) for name in self.names], 1)
-        columns = []
-        for name, classes in zip(self.names, self.classes, strict=True):
+        encoded = np.empty((len(table), len(self.names)), int)
+        for target, (name, classes) in enumerate(zip(self.names, self.classes, strict=True)):
             codes, texts = pd.factorize(table[name])
             place = {key: position for position, key in enumerate(respelled(np.array(classes, dtype=object)))}
-            columns.append(np.array([place.get(key, UNSEEN) for key in respelled(texts)])[codes])
-        return np.where(labelled(table), np.stack(columns, 1), MISSING)
+            encoded[:, target] = np.array([place.get(key, UNSEEN) for key in respelled(texts)])[codes]
+        encoded[~labelled(table)] = MISSING
+        return encoded
 
     def spelled(self, table: Table) -> np.ndarray:
         """`[items, targets]` class names as predictions spell them, with None where there is no label."""
-        encoded = self.encode(table)
-        known = [np.array(classes, dtype=object)[codes] for classes, codes in zip(self.classes, encoded.T, strict=True)]
-        return np.where(encoded >= 0, np.stack(known, 1), np.where(encoded == UNSEEN, table.cells, np.array(None)))
+        texts = np.empty_like(table.cells)
+        for target, codes in enumerate(self.encode(table).T):
+            known = np.array([*self.classes[target], None, None], dtype=object)[codes]
+            texts[:, target] = np.where(codes == UNSEEN, table.cells[:, target], known)
+        return texts
 
     def standard(self, encoded: np.ndarray) -> np.ndarray:
         """Classes' positions or standardised amounts, with NaN for any label that the model cannot give."""

@@ -10,6 +10,7 @@ import psutil
 from scipy import sparse
 
 from hyperform.data.dataset import Dataset
+from hyperform.data.files.writing import PLAIN_ROWS
 from hyperform.data.splits import Problem
 from hyperform.errors import InputError
 from hyperform.recipes.base import Settings, Workload
@@ -18,7 +19,10 @@ from hyperform.training.settings import FEATURES_KEPT, DataSettings
 
 # In bytes.
 _LIBRARIES, _LEAST_GPU = 0.75e9, 2e9
-_AN_EDGE, _A_SAMPLED_EDGE, _A_FEATURE, _A_PREDICTION, _A_TRIANGLE = 110, 30, 40, 400, 130
+_AN_EDGE, _A_SAMPLED_EDGE, _A_FEATURE, _A_TRIANGLE = 110, 30, 40, 130
+_AS_READ = 100  # a node or an edge, where objects are encoded batch by batch
+# A row of the predictions costs more while its text is plain.
+_AN_ITEM, _A_PREDICTION, _PLAIN = 230, 70, 100
 # A weight in training has a gradient, Adam's two moments, and copies of these in the last two checkpoints.
 _A_WEIGHT, _A_FINISHED_WEIGHT = 48, 8
 
@@ -53,8 +57,10 @@ def _parts(problem: Problem, settings: Settings) -> tuple[float, float, float]:
     features = _A_FEATURE * (numbers.size * (1 + data.bins / 2) / max(1, nodes) + len(dataset.nodes.categories))
     columns = numbers.shape[1] + sum(len(set(column)) for column in dataset.nodes.categories) + data.signatures
     width = max(1, columns + numbers.shape[1] * data.bins)
-    targets = 1 if dataset.targets is None else len(dataset.targets.header)
-    held = _LIBRARIES + _A_PREDICTION * len(dataset.ids) * len(splits) * targets
+    rows = len(dataset.ids) * (1 if dataset.targets is None else len(dataset.targets.header))
+    held = _LIBRARIES + len(splits) * (
+        len(dataset.ids) * _AN_ITEM + rows * _A_PREDICTION + min(rows, PLAIN_ROWS) * _PLAIN
+    )
     if data.fanout:
         # Prediction holds two layers' points. A batch reaches its nodes' neighbours, and theirs.
         valued = dataset.edges is not None or dataset.edge_weight is not None
@@ -65,7 +71,8 @@ def _parts(problem: Problem, settings: Settings) -> tuple[float, float, float]:
             features = 8 * width if nodes * width <= FEATURES_KEPT else features
         reach = batch * (4 if dataset.pairs else 1) * (1 + min(data.fanout, edges / nodes)) ** min(model.layers, 30)
         nodes, edges = min(nodes, reach), min(edges, reach)
-    held += _AN_EDGE * edges + features * nodes
+    at_once = dataset.owner is None or nodes * width <= FEATURES_KEPT
+    held += _AN_EDGE * edges + features * nodes if at_once else _AS_READ * (nodes + edges / 2)
     if dataset.owner is not None:
         # A batch of objects is a small graph of its own, and one of them holds the largest.
         sizes = _object_sizes(dataset, dataset.owner, data)

@@ -38,7 +38,7 @@ def plot_errors(run: Run) -> Figure:
     """On the test items of all splits: each target's confusion matrix, or residuals against predictions."""
     if "errors" not in run._results.task.report_sections:
         raise NothingToDraw(f"The task {run._results.task.name} has no classes or amounts to draw.")
-    rows = run._results.predictions.query("split == 'test'").dropna(subset="target")
+    rows = (rows := run._results.predictions)[(rows.split == "test") & rows.target.notna()]
     if rows.empty:
         raise NothingToDraw("The run is unfinished, and has no test predictions.")
     targets = run._results.predictors[0].targets

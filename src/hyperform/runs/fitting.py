@@ -153,7 +153,7 @@ def train_splits(plan: Plan, progress: Progress, checkpoints: Checkpoints | None
     if plan.refit:
         fitted.append(_refitted(plan, fitted, Monitor(progress, "All items", checkpoints, len(fitted))))
         _log.info("Trained again on all %s labelled items, for prediction", f"{len(problem.items):,}")
-    predictions = zero_filled(pd.concat(tables, ignore_index=True))
+    predictions = zero_filled(pd.concat(tables, ignore_index=True)) if tables[1:] else tables[0]
     outcome = [split.predictor for split in fitted], metrics, predictions, history_of(fitted)
     return Results(plan.options, *task.record(problem), *outcome, task.files(problem, plan.refit), arrays, seconds)
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 # The defaults where a graph is sampled.
 FANOUT, NODES_A_BATCH = 10, 1024
-# A sampled graph's encoded features are kept up to this many numbers. More are encoded for each batch.
+# The encoded features of a sampled graph, or of many objects, are kept up to this many numbers. More are encoded
+# for each batch.
 FEATURES_KEPT = 2**28
 
 

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,10 @@ from hyperform.data.files.sheets import sheet_writer
 from hyperform.errors import InputError
 
 _log = logging.getLogger("hyperform")
+
+# In a table of predictions with more rows, the columns of text are categorical.
+PLAIN_ROWS = 2**22
+_ROWS_AT_ONCE = 2**19
 
 # Text that a spreadsheet would run. A number is not such text. One more apostrophe is put before text that
 # already has some, so that the change can always be undone.
@@ -106,10 +111,10 @@ def restored(text: object) -> object:
 
 
 def _safe(rows: pd.DataFrame, name: str) -> pd.DataFrame:
-    safe, changed = rows.copy(), 0
-    for column in rows.select_dtypes(exclude="number"):
-        safe[column] = rows[column].map(neutralised)
-        changed += int(((safe[column] != rows[column]) & rows[column].notna()).sum())
+    safe, changed = rows.copy(deep=False), 0
+    for column, cells in rows.select_dtypes(exclude="number").items():
+        if formulas := [text for text in cells.dropna().unique() if neutralised(text) is not text]:
+            safe[column], changed = cells.map(neutralised, "ignore"), changed + int(cells.isin(formulas).sum())
     if changed:
         _log.warning("%s: %d cells that a spreadsheet would run as formulas now begin with '.", name, changed)
     return safe
@@ -146,11 +151,16 @@ def read_file(path: Path) -> Any:
 
 def read_csv(path: Path, texts: Collection[str] = ()) -> pd.DataFrame:
     """Read a table of numbers, but for the columns `texts`. Some versions of pandas would lose a last digit."""
-    rows = pd.read_csv(path, dtype=object, keep_default_na=False, na_values=[""])
-    kinds = dict.fromkeys(("run", "network", "epoch"), int)
-    return pd.DataFrame(
-        {
-            name: cells.map(restored).infer_objects() if name in texts else cells.astype(kinds.get(str(name), float))
-            for name, cells in rows.items()
-        }
-    )
+    kinds, parts = dict.fromkeys(("run", "network", "epoch"), int), defaultdict[Any, list[pd.Series]](list)
+    with pd.read_csv(path, dtype=object, keep_default_na=False, na_values=[""], chunksize=_ROWS_AT_ONCE) as chunks:
+        for name, cells in (column for chunk in chunks for column in chunk.items()):
+            parts[name].append(cells.astype("category" if name in texts else kinds.get(str(name), float)))
+
+    def joined(name: str) -> pd.Series:
+        if name not in texts:
+            return pd.concat(parts.pop(name), ignore_index=True)
+        alike = [own.cat.set_categories(own.cat.categories.astype(object)) for own in parts.pop(name)]
+        cells = pd.Series(pd.api.types.union_categoricals(alike).map(restored, "ignore"))
+        return cells if len(cells) > PLAIN_ROWS else cells.astype(object).infer_objects()
+
+    return pd.DataFrame({name: joined(name) for name in list(parts)}, copy=False)

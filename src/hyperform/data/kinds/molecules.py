@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from hyperform.data.dataset import Dataset, Layout, joined, numbered
+from hyperform.data.dataset import Dataset, Layout, numbered
 from hyperform.data.features import Columns, Features
 from hyperform.data.files import read_table
 from hyperform.data.files.access import opened, reading, suffix
@@ -174,23 +174,26 @@ def _id_column(table: Table, inputs: Inputs, layout: Layout | None, roles: Roles
 
 
 def _graphs(chem: Any, table: Table, ids: np.ndarray, records: Sequence[Any], parse: Callable[..., Any]) -> Dataset:
-    described, structures, errors = [], np.full(len(ids), "", dtype=object), {}
+    structures, errors = np.full(len(ids), "", dtype=object), {}
     widths = len(chemistry.ATOMS.numeric + chemistry.ATOMS.categorical), 6, 3
+    # Three arrays for each molecule would leave the memory in pieces.
+    buffers, counts = [bytearray() for _ in widths], np.zeros((len(widths), len(ids)), int)
     for row, record in enumerate(records):
         try:
             molecule = parse(chem, record)
         except chemistry.BadMolecule as error:
             errors[row] = f"row {table.lines[row]}: {error}"
-            described.append(tuple(np.empty((0, width), np.int32) for width in widths))
-        else:
-            structures[row] = chem.MolToSmiles(molecule)
-            described.append(chemistry.describe(molecule, structures[row]))
-    atoms, bonds, sides = zip(*described, strict=True)
-    sizes = list(map(len, atoms))
-    owner, edge_index = joined(sizes, [rows[:, :2].T for rows in bonds], 2)
-    nodes = chemistry.features(chem, chemistry.ATOMS, np.vstack(atoms))
-    edges = chemistry.features(chem, chemistry.BONDS, np.vstack(bonds)[:, 2:])
-    rings = np.vstack([joined(sizes, [rows[:, :2].T for rows in sides], 2)[1], np.vstack(sides)[:, 2].cumsum()])
+            continue
+        structures[row] = chem.MolToSmiles(molecule)
+        for place, rows in enumerate(chemistry.describe(molecule, structures[row])):
+            buffers[place] += rows.tobytes()
+            counts[place, row] = len(rows)
+    atoms, bonds, sides = (np.frombuffer(own, np.int32).reshape(-1, n) for own, n in zip(buffers, widths, strict=True))
+    owner, starts = np.arange(len(ids)).repeat(counts[0]), counts[0].cumsum() - counts[0]
+    edge_index = np.add(bonds[:, :2].T, starts.repeat(counts[1]), order="C")
+    nodes = chemistry.features(chem, chemistry.ATOMS, atoms)
+    edges = chemistry.features(chem, chemistry.BONDS, bonds[:, 2:])
+    rings = np.vstack([sides[:, :2].T + starts.repeat(counts[2]), sides[:, 2].cumsum()])
     graph = Dataset(table.name, _LAYOUT, ids, nodes, edge_index, edges, notes=table.notes, owner=owner, rings=rings)
     return replace(graph, structures=structures, errors=errors)
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from hyperform.data.dataset import Dataset, Split
+from hyperform.data.files.writing import PLAIN_ROWS
 from hyperform.data.targets import MISSING, UNSEEN, Targets, labelled
 from hyperform.errors import InputError, listing
-from hyperform.tasks.base import zero_filled
 from hyperform.tasks.supervised import metrics
 
 if TYPE_CHECKING:
@@ -26,19 +28,38 @@ def table(dataset: Dataset, targets: Targets, decoded: np.ndarray) -> pd.DataFra
 
     If any item could not be read, the column `error` says why, and that item has no prediction.
     """
-    parts, unread = [], ~dataset.readable()
+    (items, count), unread = decoded.shape[:2], ~dataset.readable()
     ends = {"source_id": dataset.pairs.names[0], "target_id": dataset.pairs.names[1]} if dataset.pairs else {}
-    for target, name in enumerate(targets.names):
-        columns = {"id": dataset.ids, **ends, "target_name": name, "prediction": decoded[:, target]}
-        if targets.classes:
-            classes = targets.classes[target]
-            columns["prediction"] = np.array([*classes, None])[np.where(unread, -1, decoded[:, target].argmax(1))]
-            columns |= {f"p_{text}": decoded[:, target, place] for place, text in enumerate(classes)}
-        parts.append(pd.DataFrame(columns))
-    rows = pd.concat(parts).sort_index(kind="stable")
+    columns = {name: _repeated(texts, count) for name, texts in ({"id": dataset.ids} | ends).items()}
+    if count > 1:
+        columns["target_name"] = _texts([np.broadcast_to(np.array(name, object), items) for name in targets.names])
+    columns["prediction"] = decoded.ravel()
+    if targets.classes:
+        each = enumerate(np.array([*classes, None]) for classes in targets.classes)
+        columns["prediction"] = _texts([own[np.where(unread, -1, decoded[:, n].argmax(1))] for n, own in each])
+    for target, classes in enumerate(targets.classes):
+        for place, text in enumerate(classes):
+            if (name := f"p_{text}") not in columns:
+                columns[name] = np.where(unread, np.nan, 0.0).repeat(count)
+            columns[name][target::count] = np.where(unread, np.nan, decoded[:, target, place])
     if dataset.errors:
-        rows["error"] = rows.index.map(dataset.errors)
-    return zero_filled(rows.drop(columns=[] if len(parts) > 1 else "target_name").reset_index(drop=True))
+        columns["error"] = _repeated(pd.RangeIndex(items).map(dataset.errors).to_numpy(object), count)
+    return pd.DataFrame(columns, copy=False)
+
+
+def _repeated(texts: np.ndarray, count: int) -> Any:
+    """`_texts`, for what all the targets share."""
+    return (texts if len(texts) * count <= PLAIN_ROWS else pd.Categorical(texts)).repeat(count)
+
+
+def _texts(of_targets: Sequence[np.ndarray]) -> Any:
+    """Each target's texts as one column, item by item. A long one is categorical, in a fraction of the memory."""
+    if len(of_targets) * len(of_targets[0]) <= PLAIN_ROWS:
+        return np.stack(of_targets, 1).ravel()
+    known = pd.Index(reduce(lambda seen, own: pd.unique(np.append(seen, own)), of_targets, of_targets[0])).dropna()
+    return pd.Categorical.from_codes(
+        np.stack([known.get_indexer(own).astype(np.int32) for own in of_targets], 1).ravel(), known
+    )
 
 
 def of_split(dataset: Dataset, split: Split, targets: Targets, decoded: np.ndarray) -> pd.DataFrame:
@@ -50,10 +71,10 @@ def of_split(dataset: Dataset, split: Split, targets: Targets, decoded: np.ndarr
     parts[~dataset.readable()] = "unreadable"
     for part, items in split._asdict().items():
         parts[items] = part
-    truth = targets.spelled(labels) if targets.classes else targets.encode(labels)
+    truth = _texts(list(targets.spelled(labels).T)) if targets.classes else targets.encode(labels).ravel()
     rows = table(dataset, targets, decoded)
-    rows.insert(3 if dataset.pairs else 1, "split", np.repeat(parts, len(targets.names)))
-    rows.insert(rows.columns.get_loc("prediction"), "target", truth.ravel())
+    rows.insert(3 if dataset.pairs else 1, "split", _repeated(parts, len(targets.names)))
+    rows.insert(rows.columns.get_loc("prediction"), "target", truth)
     return rows
 
 
@@ -108,9 +129,9 @@ def scored(dataset: Dataset, targets: Targets, decoded: np.ndarray, metric: str,
 def trivial_scores(predictions: pd.DataFrame, predictors: list[Any]) -> dict[str, list[float]]:
     """For each metric and split, the test score of always answering with training's class shares, or its mean."""
     scores: dict[str, list[float]] = {name: [] for name in metrics.of(predictors[0].settings.objective)}
-    for number, rows in predictions.groupby("run"):
-        targets = predictors[number].targets
-        parts = (rows.target[rows.split == part].to_numpy() for part in ("train", "test"))
+    for number in predictions.run.unique():
+        targets, own = predictors[number].targets, predictions.run == number
+        parts = (predictions.target[own & (predictions.split == part)].to_numpy() for part in ("train", "test"))
         train, test = (labels.reshape(-1, len(targets.names)) for labels in parts)
         if targets.classes:
             train, test = (_codes(labels, targets.classes) for labels in (train, test))
@@ -124,5 +145,8 @@ def trivial_scores(predictions: pd.DataFrame, predictors: list[Any]) -> dict[str
 
 
 def _codes(labels: np.ndarray, classes: list[list[str]]) -> np.ndarray:
-    codes = np.stack([pd.Index(own, dtype=object).get_indexer(c) for own, c in zip(classes, labels.T, strict=True)], 1)
-    return np.where(pd.isna(labels), MISSING, np.where(codes < 0, UNSEEN, codes))
+    codes = np.empty(labels.shape, np.int32)
+    for target, (own, texts) in enumerate(zip(classes, labels.T, strict=True)):
+        found = pd.Index(own, dtype=object).get_indexer(texts)
+        codes[:, target] = np.where(pd.isna(texts), MISSING, np.where(found < 0, UNSEEN, found))
+    return codes

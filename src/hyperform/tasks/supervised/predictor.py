@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from hyperform.data.dataset import Dataset, Split
+from hyperform.data.files.writing import PLAIN_ROWS
 from hyperform.data.splits import Problem
 from hyperform.data.targets import Targets
 from hyperform.errors import InputError, check_choice
@@ -25,8 +26,9 @@ from hyperform.tasks.supervised import metrics, predictions, sample, splitting
 from hyperform.tasks.supervised.objective import Supervised, decode
 from hyperform.training import inference
 from hyperform.training.loaders.graphs import SampledGraph, WholeGraph
-from hyperform.training.loaders.objects import ObjectBatches
+from hyperform.training.loaders.objects import EncodedBatches, ObjectBatches
 from hyperform.training.preparation import Preparation
+from hyperform.training.settings import FEATURES_KEPT
 
 # Past this size in edges, of which a node costs 20, even a model that trained on a whole graph predicts in parts.
 _WHOLE_UP_TO = 20_000_000
@@ -85,17 +87,21 @@ class SupervisedPredictor(Predictor):
 
     def predict_each(self, dataset: Dataset, items: np.ndarray, device: torch.device) -> np.ndarray:
         """Each network's probabilities or amounts, for all items. Those that are not in `items` get NaN."""
-        outputs = torch.full((len(self.networks), len(dataset.ids), self.targets.width), torch.nan, dtype=torch.float64)
+        shape = decode(self.targets, torch.zeros(1, self.targets.width)).shape[1:]
+        decoded = np.full((len(self.networks), len(dataset.ids), *shape), np.nan)
         if len(items):
             loader = self.loader(dataset, device)
-            each = [inference.all_outputs(loader, network, items) for network in self.networks.to(device)]
-            outputs[:, items] = torch.stack(each).cpu().double()
-        decoded = np.stack([decode(self.targets, each) for each in outputs])
-        inference.finite(torch.from_numpy(decoded.sum(0)[items]).flatten(1), dataset.name)
+            for own, network in zip(decoded, self.networks.to(device), strict=True):
+                outputs = inference.all_outputs(loader, network, items)
+                for part in np.array_split(np.arange(len(items)), 1 + outputs.numel() // PLAIN_ROWS):
+                    own[items[part]] = decode(self.targets, outputs[part])
+        totals = decoded.sum((0, *range(2, decoded.ndim)))[items, None]
+        inference.finite(torch.from_numpy(totals), dataset.name)
         return decoded
 
     def predict(self, dataset: Dataset, items: np.ndarray, device: torch.device) -> np.ndarray:
-        return self.predict_each(dataset, items, device).mean(0)
+        each = self.predict_each(dataset, items, device)
+        return each.mean(0) if len(each) > 1 else each[0]
 
     def scorer(self, dataset: Any, predicted: np.ndarray) -> Scorer:
         encoded = self.targets.encode(dataset.targets)
@@ -188,6 +194,8 @@ class GraphPredictor(SupervisedPredictor):
 
     def graph_loader(self, dataset: Dataset, device: torch.device, training: bool = False) -> ObjectBatches:
         data = self.settings.data
+        if len(dataset.nodes) * self.preparation.in_channels > FEATURES_KEPT:
+            return EncodedBatches(dataset, self.preparation, data, device)
         return ObjectBatches(self.preparation.objects(dataset, "2" in data.k), data.batch_size, data.rotate, device)
 
     def _sample(self, problem: Problem, seen: Dataset, device: torch.device) -> dict[str, Any]:

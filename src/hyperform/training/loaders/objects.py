@@ -1,6 +1,7 @@
 """The loader of whole objects: graphs, molecules, paths or meshes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from scipy import sparse
 from torch import Tensor
 
 from hyperform.training.loaders import shuffled_batches
-from hyperform.training.preparation import Objects
+from hyperform.training.preparation import Objects, Preparation
+from hyperform.training.settings import DataSettings
 
 # Without gradients, a batch is as many objects as have about this many nodes and edges.
 _CELLS_A_BATCH = 30_000
@@ -58,6 +60,38 @@ class ObjectBatches:
             "batch": batch,
         }
         return {name: t.to(self.device) for name, t in tensors.items() if t is not None} | {"batch_size": len(items)}
+
+
+class EncodedBatches(ObjectBatches):
+    """The same batches for objects that are too many to hold encoded. Each is encoded when it is asked for."""
+
+    def __init__(self, dataset: Any, preparation: Preparation, settings: DataSettings, device: torch.device) -> None:
+        self.dataset, self.settings, self.batch_size, self.device = dataset, settings, settings.batch_size, device
+        self.preparation, self.whole = replace(preparation, items=None, descriptors=None), preparation.of_whole(dataset)
+        bounds, owner = np.arange(len(dataset.ids) + 1), dataset.owner
+        self.order, self.nodes = (
+            (of_edges := owner[dataset.edge_index[0]]).argsort(kind="stable"),
+            owner.searchsorted(bounds),
+        )
+        self.listed = of_edges[self.order].searchsorted(bounds)
+        self.edges = self.listed * (1 if dataset.layout.directed else 2)
+        self.simplices = {name: index for name in ("faces", "rings") if (index := getattr(dataset, name)) is not None}
+        self.starts = {name: owner[index[1]].searchsorted(bounds) for name, index in self.simplices.items()}
+
+    def graph(self, items: np.ndarray, training: bool = False) -> dict[str, Any]:
+        dataset, (nodes, owner, moved) = self.dataset, map(Tensor.numpy, _runs(self.nodes, items))
+        places, of_edge, _ = map(Tensor.numpy, _runs(self.listed, items))
+        edges = self.order[places]
+        own = {"ids": dataset.ids[items], "owner": owner, "edge_index": dataset.edge_index[:, edges] - moved[of_edge]}
+        for name, rows in {"nodes": nodes, "times": nodes, "edges": edges, "edge_weight": edges}.items():
+            own[name] = None if (values := getattr(dataset, name)) is None else values.take(rows)
+        for name, index in self.simplices.items():
+            places, of_simplex, _ = map(Tensor.numpy, _runs(self.starts[name], items))
+            own[name] = index[:, places]
+            own[name][: 3 if name == "faces" else 2] -= moved[of_simplex]
+        objects = self.preparation.objects(replace(dataset, **own), "2" in self.settings.k)
+        objects = objects._replace(graph_attr=None if self.whole is None else self.whole[items])
+        return ObjectBatches(objects, 0, self.settings.rotate, self.device).graph(np.arange(len(items)), training)
 
 
 def _runs(bounds: np.ndarray, items: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
