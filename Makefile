@@ -1,17 +1,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo docs test test-oldest
 
 demo: .venv/installed
-	$(BIN)/hyperform train --dataset disease-tree
+	$(BIN)/python examples/library.py runs/demo
 
-test: .venv/installed-dev
+docs: .venv/installed-dev
+	$(BIN)/mkdocs build --strict
+
+test: docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses logical --maxprocesses 4 --dist worksteal
+
+# The layers, with the oldest PyG, NumPy and Numba that pyproject.toml admits, and what must go with those.
+OLDEST := torch-geometric==2.6.0 numpy==1.26.0 numba==0.61.0 llvmlite==0.44.0 scipy==1.11.4 pandas==2.2.0 pytz scikit-learn==1.6.0
+
+test-oldest: .venv/installed-dev
+	$(BIN)/python -m pip install -q --no-deps --upgrade --target .venv/oldest $(OLDEST)
+	PYTHONPATH=.venv/oldest NUMBA_CACHE_DIR=.venv/oldest/cache OMP_NUM_THREADS=1 $(BIN)/pytest -q \
+		$(addprefix tests/,geometry forms ops optim nn models)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

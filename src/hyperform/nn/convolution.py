@@ -110,6 +110,7 @@ class Convolution(nn.Module):
         *,
         _prepared: tuple[Weighted, torch.dtype] | None = None,
     ) -> Tensor:
+        """Each target's convolution of its neighbours."""
         if _prepared is not None:
             # A block has lifted the points and arranged the edges, and wants the result lifted too.
             return self._convolve(*((x, None) if isinstance(x, Tensor) else x), *_prepared)

@@ -97,6 +97,7 @@ class HKBlock(GraphLayer):
         _batch: tuple[Any, ...] = (),  # for the norm in tau
         _lifted: bool = False,  # the points come and go in Lorentz coordinates, whatever the space
     ) -> Tensor:
+        """Each target's next point."""
         source, target, dtype = self.conv._lift(x, size, _lifted)
         apart = None if target is source else target
         target = target if _cut is None else source[: _cut.targets]
