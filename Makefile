@@ -17,7 +17,7 @@ test: docs
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses logical --maxprocesses 4 --dist worksteal
 
 # The layers, with the oldest PyG, NumPy and Numba that pyproject.toml admits, and what must go with those.
-OLDEST := torch-geometric==2.6.0 numpy==1.26.0 numba==0.61.0 llvmlite==0.44.0 scipy==1.11.4 pandas==2.2.0 pytz scikit-learn==1.6.0
+OLDEST := torch-geometric==2.7.0 numpy==1.26.0 numba==0.61.0 llvmlite==0.44.0 scipy==1.12.0 pandas==2.2.0 pytz scikit-learn==1.6.0
 
 test-oldest: .venv/installed-dev
 	$(BIN)/python -m pip install -q --no-deps --upgrade --target .venv/oldest $(OLDEST)
