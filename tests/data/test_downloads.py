@@ -42,7 +42,7 @@ def test_a_damaged_cache_is_fetched_again_and_kept_until_then(tmp_path, damage):
     published, cached = animals(tmp_path), tmp_path / "cache/zoo"
     published.load("zoo", None)
     (tmp_path / "zoo.tgz").rename(tmp_path / "away")
-    written(cached, "", ".DS_Store")
+    written(cached, "", "notes.txt")
     published.load("zoo", None)
     damage(cached)
     with pytest.raises(InputError, match="Cannot download"):
@@ -50,6 +50,16 @@ def test_a_damaged_cache_is_fetched_again_and_kept_until_then(tmp_path, damage):
     assert (cached / "ant").is_dir()
     (tmp_path / "away").rename(tmp_path / "zoo.tgz")
     assert published.load("zoo", None).read_bytes() == b"ant"
+    assert (cached / "notes.txt").exists()
+
+
+def test_a_cache_that_cannot_be_read_is_fetched_again(tmp_path):
+    url = written(tmp_path, "<html>").as_uri()
+    published = store.plain_files("some", [url], lambda _, folder: int((folder / "table.csv").read_text()))
+    with pytest.raises(InputError, match="damaged"):
+        published.load("some", None)
+    written(tmp_path, "7")
+    assert published.load("some", None) == 7
 
 
 def test_tar_needs_no_filter_and_stays_in_its_folder(tmp_path, monkeypatch):
@@ -86,7 +96,7 @@ def test_a_failed_download_says_where_the_files_go_and_leaves_nothing(tmp_path):
     published = store.plain_files("some/raw", [(tmp_path / name).as_uri() for name in ("first", "second")], None)
     with pytest.raises(InputError, match=r"Cannot download some: .*second.*DIR/some/raw.*--data-root"):
         published.load("some", None)
-    assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file() and path.suffix != ".lock"]
+    assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")

@@ -146,7 +146,7 @@ def test_wrong_shapes_are_named():
 
 def test_a_masks_edges_stay_within_their_graph():
     edges = of_mask(torch.tensor([[[0, 1, 0], [1, 0, 0]], [[0, 0, 0], [0, 0, 1]]], dtype=torch.bool))
-    assert (edges.index.tolist(), edges.order.tolist(), edges.size) == ([[1, 0, 5], [0, 1, 3]], [1, 3, 11], (6, 4))
+    assert (edges.index.tolist(), edges.order.tolist(), edges.counts) == ([[1, 0, 5], [0, 1, 3]], [1, 3, 11], (6, 4))
 
 
 def test_the_chunked_loss_is_torchs():

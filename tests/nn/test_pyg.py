@@ -1,7 +1,9 @@
 """The layers and HKN under PyG's own tools, and with the arguments of PyG's own layers."""
 
 import copy
+import pickle
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
@@ -54,7 +56,9 @@ def test_with_one_relation_to_hetero_changes_nothing(options):
     assert_close(converted({"user": x}, {KNOWS: PATH})["user"], model(x, PATH), atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("options", [{"manifold": "poincare"}, {"norm": "batch_norm", "jk": "max"}, {"norm": "graph"}])
+@pytest.mark.parametrize(
+    "options", [{"manifold": Klein(1.0, True)}, {"norm": "batch_norm", "jk": "max"}, {"norm": "graph"}]
+)
 def test_a_converted_hkn_learns_from_types_of_any_widths(options):
     x, y, model = shop(3, 7), torch.tensor([0, 1, 1, 0, 1]), to_hetero(HKN(-1, 8, 2, 2, **options), METADATA)
     optimizer = RiemannianAdam(param_groups(model), lr=0.03)
@@ -70,7 +74,7 @@ def test_relations_are_joined_inside_the_ball():
     x, convs = shop(), {kind: HKBlock(3, manifold="poincare") for kind in EDGES}
     x["user"] = torch.nn.functional.normalize(x["user"]) * 0.9
     each = torch.stack([convs[KNOWS](x["user"], PATH), convs[BOUGHT]((x["item"], x["user"]), EDGES[BOUGHT])])
-    joined, ball = HyperbolicHeteroConv(convs, "poincare")(x, EDGES)["user"], PoincareBall()
+    joined, ball = HyperbolicHeteroConv(convs)(x, EDGES)["user"], PoincareBall()
     assert each.sum(0).norm(dim=1).max() > 1
     assert_close(ball.dist(joined, each), ball.dist(*each).expand(2, -1) / 2, atol=1e-4, rtol=1e-4)
 
@@ -133,6 +137,7 @@ def test_paired_and_lazy_widths(widths, options):
 )
 def test_a_lazy_network_loads_weights(make):
     x, model, lazy = torch.randn(5, 3), make(3), make(-1)
+    lazy.load_state_dict(make(-1).state_dict())
     lazy.load_state_dict(model.state_dict())
     assert lazy(x, PATH).equal(model(x, PATH))
     assert make(-1)(x, PATH).shape == (5, 4)
@@ -170,10 +175,11 @@ def test_a_norm_keeps_graphs_apart(norm):
     assert_close(together[:5], model(x[:5], PATH), atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("jk", [None, "cat"])
-def test_trimming_leaves_the_seed_nodes_as_they_were(jk):
+@pytest.mark.parametrize("options", [{}, {"jk": "cat"}, {"flow": "target_to_source"}])
+def test_trimming_leaves_the_seed_nodes_as_they_were(options):
     index = torch.tensor([[1, 2, 3, 2, 4, 5, 3], [0, 0, 1, 1, 2, 3, 4]])
-    x, weight, model = torch.randn(6, 3), torch.rand(7), HKN(3, 4, 3, 2, jk=jk)
+    x, weight, model = torch.randn(6, 3), torch.rand(7), HKN(3, 4, 3, 2, **options)
+    index = index.flip(0) if "flow" in options else index
     counts = {"num_sampled_nodes_per_hop": [1, 2, 2, 1], "num_sampled_edges_per_hop": [2, 3, 2]}
     out = model(x, index, weight, **counts)
     assert len(out) == 3
@@ -182,3 +188,26 @@ def test_trimming_leaves_the_seed_nodes_as_they_were(jk):
 
 def test_dir_lists_the_functions():
     assert {"fit", "load", "compare"} <= set(dir(hyperform))
+
+
+def test_widths_may_be_numpys():
+    assert HKN(3, np.int64(4), 1)(torch.randn(5, 3), PATH).shape == (5, 4)
+
+
+def test_a_subclass_may_change_a_layer():
+    class Silent(HKN):
+        def advance(self, layer, x, hop):
+            return 0 * x
+
+    assert not Silent(3, 4, 1)(torch.randn(5, 3), PATH).any()
+
+
+def test_a_network_that_was_pickled_before_blocks_were_message_passing_works():
+    x, model = torch.randn(5, 3), HKN(3, 4, 2, norm="batch_norm").eval()
+    expected, plain = model(x, PATH), vars(torch.nn.Module())
+    del model.jk, model._has_norm
+    for block in model.blocks:
+        for name in vars(HKConv(4, 4)).keys() & vars(block).keys() - plain.keys():
+            delattr(block, name)
+        del block.tau.act.act_first, block.tau.act.by_graph
+    assert pickle.loads(pickle.dumps(model))(x, PATH).equal(expected)

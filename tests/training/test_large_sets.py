@@ -61,3 +61,13 @@ def test_long_tables_of_predictions_are_smaller_and_say_the_same(tmp_path, monke
     for rows in (long.predictions, hyperform.load(long.path).predictions):
         assert rows.memory_usage(deep=True).sum() < plain.predictions.memory_usage(deep=True).sum() / 3
         pd.testing.assert_frame_equal(rows.astype(plain.predictions.dtypes), plain.predictions)
+
+
+def test_the_unit_of_time_is_that_of_all_paths_and_not_of_a_batch():
+    plan, cpu = plan_of(paths=strokes(), target="sense", model="nkf", lift="time"), torch.device("cpu")
+    own = plan.task.predictor(plan.settings).prepare(
+        dataset := plan.visible(0), *plan.problem.splits[0][:2], plan.settings
+    )
+    dataset.times = dataset.times * np.where(dataset.owner == 3, 1000, 1)
+    late = EncodedBatches(dataset, own.preparation, own.settings.data, cpu)
+    torch.testing.assert_close(late.graph(np.array([3])), own.graph_loader(dataset, cpu).graph(np.array([3])))

@@ -97,6 +97,14 @@ def test_a_batch_script_a_terminal_and_one_device_wait_for_no_one(monkeypatch, v
         assert group.size == 1
 
 
+def test_srun_meets_on_its_first_machine(monkeypatch):
+    place = {"SLURM_PROCID": "5", "SLURM_LOCALID": "1", "SLURM_STEP_NODELIST": "r[01-02]n[3,7],z9"}
+    for name, value in (SRUN | STEP | place | {"SLURM_STEP_TASKS_PER_NODE": "4(x5)"}).items():
+        monkeypatch.setenv(name, value)
+    found = launching._place_under_srun()
+    assert [found[name] for name in ("MASTER_ADDR", "LOCAL_WORLD_SIZE", "RANK")] == ["r01n3", "4", "5"]
+
+
 def test_a_killed_rank_ends_the_job_and_resume_completes_it(start):
     options = {"nodes": "nodes.csv", "edges": "edges.csv", "target": "club", "device": "cpu", "share": 0.5, "bins": 0}
     options |= {"hidden": 8, "batch_size": 16, "fanout": 2, "epochs": 25, "patience": 25, "devices": 2}

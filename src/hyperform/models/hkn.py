@@ -44,6 +44,7 @@ class HKN(Encoder):
         act_kwargs: The arguments of an activation that is given by name.
         norm_kwargs: Those of such a norm.
         jk: "last", "cat", "max" or "lstm": jumping knowledge over each block's `logmap0`, and then a linear layer.
+            `read` then has no output layer.
         **block_options: The other arguments of `HKBlock`, of which `share` matters most.
 
     >>> import torch
@@ -113,15 +114,19 @@ class HKN(Encoder):
         if isinstance(x, fx.Proxy):
             return self._traced(x, whole, batch)
         if num_sampled_nodes_per_hop is None and num_sampled_edges_per_hop is None:
+            if self.jk is None and (batch is None or not self._has_norm):
+                return super().forward(x, edge_index, edge_weight, edge_attr)
             edges = prepare(edge_index, (x.size(0), x.size(0)))
             hops = [Hop(edges, weights_of(edge_index, edge_weight), edge_attr)] * self.depth
         else:
-            hops = trimmed(whole, len(x), num_sampled_nodes_per_hop, num_sampled_edges_per_hop, self.depth)
+            against = any(block.flow == "target_to_source" for block in self.blocks)
+            hops = trimmed(whole, len(x), num_sampled_nodes_per_hop, num_sampled_edges_per_hop, self.depth, against)
         x, earlier = self.enter(x), []
         for block, hop in zip(self.blocks, hops, strict=True):
             if hop.cut is not None:
                 x, batch = hop.own(x), None if batch is None else hop.own(batch)
-            x = block(x, **hop.keywords, _cut=hop.cut, _batch=(batch, batch_size) if self._has_norm else ())
+            graphs = (batch, batch_size) if self._has_norm else ()
+            x = block(x, hop.edges, hop.edge_attr, hop.edge_weight, _cut=hop.cut, _batch=graphs)
             earlier += [logmap0(self.space, x)] if self.jk else []
         if self.jk:
             return self.lin(self.jk([own[: len(x)] for own in earlier]))
@@ -131,14 +136,20 @@ class HKN(Encoder):
         """`forward` for `to_hetero`, which follows only calls of modules and of wrapped functions.
 
         It joins relations by arithmetic on the blocks' outputs. In Lorentz coordinates, any result is a point.
+        Each copy of a layer gets its own curvature, so no other coordinates pass from one to the next.
         """
         x, layers = _bounded(self.space("_scale", self.input(x), 1)), []
+        graphs = (batch, None) if self._has_norm else ()
         for block in self.blocks:
-            layers.append(x := block(x, **whole.keywords, _batch=(batch, None) if self._has_norm else (), _lifted=True))
-        points = [self.space("lower", own, own.dtype) for own in (layers if self.jk else [x])]
-        if self.jk:
-            return self.lin(self.jk([self.space("logmap0", own) for own in points]))
-        return self.output(points[0]) if self.output else self.space("logmap0", points[0])
+            layers.append(x := block(x, whole.edges, whole.edge_attr, whole.edge_weight, _batch=graphs, _lifted=True))
+        if self.output:
+            return self.output(x, _lifted=True)
+        vectors = [self.space("logmap0", self.space("lower", own, own.dtype)) for own in (layers if self.jk else [x])]
+        return self.lin(self.jk(vectors)) if self.jk else vectors[0]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Also takes a network that was pickled whole before it had jumping knowledge."""
+        super().__setstate__(state if "_has_norm" in state else state | {"jk": None, "_has_norm": False})
 
     def enter(self, x: Tensor) -> Tensor:
         hidden = self.input(x)
@@ -146,7 +157,7 @@ class HKN(Encoder):
         return self.space.lower(_bounded(scaled), result_type(hidden))
 
     def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
-        return self.blocks[layer](x, **hop.keywords, _cut=hop.cut)
+        return self.blocks[layer](x, hop.edges, hop.edge_attr, hop.edge_weight, _cut=hop.cut)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.in_channels}, {self.out_channels}, num_layers={self.num_layers})"
@@ -159,6 +170,8 @@ def _bounded(x: Tensor) -> Tensor:
 
 class _Normed(nn.Module):
     """A norm and an activation. The result starts at a norm of about 1, whatever the dimension."""
+
+    act_first = by_graph = False
 
     def __init__(self, channels: int, act: Activation, act_first: bool, norm: Any, arguments: dict[str, Any]) -> None:
         super().__init__()

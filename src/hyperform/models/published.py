@@ -113,4 +113,4 @@ class PublishedHKN(Encoder):
 
     def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
         seen = self.space.lower(hyperboloid.bound(self.tau(self.space.lift(x)), _POINT_NORM), result_type(x))
-        return self.convs[layer]((seen, hop.own(seen)), **hop.keywords)
+        return self.convs[layer]((seen, hop.own(seen)), hop.edges, hop.edge_attr, hop.edge_weight)

@@ -62,7 +62,7 @@ class Convolution(nn.Module):
         self.attention = nn.Parameter(torch.empty(out_channels)) if aggr == "attention" else None
         self.message_map = LinearMaps(linear, 1, out_channels, out_channels) if aggr == "gin" else None
         self.update_map = LinearMaps(linear, 1, out_channels, out_channels) if aggr == "gin" else None
-        points = torch.empty(kernel_size, max(1, width) if correlation == "point" else out_channels)
+        points = torch.zeros(kernel_size, max(1, width) if correlation == "point" else out_channels)
         if kernel == "trainable":
             self.kernel_points, self.point_parameters = nn.Parameter(points), ("kernel_points",)
         else:
@@ -71,29 +71,33 @@ class Convolution(nn.Module):
 
     @property
     def _widths(self) -> tuple[int, int]:
-        return (self.in_channels,) * 2 if isinstance(self.in_channels, int) else self.in_channels
+        return self.in_channels if isinstance(self.in_channels, tuple | list) else (self.in_channels,) * 2
 
     def _materialise(self, width: int) -> None:
         self.maps.materialise(width)
         if self.correlation == "point":
             self.kernel_points.data = self.kernel_points.new_empty(self.kernel_size, width)
-        self.reset_parameters()
+            self._place_kernel_points()
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
-        if self.maps.is_lazy and (weight := state.get(prefix + "maps.weight")) is not None:
-            self._materialise(weight.size(2) - (self.maps.log_scale is not None))
+        weight = state.get(prefix + "maps.weight")
+        if self.maps.is_lazy and weight is not None and not nn.parameter.is_lazy(weight):
+            self._materialise(self.maps.width_of(weight))
         super()._load_from_state_dict(state, prefix, *rest)
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
         self._edges: Edges | None = None
-        if self.maps.is_lazy:
-            return
         for part in (self.tau, self.maps, self.message_map, self.update_map):
             if part is not None:
                 part.reset_parameters()
         if self.attention is not None:
             nn.init.normal_(self.attention, std=self.out_channels**-0.5)
+        if not (self.maps.is_lazy and self.correlation == "point"):
+            self._place_kernel_points()
+
+    @torch.no_grad()
+    def _place_kernel_points(self) -> None:
         points = self.kernel_points
         if self.kernel == "random":
             points.copy_(WrappedNormal(torch.zeros_like(points)).sample())
@@ -136,8 +140,8 @@ class Convolution(nn.Module):
         width = max(source.size(1), target.size(1), *self._widths)
         if self.maps.is_lazy:
             self._materialise(width)
-        if width != self.maps.in_channels:
-            raise ValueError(f"{self} has been given points of {self.maps.in_channels} dimensions, and now of {width}.")
+        if width != (known := self.maps.width_of(self.maps.weight)):
+            raise ValueError(f"{self} has been given points of {known} dimensions, and now of {width}.")
         source, target = (
             own if own.size(1) == width else pad(own, (0, width - own.size(1))) for own in (source, target)
         )
@@ -205,7 +209,7 @@ class Convolution(nn.Module):
         if target is None and source.is_cpu and not torch.compiler.is_compiling() and self._is_usual:
             parameters = [self.maps.weight, self.maps.bias, self.maps.log_scale, self.maps.edge_weight]
             return eager.hkconv(parameters, self.kernel_points, source, graph, self.relative, accuracy)
-        source, targets = widen(source), graph.edges.size[1]
+        source, targets = widen(source), graph.edges.counts[1]
         if target is None:
             target = source if targets == len(source) else source[:targets]
         out = dispatch.hkconv(self._filter(), source, target, graph, self.backend, accuracy)

@@ -13,19 +13,20 @@ class HyperbolicHeteroConv(HeteroConv):
 
     Args:
         convs: A layer for each edge type.
-        manifold: The space of their outputs, or the name of its model.
+        manifold: The space of their outputs, or the name of its model. The default is that of the first layer.
 
     >>> import torch
     >>> from hyperform.nn import HKBlock
     >>> edges = {("a", name, "a"): torch.tensor([[0], [1]]) for name in ("cites", "likes")}
-    >>> conv = HyperbolicHeteroConv({kind: HKBlock(4, manifold="poincare") for kind in edges}, "poincare")
+    >>> conv = HyperbolicHeteroConv({kind: HKBlock(4, manifold="poincare") for kind in edges})
     >>> conv({"a": torch.rand(2, 4) / 2}, edges)["a"].shape
     torch.Size([2, 4])
     """
 
-    def __init__(self, convs: dict[tuple[str, str, str], nn.Module], manifold: str | Space = "lorentz") -> None:
+    def __init__(self, convs: dict[tuple[str, str, str], nn.Module], manifold: str | Space | None = None) -> None:
         super().__init__(convs, aggr=None)
-        self.space = as_space(manifold)
+        spaces = (module for module in self.modules() if isinstance(module, Space))
+        self.space = as_space(manifold or next(spaces, "lorentz"))
 
     def forward(self, *arguments: Any, **keywords: Any) -> dict[str, Tensor]:
         return {kind: self.space.centroid(points) for kind, points in super().forward(*arguments, **keywords).items()}

@@ -69,6 +69,13 @@ class HKBlock(GraphLayer):
         self.step = nn.Parameter(torch.empty(()))
         self.reset_parameters()
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Also takes a block that was pickled whole before it was a `MessagePassing`."""
+        if "inspector" not in state:
+            state["_modules"]["conv"].__class__ = InnerHKConv
+            state = vars(GraphLayer()) | state
+        super().__setstate__(state)
+
     @property
     def flow(self) -> str:
         return self.conv.flow
@@ -102,7 +109,7 @@ class HKBlock(GraphLayer):
         apart = None if target is source else target
         target = target if _cut is None else source[: _cut.targets]
         graph = self.conv._arrange(edge_index, edge_attr, edge_weight, (source.size(0), target.size(0)), self)
-        update = self.conv(self._seen(source, apart, _batch), edge_index=edge_index, _prepared=(graph, dtype))
+        update = self.conv(self._seen(source, apart, _batch), edge_index, _prepared=(graph, dtype))
         base = target
         if self.initial_share:
             share = 1.0 if self.share_logit is None else self.share_logit.sigmoid()
@@ -116,10 +123,12 @@ class HKBlock(GraphLayer):
         return out.to(dtype) if _lifted else self.conv.space.lower(out, dtype)
 
     def _seen(self, source: Tensor, target: Tensor | None, batch: tuple[Any, ...]) -> Any:
-        """Sources and targets go through tau together, so that a norm treats them as it will after training."""
+        """Sources and targets go through `HKN`'s norm together, so that it treats them as it will after training."""
         if target is None:
             return nodes.bound(self.tau(source, *batch), source.new_full((len(source), 1), _INPUT_NORM))
-        if batch and isinstance(batch[0], tuple):
+        if not batch:
+            return self._seen(source, None, ()), self._seen(target, None, ())
+        if isinstance(batch[0], tuple):
             batch = (None if batch[0][0] is None else torch.cat(batch[0]), None)
         return self._seen(torch.cat([source, target]), None, batch).split([len(source), len(target)])
 

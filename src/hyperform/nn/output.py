@@ -32,9 +32,9 @@ class TangentOutput(nn.Module):
     def reset_parameters(self) -> None:
         self.lin.reset_parameters()
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, *, _lifted: bool = False) -> Tensor:
         """`[..., in_channels]` -> `[..., out_channels]`."""
-        return self.lin(logmap0(self.space, x))
+        return self.lin(logmap0(self.space, self.space.lower(x, x.dtype) if _lifted else x))
 
 
 class DistanceOutput(nn.Module):

@@ -33,7 +33,7 @@ def as_in_gcn(like: Tensor, edges: Edges, edge_weight: Tensor | None, cut: Cut |
     """1 / sqrt(out_degree_j in_degree_i) on each edge and 1 / in_degree_i on the loop, which the degrees count."""
 
     def find() -> Neighbourhoods:
-        (j, i), (sources, targets), one = edges.index, edges.size, widen(like.new_ones(1))
+        (j, i), (sources, targets), one = edges.index, edges.counts, widen(like.new_ones(1))
         weight = one.expand(j.size(0)) if edge_weight is None else widen(edge_weight)
         if cut is None:
             in_degree = one.repeat(targets).index_add(0, i, weight)
@@ -52,7 +52,7 @@ def equally(like: Tensor, edges: Edges) -> Neighbourhoods:
 
     def find() -> Neighbourhoods:
         zero = widen(like.new_zeros(1))
-        return Neighbourhoods(edges.index, (zero + 1).repeat(edges.index.size(1)), zero.repeat(edges.size[1]))
+        return Neighbourhoods(edges.index, (zero + 1).repeat(edges.index.size(1)), zero.repeat(edges.counts[1]))
 
     return edges.once("equal", find)
 

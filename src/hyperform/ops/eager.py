@@ -25,7 +25,7 @@ def hkconv(
     """The same as `reference.hkconv`. `parameters` are those of `LinearMaps`, and the targets are the first of `x`."""
     edges, precise = graph.edges, accuracy == torch.float64
     if relative or graph.attr is not None or graph.weight is not None:
-        facts = points, edges.index, edges.size[1], int(edges.largest_degree), relative, precise
+        facts = points, edges.index, edges.counts[1], int(edges.largest_degree), relative, precise
         return _Convolution.apply(facts, x, graph.weight, graph.attr, *parameters)
     # A node then sends one message along all its edges.
     loops = torch.arange(len(x), dtype=torch.int32).repeat(2, 1)

@@ -25,7 +25,7 @@ class Edges:
     index: Tensor  # [2, E] int32: sources and targets, grouped
     order: Tensor  # [E] int32: where each edge stood in the caller's list
     largest_degree: Tensor  # [] on the CPU
-    size: tuple[int, int]  # how many sources and targets there are
+    counts: tuple[int, int]  # of sources and targets. As `size`, it would break the `summary` of PyG
     _found: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def once(self, name: str, find: Callable[[], Found]) -> Found:
@@ -39,7 +39,7 @@ class Edges:
 
     def reversed(self) -> "Edges":
         def find() -> Edges:
-            found = _grouped(self.index.flip(0), self.size[::-1])
+            found = _grouped(self.index.flip(0), self.counts[::-1])
             return replace(found, order=self.order.index_select(0, found.order))
 
         return self.once("reversed", find)
@@ -70,8 +70,8 @@ _remembered = WeakIdKeyDictionary()
 def prepare(adjacency: Adjacency, size: tuple[int, int]) -> Edges:
     """Check and group a `[2, E]` edge list, an `EdgeIndex`, or a sparse matrix with a row for each target."""
     if isinstance(adjacency, Edges):
-        if adjacency.size != size:
-            raise ValueError(f"The cached edges are for {adjacency.size} sources and targets, not {size}.")
+        if adjacency.counts != size:
+            raise ValueError(f"The cached edges are for {adjacency.counts} sources and targets, not {size}.")
         return adjacency
     if torch.compiler.is_compiling() or torch.is_inference_mode_enabled():
         return _grouped(adjacency, size)

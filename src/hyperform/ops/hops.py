@@ -24,23 +24,25 @@ class Hop(NamedTuple):
     edge_attr: Tensor | None
     cut: Cut | None = None
 
-    @property
-    def keywords(self) -> dict[str, Any]:
-        """A layer's arguments. By position, PyG's `summary` would take the edges for a tensor."""
-        return {"edge_index": self.edges, "edge_attr": self.edge_attr, "edge_weight": self.edge_weight}
-
     def own(self, x: Tensor) -> Tensor:
         """The targets' rows among the sources'."""
         return x if self.cut is None else x[: self.cut.targets]
 
 
-def trimmed(whole: Hop, count: int, nodes: list[int] | None, edges: list[int] | None, layers: int) -> list[Hop]:
-    """For each layer, a sample of `count` nodes less as many of its last hops, as PyG's `trim_to_layer` has it."""
+def trimmed(
+    whole: Hop, count: int, nodes: list[int] | None, edges: list[int] | None, layers: int, against: bool
+) -> list[Hop]:
+    """For each layer, a sample of `count` nodes less as many of its last hops, as PyG's `trim_to_layer` has it.
+
+    With `against`, messages flow against the edges.
+    """
     index: Any = whole.edges
     if nodes is None or edges is None or len(edges) < layers - 1 or index.layout != torch.strided:
         raise ValueError("Trimming needs a [2, E] edge_index, and the numbers of both nodes and edges for each hop.")
     weight = torch.ones(index.size(1), device=index.device) if whole.edge_weight is None else whole.edge_weight
-    outgoing, incoming = (weight.new_zeros(count).index_add(0, ends, weight) for ends in index)
+    outgoing, incoming = (
+        weight.new_zeros(count).index_add(0, ends, weight) for ends in (index.flip(0) if against else index)
+    )
     hops = []
     for layer in range(layers):
         kept, last = count - sum(nodes[len(nodes) - layer :]), index.size(1) - sum(edges[len(edges) - layer :])

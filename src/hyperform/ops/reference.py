@@ -50,7 +50,7 @@ def hkconv(layer: Filter, x_source: Tensor, x_target: Tensor, graph: Weighted) -
     (count, width), edges = layer.maps.bias.shape, graph.edges
     # A chunk also costs a pass over all nodes, so it grows with them: the time stays linear in the edges.
     budget = CHUNK["cpu" if x_source.is_cpu else "other"]
-    size = max(1, budget // (count * max(width, x_source.size(1))), sum(edges.size) // count)
+    size = max(1, budget // (count * max(width, x_source.size(1))), sum(edges.counts) // count)
     pieces = [edges.index.split(size, 1)]
     pieces += [(None,) * len(pieces[0]) if t is None else t.split(size) for t in graph[1:]]
     chunks = list(zip(*pieces, strict=True))

@@ -3,6 +3,7 @@
 import atexit
 import logging
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -48,12 +49,10 @@ def _place_under_srun() -> dict[str, str]:
     slurm = {name.removeprefix("SLURM_"): value for name, value in os.environ.items() if name.startswith("SLURM_")}
     if int(slurm.get("STEP_NUM_TASKS", 1)) == 1 or "PTY_PORT" in slurm:
         return {}
-    from lightning_fabric.plugins.environments import SLURMEnvironment
-
     # Such as 4(x2), or 4,3.
     if "," in (counts := slurm["STEP_TASKS_PER_NODE"]):
         raise InputError("Every machine must run the same number of processes. Give srun --ntasks-per-node.")
-    first = SLURMEnvironment.resolve_root_node_address(slurm["STEP_NODELIST"])
+    first = re.sub(r"\[(\d+)[^]]*]", r"\1", slurm["STEP_NODELIST"]).partition(",")[0]
     port = 15_000 + (101 * int(slurm["JOB_ID"]) + int(slurm["STEP_ID"])) % 15_000
     meeting = {"MASTER_ADDR": first, "MASTER_PORT": str(port)}
     place = {name: os.environ.get(name, value) for name, value in meeting.items()}
@@ -66,7 +65,8 @@ def _kind(name: str, count: int) -> str:
     if device.type not in ("cpu", "cuda") or ":" in name:
         raise InputError(f"Several devices are cpu or cuda, not {name}. CUDA_VISIBLE_DEVICES chooses among GPUs.")
     if device.type == "cuda" and count > torch.cuda.device_count():
-        raise InputError(f"{count} processes need a GPU each, and this machine has {torch.cuda.device_count()}.")
+        cure = " Under srun, each task must see all of them: pass --gpus-per-node." * ("SLURM_STEP_ID" in os.environ)
+        raise InputError(f"{count} processes need a GPU each, and this machine has {torch.cuda.device_count()}.{cure}")
     return device.type
 
 

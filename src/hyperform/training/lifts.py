@@ -83,6 +83,10 @@ class Lift:
             return np.arange(len(dataset.owner), dtype=float) - dataset.owner.searchsorted(dataset.owner)
         return dataset.times / (self._other_step(dataset) or self.step)
 
+    def settled(self, dataset: Dataset) -> Self:
+        """With the unit of time that this whole data set has, for lifting parts of it."""
+        return replace(self, step=self._other_step(dataset) or self.step, extremes=[])
+
     def _other_step(self, dataset: Dataset) -> float | None:
         own = None if dataset.times is None else _usual_step(dataset.times)
         known = not (own and self.extremes) or self.extremes[0] / _OTHER_UNIT < own < self.extremes[1] * _OTHER_UNIT

@@ -19,7 +19,6 @@ from typing import Generic, TypeVar
 
 import certifi
 import platformdirs
-from filelock import FileLock
 
 from hyperform.data.named.checksums import KNOWN
 from hyperform.errors import InputError
@@ -28,7 +27,7 @@ _log = logging.getLogger("hyperform")
 
 T = TypeVar("T")
 
-# In a cached folder, the checksum of all that was downloaded.
+# In a cached folder, the checksum of the files that were downloaded, and then their names.
 _RECEIPT = "sha256"
 _DAMAGE = OSError, ValueError, LookupError, EOFError, zlib.error, zipfile.BadZipFile, tarfile.TarError
 
@@ -44,9 +43,8 @@ def checksum(files: Iterable[Path]) -> str:
     return total.hexdigest()
 
 
-def _receipt_for(folder: Path) -> bytes:
-    """File managers add hidden files, which do not count."""
-    return checksum(sorted(path for path in folder.rglob("[!.]*") if path.is_file() and path.name != _RECEIPT)).encode()
+def _receipt_for(folder: Path, names: list[str]) -> bytes:
+    return os.fsencode("\n".join([checksum(folder / name for name in names), *names]))
 
 
 @dataclass(frozen=True)
@@ -59,16 +57,28 @@ class Published(Generic[T]):
     def load(self, name: str, root: Path | None) -> T:
         if root is not None and not root.is_dir():
             raise InputError(f"The data root {root} is not a folder.")
-        if root is None or not self._is_complete(folder := root / self.folder):
-            folder = self._cached(name, root)
-        elif not self._is_genuine(folder):
-            _log.warning("%s: these are not the published files of %s. Their checksum differs.", folder, name)
+        if root is not None and self._is_complete(folder := root / self.folder):
+            if not self._is_genuine(folder):
+                _log.warning("%s: these are not the published files of %s. Their checksum differs.", folder, name)
+            return self._read(name, folder)
+        cached = Path(os.environ.get("HYPERFORM_CACHE") or platformdirs.user_cache_dir("hyperform")) / self.folder
+        if self._is_sound(cached):
+            try:
+                return self._read(name, cached)
+            except InputError as error:
+                if isinstance(error.__cause__, ImportError):
+                    raise
+                _log.warning("%s", error)
+        self._download(name, cached, root)
+        return self._read(name, cached)
+
+    def _read(self, name: str, folder: Path) -> T:
         try:
             return self.read(name, folder)
         except InputError:
             raise
         except _DAMAGE as error:
-            raise InputError(f"{folder}: the files of {name} are damaged ({error}). Replace or remove them.") from error
+            raise InputError(f"{folder}: the files of {name} are damaged ({error}).") from error
 
     def _is_complete(self, folder: Path) -> bool:
         return all((folder / file).exists() for file in self.files)
@@ -78,39 +88,29 @@ class Published(Generic[T]):
         return self.folder not in KNOWN or checksum(folder / file for file in self.files) == KNOWN[self.folder]
 
     def _is_sound(self, cached: Path) -> bool:
-        if (cached / _RECEIPT).is_file() and (cached / _RECEIPT).read_bytes() != _receipt_for(cached):
-            return False
-        return self._is_complete(cached) and self._is_genuine(cached)
+        receipt = (cached / _RECEIPT).read_bytes() if (cached / _RECEIPT).is_file() else None
+        intact = receipt is None or receipt == _receipt_for(cached, os.fsdecode(receipt).split("\n")[1:])
+        return intact and self._is_complete(cached) and self._is_genuine(cached)
 
-    def _cached(self, name: str, root: Path | None) -> Path:
-        cached = Path(os.environ.get("HYPERFORM_CACHE") or platformdirs.user_cache_dir("hyperform")) / self.folder
-        if self._is_sound(cached):
-            return cached
+    def _download(self, name: str, cached: Path, root: Path | None) -> None:
+        """Nothing is replaced until all has arrived. The receipt goes first, so a stop half way shows as damage."""
+        _log.info("Downloading %s to %s", name, cached)
         try:
             cached.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(f"{cached}.lock"):
-                # Another process may have fetched it meanwhile.
-                if not self._is_sound(cached):
-                    _log.info("Downloading %s to %s%s", name, cached, ", whose files are damaged" * cached.exists())
-                    self._download(cached)
+            with tempfile.TemporaryDirectory(dir=cached.parent) as scratch:
+                self.fetch(new := Path(scratch))
+                if not (self._is_complete(new) and self._is_genuine(new)):
+                    raise ValueError("the publisher's files are not those that we know")
+                names = sorted(path.relative_to(new).as_posix() for path in new.rglob("*") if path.is_file())
+                (new / _RECEIPT).write_bytes(_receipt_for(new, names))
+                for file in (_RECEIPT, *names):
+                    (cached / file).parent.mkdir(parents=True, exist_ok=True)
+                    (new / file).replace(cached / file)
         except (*_DAMAGE, HTTPException) as error:
             raise InputError(
                 f"Cannot download {name}: {error}. Put its files ({', '.join(self.files[:2])}, ...) in "
                 f"{(root or Path('DIR')) / self.folder}{'' if root else ' and pass --data-root DIR'}."
             ) from error
-        return cached
-
-    def _download(self, cached: Path) -> None:
-        """The folder arrives whole, so a broken download never looks complete, nor takes an earlier one's place."""
-        with tempfile.TemporaryDirectory(dir=cached.parent) as scratch:
-            (new := Path(scratch, "new")).mkdir()
-            self.fetch(new)
-            if not (self._is_complete(new) and self._is_genuine(new)):
-                raise ValueError("the publisher's files are not those that we know")
-            (new / _RECEIPT).write_bytes(_receipt_for(new))
-            if cached.exists():
-                cached.rename(Path(scratch, "old"))
-            new.rename(cached)
 
 
 def download(url: str, path: Path) -> None:

@@ -67,7 +67,8 @@ class EncodedBatches(ObjectBatches):
 
     def __init__(self, dataset: Any, preparation: Preparation, settings: DataSettings, device: torch.device) -> None:
         self.dataset, self.settings, self.batch_size, self.device = dataset, settings, settings.batch_size, device
-        self.preparation, self.whole = replace(preparation, items=None, descriptors=None), preparation.of_whole(dataset)
+        lift, self.whole = preparation.lift and preparation.lift.settled(dataset), preparation.of_whole(dataset)
+        self.preparation = replace(preparation, items=None, descriptors=None, lift=lift)
         bounds, owner = np.arange(len(dataset.ids) + 1), dataset.owner
         self.order, self.nodes = (
             (of_edges := owner[dataset.edge_index[0]]).argsort(kind="stable"),
