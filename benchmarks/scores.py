@@ -6,9 +6,11 @@ import tomllib
 
 import hyperform
 
-NODE_SETS = ["texas", "wisconsin", "cornell", "cora:splits=5", "actor"]
+NODE_SETS = ["texas", "wisconsin", "cornell", "actor", "airport:splits=3", "disease-tree:splits=3"]
+for model in ("hkn", "gcn", "appnp"):
+    NODE_SETS += [f'{name}:splits=5,model="{model}"' for name in ("cora", "citeseer", "pubmed")]
 GRAPH_SETS = [f'{name}:split="kfold"' for name in ("proteins", "imdb-binary", "enzymes")]
-SAMPLED_SETS = ["pubmed:splits=3", "pubmed:splits=3,fanout=10", "actor:fanout=10"]
+SAMPLED_SETS = ["pubmed:splits=3,propagate=0,direct=false", "pubmed:splits=3,fanout=10", "actor:fanout=10"]
 
 if __name__ == "__main__":
     for request in sys.argv[1:] or NODE_SETS + GRAPH_SETS + SAMPLED_SETS:

@@ -116,6 +116,7 @@ def test_translation_is_scored_and_probed(out):
 def test_the_treebank_is_downloaded_and_packed(tmp_path, monkeypatch):
     for part in ("train", "dev", "test"):
         (tmp_path / f"en_ewt-ud-{part}.conllu").write_text(conllu([(part, 0)]))
+    monkeypatch.setattr("hyperform.data.named.store.KNOWN", {})
     monkeypatch.setattr(corpora, "_EWT", tmp_path.as_uri() + "/")
     assert [read_treebank(path)[0].words for path in find_treebanks(None)] == [["train"], ["dev"], ["test"]]
 

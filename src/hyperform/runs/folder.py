@@ -19,6 +19,7 @@ from hyperform.data.files.writing import opening, read_csv, read_file, write_byt
 from hyperform.data.kinds import KINDS
 from hyperform.errors import InputError, listing
 from hyperform.options import known_options
+from hyperform.recipes.base import find_recipe
 from hyperform.runs.plan import settings_of
 from hyperform.runs.results import Results
 from hyperform.schema import Values, checked
@@ -62,8 +63,9 @@ def check_free(folder: Path) -> None:
 
 
 def options_to_json(options: Values) -> dict[str, Any]:
-    known = known_options()
-    return {name: known[name].default for name in _LISTED.split()} | options
+    """What is left for validation to choose is null, also where it is a switch."""
+    known, undecided = known_options(), dict.fromkeys(find_recipe(options["model"], options["task"]).choices)
+    return {name: known[name].default for name in _LISTED.split()} | undecided | options
 
 
 def options_from_json(stored: dict[str, Any]) -> Values:

@@ -44,7 +44,8 @@ def table(dataset: Dataset, targets: Targets, decoded: np.ndarray) -> pd.DataFra
             columns[name][target::count] = np.where(unread, np.nan, decoded[:, target, place])
     if dataset.errors:
         columns["error"] = _repeated(pd.RangeIndex(items).map(dataset.errors).to_numpy(object), count)
-    return pd.DataFrame(columns, copy=False)
+    # A copy joins the columns, and pandas warns of many that are apart.
+    return pd.DataFrame(columns, copy=items * count <= PLAIN_ROWS or len(columns) > 90)
 
 
 def _repeated(texts: np.ndarray, count: int) -> Any:
