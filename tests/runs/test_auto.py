@@ -8,7 +8,7 @@ import hyperform
 from hyperform import InputError
 from hyperform.data.kinds.graphs import Nodes
 from hyperform.data.kinds.paths import Paths
-from hyperform.runs import auto
+from hyperform.runs import auto, fitting
 from tests.helpers import town, waves
 
 NODES, EDGES = town(120)
@@ -106,3 +106,11 @@ def test_compare_resumes_and_takes_more_models(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="began with --halve-every 1"):  # noqa: PT012
         for given in ({"halve_every": 1}, {}):
             hyperform.compare(models="forest,gcn", epochs=1, out=tmp_path, resume=True, **options, **given)
+
+
+def test_enough_validation_items_need_no_folds_and_are_learned_too(monkeypatch):
+    monkeypatch.setattr(auto, "_ENOUGH", 10)
+    sizes, fit, (cases, rates) = [], fitting.fit_predictor, waves(70, 8)
+    monkeypatch.setattr(fitting, "fit_predictor", lambda *given: sizes.append(len(given[1])) or fit(*given))
+    hyperform.fit(paths=(cases[:50], rates[:50]), test_paths=(cases[50:], rates[50:]), model="auto")
+    assert sizes[1:] == [40, 50, 40, 50, 40]

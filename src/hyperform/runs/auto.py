@@ -27,7 +27,7 @@ from hyperform.training.processes import find_device
 
 _log = logging.getLogger("hyperform")
 
-# With so many validation items, they suffice to weigh the models, and each is trained once.
+# With so many validation items, they suffice to weigh the models, and there are no folds.
 _ENOUGH, _FOLDS = 500, 5
 # The user's options that each member takes, where they apply to it.
 _SHARED = [
@@ -68,9 +68,9 @@ class _Search:
         self.dataset, self.settings, self.monitor, self.fit = dataset, settings, monitor, fit
         self.by_scaffold, self.device = settings.options.get("split") == "scaffold", find_device(settings.device)
         self.pool, self.val, self.folds = train, val, [val[:0]]
-        borrowed = splitting.is_borrowed(dataset, settings.options.get("split"))
-        if len(val) < _ENOUGH or (borrowed and len(val) < 4 * _ENOUGH):
-            self.pool, self.val = (np.concatenate([train, val]), val[:0]) if borrowed else (train, val)
+        if splitting.is_borrowed(dataset, settings.options.get("split")):
+            self.pool, self.val, self.folds = np.concatenate([train, val]), val[:0], [val]
+        if len(val) < _ENOUGH:
             self.folds = splitting.folds(
                 dataset, self.pool, _FOLDS, settings.objective, self.by_scaffold, settings.seed
             )
@@ -89,7 +89,7 @@ class _Search:
         """Each training gets an equal part of the time that is left. One that overruns it ends the attempt."""
         settings, members, parts = self.settings_of(entry), [], []
         # A model that validation does not stop is fitted once more, to the whole pool.
-        again = len(self.folds) > 1 and not settings.recipe.stops_early
+        again = len(self.folds[0]) > 0 and not settings.recipe.stops_early
         for number, fold in enumerate([*self.folds, *[self.val[:0]] * again]):
             left, start = len(self.folds) + again - number, time.monotonic()
 
