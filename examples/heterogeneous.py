@@ -61,7 +61,7 @@ def main(out: Path) -> float:
 
     figure, faulty = Figure(figsize=(5, 3), layout="constrained"), data["item"].faulty
     axes = figure.subplots()
-    axes.bar([f"item {item}" + "\n(faulty)" * int(faulty[item]) for item in items], mask)
+    axes.bar([f"item {item}" + "\n(faulty)" * int(faulty[item]) for item in items], mask.tolist())
     axes.set(title=f"Why customer {customer} is expected to complain", ylabel="Importance of the purchase")
     out.mkdir(parents=True, exist_ok=True)
     figure.savefig(out / "heterogeneous.png")

@@ -37,7 +37,7 @@ class LinearMaps(nn.Module):
 
     @property
     def is_lazy(self) -> bool:
-        return nn.parameter.is_lazy(self.weight)
+        return isinstance(self.weight, nn.UninitializedParameter)
 
     def width_of(self, weight: Tensor) -> int:
         """The dimension of the points that such weights take."""
