@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hyperform.cli.flags import Config, training_flags
+from hyperform.cli.flags import Config, Devices, training_flags
 from hyperform.errors import printable
 
 _MODELS = "Models, or TOML files from tune, with commas between. Default: the default model and its baselines."
@@ -17,7 +17,7 @@ def compare(
     out: Annotated[Path | None, typer.Option(help="The folder for the runs. Default: a new one under runs/.")] = None,
     config: Config = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the comparison in --out.")] = False,
-    devices: Annotated[int | None, typer.Option(help="Train in this many processes on this machine.")] = None,
+    devices: Devices = None,
     **settings: Any,
 ) -> None:
     """Train several models on the same splits, and say whether they differ."""

@@ -14,6 +14,7 @@ from hyperform.schema import Option, flag
 
 Command = Callable[..., None]
 Config = Annotated[Path | None, typer.Option(help="A TOML file of options, which flags override.")]
+Devices = Annotated[int | None, typer.Option(help="Train in this many processes on this machine.")]
 
 
 def training_flags(without: Collection[str] = ()) -> Callable[[Command], Command]:

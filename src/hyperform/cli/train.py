@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hyperform.cli.flags import Config, training_flags
+from hyperform.cli.flags import Config, Devices, training_flags
 from hyperform.errors import printable
 
 
@@ -14,7 +14,7 @@ def train(
     out: Annotated[Path | None, typer.Option(help="The run folder. Default: a new one under runs/.")] = None,
     config: Config = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out, if there is one.")] = False,
-    devices: Annotated[int | None, typer.Option(help="Train in this many processes on this machine.")] = None,
+    devices: Devices = None,
     **settings: Any,
 ) -> None:
     """Train a model, score it on held-out data, and save it."""

@@ -20,14 +20,30 @@ _HEADS = 4
 _REACH = 8.0
 
 
-class Euclidean(Stack):
-    """An "mlp", "gcn", "gat", "sage" or "gin", of PyG's layers, with the residuals and norm that make them strong.
-
-    It is called as an `Encoder` is. Its embedding is not normalised, which would handicap it on links. A layer
-    keeps 1 - `share` of its input, so that it has the choice that `HKN` has.
-    """
+class _Flat(Stack):
+    """A stack in Euclidean space, which is called as an `Encoder` is."""
 
     space = None
+    read: nn.Module
+
+    def embed(
+        self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None, edge_attr: Tensor | None = None
+    ) -> Tensor:
+        return self._encode(x, Hop(edge_index, edge_weight, edge_attr))
+
+    def forward(
+        self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None, edge_attr: Tensor | None = None
+    ) -> Tensor:
+        outputs = self.read(self.embed(x, edge_index, edge_weight, edge_attr))
+        return propagated(outputs, edge_index, edge_weight, self.steps)
+
+
+class Euclidean(_Flat):
+    """An "mlp", "gcn", "gat", "sage" or "gin", of PyG's layers, with the residuals and norm that make them strong.
+
+    Its embedding is not normalised, which would handicap it on links. A layer
+    keeps 1 - `share` of its input, so that it has the choice that `HKN` has.
+    """
 
     def __init__(
         self,
@@ -51,23 +67,12 @@ class Euclidean(Stack):
         )
         self.read = nn.Identity() if out_channels is None else nn.Linear(hidden_channels, out_channels)
 
-    def embed(
-        self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None, edge_attr: Tensor | None = None
-    ) -> Tensor:
-        return self._encode(x, Hop(edge_index, edge_weight, edge_attr))
-
     def enter(self, x: Tensor) -> Tensor:
         return self.input(x)
 
     def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
         seen = self.dropout(self.norms[layer](x).relu())
         return (1 - self.share) * hop.own(x) + _convolved(self.convs[layer], seen, hop)
-
-    def forward(
-        self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None, edge_attr: Tensor | None = None
-    ) -> Tensor:
-        outputs = self.read(self.embed(x, edge_index, edge_weight, edge_attr))
-        return propagated(outputs, edge_index, edge_weight, self.steps)
 
 
 def _conv(kind: str, width: int, edge_dim: int | None, attention_dropout: float = 0.0) -> nn.Module:
@@ -99,14 +104,12 @@ def _convolved(conv: Any, x: Tensor, hop: Hop) -> Tensor:
     return conv((x, own), hop.edges, *values)
 
 
-class Textbook(Stack):
+class Textbook(_Flat):
     """A "gcn" or "gat" as its authors stack it, without residuals; or the "mlp" that is under APPNP too.
 
     Its layers are cut where a `Stack` needs it: the first leaves the features' weights to `enter`, and the last the
     outputs' to `read`.
     """
-
-    space = None
 
     def __init__(
         self,
@@ -147,8 +150,6 @@ class Textbook(Stack):
         if self.convs:
             return _convolved(self.convs[layer], x, hop)
         return gcn_sum(x, hop.edges, hop.edge_weight, hop.cut)
-
-    embed, forward = Euclidean.embed, Euclidean.forward
 
 
 class HyperbolicGCN(Encoder):

@@ -10,3 +10,11 @@ class OnCPU(nn.Module):
 
     def _apply(self, *arguments: Any, **options: Any) -> Self:
         return self
+
+
+class FittedArrays(OnCPU):
+    """Its buffers are empty until it is fitted, so in loading they take the stored sizes. A subclass checks them."""
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        for name in self._buffers:
+            setattr(self, name, state[prefix + name].clone())

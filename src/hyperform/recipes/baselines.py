@@ -72,7 +72,7 @@ class TextbookRecipe(EuclideanRecipe):
         if task != "node":
             return {name: value for name, value in defaults.items() if name not in ("textbook", "propagate")}
         return defaults | {
-            "textbook": smooth_and_wide(task, dataset, train),
+            "textbook": smooth_and_wide(dataset, train),
             "total": 1.0 if _is_bag(dataset) else None,
         }
 

@@ -59,7 +59,7 @@ class HKNRecipe(StackRecipe):
         if task != "node":
             return defaults
         direct = None if dataset.layout.edition > 1 else False
-        return defaults | {"propagate": STEPS * smooth_and_wide(task, dataset, train), "direct": direct}
+        return defaults | {"propagate": STEPS * smooth_and_wide(dataset, train), "direct": direct}
 
     def adjusted(self, defaults: Values, given: Values) -> Values:
         """Propagation takes the neighbours' share, and one direct block suits it. Sampled, it would reach too far.

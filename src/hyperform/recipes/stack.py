@@ -109,9 +109,9 @@ def _on_nodes(dataset: Dataset, train: np.ndarray) -> Values:
     }
 
 
-def smooth_and_wide(task: str, dataset: Dataset, train: np.ndarray) -> bool:
+def smooth_and_wide(dataset: Dataset, train: np.ndarray) -> bool:
     """Whether nodes have many features, and their training labels spread along the edges, as in citation graphs."""
-    if task != "node" or dataset.layout.edition == 1 or not 0 < dataset.edge_index.shape[1] <= _MOST_EDGES:
+    if dataset.layout.edition == 1 or not 0 < dataset.edge_index.shape[1] <= _MOST_EDGES:
         return False
     if not is_wide(dataset, train) or dataset.targets is None:
         return False

@@ -15,6 +15,7 @@ from hyperform.errors import InputError
 from hyperform.recipes.base import Settings
 from hyperform.runs import folder
 from hyperform.schema import Values
+from hyperform.tasks.supervised.objective import of_labels
 from hyperform.tasks.supervised.predictor import SupervisedPredictor
 from hyperform.training.preparation import Preparation
 
@@ -29,7 +30,6 @@ class Blend(SupervisedPredictor):
         self.members: list[tuple[float, Any]] = []  # weights and predictors, the weightiest model's first
         self.leaderboard: list[Values] = []
         self.margins: list[float | None] = []  # for each target: the widest error, or 1 - p, that is still covered
-        self.validated: tuple[np.ndarray, np.ndarray] | None = None  # items that were trained on, predicted out of fold
 
     def take(self, members: Sequence[tuple[float, Any]]) -> None:
         self.members = list(members)
@@ -59,17 +59,11 @@ class Blend(SupervisedPredictor):
             for weight, member in self.members
         )
 
-    def predict(self, dataset: Dataset, items: np.ndarray, device: torch.device) -> np.ndarray:
-        predicted = super().predict(dataset, items, device)
-        if self.validated:
-            predicted[self.validated[0]] = self.validated[1]
-        return predicted
-
     def losses(self, predicted: np.ndarray, labels: np.ndarray) -> float:
         """The mean log loss, or squared error of standardised amounts."""
         known = self.targets.known(labels)
         if self.targets.classes:
-            return -np.log(_of_labels(predicted, labels)[known].clip(1e-6)).mean()
+            return -np.log(of_labels(predicted, labels)[known].clip(1e-6)).mean()
         errors = ((predicted - labels) / self.targets.scale)[known]
         return np.abs(errors).mean() if self.settings.metric == "mae" else np.square(errors).mean()
 
@@ -84,7 +78,7 @@ class Blend(SupervisedPredictor):
 
     def calibrate(self, held_out: np.ndarray, labels: np.ndarray) -> None:
         """Split conformal prediction, for each target. Too few items for the coverage give None: everything."""
-        misses = 1 - _of_labels(held_out, labels) if self.targets.classes else np.abs(held_out - labels)
+        misses = 1 - of_labels(held_out, labels) if self.targets.classes else np.abs(held_out - labels)
         self.margins = []
         for own, known in zip(misses.T, self.targets.known(labels).T, strict=True):
             place = int(np.ceil((known.sum() + 1) * self.settings.of_model.coverage - 1e-9))
@@ -148,7 +142,3 @@ def described(member: Any) -> Values:
 def restored(stored: Values) -> Any:
     """The inverse of `described`, without the weights."""
     return folder.restore(stored, {"options": None, "source": {}}, {})
-
-
-def _of_labels(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return np.take_along_axis(probabilities, labels.clip(0)[:, :, None], 2)[:, :, 0]

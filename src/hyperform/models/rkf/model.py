@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from hyperform.models import ridge
-from hyperform.models.host import OnCPU
+from hyperform.models.host import FittedArrays
 from hyperform.models.rkf.bank import READOUTS, Bank
 from hyperform.models.rkf.complexes import Complexes
 from hyperform.models.rkf.kernel import LANES
@@ -23,8 +23,8 @@ _EXAMPLES, _AXES = 128, 16
 _TYPES = np.int32, np.int32, np.float32, np.float32
 
 
-class RKF(OnCPU):
-    """It has no parameters, and is empty until `fit` or `load_state_dict`. It computes on the CPU, wherever it is."""
+class RKF(FittedArrays):
+    """It has no parameters, and is empty until `fit` or `load_state_dict`."""
 
     weights: Tensor  # of the head, `[features, outputs]`
     mean: Tensor
@@ -86,9 +86,8 @@ class RKF(OnCPU):
         return self.bank(objects).sub_(self.mean).double() @ matrix.double()
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
-        """The arrays take the stored sizes. They are checked, as the kernel checks nothing."""
-        for name in self._buffers:
-            setattr(self, name, state[prefix + name].clone())
+        """The arrays are checked, as the kernel checks nothing."""
+        super()._load_from_state_dict(state, prefix, *rest)
         if len(self.mean):
             self.bank.check()
             if not len(self.weights) == len(self.axes) == len(self.mean) == len(self.bank.channels) * READOUTS * LANES:

@@ -35,10 +35,6 @@ class Boosted(Forest):
     def forward(self, x: Tensor, keys: Tensor | None = None, owner: Tensor | None = None) -> Tensor:
         return super().forward(self.labelled(x, keys, owner))
 
-    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
-        super()._load_from_state_dict(state, prefix, *rest)
-        self.keys, self.labels = state[prefix + "keys"].clone(), state[prefix + "labels"].clone()
-
 
 def _tree(nodes: Any, columns: np.ndarray) -> list[Any]:
     """A forest of one tree, with what `Forest.plant` reads of scikit-learn's."""

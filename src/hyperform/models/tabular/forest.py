@@ -8,13 +8,13 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from hyperform.models.host import OnCPU
+from hyperform.models.host import FittedArrays
 from hyperform.ops.cpu.jit import kernel
 
 _ARRAYS = ("roots", "branches", "feature", "threshold", "starts", "outputs", "values")
 
 
-class Forest(OnCPU):
+class Forest(FittedArrays):
     """Trees whose nodes are numbered through. What the leaves add to the outputs is a CSR matrix.
 
     Args:
@@ -48,9 +48,8 @@ class Forest(OnCPU):
             setattr(self, name, torch.from_numpy(array if array.dtype.kind == "f" else array.astype(np.int32)))
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
-        """The arrays take the stored sizes. They are checked, as the compiled walk checks nothing."""
-        for name in _ARRAYS:
-            setattr(self, name, state[prefix + name].clone())
+        """The arrays are checked, as the compiled walk checks nothing."""
+        super()._load_from_state_dict(state, prefix, *rest)
         roots, branches, feature, threshold, starts, outputs, values = self._arrays()
         count = len(threshold)
         shapes = [array.shape for array in (branches, feature, threshold, starts, outputs)]

@@ -8,7 +8,7 @@ from scipy import sparse
 from torch import Tensor
 
 from hyperform.models import ridge
-from hyperform.models.host import OnCPU
+from hyperform.models.host import FittedArrays
 
 # Greater counts are taken as this one.
 _MOST = 16
@@ -22,7 +22,7 @@ def _unary(counts: Tensor) -> sparse.csr_array:
     return sparse.hstack([found > level for level in range(_MOST)], "csr", np.float32)
 
 
-class Tanimoto(OnCPU):
+class Tanimoto(FittedArrays):
     """A row is `counted` counts, and then any standardised features, whose Gaussian kernel has half the weight."""
 
     counts: Tensor
@@ -69,8 +69,6 @@ class Tanimoto(OnCPU):
         return self.kernel(x).double() @ self.weights.double() + self.bias
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
-        """The arrays take the stored sizes."""
-        for name in self._buffers:
-            setattr(self, name, state[prefix + name].clone())
+        super()._load_from_state_dict(state, prefix, *rest)
         if not len(self.counts) == len(self.features) == len(self.weights):
             raise ValueError("the kernel's arrays do not fit each other")

@@ -13,7 +13,7 @@ from hyperform.models.rkf import shares
 from hyperform.models.rkf.complexes import even_places
 from hyperform.recipes.base import Settings, find_recipe
 from hyperform.tasks.supervised import sample, splitting
-from hyperform.tasks.supervised.objective import decode
+from hyperform.tasks.supervised.objective import decode, of_labels
 from hyperform.tasks.supervised.predictor import GraphPredictor
 from hyperform.training.loaders.complexes import ComplexBatches
 from hyperform.training.preparation import Preparation
@@ -30,8 +30,6 @@ class FrozenPredictor(GraphPredictor):
 
     Their own predictions are then those of a head that has seen none of them.
     """
-
-    validated: tuple[np.ndarray, np.ndarray] | None = None  # those items, and their predictions
 
     def graph_loader(self, dataset: Dataset, device: torch.device, training: bool = False) -> ComplexBatches:
         return ComplexBatches(dataset, self.preparation)
@@ -53,13 +51,6 @@ class FrozenPredictor(GraphPredictor):
             each.append(network.fit(*known, np.random.default_rng([settings.seed, place]), *rest))
         if borrowed:
             self.validated = val, np.mean([decode(targets, outputs) for outputs in each], 0)
-
-    def predict(self, dataset: Dataset, items: np.ndarray, device: torch.device) -> np.ndarray:
-        if self.validated is None:
-            return super().predict(dataset, items, device)
-        predicted = super().predict(dataset, np.setdiff1d(items, self.validated[0]), device)
-        predicted[self.validated[0]] = self.validated[1]
-        return predicted
 
     def explainer(self, dataset: Dataset, device: torch.device, loader: Any) -> sample.Explainer:
         network: Any = self.networks[0]
@@ -122,7 +113,7 @@ class MixedPredictor(GraphPredictor):
         """Minus the log likelihood of labels. Amounts are taken to be normal about their predictions."""
         known = self.targets.known(labels)
         if self.targets.classes:
-            return -np.log(np.take_along_axis(predicted, labels.clip(0)[:, :, None], 2)[known].clip(1e-12)).sum()
+            return -np.log(of_labels(predicted, labels)[known].clip(1e-12)).sum()
         errors = np.nansum(np.square((predicted - labels) / self.targets.scale), 0)
         return known.sum(0) @ np.log(errors.clip(1e-30)) / 2
 

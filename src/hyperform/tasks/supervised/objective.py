@@ -86,6 +86,11 @@ def decode(targets: Targets, outputs: Tensor) -> np.ndarray:
     return outputs.numpy() * targets.scale + targets.mean
 
 
+def of_labels(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """`[items, targets]`: the decoded probability of each encoded label. It is arbitrary where none is known."""
+    return np.take_along_axis(probabilities, labels.clip(0)[:, :, None], 2)[:, :, 0]
+
+
 def _logits(targets: Targets, outputs: Tensor) -> Tensor:
     logits = outputs.unflatten(1, (len(targets.names), -1))
     counts = torch.tensor([len(classes) for classes in targets.classes], device=outputs.device)

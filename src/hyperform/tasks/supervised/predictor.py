@@ -35,6 +35,9 @@ _WHOLE_UP_TO = 20_000_000
 
 
 class SupervisedPredictor(Predictor):
+    # Validation items that were learned from after all, and what was predicted for them before that.
+    validated: tuple[np.ndarray, np.ndarray] | None = None
+
     def __init__(self, settings: Settings, preparation: Preparation, targets: Targets) -> None:
         super().__init__(settings)
         self.preparation, self.targets = preparation, targets
@@ -100,8 +103,11 @@ class SupervisedPredictor(Predictor):
         return decoded
 
     def predict(self, dataset: Dataset, items: np.ndarray, device: torch.device) -> np.ndarray:
-        each = self.predict_each(dataset, items, device)
-        return each.mean(0) if len(each) > 1 else each[0]
+        each = self.predict_each(dataset, np.setdiff1d(items, self.validated[0]) if self.validated else items, device)
+        predicted = each.mean(0) if len(each) > 1 else each[0]
+        if self.validated:
+            predicted[self.validated[0]] = self.validated[1]
+        return predicted
 
     def scorer(self, dataset: Any, predicted: np.ndarray) -> Scorer:
         encoded = self.targets.encode(dataset.targets)

@@ -70,10 +70,8 @@ class EncodedBatches(ObjectBatches):
         lift, self.whole = preparation.lift and preparation.lift.settled(dataset), preparation.of_whole(dataset)
         self.preparation = replace(preparation, items=None, descriptors=None, lift=lift)
         bounds, owner = np.arange(len(dataset.ids) + 1), dataset.owner
-        self.order, self.nodes = (
-            (of_edges := owner[dataset.edge_index[0]]).argsort(kind="stable"),
-            owner.searchsorted(bounds),
-        )
+        self.nodes, of_edges = owner.searchsorted(bounds), owner[dataset.edge_index[0]]
+        self.order = of_edges.argsort(kind="stable")
         self.listed = of_edges[self.order].searchsorted(bounds)
         self.edges = self.listed * (1 if dataset.layout.directed else 2)
         self.simplices = {name: index for name in ("faces", "rings") if (index := getattr(dataset, name)) is not None}
