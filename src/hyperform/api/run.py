@@ -257,11 +257,8 @@ class Run:
         return [splits if run is None and self._results.options.get("refit") else run or 0]
 
     def __repr__(self) -> str:
-        scores, count = self.metrics, len(self.metrics["test"])
-        mean = "undefined" if scores["test_mean"] is None else f"{scores['test_mean']:.4f}"
-        spread = "" if scores["test_std"] is None else f" +- {scores['test_std']:.4f} over {count} splits"
-        last = f"{scores['label']}: test {scores['metric']} {mean}{spread}"
-        return "\n".join([*self._results.task.headline(scores), last])
+        task = self._results.task
+        return "\n".join([*task.headline(self.metrics), task.score_line(self.metrics)])
 
 
 def _tasks_with(command: str, argument: str) -> str:

@@ -143,6 +143,8 @@ class Task(ABC):
 
     commands: Mapping[str, Sequence[str]]  # its methods that take a `Query`, each with its own arguments
     compared_too: Sequence[str] = ()  # the metrics whose test means `compare` shows, whatever it compares by
+    # The metrics that say how well a model reproduces its training data. They have no validation or test score.
+    reconstruction_metrics: Sequence[str] = ()
     report_sections: Sequence[str]  # macros of report/sections.html
     item_name = ""  # what its items are called, if not as their kind is
 
@@ -218,9 +220,21 @@ class Task(ABC):
         """The content of metrics.json, with the task's own changes. Each split has its `settings`."""
         return metrics
 
+    def reconstruction_scores(self, metrics: dict[str, Any], name: str) -> list[float]:
+        """Each split's score by one of `reconstruction_metrics`, from the metrics.json of a finished run."""
+        # Runs without the key `reconstruction` stored these scores as test scores.
+        return metrics["reconstruction"][name] if "reconstruction" in metrics else metrics["scores"][name]["test"]
+
     def headline(self, metrics: dict[str, Any]) -> list[str]:
         """Lines on a finished run that come before its metric."""
         return []
+
+    def score_line(self, metrics: dict[str, Any]) -> str:
+        """The last line that a finished run prints: its score."""
+        count = len(metrics["test"])
+        mean = "undefined" if metrics["test_mean"] is None else f"{metrics['test_mean']:.4f}"
+        spread = "" if metrics["test_std"] is None else f" +- {metrics['test_std']:.4f} over {count} splits"
+        return f"{metrics['label']}: test {metrics['metric']} {mean}{spread}"
 
     def points(self, query: Query) -> Points:
         """Those of the query's input, or without one of the run's own items. `commands` says whether there are any."""
