@@ -130,6 +130,19 @@ def new_links() -> str:
     return f"predict run --edges edges.csv --top {limits.PAIRS // nodes + 1} --out links.csv"
 
 
+def deep_paths(count: int, levels: int) -> str:
+    write("paths.txt", (" > ".join(f"{path}n{level}" for level in range(levels + 1)) for path in range(count)))
+    return "train --hierarchy paths.txt"
+
+
+def nested_entities() -> str:
+    entities = (f'<!ENTITY e{level + 1} "{f"&e{level};" * 10}">' for level in range(9))
+    root = '<r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+    body = "<r:Description><r:value>&e9;</r:value></r:Description></r:RDF>"
+    write("terms.rdf", ['<!DOCTYPE r:RDF [<!ENTITY e0 "ha">'], entities, ["]>", root, body])
+    return "train --hierarchy terms.rdf"
+
+
 def option(make: Callable[[], str], more: str) -> Callable[[], str]:
     return lambda: f"{make()} {more}"
 
@@ -160,6 +173,9 @@ CASES: dict[str, tuple[Callable[[], str], str | None]] = {
     "scaffold of a chain": (partial(molecule, "C1CC1" + "C" * (limits.ATOMS - 13)), None),
     "triangles": (clique, past(limits.TRIANGLES)),
     "words": (long_sentence, past(limits.WORDS)),
+    "levels of a path": (partial(deep_paths, 1, 20_000), past(limits.DEPTH)),
+    "ancestors in paths": (partial(deep_paths, 1_000, limits.DEPTH), past(limits.CLOSURE)),
+    "XML entities": (nested_entities, "entities expand"),
     "new links": (new_links, past(limits.PAIRS)),
     "--hidden": (option(ring, "--hidden 100000"), "--hidden 100000"),
     "--layers": (option(ring, "--layers 1001"), "at most 1000"),

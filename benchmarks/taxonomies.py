@@ -44,7 +44,10 @@ def reconstruction() -> None:
     for name, file in (("mammals", MAMMALS), ("nouns", NOUNS)):
         for hidden in (2, 5, 10):
             runs = [timed(hierarchy=file, hidden=hidden, model=model) for model in (None, "euclidean")]
-            scores = ", ".join(f"{run.metrics['model']} {run.metrics['test_mean']:.3f} in {s:.1f} s" for run, s in runs)
+            scores = ", ".join(
+                f"{run.metrics['model']} {run.metrics['reconstruction']['map'][0]:.3f} in {seconds:.1f} s"
+                for run, seconds in runs
+            )
             print(f"{name}, {hidden} dimensions: {scores}", flush=True)
 
 

@@ -1,4 +1,6 @@
 import gzip
+import time
+import tracemalloc
 
 import networkx as nx
 import numpy as np
@@ -152,6 +154,77 @@ def test_an_entity_in_xml_reads_no_other_file(tmp_path):
     secret = written(tmp_path, "hidden", "secret.txt")
     text = FILES["zoo.rdf"].replace("?>", f'?><!DOCTYPE r:RDF [<!ENTITY x SYSTEM "{secret.as_uri()}">]>')
     assert named_links(read_as(hierarchy=written(tmp_path, text.replace(">dog<", ">dog&x;<"), "a.rdf"))) == LINKS
+
+
+def id_links(dataset):
+    return set(map(tuple, dataset.ids[dataset.edge_index.T]))
+
+
+@pytest.mark.parametrize(
+    ("text", "links"),
+    [
+        ("child,parent\n250,\n250.0,250\n250.00,250.0\n", {("250.0", "250"), ("250.00", "250.0")}),
+        ("child,parent\n250.0,250\n401.0,401\n", {("250.0", "250"), ("401.0", "401")}),
+        ("child,parent\n250,\n250.01,250.0\n", {("250.01", "250.0")}),
+        ("child,parent\na,250\nb,250.0\n", {("a", "250"), ("b", "250.0")}),
+        ("child,parent\n250,\n250.0,\nx,250|250.0\n", {("x", "250"), ("x", "250.0")}),
+        ("id,path\n250,a\n250.0,a > b\n", {("250.0", "250")}),
+        ("250.0\n250.0 > 250.00\n250 > 250.1\n", {("250.0 > 250.00", "250.0"), ("250 > 250.1", "250")}),
+        # Integers that pandas wrote as floats.
+        ("child,parent\n1,\n12,1.0\n13,12.0\n", {("12", "1"), ("13", "12")}),
+        ("child,parent\n1.0,\n12.0,1.0\n", {("12", "1")}),
+        ("child,parent\n1,\n2,1.0\nv1.5,2.0\n", {("2", "1"), ("v1.5", "2")}),
+    ],
+)
+def test_point_zero_is_part_of_an_id_unless_a_whole_column_has_it(tmp_path, text, links):
+    dataset = read_as(hierarchy=written(tmp_path, text))
+    assert id_links(dataset) == links
+    assert set(dataset.ids) - {"250"} <= {key for link in links for key in link}
+
+
+@pytest.mark.parametrize(
+    ("link", "rows"), [(("250.0", "250"), ["250.0", "250"]), (("2", "1"), ["2.0", "1.0"]), ((2.0, 1.0), ["2", "1"])]
+)
+def test_each_term_gets_its_own_row_of_the_table_of_terms(link, rows):
+    dataset = read_as(hierarchy=nx.DiGraph([link]), nodes=pd.DataFrame({"id": rows, "name": ["dog", "mammal"]}))
+    assert named_links(dataset) == {("dog", "mammal")}
+
+
+def test_a_deep_path_is_refused_before_it_takes_memory(tmp_path):
+    file = written(tmp_path, " > ".join(f"n{level}" for level in range(4001)), "deep.txt")
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="4,000 levels"):
+            read_as(hierarchy=file)
+        assert tracemalloc.get_traced_memory()[1] < 20e6
+    finally:
+        tracemalloc.stop()
+
+
+def with_entities(declarations, label):
+    return FILES["zoo.rdf"].replace("?>", f"?><!DOCTYPE r:RDF [{declarations}]>").replace(">dog<", f">{label}<")
+
+
+@pytest.mark.parametrize(
+    ("declarations", "label"),
+    [
+        ('<!ENTITY e0 "ha">' + "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(5)), "&e5;"),
+        (f'<!ENTITY e "{"ha" * 2000}">', "&e;" * 1000),
+    ],
+    ids=["nested", "repeated"],
+)
+def test_xml_entities_that_multiply_the_file_are_refused_quickly(tmp_path, declarations, label):
+    start = time.process_time()
+    with pytest.raises(InputError, match="entities expand"):
+        read_as(hierarchy=written(tmp_path, with_entities(declarations, label), "a.rdf"))
+    assert time.process_time() - start < 2
+
+
+def test_xml_entities_for_namespaces_are_read(tmp_path):
+    text = with_entities('<!ENTITY site "http://example.org"><!ENTITY zoo "&site;/"><!ENTITY dog "dog">', "&dog;")
+    dataset = read_as(hierarchy=written(tmp_path, text.replace('"http://example.org/', '"&zoo;'), "a.owl"))
+    assert named_links(dataset) == LINKS
+    assert all(key.startswith("http://example.org/") for key in dataset.ids)
 
 
 def test_limits(monkeypatch):

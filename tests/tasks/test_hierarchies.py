@@ -1,6 +1,3 @@
-import sys
-from types import SimpleNamespace
-
 import mpmath
 import networkx as nx
 import numpy as np
@@ -14,7 +11,6 @@ from hyperform import InputError
 from hyperform.cli import main
 from hyperform.data.kinds.hierarchies.tree import Tree
 from hyperform.models.points import free
-from hyperform.tasks.hierarchy import texts
 from hyperform.tasks.points import Points
 from tests.helpers import catalogue, molecules, town, written
 
@@ -45,8 +41,9 @@ def test_the_points_keep_every_link_and_the_score_is_the_usual_one(model, hidden
     graph = nx.relabel_nodes(nx.balanced_tree(3, 4, nx.DiGraph).reverse(), str)
     graph.add_edges_from([("60", "7"), ("900", "901")] * (hidden > 2))
     run = hyperform.fit(hierarchy=graph, hidden=hidden, model=model)
-    assert low < run.metrics["test_mean"] <= high
-    assert run.metrics["test_mean"] == pytest.approx(precision_by_sklearn(run.embed(), graph), abs=1e-3)
+    (reconstruction,) = run.metrics["reconstruction"]["map"]
+    assert low < reconstruction <= high
+    assert reconstruction == pytest.approx(precision_by_sklearn(run.embed(), graph), abs=1e-3)
     with pytest.raises(InputError, match="has read no text"):
         run.place(["dog"])
 
@@ -110,6 +107,20 @@ def test_a_held_out_leaf_is_a_candidate_afterwards_and_a_known_term_is_not_its_o
     assert len(run.place(pd.DataFrame({"id": ["goods", "tea"], "name": ["goods", "blue saw"]}), top=75)) == 150
 
 
+def test_codes_that_differ_by_point_zero_are_different_terms():
+    links = pd.DataFrame({"child": ["250", "250.0", "250.00", "251"], "parent": ["240", "250", "250.0", "240"]})
+    names = ["endocrine disease", "diabetes", "plain diabetes", "plain adult diabetes", "pancreas disease"]
+    terms = pd.DataFrame({"id": ["240", *links.child], "name": names})
+    run = hyperform.fit(hierarchy=links, nodes=terms, epochs=1)
+    assert set(run.nearest("250.0").id) == {"240", "250", "250.00", "251"}
+    assert set(run.nearest("250").id) == {"240", "250.0", "250.00", "251"}
+    with pytest.raises(InputError, match=r"no point for '251\.0'"):
+        run.nearest("251.0")
+    placed = run.place(pd.DataFrame({"id": ["250.0", "251.0"], "name": ["plain diabetes", "pancreas disease coma"]}))
+    assert set(placed.parent[placed.id == "250.0"]) == {"240", "250", "251"}
+    assert placed.parent[placed["rank"] == 1].tolist() == ["250", "251"]
+
+
 def test_inspect_describes_a_hierarchy():
     assert "74 joined pairs" in repr(hyperform.inspect(hierarchy=catalogue()))
 
@@ -119,26 +130,6 @@ def test_where_held_out_leaves_belong_does_not_reach_the_placer(run):
     moved = hyperform.fit(hierarchy=links.assign(parent=links.parent.mask(links.child.isin(held), "food")), epochs=1)
     assert moved.predictions.prediction.equals(run.predictions.prediction)
     assert moved.metrics["test_mean"] < 0.6
-
-
-def test_a_text_model_finds_what_shares_no_word(monkeypatch):
-    random, links = np.random.default_rng(0), catalogue()
-    foreign = {name: "".join(random.choice(list("qxzvy"), 9)) for name in [*links.child, "blue tea"] if " " in name}
-    meanings = {word: name for name, word in foreign.items()}
-
-    class Model:
-        def __init__(self, name, **options):
-            assert (name, options["model_kwargs"]) == ("some/model", {"use_safetensors": True})
-
-        def encode(self, sentences, **options):
-            words = [meanings.get(text, text).split() for text in sentences]
-            sums = [sum(np.random.default_rng([*word.encode()]).normal(size=64) for word in own) for own in words]
-            return np.stack([own / np.linalg.norm(own) for own in sums])
-
-    monkeypatch.setitem(sys.modules, "sentence_transformers", SimpleNamespace(SentenceTransformer=Model))
-    run = hyperform.fit(hierarchy=links.replace(foreign), text_model="some/model", epochs=1)
-    assert run.place([foreign["blue tea"]], top=1).parent[0] == "tea"
-    texts._encoder.cache_clear()
 
 
 def test_a_tiny_hierarchy_places_by_likeness():
@@ -164,7 +155,7 @@ def test_the_commands(run, tmp_path, capsys):
 def test_compare_sets_the_points_against_euclidean_ones():
     table = hyperform.compare(hierarchy=TREE, hidden=3, epochs=3).table
     assert table.model.tolist() == ["hyperbolic", "euclidean"]
-    assert table.test[0] > 2 * table.test[1]
+    assert table.reconstruction[0] > 2 * table.reconstruction[1]
 
 
 def test_distances_between_far_points_keep_their_digits():

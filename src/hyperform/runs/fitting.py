@@ -75,16 +75,26 @@ class _Training:
 
 
 def fit_predictor(
-    dataset: Dataset, train: np.ndarray, val: np.ndarray, settings: Settings, monitor: Monitor | None = None
+    dataset: Dataset,
+    train: np.ndarray,
+    val: np.ndarray,
+    settings: Settings,
+    monitor: Monitor | None = None,
+    held_out: np.ndarray | None = None,
 ) -> Fitted:
-    """Settle the open choices on validation, and then fill the ensemble of what is best."""
+    """Settle the open choices on validation, and then fill the ensemble of what is best.
+
+    If `val` is only a part of the `held_out` items, the predictor still gets an output for each of their classes.
+    """
+    held_out = val if held_out is None else held_out
     task, device, monitor = find_task(settings.task), find_device(settings.device), monitor or Monitor(Progress(False))
     if settings.recipe.variant == "blend":
         return auto.fit_blend(dataset, train, val, settings, monitor, fit_predictor)
     objectives: dict[str, object] = {}
 
     def candidate(chosen: Values) -> _Training:
-        predictor = task.predictor(settings).prepare(dataset, train, val, settings.choose(settings.chosen | chosen))
+        with_choices = settings.choose(settings.chosen | chosen)
+        predictor = task.predictor(settings).prepare(dataset, train, held_out, with_choices)
         # Candidates that differ only in the model share their data, which may be large.
         if (data := repr((predictor.settings.data, predictor.settings.of_task))) not in objectives:
             objectives[data] = predictor.objective(dataset, train, val, device)
@@ -146,7 +156,10 @@ def train_splits(plan: Plan, progress: Progress, checkpoints: Checkpoints | None
         val, test = (values[-1] for values in scores[settings.metric].values())
         how = f", epoch {fitted[-1].best.epoch}" * bool(histories[0]) + spelled(predictor.settings.chosen)
         how = how and f" ({how[2:]})"
-        _log.info("Split %d: validation %.4f, test %.4f%s", number, val, test, how)
+        if settings.metric in task.reconstruction_metrics:
+            _log.info("Split %d: reconstruction %.4f%s", number, test, how)
+        else:
+            _log.info("Split %d: validation %.4f, test %.4f%s", number, val, test, how)
     metrics = summary(scores, fitted, finished=True)
     found = [split.predictor.findings(rows) for split, rows in zip(fitted, tables, strict=True)]
     metrics |= {key: [own[key] for own in found] for key in found[0]}

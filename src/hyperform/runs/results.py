@@ -70,14 +70,19 @@ def summary(scores: Scores, fitted: list[Fitted], finished: bool) -> dict[str, A
         name: {part: [None if np.isnan(value) else value for value in values] for part, values in parts.items()}
         for name, parts in scores.items()
     }
-    task, test = find_task(settings.task), [value for value in stored[settings.metric]["test"] if value is not None]
+    task = find_task(settings.task)
+    reconstruction = {name: stored.pop(name)["test"] for name in task.reconstruction_metrics if name in stored}
+    # A reconstruction metric has no held-out scores, but the lists still have an entry for each split.
+    held_out = stored.get(settings.metric, {"val": [None] * len(fitted), "test": [None] * len(fitted)})
+    test = [value for value in held_out["test"] if value is not None]
     metrics = {
         **{"task": settings.task, "model": settings.recipe.name, "label": settings.label},
         **{"objective": settings.objective, "metric": settings.metric, "higher_is_better": settings.higher_is_better},
-        **stored[settings.metric],
+        **held_out,
         "test_mean": statistics.fmean(test) if test else None,
         "test_std": statistics.stdev(test) if len(test) > 1 else None,
         "scores": stored,
+        **({"reconstruction": reconstruction} if reconstruction else {}),
         "best_epoch": [split.best.epoch if split.histories[0] else None for split in fitted],
         "parameters": fitted[0].predictor.size(),
         "finished": finished,

@@ -27,6 +27,26 @@ class TextEncoder(nn.Module):
         """The points of all terms, as parents."""
         return self.network.embed(x, torch.from_numpy(np.hstack([links, links[::-1]])))
 
+    def parents_without(
+        self, features: np.ndarray | sparse.csr_array, links: np.ndarray, points: Tensor, term: int
+    ) -> Tensor:
+        """Update the `points` that `parents` gave for `links`, as if `term` had no links to its parents.
+
+        The network has one layer, which weighs each link by the degrees of both ends. So only the ends of the hidden
+        links and their neighbours move, and only the neighbourhood of those is computed again.
+        """
+        hidden = links[0] == term
+        if not hidden.any():
+            return points
+        ends, links = np.unique(links[:, hidden]), links[:, ~hidden]
+        moved = np.union1d(ends, _incident(links, ends))
+        local_links = _incident(links, np.union1d(moved, _incident(links, moved)))
+        nodes = np.union1d(moved, local_links)
+        local_points = self.parents(as_tensor(features[nodes]), nodes.searchsorted(local_links))
+        updated = points.clone()
+        updated[moved] = local_points[nodes.searchsorted(moved)]
+        return updated
+
     def logits(self, x: Tensor, parents: Tensor) -> Tensor:
         """`[new terms, parents]`: minus the distance, at the scale that training has found."""
         return -hyperboloid.pairwise_dist(self.network.enter(x), parents) * self.log_sharpness.exp()
@@ -54,6 +74,11 @@ class TextEncoder(nn.Module):
             (-chances[hidden.searchsorted(links[0, asked]), links[1, asked]].mean()).backward()
             optimiser.step()
         self.eval()
+
+
+def _incident(links: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """The links that have an end among `nodes`."""
+    return links[:, np.isin(links, nodes).any(0)]
 
 
 def as_tensor(features: Any) -> Tensor:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hyperform.data.kinds.hierarchies import Hierarchy
 from hyperform.data.kinds.hierarchies.terms import Term
+from hyperform.data.kinds.hierarchies.tree import Tree
 from hyperform.tasks.hierarchy.texts import Texts
 
 # The candidates that the ranker sees, and of those the ones that are there for having many children.
@@ -29,8 +29,8 @@ class Case(NamedTuple):
 class Evidence:
     """A hierarchy as far as its terms are `present`."""
 
-    def __init__(self, hierarchy: Hierarchy, texts: Texts, present: np.ndarray) -> None:
-        self.texts, self.present, self.tree = texts, present, hierarchy.tree
+    def __init__(self, tree: Tree, texts: Texts, present: np.ndarray) -> None:
+        self.texts, self.present, self.tree = texts, present, tree
         self.links = self.tree.links[:, present[self.tree.links[0]]]
         self.parents = sparse.csr_array((np.ones(self.links.shape[1], bool), tuple(self.links)), (len(present),) * 2)
         self.children, self.below = self.parents.T.tocsr(), self.tree.ancestors.T.tocsr()

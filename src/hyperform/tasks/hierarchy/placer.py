@@ -78,14 +78,23 @@ class Placer(nn.Module):
     def rank(
         self, known: Evidence, terms: Sequence[Term], new: Sequence[Term], vectors: np.ndarray, own: np.ndarray
     ) -> Iterator[tuple[Case, np.ndarray]]:
-        """Each new term's case, and its candidates' log probabilities. The last three are as for `Evidence.cases`."""
-        each, links = [], known.links[:, ~np.isin(known.links[0], own)]
+        """Each new term's case, and its candidates' log probabilities. The last three are as for `Evidence.cases`.
+
+        Each term is scored by itself, so its result does not depend on the other terms.
+        """
         if self.encoders:
-            x, texts = (
-                as_tensor(known.texts.features(*part)) for part in ((terms, known.texts.vectors), (new, vectors))
+            features, new_features = (
+                known.texts.features(terms, known.texts.vectors),
+                known.texts.features(new, vectors),
             )
-            each = [encoder.nearness(texts, encoder.parents(x, links)) for encoder in self.encoders]
+            all_points = [encoder.parents(as_tensor(features), known.links) for encoder in self.encoders]
         for place, case in enumerate(known.cases(new, vectors, own)):
-            nearness = [np.mean([of(place, case.candidates) for of in each], 0)] if each else []
-            rows = torch.from_numpy(np.column_stack([case.rows, *nearness]))
+            rows = torch.from_numpy(case.rows)
+            if self.encoders:
+                x, nearness = as_tensor(new_features[[place]]), []
+                for encoder, points in zip(self.encoders, all_points, strict=True):
+                    if own[place] >= 0:
+                        points = encoder.parents_without(features, known.links, points, own[place])
+                    nearness.append(encoder.nearness(x, points[case.candidates])(0, np.arange(len(rows))))
+                rows = torch.column_stack([rows, torch.from_numpy(np.mean(nearness, 0))])
             yield case, ((self.ranker(rows) + self.linear(rows)[:, 0]) / 2).double().log_softmax(0).numpy()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import statistics
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,12 @@ from hyperform.data.kinds.base import Purpose
 from hyperform.data.kinds.hierarchies import Hierarchy
 from hyperform.data.kinds.hierarchies.terms import read_new_terms
 from hyperform.data.splits import Problem, Scoring
-from hyperform.errors import InputError, check_choice, require
+from hyperform.errors import InputError, check_choice
 from hyperform.recipes.base import Settings
 from hyperform.schema import Source, Values
 from hyperform.tasks.base import Query, Task
+from hyperform.tasks.hierarchy.points import TermPoints
+from hyperform.tasks.hierarchy.text_model import require_library
 from hyperform.tasks.points import Points
 
 TERMS, OF_TEXT = "terms.json", "text "
@@ -56,6 +59,7 @@ class HierarchyTask(Task):
     purpose = Purpose(edges_are_targets=True)
     scoring = ("metric", "splits")
     metrics = dict.fromkeys((*_RANKS, "map"), True)
+    reconstruction_metrics = ("map",)
     baselines = ("euclidean",)
     commands = {"embed": ("manifold",), "place": ("terms", "top"), "nearest": ("item", "top"), "points": ()}
     report_sections = ("terms", "tree", "placing")
@@ -80,7 +84,7 @@ class HierarchyTask(Task):
             cause = "which needs ten leaves with text, and a --text-model"
             raise InputError(f"--metric {given['metric']} scores the placing of terms, {cause}.")
         if name := model_of(HierarchySettings(given.get("text_model", "none"))):
-            require("sentence_transformers", "text")
+            require_library()
             if (folder := Path(name).expanduser()).is_dir():
                 # A run is used from other folders too.
                 given["text_model"] = str(folder.absolute())
@@ -104,11 +108,23 @@ class HierarchyTask(Task):
 
         if not metrics["finished"]:
             return []
-        lines = [f"Reconstruction of all links by the points: map {np.mean(metrics['scores']['map']['test']):.4f}"]
+        lines = []
+        if metrics["metric"] != "map":
+            reconstruction = statistics.fmean(self.reconstruction_scores(metrics, "map"))
+            lines += [f"Reconstruction of all links by the points: map {reconstruction:.4f}"]
         if None not in metrics["scores"]["mrr"]["test"]:
             lines += [f"Placing held-out leaves: {spelled(metrics['scores'])}"]
-            lines += [f"By the likeness of their text alone: {spelled(metrics['text_similarity'])}"]
+            lines += [f"By the similarity of their text alone: {spelled(metrics['text_similarity'])}"]
         return lines
+
+    def score_line(self, metrics: dict[str, Any]) -> str:
+        if metrics["metric"] != "map":
+            return super().score_line(metrics)
+        if not metrics["finished"]:
+            return f"{metrics['label']}: reconstruction map undefined"
+        scores = self.reconstruction_scores(metrics, "map")
+        spread = f" +- {statistics.stdev(scores):.4f} over {len(scores)} seeds" if len(scores) > 1 else ""
+        return f"{metrics['label']}: reconstruction map {statistics.fmean(scores):.4f}{spread} (no link is held out)"
 
     def compared_by(self) -> Values:
         """The models differ only in their points."""
@@ -136,7 +152,7 @@ class HierarchyTask(Task):
                 "A hierarchy's run has the points of its own terms, and takes no input. For new terms, use place."
             )
         hierarchy, points = query.predictors[0].hierarchy, query.predictors[0].points
-        found = Points(hierarchy.ids, points.coordinates(), float(points.hyperbolic), hierarchy.tree.links)
+        found = TermPoints(hierarchy.ids, points.coordinates(), float(points.hyperbolic), hierarchy.tree.links)
         return found._replace(names=[term.name for term in hierarchy.terms], hierarchy=hierarchy)
 
     def embed(self, query: Query, manifold: str | None = None) -> pd.DataFrame:

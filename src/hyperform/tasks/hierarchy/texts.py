@@ -11,7 +11,6 @@ import numpy as np
 from scipy import sparse
 
 from hyperform.data.kinds.hierarchies.terms import Term
-from hyperform.errors import InputError, require
 
 # Scripts that are written without spaces count each sign as a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
@@ -61,7 +60,7 @@ class _Tfidf:
 
 
 class Texts:
-    """The text of a hierarchy's terms. `vectors` are those of `embedded`, or have no columns."""
+    """The text of a hierarchy's terms. `vectors` are those of a `TextModel`, or have no columns."""
 
     def __init__(self, terms: Sequence[Term], vectors: np.ndarray) -> None:
         self.vectors = vectors.astype(np.float32)
@@ -88,7 +87,9 @@ class Texts:
         for rows, term, name in zip(found, terms, names, strict=True):
             self._find_names(name, words(term.definition), *rows[4:7])
         for view, (own, other) in enumerate(((0, 0), (1, 1), (1, 0))[: self.views - 7], 7):
-            found[:, view] = vectors[:, own].astype(np.float32) @ self.vectors[:, other].T
+            # One product for all terms would round differently for each number of terms.
+            for rows, vector in zip(found, vectors[:, own].astype(np.float32), strict=True):
+                rows[view] = self.vectors[:, other] @ vector
         return found
 
     def _find_names(
@@ -126,23 +127,3 @@ def _cut(terms: Sequence[Term]) -> tuple[list[tuple[str, ...]], list[tuple[str, 
     return names, [
         name + words(" ".join([*term.synonyms, term.definition])) for name, term in zip(names, terms, strict=True)
     ]
-
-
-def embedded(terms: Sequence[Term], model: str | None, device: str) -> np.ndarray:
-    """`[terms, 2, width]` unit vectors of names and of whole texts. Without a `model` they have no width."""
-    if model is None:
-        return np.zeros((len(terms), 2, 0), np.float16)
-    texts = [text for term in terms for text in (term.name, f"{term.name}: {term.definition}".strip(": "))]
-    distinct, places = np.unique(np.array(texts, object), return_inverse=True)
-    vectors = _encoder(model, device).encode(distinct.tolist(), normalize_embeddings=True, show_progress_bar=False)
-    return vectors[places].reshape(len(terms), 2, -1).astype(np.float16)
-
-
-@lru_cache(1)
-def _encoder(model: str, device: str) -> Any:
-    library = require("sentence_transformers", "text")
-    try:
-        return library.SentenceTransformer(model, device=device, model_kwargs={"use_safetensors": True})
-    except (OSError, ValueError) as error:
-        cause = " ".join(str(error).split())[:300]
-        raise InputError(f"--text-model {model} cannot be loaded: {cause}") from error

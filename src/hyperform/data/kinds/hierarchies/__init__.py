@@ -11,10 +11,10 @@ import pandas as pd
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Columns, Features
 from hyperform.data.files import read_table
-from hyperform.data.files.table import canonical
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import InputKind, Purpose
 from hyperform.data.kinds.hierarchies import formats, links, paths
+from hyperform.data.kinds.hierarchies.ids import matching_ids
 from hyperform.data.kinds.hierarchies.terms import Found, Term, are_words, name_in, terms_of
 from hyperform.data.kinds.hierarchies.tree import Tree
 from hyperform.data.kinds.roles import id_column, unique_ids
@@ -105,8 +105,9 @@ def _described(terms: dict[str, Term], found: Found, inputs: Inputs) -> dict[str
         return {}
     table = read_table(inputs.nodes, "nodes")
     key = id_column(table, inputs.id_column, None)
-    texts = dict(zip(map(canonical, unique_ids(table, key)), terms_of(table, key), strict=True))
-    known = {own: texts[canonical(own)].over(term) for own, term in terms.items() if canonical(own) in texts}
+    term_ids, row_ids = matching_ids(terms, unique_ids(table, key))
+    texts = dict(zip(row_ids, terms_of(table, key), strict=True))
+    known = {own: texts[row].over(terms[own]) for own, row in zip(terms, term_ids, strict=True) if row in texts}
     if not known:
         raise InputError(
             f"{table.name}: no {key!r} is a term of the hierarchy, such as {next(iter(terms))!r}. See --id-column."

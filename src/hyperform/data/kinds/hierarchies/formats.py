@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hyperform.data.files.access import opened, reading, suffix
+from hyperform.data.kinds.hierarchies.entities import check_expansion
 from hyperform.data.kinds.hierarchies.terms import Found, Term
 from hyperform.errors import InputError, require
 
@@ -61,7 +62,11 @@ def read_rdf(source: str | Path) -> Found:
     syntax = "xml" if re.match(r"<(\?xml|!|[\w:]+\s)", text) else "turtle"
     logging.getLogger("rdflib.term").addFilter(_is_grave)
     try:
+        if syntax == "xml":
+            check_expansion(text, source)
         graph.parse(data=text, format=syntax, publicID="file:///ontology")
+    except InputError:
+        raise
     except Exception as error:  # its parsers raise SAX errors, syntax errors and assertions
         cause = " ".join(str(error).split())[:200]
         raise InputError(f"{source} is not RDF/XML or Turtle ({cause}). Save it again as one of those.") from error

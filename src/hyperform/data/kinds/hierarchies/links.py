@@ -3,13 +3,13 @@
 import re
 from itertools import permutations
 
-from hyperform.data.files.table import Table, canonical, respelled
+from hyperform.data.files.table import Table
 from hyperform.data.inputs import Inputs
+from hyperform.data.kinds.hierarchies.ids import MISSING, column_ids, matching_ids, normalised
 from hyperform.data.kinds.hierarchies.terms import PARENT, Found, Term, terms_of
 from hyperform.errors import InputError, listing
 
 _CHILD = re.compile(r"child|hyponym|narrower|sub-?class", re.IGNORECASE)
-_NO_PARENT = {"", "NA", "NaN", "nan", "NULL", "null", "None", "#N/A", "\\N"}
 _COLUMNS_TRIED = 12
 
 
@@ -20,15 +20,25 @@ def of_links(table: Table, inputs: Inputs) -> Found:
     if table.header_line and (inputs.no_header or _starts_with_data(table, asked)):
         table = table.with_header_as_row([str(place + 1) for place in range(len(table.header))])
     child, parent = _named_ends(table, asked) if asked else _found_ends(table)
-    children, terms = respelled(table.filled(child, "child")).tolist(), dict[str, Term]()
+    children, parents = _ids(table, child, parent)
+    terms: dict[str, Term] = {}
     for key, text in zip(children, terms_of(table, child, [parent], only_named=True), strict=True):
         terms[key] = terms.get(key, text).over(text)
     links = []
-    for key, cell in zip(children, respelled(table[parent]), strict=True):
-        parts = [canonical(part.strip()) for part in re.split("[|;,]", cell)]
+    for key, cell in zip(children, parents, strict=True):
+        parts = [part.strip() for part in re.split("[|;,]", cell)]
         several = cell not in terms and all(part in terms for part in parts)
-        links += [(key, own) for own in (parts if several else [cell]) if own in terms or own not in _NO_PARENT]
+        links += [(key, own) for own in (parts if several else [cell]) if own in terms or own not in MISSING]
     return Found(links, terms, table.notes)
+
+
+def _ids(table: Table, child: str, parent: str) -> tuple[list[str], list[str]]:
+    """Each row's child and parent."""
+    children, parents = table.filled(child, "child"), table[parent]
+    # A row with 250.0 under 250 shows that these are two terms, even if every child is spelled with a point.
+    if any(cell == f"{above}.0" for cell, above in zip(children, parents, strict=True)):
+        return list(map(normalised, children)), list(map(normalised, parents))
+    return matching_ids(children, parents)
 
 
 def _starts_with_data(table: Table, asked: list[str]) -> bool:
@@ -53,7 +63,7 @@ def _found_ends(table: Table) -> tuple[str, str]:
     header = list(dict.fromkeys(table.header))
     parents, children = (list(filter(form.search, header)) for form in (PARENT, _CHILD))
     tried = dict.fromkeys([*children, *parents, *header[:_COLUMNS_TRIED]])
-    values = {name: set(respelled(table[name])) - _NO_PARENT for name in tried}
+    values = {name: set(column_ids(table[name])) - MISSING for name in tried}
 
     def merit(pair: tuple[str, ...]) -> tuple[bool | int, ...]:
         below, above = (values[name] for name in pair)

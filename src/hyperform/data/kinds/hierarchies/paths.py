@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from hyperform import limits
 from hyperform.data.files.access import suffix
-from hyperform.data.files.table import Table, canonical
+from hyperform.data.files.table import Table
 from hyperform.data.inputs import Inputs
+from hyperform.data.kinds.hierarchies.ids import column_ids, normalised
 from hyperform.data.kinds.hierarchies.terms import PARENT, TEXTLESS_SUFFIXES, Found, Term, is_path, read_lines, terms_of
 from hyperform.errors import InputError
 
@@ -24,7 +26,7 @@ def of_lines(inputs: Inputs) -> Found | None:
     if not any(map(is_path, lines)):
         return None
     # A name may hold a comma, so the suffix or a header must show that there are columns.
-    cells = re.split(r"\s*[,;|]\s*", lines[0])
+    cells = [cell.strip() for cell in re.split("[,;|]", lines[0])]
     headed = len(cells) > 1 and not is_path(lines[0]) and any(_HEADER.fullmatch(c) or PARENT.search(c) for c in cells)
     delimited = suffix(source) == ".csv" and (all(re.search("[,;|]", line) for line in lines) or '"' in "".join(lines))
     if headed or delimited or any("\t" in line for line in lines[:3]):
@@ -49,7 +51,7 @@ def of_column(table: Table, inputs: Inputs) -> Found | None:
     if len(set(table[column])) < len(table) and len(table.header) > 1:
         note = f"{table.name}: rows share their {column!r}, so the other columns are not used."
         return _of_paths(table.name, list(table[column]), None, None)._replace(notes=[*table.notes, note])
-    ids = list(map(canonical, table.filled(key, "id"))) if key else None
+    ids = column_ids(table.filled(key, "id")) if key else None
     found = _of_paths(table.name, list(table[column]), ids, terms_of(table, column, [key or ""], only_named=True))
     return found._replace(notes=table.notes)
 
@@ -59,7 +61,8 @@ def _of_paths(name: str, lines: list[str], ids: list[str] | None, texts: list[Te
     numbered = [_NUMBERED.fullmatch(line) for line in lines]
     if ids is None and all(numbered):
         ids, lines = ([found[part] for found in numbered if found] for part in (1, 2))
-    paths = [tuple(filter(None, map(str.strip, _steps(canonical(line))))) for line in lines]
+    paths = [tuple(filter(None, map(str.strip, _steps(normalised(line))))) for line in lines]
+    _check_size(name, paths)
     own = dict(zip(paths, ids or (), strict=False))
     if len(set(own.values())) < len(own):
         twice = Counter(own.values()).most_common(1)[0][0]
@@ -75,6 +78,24 @@ def _of_paths(name: str, lines: list[str], ids: list[str] | None, texts: list[Te
     return Found(links, terms, [])
 
 
+def _check_size(name: str, paths: list[tuple[str, ...]]) -> None:
+    """Apply the limits before the ids are built, because the ids along a path take memory quadratic in its depth."""
+    limits.check(name, max(map(len, paths), default=0) - 1, "levels", limits.DEPTH)
+    numbers: dict[tuple[int, str], int] = {}  # of each term, by its parent's number and its name
+    pairs = characters = 0
+    for path in paths:
+        parent, id_length = -1, 0
+        for depth, step in enumerate(path):
+            id_length += len(step) + len(" > ")
+            if (parent, step) not in numbers:
+                numbers[parent, step] = len(numbers)
+                pairs += depth
+                characters += id_length
+            parent = numbers[parent, step]
+        limits.check(name, pairs, "pairs of a term and an ancestor, or more", limits.CLOSURE)
+        limits.check(name, characters, "characters in the paths of its terms, or more", limits.BYTES)
+
+
 def _steps(path: str) -> list[str]:
     """Where > stands between blanks, any other is a part of a name."""
-    return re.split(r"\s-*>\s" if re.search(r"\s-*>\s", path) else "-*>", path)
+    return re.split(r"\s-*>\s" if re.search(r"\s-*>\s", path) else "(?<!-)-*>", path)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from hyperform.data.files import read_table
 from hyperform.data.files.access import opened, reading, suffix
-from hyperform.data.files.table import Table, canonical
+from hyperform.data.files.table import Table
 from hyperform.errors import InputError, listing
 from hyperform.schema import Source
 
@@ -49,15 +49,24 @@ def are_words(ids: Collection[str]) -> bool:
     return 2 * sum(not re.search(r"\d", name_in(key)) for key in ids) > len(ids)
 
 
+def _is_name(key: str) -> bool:
+    """Whether one id is a name, such as dog or vitamin B12, and not a code."""
+    return are_words([key]) or any(word.isalpha() for word in key.split())
+
+
 def is_path(text: str) -> bool:
     """Whether this is like a > b, and not like markup."""
-    return ">" in text and not re.search(r"</?\w+[^<>]*>", text)
+    return ">" in text and not re.search(r"</?\w[^<>]*>", text)
+
+
+def _words_in(cell: str) -> str:
+    return " ".join(re.findall(r"[^\W\d_]{2,}", cell))
 
 
 def _is_prose(cells: np.ndarray) -> bool:
     """Whether most cells have words of their own, unlike numbers, codes and a few categories."""
     cells = cells[cells != ""][:1000]
-    return 2 * len({" ".join(re.findall(r"[^\W\d_]{2,}", cell)) for cell in cells} - {""}) > len(cells)
+    return 2 * len(set(map(_words_in, cells)) - {""}) > len(cells)
 
 
 def terms_of(table: Table, key: str, besides: Collection[str] = (), only_named: bool = False) -> list[Term]:
@@ -108,12 +117,26 @@ def read_new_terms(source: Source) -> tuple[list[str], list[Term]]:
     if not len(table):
         raise InputError(f"{table.name} has a header, but no term.")
     key = table.find("id", *_NAMES) or table.header[0]
-    terms, ids = terms_of(table, key), list(map(canonical, table.filled(key, "id")))
-    if not table.find(*_NAMES) and are_words(ids):
-        terms = [term.over(Term(name_in(own))) for own, term in zip(ids, terms, strict=True)]
+    ids = list(table.filled(key, "id"))
+    terms = _independent_terms(table, key)
     if blank := [repr(own) for own, term in zip(ids, terms, strict=True) if not any(term)]:
         raise InputError(f"{table.name}: {listing(blank, 5)} has no name or definition to place it by.")
-    return list(table[key]), terms
+    return ids, terms
+
+
+def _independent_terms(table: Table, key: str) -> list[Term]:
+    """Each row's text, decided by the header and that row alone, so that no term depends on the others in a table."""
+    terms = terms_of(table, key, only_named=True)
+    if not table.find(*_NAMES):
+        named = zip(table[key], terms, strict=True)
+        terms = [term.over(Term(name_in(own))) if _is_name(own) else term for own, term in named]
+    if not table.find(*_DEFINITIONS):
+        taken = (key, table.find(*_NAMES), table.find(*_SYNONYMS))
+        columns = [table[name] for name in table.header if name and name not in taken and not PARENT.search(name)]
+        for row, cells in enumerate(zip(*columns, strict=True)):
+            prose = [cell for cell in cells if _words_in(cell) and not is_path(cell)]
+            terms[row] = terms[row]._replace(definition=" ".join(prose))
+    return terms
 
 
 def read_lines(source: str | Path) -> list[tuple[int, str]]:

@@ -70,6 +70,19 @@ class Tree:
         direct = np.array([(term, parent) for term, own in enumerate(parents) for parent in own], int).reshape(-1, 2).T
         return cls(direct, ancestors, np.array(main), np.argsort(places), *map(np.array, (sizes, heights, depths)))
 
+    def renumbered(self, order: np.ndarray) -> Self:
+        """The same hierarchy, in which the term `order[n]` has the number n."""
+        numbers = order.argsort()
+        return type(self)(
+            links=np.unique(numbers[self.links], axis=1),
+            ancestors=self.ancestors[order][:, order].sorted_indices(),
+            parent=np.where(self.parent < 0, -1, numbers[self.parent])[order],
+            order=numbers[self.order],
+            sizes=self.sizes[order],
+            heights=self.heights[order],
+            depths=self.depths[order],
+        )
+
     def branches(self) -> np.ndarray:
         """`[terms]`: the head of each one's branch, for colours. Large branches are divided, and their stems get -1."""
         heads = np.full(len(self.parent), -1)
