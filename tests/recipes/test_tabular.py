@@ -98,3 +98,27 @@ def test_boost_falls_back_on_features_in_another_graph_with_the_same_ids():
 
     run, other = hyperform.fit(**drawn(0), target="y", model="boost", refit=True), drawn(1)
     assert (run.predict(**other).prediction.astype(int) == other["nodes"].y).mean() > 0.8
+
+
+def _communities(seed=0):
+    """A graph whose classes show only in its edges."""
+    random, graph = np.random.default_rng(seed), nx.planted_partition_graph(3, 100, 0.1, 0.003, seed=seed)
+    ids = random.permutation(300)
+    nodes = pd.DataFrame(random.normal(size=(300, 4))).add_prefix("x").assign(id=ids, y=np.arange(300) // 100)
+    return nodes, nx.to_pandas_edgelist(graph).map(ids.__getitem__)
+
+
+@pytest.mark.parametrize("features", [["x0", "x1", "x2", "x3"], []])
+def test_boost_knows_its_training_nodes_after_their_graph_has_changed(tmp_path, features, caplog):
+    nodes, edges = _communities()
+    nodes = nodes[["id", *features, "y"]]
+    hyperform.fit(nodes=nodes, edges=edges, target="y", model="boost", trees=50, out=tmp_path)
+    run, updated = hyperform.load(tmp_path), nodes.assign(x0=nodes.y.sample(frac=1, random_state=0).to_numpy())
+    for changed in ((nodes.round(2), edges), (updated, edges), (nodes, edges.sample(frac=0.8, random_state=0))):
+        assert run.evaluate(nodes=changed[0], edges=changed[1])["scores"]["accuracy"] > 0.85
+    assert "not the graph" not in caplog.text
+    other_nodes, other_edges = _communities(seed=1)
+    predicted = run.predict(nodes=other_nodes, edges=other_edges)
+    renamed = run.predict(nodes=other_nodes.assign(id=other_nodes.id + 1000), edges=other_edges + 1000)
+    np.testing.assert_allclose(predicted.p_0, renamed.p_0)
+    assert "not the graph of the training nodes" in caplog.text

@@ -64,20 +64,21 @@ class BoostRecipe(TabularRecipe):
         from scipy import sparse
 
         from hyperform.models.tabular.boosted import constant, trees_of
+        from hyperform.models.tabular.neighbour_labels import remember
 
         targets, loader, parts = objective.targets, objective.loader, (objective.train, objective.val)
         labels, width = targets.standard(objective.encoded), targets.width // len(targets.names)
-        if (keys := loader.keys) is not None:
-            order = parts[0][keys[parts[0]].argsort()]
-            told = labels[order, :, None] == np.arange(width) if targets.classes else np.nan_to_num(labels[order])
-            network.keys, network.labels = torch.from_numpy(keys[order]), torch.tensor(told).flatten(1).float()
+        if (graph := loader.identities) is not None:
+            known = labels[parts[0]]
+            known = known[:, :, None] == np.arange(width) if targets.classes else np.nan_to_num(known)
+            network.keys, network.labels, network.sketches = remember(graph, parts[0], known.reshape(len(known), -1))
 
         def rows(items: np.ndarray) -> Any:
             each = (network.labelled(**loader.arguments(batch)).numpy() for batch in loader.batches(items, False))
             return sparse.vstack(list(map(sparse.csr_array, each)), "csr")
 
         every, fitted = rows(items := np.concatenate(parts)), []
-        if keys is not None:
+        if graph is not None:
             (untold := loader.matrix[again := parts[0][::_UNTOLD_EVERY]]).resize(len(again), every.shape[1])
             every, items = sparse.vstack([untold, every], "csr"), np.concatenate([again, items])
         trained = np.arange(len(items)) < len(items) - len(parts[1])

@@ -9,31 +9,38 @@ import torch
 from torch import Tensor
 
 from hyperform.models.tabular.forest import Forest
+from hyperform.models.tabular.neighbour_labels import NodeIdentities, recognise
 
 
 class Boosted(Forest):
-    """`keys` are those of the training nodes, in order, and `labels` what each tells its neighbours."""
+    """On a graph, `keys`, `labels` and `sketches` are what `neighbour_labels.remember` keeps of the training nodes."""
 
     keys: Tensor
     labels: Tensor
+    sketches: Tensor
 
     def __init__(self, out_channels: int) -> None:
         super().__init__(out_channels, logarithm=False)
         self.register_buffer("keys", torch.empty(0, dtype=torch.long))
         self.register_buffer("labels", torch.empty(0, 0))
+        self.register_buffer("sketches", torch.empty(0))
 
-    def labelled(self, x: Tensor, keys: Tensor | None = None, owner: Tensor | None = None) -> Tensor:
-        """The rows, with the mean label and the number of the training nodes among those that have these keys."""
-        if keys is None or owner is None or not len(known := self.keys):
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        super()._load_from_state_dict({f"{prefix}sketches": torch.empty(0)} | state, prefix, *rest)
+
+    def labelled(self, x: Tensor, graph: NodeIdentities | None = None, nodes: np.ndarray | None = None) -> Tensor:
+        """The rows of these nodes, with the mean label and the number of their neighbours that are training nodes."""
+        if graph is None or not len(self.keys):
             return x
-        places = torch.searchsorted(known, keys).clamp(max=len(known) - 1)
-        found = known[places] == keys
-        sums = x.new_zeros(len(x), self.labels.size(1)).index_add(0, owner[found], self.labels[places[found]].to(x))
-        counts = owner[found].bincount(minlength=len(x))[:, None]
+        rows, neighbours = graph.neighbours[nodes].nonzero()
+        positions = recognise(graph, self.keys.numpy(), self.sketches.numpy())[neighbours]
+        owner, labels = torch.from_numpy(rows[positions >= 0]).long(), self.labels[positions[positions >= 0]]
+        sums = x.new_zeros(len(x), self.labels.size(1)).index_add(0, owner, labels.to(x))
+        counts = owner.bincount(minlength=len(x))[:, None]
         return torch.cat([x, sums / counts.clamp_min(1), counts], 1)
 
-    def forward(self, x: Tensor, keys: Tensor | None = None, owner: Tensor | None = None) -> Tensor:
-        return super().forward(self.labelled(x, keys, owner))
+    def forward(self, x: Tensor, graph: NodeIdentities | None = None, nodes: np.ndarray | None = None) -> Tensor:
+        return super().forward(self.labelled(x, graph, nodes))
 
 
 def _tree(nodes: Any, columns: np.ndarray) -> list[Any]:

@@ -1,6 +1,7 @@
 """The loader for models of tables, such as the forest: one row of features for each item."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,8 +10,8 @@ from torch import Tensor
 from torch_geometric.utils import scatter
 
 from hyperform.data.dataset import Dataset
-from hyperform.data.identity import node_keys
 from hyperform.data.kinds.base import find_kind
+from hyperform.models.tabular.neighbour_labels import NodeIdentities
 from hyperform.training.preparation import Graph, Preparation
 
 _CELLS_A_BATCH, _NARROW = 2**23, 256
@@ -19,7 +20,7 @@ _CELLS_A_BATCH, _NARROW = 2**23, 256
 class Rows:
     """`matrix` has each item's fingerprint if its kind has one, and otherwise summaries of its graph."""
 
-    keys: np.ndarray | None = None
+    identities: NodeIdentities | None = None
 
     def __init__(self, dataset: Dataset, preparation: Preparation) -> None:
         kind = find_kind(dataset.layout.kind)
@@ -41,7 +42,7 @@ class Rows:
 
 
 class RowsAndNeighbours(Rows):
-    """Nodes with the least and greatest of their neighbours' features too, and with their neighbours' `keys`."""
+    """Nodes with the least and greatest of their neighbours' features too, and with their `identities`."""
 
     def __init__(self, dataset: Dataset, preparation: Preparation) -> None:
         graph = preparation(dataset)
@@ -53,13 +54,11 @@ class RowsAndNeighbours(Rows):
                 extremes = [scatter(column[source], target, 0, len(graph.x), how) for column in columns]
                 blocks.append(_matrix(torch.stack(extremes, 1)))
         self.matrix = sparse.hstack(blocks, "csr", np.float32)
-        self.keys = node_keys(dataset, strict=True).view(np.int64)
-        self.around = sparse.csr_array((np.ones(len(source), bool), (target, source)), (len(graph.x),) * 2)
+        neighbours = sparse.csr_array((np.ones(len(source), bool), (target, source)), (len(graph.x),) * 2)
+        self.identities = NodeIdentities(dataset, blocks[0], neighbours)
 
-    def arguments(self, items: np.ndarray, training: bool = False) -> dict[str, Tensor]:
-        owner, neighbours = self.around[items].nonzero()
-        told = {"keys": torch.from_numpy(np.asarray(self.keys)[neighbours]), "owner": torch.from_numpy(owner).long()}
-        return super().arguments(items) | told
+    def arguments(self, items: np.ndarray, training: bool = False) -> dict[str, Any]:
+        return super().arguments(items) | {"graph": self.identities, "nodes": items}
 
 
 def _matrix(x: Tensor) -> sparse.csr_array:
