@@ -6,6 +6,7 @@ import torch
 from torch_geometric.nn import APPNP, GCN
 
 import hyperform
+from hyperform.diagnostics import memory
 from hyperform.models.baselines import Textbook
 from hyperform.tasks.supervised import predictor
 from tests.helpers import plan_of
@@ -38,7 +39,8 @@ def test_the_textbook_networks_are_those_of_pyg():
         (False, {"share": 0.5}, (0, 2, False)),
         (False, {"correlation": "point"}, (0, 2, False)),
         (True, {"propagate": 0}, (0, 2, None)),
-        (True, {"fanout": 5}, (0, 2, False)),
+        (True, {"fanout": 5}, (10, 1, True)),
+        (False, {"fanout": 5}, (0, 2, None)),
         (False, {"propagate": 3}, (3, 1, True)),
         (True, {"layers": 2}, (0, 2, None)),
         (True, {"propagate": 3, "layers": 4}, (3, 4, None)),
@@ -68,3 +70,16 @@ def test_consistency_makes_unlabelled_nodes_surer():
     runs = [hyperform.fit(**citations(), epochs=12, consistency=weight) for weight in (0, None)]
     plain, sharpened = ((run.predictions.p_1 - 0.5).abs().mean() for run in runs)
     assert sharpened > plain
+
+
+@pytest.mark.parametrize("model", ["hkn", "appnp"])
+def test_a_machine_with_little_memory_trains_the_same_model(monkeypatch, model):
+    """No node has more neighbours than are sampled, and there is no dropout, so even the losses must agree."""
+    data = citations() | {"edges": nx.to_pandas_edgelist(nx.path_graph(160))}
+    options = {"model": model, "epochs": 5, "dropout": 0, "feature_dropout": 0}
+    whole = hyperform.fit(**data, **options)
+    monkeypatch.setattr(memory, "room", lambda *_: 0)
+    assert plan_of(**data, model=model).options.items() >= {"fanout": 10, "propagate": 10, "patience": 50}.items()
+    for sampled in (hyperform.fit(**data, **options), hyperform.fit(**data, **options, batch_size=50)):
+        np.testing.assert_allclose(sampled.history.train_loss, whole.history.train_loss, rtol=1e-4)
+        np.testing.assert_allclose(sampled.predictions.p_1, whole.predictions.p_1, atol=1e-4)

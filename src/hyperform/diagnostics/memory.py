@@ -20,6 +20,7 @@ from hyperform.training.settings import FEATURES_KEPT, DataSettings
 # In bytes.
 _LIBRARIES, _LEAST_GPU = 0.75e9, 2e9
 _AN_EDGE, _A_SAMPLED_EDGE, _A_FEATURE, _A_TRIANGLE = 110, 30, 40, 130
+_A_PROPAGATED_EDGE = 60
 _AS_READ = 100  # a node or an edge, where objects are encoded batch by batch
 # A row of the predictions costs more while its text is plain.
 _AN_ITEM, _A_PREDICTION, _PLAIN = 230, 70, 100
@@ -65,6 +66,7 @@ def _parts(problem: Problem, settings: Settings) -> tuple[float, float, float]:
         # Prediction holds two layers' points. A batch reaches its nodes' neighbours, and theirs.
         valued = dataset.edges is not None or dataset.edge_weight is not None
         held += (_A_SAMPLED_EDGE + 40 * valued) * edges + 8 * model.hidden * nodes
+        held += _A_PROPAGATED_EDGE * edges * data.full_batch
         held += numbers.dtype.itemsize * numbers.size * (not isinstance(numbers, np.memmap))
         if nodes * columns <= FEATURES_KEPT and not sparse.issparse(numbers):
             held += 4 * min(nodes * width, FEATURES_KEPT)

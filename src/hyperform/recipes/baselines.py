@@ -108,10 +108,9 @@ class APPNPRecipe(EuclideanRecipe):
         return {name: value for name, value in defaults.items() if name not in ("textbook", "norm")}
 
     def adjusted(self, defaults: Values, given: Values) -> Values:
-        """Ten sampled steps would reach the whole graph."""
         if given.get("share"):
             raise InputError("--share does not apply to appnp. --propagate says how far it looks.")
-        return defaults | ({"propagate": 2} if defaults["fanout"] else {})
+        return defaults
 
     def search_space(self, defaults: Values) -> Values:
         return {name: values for name, values in super().search_space(defaults).items() if name != "share"}

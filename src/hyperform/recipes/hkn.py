@@ -62,19 +62,19 @@ class HKNRecipe(StackRecipe):
         return defaults | {"propagate": STEPS * smooth_and_wide(dataset, train), "direct": direct}
 
     def adjusted(self, defaults: Values, given: Values) -> Values:
-        """Propagation takes the neighbours' share, and one direct block suits it. Sampled, it would reach too far.
+        """Propagation replaces the neighbours' share, and one direct block suits it.
 
         Whoever gives the layers or the share, as a file from `tune` does, has a network of their own in mind. With
-        the other correlation, or sampled, trying the direct convolution would cost too much.
+        the other correlation, trying the direct convolution would cost too much.
         """
-        if "share" in given or given.get("correlation") == "point" or defaults.get("fanout"):
+        if "share" in given or given.get("correlation") == "point":
             defaults = defaults | {"direct": False}
         if not given.get("propagate", defaults.get("propagate")):
             return defaults
-        if "layers" in given or (defaults["fanout"] and "propagate" not in given):
+        if "layers" in given:
             return defaults | {"propagate": 0}
-        whole = defaults["objective"] == "classification" and not defaults["fanout"]
-        return defaults | {"layers": 1, "share": 0.0, "direct": True, "consistency": 1.0 if whole else None}
+        consistency = 1.0 if defaults["objective"] == "classification" else None
+        return defaults | {"layers": 1, "share": 0.0, "direct": True, "consistency": consistency}
 
     def build(self, settings: HKNSettings, shape: Shape) -> nn.Module:
         from hyperform.geometry import Lorentz

@@ -94,6 +94,9 @@ def plan_model(task: Task, problem: Problem, given: Values, processes: int = 1, 
     def planned(given: Values, why: str) -> Plan:
         values = find_recipe(model, task.name).adjusted(task.adjusted(defaults, given, problem), given)
         values = values | {name: given[name] for name in given if name in defaults}
+        if DataSettings(consistency=values.get("consistency") or 0, propagate=values.get("propagate") or 0).full_batch:
+            # An epoch is then one step, whether or not the graph is sampled.
+            values |= {name: given.get(name, defaults[name]) for name in ("epochs", "patience")}
         options = {name: value for name, value in values.items() if value is not None}
         return Plan(task, problem, options, settings_of(options), why)
 

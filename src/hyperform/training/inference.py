@@ -1,5 +1,6 @@
 """Passing what a loader loads through a network."""
 
+import math
 from collections.abc import Callable
 from functools import partial, singledispatch
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from hyperform.errors import InputError
-from hyperform.models.propagation import InHops
+from hyperform.models.propagation import InHops, propagated
 from hyperform.training import processes
 from hyperform.training.loaders import Loader
 from hyperform.training.loaders.graphs import SampledGraph, WholeGraph
@@ -48,6 +50,33 @@ def _(loader: WholeGraph, network: Any, items: np.ndarray) -> Tensor:
 def _(loader: SampledGraph, network: Any, items: np.ndarray) -> Tensor:
     stack: Any = InHops(network) if network.steps else network
     return stack.read(points(loader, stack, items))
+
+
+def outputs_of_all_nodes(loader: WholeGraph | SampledGraph, network: Any) -> Tensor:
+    """The network's `[nodes, outputs]` after propagation over the whole graph, with their gradient.
+
+    A sampled graph passes through the network in batches, which are computed again in the backward pass, so that only
+    the outputs are held for all nodes. Each process computes its own batches, and gets the gradient of those.
+    """
+    if isinstance(loader, WholeGraph):
+        return network(*loader.graph)
+    nodes, group = np.arange(loader.nodes), processes.current()
+    if network.training:
+        # A checkpoint is differentiated only if one of its arguments needs a gradient.
+        anchor = torch.zeros((), device=loader.device, requires_grad=True)
+
+        def of_batch(batch: np.ndarray, _: Tensor) -> Tensor:
+            return network.read(points(loader, network, batch))
+
+        own_nodes = group.own(nodes)
+        batches = np.array_split(own_nodes, math.ceil(loader.nodes / loader.batch_size))
+        rows = torch.cat([checkpoint(of_batch, batch, anchor, use_reentrant=True) for batch in batches if len(batch)])
+        table = rows.new_zeros(loader.nodes, rows.size(1))
+        table[own_nodes] = rows
+        table = table + (group.sum(table.detach()) - table.detach())
+    else:
+        table = network.read(points(loader, network, nodes))
+    return propagated(table, *loader.all_edges, network.steps)
 
 
 @singledispatch

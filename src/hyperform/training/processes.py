@@ -86,6 +86,13 @@ class ProcessGroup:
             content = self.fabric.broadcast(file.getvalue() if self.rank == source else None, source)
         return value if self.rank == source else pickle.loads(content)
 
+    def sum(self, tensor: Tensor) -> Tensor:
+        """The sum of the ranks' tensors, in every rank."""
+        if self.size == 1:
+            return tensor
+        with self._talking():
+            return self.fabric.all_reduce(tensor.clone(), reduce_op="sum")
+
     def own(self, batch: np.ndarray) -> np.ndarray:
         """This rank's share of a batch, which may be empty."""
         return batch[self.rank :: self.size]

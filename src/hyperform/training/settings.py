@@ -9,6 +9,8 @@ FANOUT, NODES_A_BATCH = 10, 1024
 # The encoded features of a sampled graph, or of many objects, are kept up to this many numbers. More are encoded
 # for each batch.
 FEATURES_KEPT = 2**28
+# More steps of propagation than these would reach most of the graph from a batch.
+_MOST_SAMPLED_STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,13 @@ class DataSettings:
     k: Sequence[str] = ()  # the dimensions of the simplices that the network reads
     batch_size: int = 1
     fanout: int = 0
-    consistency: float = 0.0  # with it, the loss needs every node's outputs
+    consistency: float = 0.0
+    propagate: int = 0
+
+    @property
+    def full_batch(self) -> bool:
+        """Whether each step of training needs the outputs of all nodes, even if their neighbours are sampled."""
+        return bool(self.consistency) or self.propagate > _MOST_SAMPLED_STEPS
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from torch.nn import functional
 from hyperform.data.targets import Targets
 from hyperform.tasks.supervised import metrics
 from hyperform.training import inference, processes
+from hyperform.training.loaders.graphs import SampledGraph
 
 
 @dataclass
@@ -27,34 +28,44 @@ class Supervised:
     balance: bool = False
     _: KW_ONLY
     groups: Callable[[], np.ndarray] | None = None  # numbers the items that belong together
-    consistency: float = 0.0  # needs classes, and the loader of a whole graph
+    consistency: float = 0.0  # needs classes, and `full_batch`
+    full_batch: bool = False  # each step computes the outputs of all the nodes of one graph
 
     def __post_init__(self) -> None:
         self.higher_is_better = metrics.METRICS[self.metric].higher_is_better
         self._weights = self.targets.balancing(self.encoded, self.train) if self.balance else None
 
     def batches(self) -> Sequence[np.ndarray]:
-        return self.loader.batches(self.train, training=True)
+        return [self.train] if self.full_batch else self.loader.batches(self.train, training=True)
 
     def loss(self, network: nn.Module, batch: np.ndarray) -> Tensor:
-        if self.consistency:
-            return self._consistent(network, batch) / processes.current().size
+        if self.full_batch:
+            return self._full_batch_loss(network, batch)
         if not len(own := processes.current().own(batch)):
             return torch.zeros(())
         labels = [self.targets.known(self.encoded[items]).sum() for items in (own, batch)]
         return self._loss(inference.outputs(self.loader, network, own), own) * (labels[0] / labels[1])
 
-    def _consistent(self, network: nn.Module, batch: np.ndarray) -> Tensor:
-        """Every node also learns, under dropout, a sharper form of what the network says of it without, if it is sure.
+    def _full_batch_loss(self, network: nn.Module, batch: np.ndarray) -> Tensor:
+        if self.consistency:
+            loss = self._consistency_loss(network, batch)
+        else:
+            loss = self._loss(inference.outputs_of_all_nodes(self.loader, network)[batch], batch)
+        share = loss / processes.current().size
+        # Every process has the whole loss. On a sampled graph its gradient already covers only that process's nodes.
+        return loss + (share - loss).detach() if isinstance(self.loader, SampledGraph) else share
+
+    def _consistency_loss(self, network: nn.Module, batch: np.ndarray) -> Tensor:
+        """The supervised loss, plus one that trains confident nodes towards their sharpened output without dropout.
 
         Dividing by each class's mean probability keeps one class from taking over.
         """
         with torch.no_grad():
-            said = _logits(self.targets, network.eval()(*self.loader.graph)).softmax(2)
-            wanted = functional.normalize(said.square() / said.mean(0).clamp_min(1e-12), p=1, dim=2)
-        outputs = network.train()(*self.loader.graph)
-        surprise = -(wanted * _logits(self.targets, outputs).log_softmax(2).nan_to_num(neginf=0)).sum(2)
-        return self._loss(outputs[batch], batch) + self.consistency * (surprise * (said.amax(2) > 0.5)).mean()
+            teacher = _logits(self.targets, inference.outputs_of_all_nodes(self.loader, network.eval())).softmax(2)
+            sharpened = functional.normalize(teacher.square() / teacher.mean(0).clamp_min(1e-12), p=1, dim=2)
+        outputs = inference.outputs_of_all_nodes(self.loader, network.train())
+        losses = -(sharpened * _logits(self.targets, outputs).log_softmax(2).nan_to_num(neginf=0)).sum(2)
+        return self._loss(outputs[batch], batch) + self.consistency * (losses * (teacher.amax(2) > 0.5)).mean()
 
     def validate(self, network: nn.Module) -> tuple[float, float]:
         outputs = inference.all_outputs(self.loader, network, self.val)

@@ -82,7 +82,10 @@ class SupervisedPredictor(Predictor):
             return np.arange(len(dataset.ids)) if found is None else found
 
         own = self.settings.metric, self.settings.of_task.balance
-        return Supervised(loader, *labels, *own, groups=groups, consistency=self.settings.data.consistency)
+        data = self.settings.data
+        return Supervised(
+            loader, *labels, *own, groups=groups, consistency=data.consistency, full_batch=data.full_batch
+        )
 
     def bounded(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Predictions with their intervals or sets of classes, if this model has such."""

@@ -226,11 +226,8 @@ class NodeTask(SupervisedTask):
     def adjusted(self, defaults: Values, given: Values, problem: Problem) -> Values:
         defaults = super().adjusted(defaults, given, problem)
         defaults = defaults | sampling_defaults(defaults, given, len(problem.splits[0].train))
-        if given.get("consistency") and (defaults.get("fanout") or problem.scoring.objective == "regression"):
-            raise InputError(
-                "--consistency is for classes, on a graph that is not sampled. If it comes from a --config file, pass "
-                "--consistency 0 --propagate 0."
-            )
+        if given.get("consistency") and problem.scoring.objective == "regression":
+            raise InputError("--consistency is for classification, and this target is numeric.")
         return defaults
 
     def findings(self, problem: Problem) -> dict[str, Any]:

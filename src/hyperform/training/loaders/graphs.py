@@ -62,6 +62,12 @@ class SampledGraph:
         """`[2, E]`: the source and target of every edge."""
         return self.graph.ends(np.arange(len(self.graph.sources)))
 
+    @cached_property
+    def all_edges(self) -> tuple[Tensor, Tensor | None]:
+        """The whole graph's edge index and edge weights, on the device."""
+        weights = self.graph.edge_weight
+        return torch.from_numpy(self.ends()).to(self.device), None if weights is None else weights.to(self.device)
+
     def features(self, nodes: np.ndarray) -> Tensor:
         return self._encode(nodes).to(self.device)
 
