@@ -1,3 +1,4 @@
+import csv
 import time
 
 import numpy as np
@@ -114,3 +115,35 @@ def test_enough_validation_items_need_no_folds_and_are_learned_too(monkeypatch):
     monkeypatch.setattr(fitting, "fit_predictor", lambda *given: sizes.append(len(given[1])) or fit(*given))
     hyperform.fit(paths=(cases[:50], rates[:50]), test_paths=(cases[50:], rates[50:]), model="auto")
     assert sizes[1:] == [40, 50, 40, 50, 40]
+
+
+def test_coverage_is_true_when_a_class_name_contains_the_separator():
+    names = {"Oslo": "a", "Lima": "b", "São Paulo": "a|b"}
+    run = hyperform.fit(nodes=NODES.replace(names), edges=EDGES, target="city", model="auto", coverage=0.3)
+    test = run.predictions.query("split == 'test'")
+    sets = [next(csv.reader([text], delimiter="|")) for text in test.set]
+    assert all(prediction in classes for prediction, classes in zip(test.prediction, sets, strict=True))
+    covered = np.mean([label in classes for label, classes in zip(test.target, sets, strict=True)])
+    assert run.metrics["coverage"][0]["test"] == covered < 0.7
+
+
+def test_the_items_that_calibrate_do_not_stop_any_training(monkeypatch):
+    stopping, fit = set(), fitting.fit_predictor
+
+    def watched(dataset, train, val, settings, *rest):
+        stopping.update(val if settings.recipe.name != "auto" else [])
+        return fit(dataset, train, val, settings, *rest)
+
+    monkeypatch.setattr(fitting, "fit_predictor", watched)
+    # A coverage of 0.985 needs 66 calibration items, and half of the 96 held-out items cannot give it.
+    rows = hyperform.fit(nodes=NODES, edges=EDGES, target="age", model="auto", coverage=0.985).predictions
+    assert len(stopping) == pytest.approx(48, abs=3)
+    assert np.isinf(rows.high).all()
+
+
+def test_a_class_that_only_one_held_out_item_has_is_known_to_every_model():
+    nodes = NODES.assign(part=np.resize(["train", "train", "val", "test", "train"], 120))
+    nodes.loc[[2, 7, 12, 17], "club"] = ["go", "polo", "judo", "golf"]
+    run = hyperform.fit(nodes=nodes, edges=EDGES, target="club", split_column="part", model="auto")
+    np.testing.assert_allclose(run.predictions.filter(like="p_").sum(axis=1), 1)
+    assert run.metrics["test_mean"] > 0.9

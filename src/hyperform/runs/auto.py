@@ -75,6 +75,13 @@ class _Search:
                 dataset, self.pool, _FOLDS, settings.objective, self.by_scaffold, settings.seed
             )
         self.judged = np.concatenate([*self.folds, self.val])
+        # A model's errors on the items that stopped its training are optimistic. So each held-out part is halved:
+        # one half stops the training, and the other calibrates the sets and intervals.
+        parts = [part for part in (*self.folds, self.val) if len(part)]
+        halves = [
+            splitting.folds(dataset, part, 2, settings.objective, self.by_scaffold, settings.seed) for part in parts
+        ]
+        self.stopping = np.concatenate([halves_of_part[0] for halves_of_part in halves])
 
     def settings_of(self, entry: Values) -> Settings:
         options, task = self.settings.options, find_task(self.settings.task)
@@ -101,7 +108,8 @@ class _Search:
                 self.monitor, title=f"{name}, {number + 1} of {number + left}", checkpoints=None, watch=watch
             )
             held = np.concatenate([fold, self.val])
-            members.append(self.fit(self.dataset, np.setdiff1d(self.pool, fold), held, settings, monitor).predictor)
+            train, stopping = np.setdiff1d(self.pool, fold), held[np.isin(held, self.stopping)]
+            members.append(self.fit(self.dataset, train, stopping, settings, monitor, held).predictor)
             parts.append(members[-1].predict(self.dataset, held, self.device)[held])
             if (now := time.monotonic()) + (now - start) * (left - 1) > deadline and left > 1:
                 raise _OutOfTime
@@ -181,7 +189,9 @@ def fit_blend(
     kept = sorted(filter(weights.__getitem__, found), key=lambda name: -weights[name])
     blend.take([(weights[name] / len(found[name].members), member) for name in kept for member in found[name].members])
     blend.leaderboard = [row | {"weight": weights.get(row["model"], 0.0)} for row in blend.leaderboard]
-    blend.calibrate(held_out := np.sum([weights[name] * found[name].held_out for name in kept], 0), labels)
+    calibrating = ~np.isin(search.judged, search.stopping)
+    held_out = blend.cross_fitted([tried.held_out for tried in found.values()], labels)
+    blend.calibrate(held_out[calibrating], labels[calibrating])
     if len(learned := np.flatnonzero(np.isin(search.judged, np.setdiff1d(val, search.val)))):
         blend.validated = search.judged[learned], held_out[learned]
     _log.info("Weights: %s", ", ".join(f"{name} {weights[name]:.2f}" for name in kept))

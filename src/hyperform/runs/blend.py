@@ -1,6 +1,8 @@
 """The predictor of `auto`: a weighted mean of other predictors, with sets or intervals of a stated coverage."""
 
-from collections.abc import Sequence
+import csv
+import io
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +22,7 @@ from hyperform.tasks.supervised.predictor import SupervisedPredictor
 from hyperform.training.preparation import Preparation
 
 _GREEDY_STEPS = 25
+_WEIGHT_FOLDS = 5
 
 
 class Blend(SupervisedPredictor):
@@ -76,6 +79,15 @@ class Blend(SupervisedPredictor):
             total, best = total + held_out[chosen], min(best, (min(losses), counts / size), key=lambda pair: pair[0])
         return best[1]
 
+    def cross_fitted(self, held_out: Sequence[np.ndarray], labels: np.ndarray) -> np.ndarray:
+        """The weighted mean of the models' predictions, with each item's weights chosen without that item."""
+        folds = np.arange(len(labels)) % _WEIGHT_FOLDS
+        mean = np.empty_like(held_out[0])
+        for inside in (folds == fold for fold in np.unique(folds)):
+            weights = self.weigh([predicted[~inside] for predicted in held_out], labels[~inside])
+            mean[inside] = np.tensordot(weights, [predicted[inside] for predicted in held_out], 1)
+        return mean
+
     def calibrate(self, held_out: np.ndarray, labels: np.ndarray) -> None:
         """Split conformal prediction, for each target. Too few items for the coverage give None: everything."""
         misses = 1 - of_labels(held_out, labels) if self.targets.classes else np.abs(held_out - labels)
@@ -94,7 +106,7 @@ class Blend(SupervisedPredictor):
         for target, (classes, margin) in enumerate(zip(self.targets.classes, margins, strict=True)):
             chances = rows[[f"p_{name}" for name in classes]].to_numpy()[target::count]
             inside = (1 - chances <= margin) | (chances == chances.max(1, keepdims=True))
-            sets[target::count] = ["|".join(np.array(classes)[own]) or np.nan for own in inside]
+            sets[target::count] = [_joined(np.array(classes)[own]) or np.nan for own in inside]
         return rows.assign(set=sets)
 
     def table(self, dataset: Dataset, split: Split, predicted: np.ndarray) -> pd.DataFrame:
@@ -103,7 +115,7 @@ class Blend(SupervisedPredictor):
     def findings(self, rows: pd.DataFrame) -> dict[str, Any]:
         test = rows[rows.split == "test"].dropna(subset="target")
         if self.targets.classes:
-            covered = [f"|{label}|" in f"|{own}|" for label, own in zip(test.target, test.set, strict=True)]
+            covered = [label in _separated(own) for label, own in zip(test.target, test.set, strict=True)]
         else:
             covered = test.target.between(test.low, test.high)
         coverage = {"promised": self.settings.of_model.coverage, "test": float(np.mean(covered))}
@@ -133,6 +145,16 @@ class Blend(SupervisedPredictor):
         raise NotImplementedError
 
     graph_loader = _sample = build  # type: ignore[assignment]
+
+
+def _joined(classes: Iterable[str]) -> str:
+    """Class names separated by |. A name that has that character or a quotation mark is quoted as in a CSV file."""
+    csv.writer(text := io.StringIO(), delimiter="|").writerow(classes)
+    return text.getvalue().removesuffix("\r\n")
+
+
+def _separated(text: str) -> list[str]:
+    return next(csv.reader([text], delimiter="|"))
 
 
 def described(member: Any) -> Values:

@@ -42,8 +42,9 @@ class Epoch(NamedTuple):
     val: float
 
     def merit(self, higher_is_better: bool) -> tuple[float, float]:
-        """A key that sorts better epochs later: by the score, and between equal scores by the loss."""
-        return self.val if higher_is_better else -self.val, -self.val_loss
+        """A key that sorts better epochs later: by the score, and between equal or undefined scores by the loss."""
+        score = 0.0 if math.isnan(self.val) else self.val
+        return score if higher_is_better else -score, -self.val_loss
 
 
 # Is told of each epoch as it ends.
