@@ -73,7 +73,9 @@ def against_all(data: Path, name: str, part: str, options: dict) -> dict[str, fl
     run = hyperform.fit(**inputs_of(data, name), task="link", **options)
     rule = run.metrics["heuristic"]
     own = {metric: run.metrics["scores"][metric][part][0] for metric in ("auroc", *rule["scores"])}
-    return own | {f"heuristic {metric}": scores[part][0] for metric, scores in rule["scores"].items()}
+    for baseline in ("heuristic", "degree_baseline"):
+        own |= {f"{baseline} {metric}": run.metrics[baseline]["scores"][metric][part][0] for metric in rule["scores"]}
+    return own
 
 
 SETS = dict.fromkeys(("citeseer", "pubmed"), heart) | dict.fromkeys(

@@ -15,7 +15,7 @@ GRAPH = networkx.random_geometric_graph(150, 0.15, seed=0)
 NODES = pd.DataFrame([(f"n{node}", *place) for node, place in GRAPH.nodes("pos")], columns=["id", "x", "y"])
 EDGES = networkx.to_pandas_edgelist(GRAPH).map("n{}".format)
 TABLES = {"nodes": NODES, "edges": EDGES}
-QUICK = {"task": "link", "epochs": 15, "hidden": 8, "share": 0.5}
+QUICK = {"task": "link", "metric": "auroc", "epochs": 15, "hidden": 8, "share": 0.5}
 
 
 def pairs_of(rows):
@@ -65,7 +65,8 @@ def test_a_random_graph_cannot_be_predicted():
 
 def test_without_features_communities_are_found():
     edges = networkx.to_pandas_edgelist(networkx.planted_partition_graph(12, 15, 0.5, 0.002, seed=0))
-    assert hyperform.fit(edges=edges[["source", "target"]], task="link", epochs=15).metrics["test_mean"] > 0.9
+    run = hyperform.fit(edges=edges[["source", "target"]], task="link", epochs=15)
+    assert run.metrics["scores"]["auroc"]["test"][0] > 0.9
 
 
 # skn sees only relative positions, and so forgets much of where a node is.

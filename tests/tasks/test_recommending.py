@@ -198,7 +198,7 @@ def test_nodes_that_only_the_future_has_are_not_found():
 def test_links_may_share_their_times(moments):
     edges = EDGES.sample(frac=1, random_state=0).assign(t=np.arange(len(EDGES)) * moments // len(EDGES))
     run, graph = hyperform.fit(edges=edges, time_column="t", **QUICK), {"nodes": pd.DataFrame({"id": list(GRAPH)})}
-    assert run.metrics["test_mean"] > 0.8
+    assert run.metrics["scores"]["auroc"]["test"][0] > 0.8
     first, second = (run.predict(**graph, edges=own, top=1).score for own in (edges, edges[::-1]))
     assert first.tolist() == pytest.approx(second.tolist(), abs=1e-3)
     assert run.evaluate(edges=edges, pairs=edges[::9].assign(link=1))["scores"]["hits@10"] > 0.9

@@ -118,6 +118,7 @@ GRIDS = {
         _LINK_SETS,
         "disease-tree",
         {"task": "link", "splits": 3, "decoder": "fermi-dirac"},
+        metric="auroc",
     ),
     "link-nodes": Grid(
         "Table 7, nodes: test accuracy in %, on three random splits, or on PubMed's public one with three seeds.",

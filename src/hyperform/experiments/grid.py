@@ -39,6 +39,7 @@ class Grid:
     generated: str  # the data set of the quick form
     common: Values = field(default_factory=dict)
     resumes: bool = False  # a cell takes so long that it has a run folder, with checkpoints
+    metric: str | None = None  # that of the paper's protocol, where it is not the task's default
 
     def __call__(self, request: Request) -> pd.DataFrame:
         self.check(request)
@@ -81,6 +82,8 @@ class Grid:
 
     def _measured(self, request: Request, settings: Values, title: str) -> cells.Cell:
         start, options = time.perf_counter(), dict[str, Any](settings, data_root=request.data_root)
+        if self.metric:
+            options["metric"] = self.metric
         out = request.out / "runs" / cells.key(settings) if self.resumes else None
         _log.info("Training %s", title)
         try:

@@ -20,6 +20,7 @@ from hyperform.runs.plan import Plan, describe
 from hyperform.schema import Values
 from hyperform.selection.pruning import Pruner
 from hyperform.selection.study import LOCKS, neighbour, open_study, starts, study_lock
+from hyperform.tasks.links.task import LinkTask
 from hyperform.training.loop import Diverged
 from hyperform.training.processes import find_device
 from hyperform.training.progress import Progress, log_level
@@ -116,11 +117,15 @@ def _objective(optuna: Any, trial: Any, plan: Plan, space: Values, progress: Pro
     if memory.needed(plan.problem, plan.settings) > room:
         raise optuna.TrialPruned("too large for the memory")
     pruner, scores = Pruner(optuna, trial, plan), []
+    # A trial must not be pruned by a metric other than the study's.
+    metric = plan.settings.metric
+    prunes_epochs = not isinstance(plan.task, LinkTask) or plan.task.epoch_metric(metric) == metric
     for number, split in enumerate(plan.problem.splits):
-        monitor = Monitor(progress, f"Split {number}", None, number, None if number else pruner.after_epoch)
+        watch = pruner.after_epoch if prunes_epochs and not number else None
+        monitor = Monitor(progress, f"Split {number}", None, number, watch)
         predictor = fit_split(plan, monitor).predictor
         predicted = predictor.predict(plan.visible(number), split.val, find_device(plan.settings.device))
-        scores.append(predictor.scorer(plan.problem.dataset, predicted)(plan.settings.metric, split.val))
+        scores.append(predictor.scorer(plan.problem.dataset, predicted)(metric, split.val))
         pruner.after_split(scores)
     return statistics.fmean(scores)
 

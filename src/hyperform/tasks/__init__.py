@@ -15,7 +15,7 @@ TASKS = {
             float, "What the ranker takes off for each unit of distance. Default: by validation.", least=0
         ),
         heuristic=choice(
-            "resource-allocation adamic-adar common-neighbours paths pagerank popularity",
+            "resource-allocation adamic-adar common-neighbours paths pagerank popularity degrees",
             "The rule of --model heuristic, and that other models are set beside. Default: by validation.",
         ),
         link_rate=Option(

@@ -14,6 +14,7 @@ from torch.nn import functional
 from hyperform.data.dataset import Dataset
 from hyperform.data.features import Encoding
 from hyperform.data.structure import adjacency
+from hyperform.tasks.links.degrees import DegreeBaseline
 from hyperform.tasks.links.space import PairSpace
 from hyperform.tasks.links.walks import STEPS, WIDE_STEPS, Channels, Walks
 
@@ -99,6 +100,10 @@ class Evidence:
             vectors.append(torch.from_numpy(smooth @ vectors[-1].numpy()).float())
         return [functional.normalize(own) for own in vectors]
 
+    @cached_property
+    def degree_baseline(self) -> DegreeBaseline:
+        return DegreeBaseline(self.linked, self.space.sources, self.space.targets)
+
     def between(self, pairs: np.ndarray) -> np.ndarray:
         """The walks' sums for `[2, P]` pairs."""
         order = pairs[0].argsort(kind="stable")
@@ -133,6 +138,8 @@ class Evidence:
 
     def heuristic(self, name: str, sources: np.ndarray, targets: np.ndarray, sums: np.ndarray) -> np.ndarray:
         """`[sources, K]` scores by one of the `RULES`. Sums that differ only by their order are rounded alike."""
+        if name == "degrees":
+            return self.degree_baseline(sources, targets)
         if name == "popularity":
             return np.multiply(1 + self.degrees[sources, None], 1 + self.incoming[targets], dtype=float)
         fraction, exponent = np.frexp(HEURISTICS[name](lambda *which: self.step(sums, *which).astype(float)))
@@ -146,7 +153,7 @@ HEURISTICS: dict[str, Callable[[Callable[[int, int], np.ndarray]], np.ndarray]] 
     "paths": lambda step: step(3, _ROOT),
     "pagerank": lambda step: np.sum([_DAMPING**steps * step(steps, _RANDOM) for steps in range(1, STEPS + 1)], 0),
 }
-RULES = [*HEURISTICS, "popularity"]
+RULES = [*HEURISTICS, "popularity", "degrees"]
 
 
 def _tamed(weights: np.ndarray) -> np.ndarray:

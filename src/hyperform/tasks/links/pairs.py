@@ -29,7 +29,7 @@ def with_links(graph: Dataset, seed: int, own_split: bool = True) -> Dataset:
     ranks = np.sort(random.choice(others, min(others, len(links)), replace=False))
     dataset = with_pairs(graph, np.hstack([space.pairs(links), space.unlinked(links)(ranks)]))
     targets = target_table(graph.name, np.repeat([1, 0], [len(links), len(ranks)]), [TARGET])
-    dataset = replace(dataset, targets=targets, defaults={"objective": "classification", "metric": "auroc"})
+    dataset = replace(dataset, targets=targets, defaults={"objective": "classification"})
     if not own_split or (graph.edge_time is None and graph.edge_part is None):
         return dataset
     parts = _by_time(graph, links) if graph.edge_part is None else _as_given(graph, links)

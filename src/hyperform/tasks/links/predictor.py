@@ -24,8 +24,12 @@ from hyperform.tasks.supervised.predictor import NodePredictor
 from hyperform.training import inference
 from hyperform.training.processes import own_randomness, seeded
 
-# A pair's probabilities and score; and for a link that was ranked, its terms under this model and under the best rule.
-ROW = np.dtype([("p", float, (1, 2)), ("score", float), ("own", float, ranking.TERMS), ("rule", float, ranking.TERMS)])
+# A pair's probabilities and score, and its probabilities under the degree baseline. A link that was ranked also has its
+# ranking terms under this model, under the best heuristic, and under the degree baseline.
+ROW = np.dtype(
+    [("p", float, (1, 2)), ("score", float), ("degree_p", float, (1, 2))]
+    + [(name, float, ranking.TERMS) for name in ("own", "rule", "degrees")]
+)
 # The weights of the distance that validation tries, for a distance whose standard deviation is 1.
 _PULLS = (0, 0.25, 0.5, 1, 2, 4)
 
@@ -79,8 +83,9 @@ class LinkPredictor(NodePredictor):
             return None
         labels, own = (self.targets, self.targets.encode(dataset.targets), train, val), self.settings.of_task
         loader = PairLoader(self.graph_loader(dataset, device, True), dataset.pairs.ends, dataset.sides)
-        metric = "auroc" if self.settings.metric in ranking.NAMES else self.settings.metric
-        return Links(loader, *labels, metric, False, own.decoder == "margin", own.hide)
+        return Links(
+            loader, *labels, ranking.epoch_metric(self.settings.metric), False, own.decoder == "margin", own.hide
+        )
 
     @torch.no_grad()
     def points(self, loader: Any, items: np.ndarray, device: torch.device) -> Tensor:
@@ -159,12 +164,14 @@ class LinkPredictor(NodePredictor):
         return rows
 
     def scorer(self, dataset: Any, predicted: np.ndarray) -> Scorer:
-        of_classes = super().scorer(dataset, predicted["p"])
+        of_model, of_degrees = super().scorer(dataset, predicted["p"]), super().scorer(dataset, predicted["degree_p"])
 
         def score(metric: str, items: np.ndarray) -> float:
-            if (name := metric.removeprefix(ranking.OF_RULE)) in ranking.NAMES:
-                return ranking.measure(name, predicted["own" if name == metric else "rule"][items])
-            return of_classes(metric, items)
+            if metric.startswith(ranking.OF_RULE):
+                return ranking.measure(metric.removeprefix(ranking.OF_RULE), predicted["rule"][items])
+            name = metric.removeprefix(ranking.OF_DEGREES)
+            terms, of_classes = ("own", of_model) if name == metric else ("degrees", of_degrees)
+            return ranking.measure(name, predicted[terms][items]) if name in ranking.NAMES else of_classes(name, items)
 
         return score
 
@@ -215,14 +222,18 @@ def fill(rows: np.ndarray, dataset: Any, items: np.ndarray, each: list[Scores], 
     # A link that the graph has is certain.
     certain = graph.linked[ends[0], ends[1]] & (first.line is not None)
     rows["p"][items], rows["score"][items] = probabilities(np.where(certain, np.inf, found["logit"])), found["score"]
-    if known is None or not len(links := items[pairs.are_links(dataset, items) & np.not_equal(*ends)]):
+    if known is None:
+        return
+    rows["degree_p"][items] = probabilities(np.log(graph.degree_baseline(ends[0], ends[1, :, None])[:, 0]))
+    if not len(links := items[pairs.are_links(dataset, items) & np.not_equal(*ends)]):
         return
 
     links = links[np.unique(graph.space.numbers(dataset.pairs.ends[:, links]), return_index=True)[1]]
 
     def judge(*own: np.ndarray) -> Mapping[str, np.ndarray]:
         rule = first.settings.of_task.heuristic
-        return {"own": jointly(each, *own)["score"]} | ({"rule": graph.heuristic(rule, *own)} if rule else {})
+        scores = {"own": jointly(each, *own)["score"], "degrees": graph.heuristic("degrees", *own)}
+        return scores | ({"rule": graph.heuristic(rule, *own)} if rule else {})
 
     others = dataset.pairs.ends[:, known[pairs.are_links(dataset, known)]]
     for name, terms in ranked(graph, dataset.pairs.ends[:, links], others, judge).items():

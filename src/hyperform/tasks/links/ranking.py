@@ -6,12 +6,19 @@ A tie counts as the mean over all the orders of the tied.
 import numpy as np
 
 NAMES = ("mrr", "hits@10", "recall@20", "ndcg@20")
-OF_RULE = "heuristic "  # before a name, for the score of the best rule
+DEFAULT = "mrr"
+# Before the name of a metric, these prefixes ask for the score of the best heuristic and of the degree baseline.
+OF_RULE, OF_DEGREES = "heuristic ", "degree baseline "
 # Sources are sampled once they have more pairs with the targets than this, but never down to fewer than so many.
 _PAIRS, _SOURCES = 10_000_000, 100
 _HITS, _LIST = 10, 20
 # Each link has a term of each measure's numerator, and of its denominator, so that any set of links can be scored.
 TERMS = (2, len(NAMES))
+
+
+def epoch_metric(metric: str) -> str:
+    """The metric that validates each epoch of the encoder. Ranking against all candidates would take too long."""
+    return "auroc" if metric in NAMES else metric
 
 
 def sampled(sources: np.ndarray, targets: int) -> np.ndarray:

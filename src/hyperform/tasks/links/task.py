@@ -62,10 +62,11 @@ class LinkTask(SupervisedTask):
             raise InputError("--objective regression does not apply to links.")
         if dataset.edge_time is not None and scoring.split not in (None, "published"):
             raise InputError(f"--time-column splits links by time, and does not go with --split {scoring.split}.")
+        scoring = scoring._replace(metric=scoring.metric or ranking.DEFAULT)
         by_rank = scoring.metric in ranking.NAMES
         problem = super().pose(
             pair_sets.with_links(dataset, scoring.seed, scoring.split in (None, "published")),
-            scoring._replace(metric=None) if by_rank else scoring,
+            scoring._replace(metric="auroc") if by_rank else scoring,
         )
         return replace(problem, scoring=problem.scoring._replace(metric=scoring.metric)) if by_rank else problem
 
@@ -87,23 +88,58 @@ class LinkTask(SupervisedTask):
         return replace(graph, pairs=dataset.pairs._replace(at_test=later))
 
     def metrics_of(self, objective: str) -> list[str]:
-        return [*ranking.NAMES, *super().metrics_of(objective), *(ranking.OF_RULE + name for name in ranking.NAMES)]
+        names = [*ranking.NAMES, *super().metrics_of(objective)]
+        of_heuristic = [ranking.OF_RULE + name for name in ranking.NAMES]
+        return [*names, *of_heuristic, *(ranking.OF_DEGREES + name for name in names)]
+
+    def epoch_metric(self, metric: str) -> str:
+        """The metric of each epoch's validation score, in a run that is scored by `metric`."""
+        return ranking.epoch_metric(metric)
+
+    def split_sizes(self, problem: Problem) -> list[int]:
+        """The number of links in each part of the first split, without the non-links that are sampled for it."""
+        return [int(pair_sets.are_links(problem.dataset, part).sum()) for part in problem.splits[0]]
+
+    def findings(self, problem: Problem) -> dict[str, Any]:
+        return super().findings(problem) | {"parts": dict(zip(Split._fields, self.split_sizes(problem), strict=True))}
 
     def summarised(self, metrics: dict[str, Any], settings: list[Settings]) -> dict[str, Any]:
-        """The best rule's scores stand apart, under `heuristic`."""
+        """Move the scores of the baselines to `heuristic` and `degree_baseline`."""
+        metrics = metrics | {"link_rate": settings[0].of_task.link_rate}
+        if not metrics["finished"]:
+            # Until the run has finished, its only validation scores are those of the encoder's epochs.
+            name = self.epoch_metric(metrics["metric"])
+            return metrics | {"metric": name, "scores": {name: metrics["scores"][metrics["metric"]]}}
         scores = dict(metrics["scores"])
-        rule = {name: scores.pop(ranking.OF_RULE + name) for name in ranking.NAMES if metrics["finished"]}
-        beside = {"heuristic": {"name": [own.of_task.heuristic for own in settings], "scores": rule}} if rule else {}
-        return metrics | {"scores": scores, "link_rate": settings[0].of_task.link_rate} | beside
+        of_heuristic, of_degrees = (
+            {name.removeprefix(prefix): scores.pop(name) for name in metrics["scores"] if name.startswith(prefix)}
+            for prefix in (ranking.OF_RULE, ranking.OF_DEGREES)
+        )
+        heuristic = {"name": [split.of_task.heuristic for split in settings], "scores": of_heuristic}
+        return metrics | {"scores": scores, "heuristic": heuristic, "degree_baseline": {"scores": of_degrees}}
 
     def headline(self, metrics: dict[str, Any]) -> list[str]:
-        def spelled(scores: dict[str, Any]) -> str:
-            return ", ".join(f"{name} {np.mean(np.array(scores[name]['test'], float)):.4f}" for name in ranking.NAMES)
-
-        if not (rule := metrics.get("heuristic")):
+        if not (heuristic := metrics.get("heuristic")):
             return []
-        lines = [f"{metrics['label']}, test links against all candidates: {spelled(metrics['scores'])}"]
-        return [*lines, f"The best heuristic, {' or '.join(dict.fromkeys(rule['name']))}: {spelled(rule['scores'])}"]
+        rows = {
+            f"{metrics['label']}, test links against all candidates": metrics,
+            f"The best heuristic, {' or '.join(dict.fromkeys(heuristic['name']))}": heuristic,
+            "The degree baseline": metrics.get("degree_baseline"),
+        }
+        return [
+            f"{title}: " + ", ".join(f"{name} {_test_mean(row['scores'][name]):.4f}" for name in ranking.NAMES)
+            for title, row in rows.items()
+            if row
+        ]
+
+    def score_line(self, metrics: dict[str, Any]) -> str:
+        """The model's score, followed by that of each baseline that the run has stored for the same metric."""
+        baselines = [
+            f"{title} {_test_mean(scores):.4f}"
+            for title, key in (("best heuristic", "heuristic"), ("degree baseline", "degree_baseline"))
+            if key in metrics and (scores := metrics[key]["scores"].get(metrics["metric"]))
+        ]
+        return super().score_line(metrics) + (f" ({', '.join(baselines)})" if baselines else "")
 
     def splits_to_compare(self, dataset: Dataset, split: str | None) -> int:
         return COMPARED_SPLITS
@@ -183,6 +219,10 @@ class LinkTask(SupervisedTask):
             found = {name: ranking.measure(name, terms) for name in ranking.NAMES}
             result[key] = {name: None if np.isnan(value) else value for name, value in found.items()} | result[key]
         return result | {"metric": first.settings.metric}
+
+
+def _test_mean(scores: dict[str, list[float | None]]) -> float:
+    return float(np.mean(np.array(scores["test"], float)))
 
 
 def _looks_bipartite(dataset: Dataset) -> bool:
