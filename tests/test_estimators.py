@@ -45,3 +45,17 @@ def test_other_channels_are_refused():
     cases, rates = waves()
     with pytest.raises(ValueError, match="1 channels, but FormRegressor was fitted on 2"):
         FormRegressor(16).fit(cases, rates).predict(cases[:, :1])
+
+
+@pytest.mark.parametrize(
+    ("kind", "method"), [(FormClassifier, "predict_proba"), (FormRegressor, "predict"), (FormTransformer, "transform")]
+)
+def test_no_case_depends_on_the_others_in_its_call(kind, method):
+    cases, rates = waves(30)
+    cases[0, 0, 3] = -9999
+    predict = getattr(kind(256).fit(cases, rates > 2), method)
+    odd = [cases[1, :, :1], cases[2, :, :2], cases[3] * 1e30, np.tile(cases[4], 20), cases[5] * [[1], [np.nan]]]
+    mixed = [*odd, cases[0], cases[6], np.where(np.arange(40) < 3, np.nan, cases[7])]
+    alone = np.concatenate([predict([case]) for case in mixed])
+    np.testing.assert_allclose(predict(mixed), alone, atol=1e-9)
+    np.testing.assert_allclose(predict(mixed[::-1])[::-1], alone, atol=1e-9)

@@ -1,7 +1,8 @@
 """Random k-forms as scikit-learn estimators, for paths and time series.
 
 `X` is `[cases, channels, time]` as in aeon and sktime, or `[cases, time]`, or a list of `[channels, time]` of any
-lengths. NaN is a missing value, and at the end of a case it is padding.
+lengths. NaN is a missing value, and at the end of a case it is padding. Gross outliers in training, such as the fill
+value -9999, do not set the scale of their channel: see `hyperform.data.outliers`.
 
 >>> import numpy as np
 >>> time = np.linspace(0, 6, 50)
@@ -30,6 +31,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hyperform.data.features import Encoding, Features, magnitude
 from hyperform.data.files.series import from_arrays, held
+from hyperform.data.outliers import OutlierLimits
 from hyperform.models.rkf import complexes, model
 from hyperform.models.rkf.bank import READOUTS
 from hyperform.models.rkf.kernel import LANES
@@ -39,6 +41,8 @@ __all__ = ["FormClassifier", "FormRegressor", "FormTransformer"]
 
 
 class _Forms(BaseEstimator):
+    _outliers: OutlierLimits | None = None
+
     def __init__(self, n_forms: int = RKFSettings.random_forms, random_state: Any = 0) -> None:
         self.n_forms, self.random_state = n_forms, random_state
 
@@ -63,13 +67,16 @@ class _Forms(BaseEstimator):
                 delattr(self, name)
         values, sizes, *_ = from_arrays(X, "X")
         items, starts = np.arange(len(sizes)), sizes.cumsum() - sizes
-        features = Features.from_matrix(held(values, items.repeat(sizes)))
+        values = held(values, owner := items.repeat(sizes))
         if fitting:
-            self.n_channels_, self._encoding = values.shape[1], Encoding.fit(features, np.arange(len(values)))
+            self.n_channels_, self._outliers = values.shape[1], OutlierLimits.fit(values, owner)
         if values.shape[1] != self.n_channels_:
             raise ValueError(
                 f"X has {values.shape[1]} channels, but {type(self).__name__} was fitted on {self.n_channels_}."
             )
+        features = Features.from_matrix(self._outliers.in_paths(values, owner) if self._outliers else values)
+        if fitting:
+            self._encoding = Encoding.fit(features, np.arange(len(values)))
         points = self._encoding(features).to_dense().numpy()
 
         def load(items: np.ndarray) -> Iterator[complexes.Complexes]:

@@ -63,7 +63,7 @@ def test_long_tables_of_predictions_are_smaller_and_say_the_same(tmp_path, monke
         pd.testing.assert_frame_equal(rows.astype(plain.predictions.dtypes), plain.predictions)
 
 
-def test_the_unit_of_time_is_that_of_all_paths_and_not_of_a_batch():
+def test_a_batch_that_is_encoded_late_has_the_same_times():
     plan, cpu = plan_of(paths=strokes(), target="sense", model="nkf", lift="time"), torch.device("cpu")
     own = plan.task.predictor(plan.settings).prepare(
         dataset := plan.visible(0), *plan.problem.splits[0][:2], plan.settings

@@ -67,7 +67,7 @@ def test_metres_along_a_road_are_no_longitude():
     assert prepared(table.assign(lon_position=table.lon_position + 20 * table.id))[0].in_channels == 2
 
 
-def test_a_step_that_training_had_is_never_another_unit():
+def test_a_step_that_training_had_gets_no_warning():
     table = strokes()
     table = table.assign(t=table.t * np.where(table.id % 3, 1, 600))
     lift, slow = prepared(table)[0].lift, prepared(table[table.id % 3 == 0])[1]

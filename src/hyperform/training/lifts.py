@@ -11,13 +11,15 @@ from hyperform.data.dataset import Dataset
 from hyperform.data.features import Columns, Encoding, Features
 from hyperform.data.kinds.base import find_kind
 from hyperform.data.kinds.paths import LONGITUDE
+from hyperform.data.outliers import OutlierLimits
+from hyperform.errors import listing
 from hyperform.training.settings import DataSettings
 
 _LATITUDE = re.compile(r".*latitude.*|(.*[\W_])?lat([\W_].*)?|(gps|location)lat", re.IGNORECASE)
 # Each earlier copy is this share of the usual duration behind the next.
 _LAG, _COPIES = 1 / 8, 2
-# Times whose steps differ from those of every training path by a greater factor are taken to be in another unit.
-_OTHER_UNIT = 50
+# A warning names the paths whose mean time step differs from that of every training path by more than this factor.
+_UNUSUAL_STEP = 50
 
 
 def wanted(dataset: Dataset, settings: DataSettings) -> list[str]:
@@ -52,6 +54,7 @@ class Lift:
     lag: float  # in such steps
     degrees: list[int]  # the columns of latitude and longitude, which become a point in space
     encoding: Encoding | None = None  # of the further coordinates
+    outliers: OutlierLimits | None = None  # of the further coordinates, if training had any outliers among them
 
     @classmethod
     def fit(cls, dataset: Dataset, nodes: np.ndarray, settings: DataSettings) -> Self | None:
@@ -62,40 +65,56 @@ class Lift:
         lift = cls(parts, step, extremes, 1.0, _degrees(dataset) if "globe" in parts else [])
         if not set(parts) - {"globe"}:
             return lift
+        assert dataset.owner is not None
         times = lift.times(dataset)[nodes]
         lift = replace(lift, lag=max(1.0, _LAG * float(np.median(times[np.roll(times == 0, -1)]))))
-        return replace(lift, encoding=Encoding.fit(lift.further(lift.placed(dataset)), nodes))
+        further = lift.further(lift.placed(dataset))
+        if outliers := OutlierLimits.fit(further.numbers[nodes], dataset.owner[nodes]):
+            further = replace(further, numbers=outliers.compressed(further.numbers))
+        return replace(lift, encoding=Encoding.fit(further, nodes), outliers=outliers)
 
     def to_json(self) -> dict[str, Any]:
         encoding = self.encoding and self.encoding.to_json()
         times = {"step": self.step, "extremes": self.extremes, "lag": self.lag}
-        return {"parts": self.parts, **times, "degrees": self.degrees, "encoding": encoding}
+        outliers = {"outliers": self.outliers.to_json()} if self.outliers else {}
+        return {"parts": self.parts, **times, "degrees": self.degrees, "encoding": encoding, **outliers}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         encoding = stored["encoding"] and Encoding.from_json(stored["encoding"])
-        return cls(stored["parts"], stored["step"], stored["extremes"], stored["lag"], stored["degrees"], encoding)
+        outliers = OutlierLimits.from_json(stored["outliers"]) if "outliers" in stored else None
+        times = stored["step"], stored["extremes"], stored["lag"]
+        return cls(stored["parts"], *times, stored["degrees"], encoding, outliers)
 
     def times(self, dataset: Dataset) -> np.ndarray:
-        """Each point's time since its path began, in usual steps."""
+        """Each point's time since its path began, in units of training's usual step.
+
+        A path without times, or whose points all have the same time, takes one step from each point to the next.
+        """
         assert dataset.owner is not None
+        counted = np.arange(len(dataset.owner), dtype=float) - dataset.owner.searchsorted(dataset.owner)
         if self.step is None or dataset.times is None:
-            return np.arange(len(dataset.owner), dtype=float) - dataset.owner.searchsorted(dataset.owner)
-        return dataset.times / (self._other_step(dataset) or self.step)
+            return counted
+        durations = dataset.times[dataset.owner.searchsorted(dataset.owner, "right") - 1]
+        return np.where(durations > 0, dataset.times / self.step, counted)
 
     def settled(self, dataset: Dataset) -> Self:
-        """With the unit of time that this whole data set has, for lifting parts of it."""
-        return replace(self, step=self._other_step(dataset) or self.step, extremes=[])
-
-    def _other_step(self, dataset: Dataset) -> float | None:
-        own = None if dataset.times is None else _usual_step(dataset.times)
-        known = not (own and self.extremes) or self.extremes[0] / _OTHER_UNIT < own < self.extremes[1] * _OTHER_UNIT
-        return None if known else own
+        """The lift for parts of a data set, which is the same as for the whole."""
+        return self
 
     def notes(self, dataset: Dataset) -> Iterator[str]:
-        if own := self._other_step(dataset):
-            cause = f"{dataset.name}: points are {own:.3g} apart in time, and were {self.step:.3g} apart in training"
-            yield f"{cause}. This is taken as the same time in another unit."
+        """A warning about paths whose time steps are far from those of training, as they would be in another unit."""
+        if dataset.times is None or dataset.owner is None or not self.extremes:
+            return
+        last, steps = _mean_steps(dataset.times)
+        unusual = (steps < self.extremes[0] / _UNUSUAL_STEP) | (steps > self.extremes[1] * _UNUSUAL_STEP)
+        if unusual.any():
+            paths = listing(map(repr, dataset.ids[dataset.owner[last[unusual]]]), 3)
+            yield (
+                f"{dataset.name}: the points of {paths} are about {np.median(steps[unusual]):.3g} apart in time, and "
+                f"those of training were {self.step:.3g} apart. Times are taken as given. If these times are in "
+                "another unit, convert them to the unit of training."
+            )
 
     def placed(self, dataset: Dataset) -> Dataset:
         """The data set with three last numeric columns, a point on the unit sphere, for its latitude and longitude."""
@@ -127,7 +146,8 @@ class Lift:
             blocks.append(_velocities(points, times))
         if "lags" in self.parts:
             blocks += _earlier(points, times, [copy * self.lag for copy in range(1, _COPIES + 1)])
-        return Features.from_matrix(np.hstack(blocks))
+        further = np.hstack(blocks)
+        return Features.from_matrix(self.outliers.compressed(further) if self.outliers else further)
 
 
 def _usual_step(times: np.ndarray) -> float | None:
@@ -136,9 +156,15 @@ def _usual_step(times: np.ndarray) -> float | None:
     return float(np.median(steps)) if len(steps) else None
 
 
-def _extremes(times: np.ndarray) -> list[float]:
+def _mean_steps(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The index of the last point, and the mean time step, of each path that has a duration."""
     last = np.flatnonzero(np.roll(times == 0, -1))
-    steps = (times[last] / (np.diff(last, prepend=-1) - 1).clip(1))[times[last] > 0]
+    steps = times[last] / (np.diff(last, prepend=-1) - 1).clip(1)
+    return last[steps > 0], steps[steps > 0]
+
+
+def _extremes(times: np.ndarray) -> list[float]:
+    steps = _mean_steps(times)[1]
     return [float(steps.min()), float(steps.max())]
 
 
@@ -153,6 +179,13 @@ def _velocities(points: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 def _earlier(points: np.ndarray, times: np.ndarray, lags: Sequence[float]) -> list[np.ndarray]:
     """For each lag, where each path was so long before. Before its start it waits there."""
-    clock = np.where(times > 0, np.diff(times, prepend=0), 1).cumsum()
-    moments = (clock - np.minimum(times, lag) for lag in lags)
-    return [np.stack([np.interp(then, clock, column) for column in points.T], 1) for then in moments]
+    # NumPy orders complex numbers by their real and then their imaginary part, here by path and then by time. One clock
+    # that ran on through all paths would let a long path round away the times of the paths after it.
+    path, positions = (times == 0).cumsum(), []
+    for lag in lags:
+        then = (times - lag).clip(0)
+        before = (path + 1j * times).searchsorted(path + 1j * then, "right") - 1
+        after = before + (times[before] < then)
+        share = (then - times[before]) / np.where(after > before, times[after] - times[before], 1)
+        positions.append(points[before] + share[:, None] * (points[after] - points[before]))
+    return positions

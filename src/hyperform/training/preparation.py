@@ -14,6 +14,7 @@ from hyperform.data.dataset import Dataset
 from hyperform.data.features import Encoding, Features
 from hyperform.data.identity import signatures
 from hyperform.data.kinds.descriptors import described
+from hyperform.data.outliers import OutlierLimits
 from hyperform.data.structure import degree_profile, edge_keys, simplified
 from hyperform.forms import triangles
 from hyperform.geometry import Lorentz, hyperboloid, knn_graph
@@ -59,17 +60,23 @@ class Preparation:
     signatures: int
     lift: Lift | None = None  # of paths
     descriptors: Encoding | None = None  # of molecules
+    outliers: OutlierLimits | None = None  # of the coordinates of paths or meshes, if training had any outliers
 
     @classmethod
     def fit(cls, dataset: Dataset, train: np.ndarray, settings: DataSettings) -> Self:
         layout, items = dataset.layout, None if dataset.items is None else Encoding.fit(dataset.items, train)
         whole = Encoding.fit(described(np.asarray(dataset.structures)), train) if settings.descriptors else None
         train = dataset.nodes_of(train)
+        isotropic, outliers = settings.rotate or layout.coordinates == "own", None
+        if layout.kind in ("paths", "meshes"):
+            assert dataset.owner is not None
+            outliers = OutlierLimits.fit(dataset.nodes.numbers[train], dataset.owner[train], isotropic)
+        dataset = _without_outliers(dataset, outliers)
         lift = Lift.fit(dataset, train, settings)
         dataset = lift.placed(dataset) if lift else dataset
         nodes, edges = Encoding.fit(dataset.nodes, train, settings.bins), None
         nodes = lift.scaled(nodes, dataset.nodes, train) if lift else nodes
-        if settings.rotate or layout.coordinates == "own":
+        if isotropic:
             nodes = nodes.isotropic(dataset.nodes, train)
         if settings.normalise:
             nodes = replace(nodes, total=settings.total) if settings.total else nodes.normalised(dataset.nodes, train)
@@ -80,14 +87,14 @@ class Preparation:
             profile = Encoding.fit(_profile(_joined(dataset, nodes, neighbours)), train)
         edges, items = (part if part and part.width else None for part in (edges, items))
         faces = [] if dataset.faces is None else [2]
-        return cls(
-            nodes, profile, edges, items, [1] * layout.directed + faces, neighbours, settings.signatures, lift, whole
-        )
+        oriented = [1] * layout.directed + faces
+        return cls(nodes, profile, edges, items, oriented, neighbours, settings.signatures, lift, whole, outliers)
 
     def to_json(self) -> dict[str, Any]:
         encodings = {"nodes": self.nodes, "degrees": self.degrees, "edges": self.edges, "items": self.items}
         rest: dict[str, Any] = {"oriented": self.oriented, "neighbours": self.neighbours, "signatures": self.signatures}
-        rest |= {key: part.to_json() for key, part in (("lift", self.lift), ("descriptors", self.descriptors)) if part}
+        optional = ("lift", self.lift), ("descriptors", self.descriptors), ("outliers", self.outliers)
+        rest |= {key: part.to_json() for key, part in optional if part}
         return {key: encoding and encoding.to_json() for key, encoding in encodings.items()} | rest
 
     @classmethod
@@ -97,7 +104,8 @@ class Preparation:
         rest = stored["oriented"], stored["neighbours"], stored["signatures"]
         lift = Lift.from_json(stored["lift"]) if "lift" in stored else None
         whole = Encoding.from_json(stored["descriptors"]) if "descriptors" in stored else None
-        return cls(Encoding.from_json(stored["nodes"]), degrees, edges, items, *rest, lift, whole)
+        outliers = OutlierLimits.from_json(stored["outliers"]) if "outliers" in stored else None
+        return cls(Encoding.from_json(stored["nodes"]), degrees, edges, items, *rest, lift, whole, outliers)
 
     @property
     def in_channels(self) -> int:
@@ -138,6 +146,7 @@ class Preparation:
         return Objects(graph, len(dataset.ids), dataset.owner, face, ring, self.of_whole(dataset))
 
     def __call__(self, dataset: Dataset) -> Graph:
+        dataset = _without_outliers(dataset, self.outliers)
         dataset = _joined(self.lift.placed(dataset) if self.lift else dataset, self.nodes, self.neighbours)
         x = reduce(_beside, self._further(dataset), self.nodes(dataset.nodes))
         edge_index, edge_attr, edge_weight = simplified(torch.from_numpy(dataset.edge_index), *self._edges(dataset))
@@ -174,6 +183,15 @@ class Preparation:
 
 def _beside(x: Tensor, more: Tensor) -> Tensor:
     return torch.cat([x, more.to_sparse()], 1).coalesce() if x.is_sparse else torch.cat([x, more], 1)
+
+
+def _without_outliers(dataset: Dataset, outliers: OutlierLimits | None) -> Dataset:
+    if outliers is None:
+        return dataset
+    assert dataset.owner is not None
+    values = dataset.nodes.numbers
+    values = outliers.in_paths(values, dataset.owner) if dataset.layout.kind == "paths" else outliers.compressed(values)
+    return replace(dataset, nodes=replace(dataset.nodes, numbers=values))
 
 
 def _joined(dataset: Dataset, encoding: Encoding, neighbours: int) -> Dataset:

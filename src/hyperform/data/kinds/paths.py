@@ -17,6 +17,7 @@ from hyperform.data.inputs import Inputs
 from hyperform.data.kinds import series, timing
 from hyperform.data.kinds.base import InputKind, Purpose
 from hyperform.data.kinds.roles import Roles, id_column, numbers_rows, recalled
+from hyperform.data.outliers import OutlierLimits
 from hyperform.errors import InputError, listing
 
 LONGITUDE = re.compile(r".*longitude.*|(.*[\W_])?(lon|lng)([\W_].*)?|((gps|location)[\W_]?)?long?", re.IGNORECASE)
@@ -38,6 +39,8 @@ class Paths(InputKind):
 
     def read(self, inputs: Inputs, purpose: Purpose) -> Dataset:
         dataset, test = self._read(inputs, purpose), inputs.test_paths
+        if purpose.layout is None:
+            dataset.notes += _outlier_notes(dataset)
         if test is None and purpose.layout is None and (found := series.beside(inputs.paths)):
             test = None if read_series(found).labels is None else found
             dataset.notes.append(f"{found} is the test set." if test else f"{found} has no labels, and is not used.")
@@ -73,7 +76,9 @@ class Paths(InputKind):
         filled = held(points.numbers, owner)
         if gaps := points.missing() - int(np.isnan(filled).sum()):
             table.notes.append(f"{table.name}: {gaps:,} empty coordinates repeat those of the point next to them.")
-        filled = filled if purpose.edition == 1 else _across_the_date_line(table, filled, owner, layout.nodes.numeric)
+        if purpose.layout is None and (others := _not_degrees(filled, layout.nodes.numeric)):
+            layout = replace(layout, tables={"paths": layout.tables["paths"] | {"not_degrees": others}})
+        filled = filled if purpose.edition == 1 else _across_the_date_line(table, filled, owner, layout)
         if len(still := ids[np.bincount(owner) == 1]):
             table.notes.append(f"{table.name}: the path of {listing(map(repr, still), 3)} is a single point.")
         dataset = Dataset(table.name, layout, ids, replace(points, numbers=filled), series.steps(owner), owner=owner)
@@ -89,7 +94,9 @@ class Paths(InputKind):
     def drawing(self, dataset: Dataset, nodes: np.ndarray, edges: np.ndarray, faces: np.ndarray) -> dict[str, Any]:
         """A path is drawn in its first two coordinates, or if it has only one, against time."""
         points = np.nan_to_num(dataset.nodes.numbers[nodes])
-        times = np.arange(len(nodes)) if dataset.times is None else dataset.times[nodes]
+        times = (
+            dataset.times[nodes] if dataset.times is not None and dataset.times[nodes].any() else np.arange(len(nodes))
+        )
         positions = np.c_[times, points] if points.shape[1] == 1 else points[:, :2]
         return {"positions": positions, "edges": edges.tolist(), "times": times.tolist()}
 
@@ -97,6 +104,21 @@ class Paths(InputKind):
 def from_paths(name: str, paths: Sequence[np.ndarray], axes: list[str], labels: np.ndarray) -> Dataset:
     """Make a data set from a `[T, n]` array for each path."""
     return series.from_series(name, Series(np.vstack(paths), np.array(list(map(len, paths))), labels), axes, ["class"])
+
+
+def _outlier_notes(dataset: Dataset) -> list[str]:
+    """A note that counts the gross outliers, and says where the first one is."""
+    assert dataset.owner is not None
+    values, owner = dataset.nodes.numbers, dataset.owner
+    if (outliers := OutlierLimits.fit(values, owner)) is None:
+        return []
+    rows, columns = np.nonzero(outliers.beyond(values))
+    row, channel = rows[0], outliers.channels[columns[0]]
+    where = f"{dataset.nodes.columns.numeric[channel]!r} of the path {dataset.ids[owner[row]]!r}"
+    return [
+        f"{dataset.name}: gross outliers among the coordinates: {len(rows):,}, such as {values[row, channel]:g} in "
+        f"{where}. In the training paths, common fill values are treated as missing and other outliers are compressed."
+    ]
 
 
 def _with_ids(table: Table, inputs: Inputs, purpose: Purpose) -> tuple[Table, str]:
@@ -154,14 +176,22 @@ def _in_order(table: Table, key: str, inputs: Inputs, purpose: Purpose) -> tuple
     return table.take(order), time
 
 
-def _across_the_date_line(table: Table, points: np.ndarray, owner: np.ndarray, axes: list[str]) -> np.ndarray:
-    """Let longitudes run on past 180 or 360 degrees, so that a short step stays short."""
+def _not_degrees(points: np.ndarray, axes: list[str]) -> list[str]:
+    """The columns that are named like a longitude, but whose values are too large to be degrees."""
+    columns = zip(axes, points.T, strict=True)
+    return [name for name, values in columns if LONGITUDE.fullmatch(name) and (np.abs(values) > 360).any()]
+
+
+def _across_the_date_line(table: Table, points: np.ndarray, owner: np.ndarray, layout: Layout) -> np.ndarray:
+    """Let longitudes run on past 180 or 360 degrees, so that a short step stays short. Each path is judged alone."""
+    axes, not_degrees = layout.nodes.numeric, layout.tables.get("paths", {}).get("not_degrees", [])
     if not any("lat" in name.lower() or "longitude" in name.lower() for name in axes):
         return points
-    for place in (place for place, name in enumerate(axes) if LONGITUDE.fullmatch(name)):
+    for place in (place for place, name in enumerate(axes) if LONGITUDE.fullmatch(name) and name not in not_degrees):
         degrees = pd.Series(points[:, place])
         steps = degrees.groupby(owner).diff().fillna(0)
-        if degrees.abs().max() <= 360 and (turns := np.sign(steps) * (steps.abs() > 180)).any():
+        in_range = degrees.abs().groupby(owner).transform("max") <= 360
+        if (turns := np.sign(steps) * ((steps.abs() > 180) & in_range)).any():
             points = points.copy()
             points[:, place] -= 360 * turns.groupby(owner).cumsum()
             cause = f"{axes[place]!r} leaps by over 180 in {len(set(owner[turns != 0])):,} paths"

@@ -14,6 +14,8 @@ from hyperform.data.files.table import Table
 from hyperform.data.inputs import Inputs
 from hyperform.errors import InputError, listing
 
+# A time step may be at most this many times the median step of its path.
+_LONGEST_STEP = 1e12
 _USUAL = ("time", "t", "timestamp", "step")
 _UNIT = r"(s|secs?|seconds?|[mun]s|millis|(milli|micro|nano)seconds?|utc|unix|epoch)"
 _NAME = r"(time[ _]?(stamp|step)?|date[ _]?time|date|epoch|frame|step|t|(?-i:ts|TS))"
@@ -162,14 +164,29 @@ def elapsed(table: Table, owner: np.ndarray, columns: list[str], date_order: str
     else:
         # Numbers beside a date have no known unit, so the step into a new day is left open.
         gaps = np.where(parts[0], 0, parts[1]) if len(parts) > 1 else parts[0]
+    _check_steps(table, columns[-1], np.asarray(gaps), owner)
     return pd.Series(_without_ties(np.asarray(gaps).clip(0), within, owner)).groupby(owner).cumsum().to_numpy()
 
 
+def _check_steps(table: Table, column: str, gaps: np.ndarray, owner: np.ndarray) -> None:
+    """Refuse a time that is so far from the rest of its path that the other steps would be lost to rounding."""
+    usual = pd.Series(gaps).where(gaps > 0).groupby(owner).transform("median").to_numpy()
+    if len(rows := np.flatnonzero(gaps > _LONGEST_STEP * usual)):
+        row = int(rows[0])
+        # If the first step of a path is too long, its first point is the one that lies apart.
+        row -= row == 1 or owner[row - 2] != owner[row]
+        cause = f"the time {table[column][row]!r} is too far from the other times of its path"
+        raise table.mistake(row, column, f"{cause}. If it is a fill value, correct it or remove the row.")
+
+
 def _without_ties(gaps: np.ndarray, within: np.ndarray, owner: np.ndarray) -> np.ndarray:
-    """Points that share a time, as under a coarse clock, divide the step to the next time evenly."""
+    """Points that share a time, as under a coarse clock, divide the step to the next time evenly.
+
+    A path whose points all share one time keeps steps of 0.
+    """
     if gaps[within].all():
         return gaps
     # A run of ties ends with the step that leaves it, or with its path.
     runs = pd.Series(gaps).groupby(np.roll((gaps > 0) | ~within | ~np.roll(within, -1), 1).cumsum())
     even = runs.transform("mean").where(lambda steps: steps > 0)
-    return even.groupby(owner).ffill().fillna(even.median() if even.notna().any() else 1.0).to_numpy() * within
+    return even.groupby(owner).ffill().fillna(0.0).to_numpy() * within
