@@ -57,7 +57,6 @@ def test_airport_end_to_end(command, data_root):
         (["train"], "exactly one input"),
         (["train", *TABLES, "--config", "nodes.csv"], "TOML"),
         (["predict", "nowhere", *TABLES, "--out", "new.csv"], "nowhere is not a run folder"),
-        (["predict", "nowhere", *TABLES, "--out", "nodes.csv"], "would overwrite an input"),
     ],
 )
 def test_a_mistake_is_one_message_and_status_2(command, arguments, message):

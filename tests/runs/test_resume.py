@@ -13,7 +13,7 @@ import torch
 
 import hyperform
 from hyperform import InputError
-from hyperform.data.files.writing import whole_name
+from hyperform.data.files.destinations import final_name
 from hyperform.runs import fitting
 from hyperform.training import checkpoints, loop
 from tests.helpers import molecules, town
@@ -147,7 +147,7 @@ def test_a_full_disk(tmp_path, monkeypatch, unbroken, name):
     write_bytes, left = Path.write_bytes, [written.count(name)]
 
     def filling(path, content):
-        left[0] -= path.with_name(whole_name(path)) == out / name
+        left[0] -= path.with_name(final_name(path)) == out / name
         write_bytes(path, content if left[0] > 0 else content[: len(content) // 2])
         return len(content) if left[0] > 0 else disk_full()
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hyperform.api.run import Run, load
+from hyperform.data.files.destinations import check_folder
 from hyperform.data.files.writing import write_table
 from hyperform.data.inputs import Inputs
 from hyperform.data.read import noted
@@ -14,6 +15,7 @@ from hyperform.errors import InputError
 from hyperform.options import parse
 from hyperform.runs import folder, unfinished, worker
 from hyperform.runs.fitting import train_splits
+from hyperform.runs.outputs import Fingerprint, training_fingerprints
 from hyperform.runs.plan import Plan, describe, make_plan, read_for
 from hyperform.runs.results import Results
 from hyperform.schema import Values
@@ -53,6 +55,8 @@ def fit(
     (inputs, given), out = parse(options), None if out is None else Path(out)
     if resume and out is None:
         raise InputError("--resume needs --out, the folder of the run.")
+    if out and resume:
+        check_folder(out)
     earlier = unfinished.earlier_options(out, given) if out and resume and unfinished.has_begun(out) else None
     device = (earlier or given).get("device", "auto")
     with Progress(verbose) as progress, launching.assembled(devices, device, worker.__name__) as group:
@@ -65,16 +69,24 @@ def fit(
         if out and not (resume and unfinished.was_only_claimed(out)):
             folder.check_free(out)
         describe(plan := make_plan(noted(read_for(data, inputs, given)), given, group.size))
-        return _carry_out(plan, progress, group, out, unfinished.stored_inputs(data, inputs))
+        stored, fingerprints = unfinished.stored_inputs(data, inputs), training_fingerprints(data, inputs)
+        return _carry_out(plan, progress, group, out, stored, fingerprints)
 
 
 def _carry_out(
-    plan: Plan, progress: Progress, group: ProcessGroup, out: Path | None, inputs: Values | None, resume: bool = False
+    plan: Plan,
+    progress: Progress,
+    group: ProcessGroup,
+    out: Path | None,
+    inputs: Values | None,
+    fingerprints: list[Fingerprint],
+    resume: bool = False,
 ) -> Run:
     """Train as rank 0 of a group, and write the run folder if there is one."""
-    with unfinished.claimed(out, plan, inputs, resume) if out else nullcontext() as checkpoints:
+    with unfinished.claimed(out, plan, inputs, fingerprints, resume) if out else nullcontext() as checkpoints:
         with group.active():
             results = train_splits(group.broadcast(plan), progress, checkpoints)
+        results.source["files"] = fingerprints
         device = find_device(plan.settings.device)
         results.files |= results.predictors[0].report_files(plan.problem, plan.visible(0), device)
         if out:
@@ -83,19 +95,19 @@ def _carry_out(
 
 
 def _resumed(data: Any, inputs: Inputs, options: Values, out: Path, progress: Progress, group: ProcessGroup) -> Run:
-    finished, bare = folder.is_finished(out), data is None and not inputs.given() - {"data_root"}
+    finished, bare = folder.is_finished(out), data is None and not inputs.given() - {"data_root", "censored"}
     if not (bare and finished):
         stored = folder.read_config(out).get("inputs") or {}
         if bare and not stored:
             raise InputError(f"{out} began with data in memory. Give that again.")
         if bare:
-            inputs = Inputs(**stored | {"data_root": inputs.data_root or stored.get("data_root")})
+            inputs = Inputs(**stored | {name: inputs.values[name] for name in inputs.given()})
         dataset = noted(read_for(data, inputs, options, edition=folder.edition(out)))
         plan = make_plan(dataset, options, group.size, out if finished else out / folder.CHECKPOINT)
         unfinished.check_data(out, plan.task.digest(plan.problem))
         describe(plan)
         if not finished:
-            return _carry_out(plan, progress, group, out, None, resume=True)
+            return _carry_out(plan, progress, group, out, None, training_fingerprints(data, inputs), resume=True)
     run = Run(group.broadcast(load(out)._results), out)
     unfinished.tidy(out)
     return _reported(run)
@@ -140,9 +152,10 @@ def compare(
     ):
         if group.rank:
             return worker.follow_all(group)
-        if out is not None and not resume:
-            folder.check_free(Path(out))
+        if out is not None:
+            (check_folder if resume else folder.check_free)(Path(out))
         dataset, stored = noted(read_for(data, inputs, given)), unfinished.stored_inputs(data, inputs)
+        fingerprints = training_fingerprints(data, inputs)
         plans, runs = comparison.plans(dataset, given, list(filter(None, names)), group.size), {}
         describe(first := next(iter(plans.values())))
         for name, plan in plans.items():
@@ -151,18 +164,20 @@ def compare(
                 group if plan.settings.recipe.distributed else ProcessGroup(),
             )
             if place and unfinished.has_begun(place):
-                runs[name] = _taken_up(plan, place, progress, own)
+                runs[name] = _taken_up(plan, place, progress, own, fingerprints)
                 continue
             if place and not unfinished.was_only_claimed(place):
                 folder.check_free(place)
-            runs[name] = _carry_out(plan, progress, own, place, stored)._results
+            runs[name] = _carry_out(plan, progress, own, place, stored, fingerprints)._results
         result = comparison.compared(first.problem, runs)
         if out is not None:
             write_table(result.table, Path(out) / "comparison.csv")
         return group.broadcast(result)
 
 
-def _taken_up(plan: Plan, place: Path, progress: Progress, group: ProcessGroup) -> Results:
+def _taken_up(
+    plan: Plan, place: Path, progress: Progress, group: ProcessGroup, fingerprints: list[Fingerprint]
+) -> Results:
     """Finish one run of a comparison, or open it. Its time of training is not known."""
     unset = dict.fromkeys(unfinished.earlier_options(place, {}))
     unfinished.earlier_options(place, unset | folder.options_to_json(plan.options))
@@ -172,7 +187,7 @@ def _taken_up(plan: Plan, place: Path, progress: Progress, group: ProcessGroup) 
         splits = enumerate(zip(results.predictors, plan.problem.splits, strict=False))
         results.predicted = [own.predict_split(plan.visible(number), split, device) for number, (own, split) in splits]
     else:
-        results = _carry_out(plan, progress, group, place, None, resume=True)._results
+        results = _carry_out(plan, progress, group, place, None, fingerprints, resume=True)._results
     results.seconds = [math.nan]
     return results
 
@@ -195,6 +210,7 @@ def tune(
     if not isinstance(trials, int) or trials < 1:
         raise InputError(f"--trials must be a whole number, at least 1, not {trials!r}.")
     inputs, given = parse(options)
+    check_folder(Path(out))
     with Progress(verbose) as progress:
         dataset = noted(read_for(data, inputs, given, edition=study.edition(Path(out))))
         return tuning.search(dataset, given, trials, Path(out), progress)

@@ -1,16 +1,18 @@
 """A trained run, and all that can be done with one."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from torch import nn
 
+from hyperform.data.files.output_formats import PAGE
 from hyperform.data.files.writing import write_bytes
 from hyperform.data.inputs import Inputs
 from hyperform.errors import InputError, listing
 from hyperform.options import known_options
-from hyperform.runs import folder, unfinished
+from hyperform.runs import folder, outputs, unfinished
 from hyperform.runs.results import Results
 from hyperform.schema import Option, Source, Values, checked
 from hyperform.tasks import TASKS
@@ -58,12 +60,9 @@ class Run:
         """Write the report, one HTML file that works offline: by default report.html in the run folder."""
         if not self.metrics["finished"]:
             raise InputError("The run is unfinished, and has no scores to report. Finish it with train --resume.")
-        if out is None and self.path is None:
-            raise InputError("This run has no folder. Name a file for the report.")
+        path = self._page_path(out, "report.html")
         from hyperform.report.page import page
 
-        path = Path(self.path or "", "report.html") if out is None else Path(out)
-        folder.check_spared(path, self.path)
         write_bytes(page(self).encode(), path)
         return path
 
@@ -161,15 +160,23 @@ class Run:
         **inputs: Any,
     ) -> Path:
         """Write an offline page on which to explore the items of `nearest`: by default explore.html in the run."""
-        if out is None and self.path is None:
-            raise InputError("This run has no folder. Name a file for the page.")
+        path = self._page_path(out, "explore.html", inputs.values())
         from hyperform.report.explorer import page
 
-        path = Path(self.path or "", "explore.html") if out is None else Path(out)
-        folder.check_spared(path, self.path)
         points = self._command("points", {}, device, verbose, data, inputs, run=self._unless_input(None, data, inputs))
         write_bytes(page(points, Path(self._results.source["name"]).name).encode(), path)
         return path
+
+    def _page_path(self, out: str | Path | None, default_name: str, inputs: Iterable[object] = ()) -> Path:
+        """The file for an HTML page, checked before any work is done."""
+        if out is None:
+            if self.path is None:
+                raise InputError(f"This run has no folder for {default_name}. Name a file for the page.")
+            # A run folder may come from someone else, and a link in it could point to any of the user's files.
+            if (out := self.path / default_name).is_symlink():
+                raise InputError(f"{out} is a symbolic link. Remove it, or name the file to write with --out.")
+        outputs.check_output(Path(out), PAGE, inputs, self.path, self._results.source, self._results.layout)
+        return Path(out)
 
     def _unless_input(self, run: int | None, data: Any, inputs: Values) -> int | None:
         """Without an input the default is the first split, whose points are stored."""

@@ -6,7 +6,6 @@ import typer
 
 from hyperform.cli import saved
 from hyperform.cli.flags import input_flags
-from hyperform.errors import printable
 
 
 @input_flags
@@ -20,9 +19,10 @@ def embed(
 ) -> None:
     """Write the embedding that a saved run gives each node, object or term. --out may also be word2vec's text, .vec."""
     from hyperform.api import load
+    from hyperform.data.files.output_formats import EMBEDDING, Format, format_of
     from hyperform.data.files.writing import write_table, write_vectors
 
-    saved.check_out(out, folder, inputs.values())
+    saved.check_out(out, EMBEDDING, folder, inputs.values())
     rows = load(folder).embed(None, manifold, run, device, verbose=True, **inputs)
-    (write_vectors if out.suffix.lower() in (".vec", ".w2v") else write_table)(rows, out)
-    print(printable(f"Wrote {len(rows):,} points to {out}"))
+    (write_vectors if format_of(out, EMBEDDING) is Format.WORD2VEC else write_table)(rows, out)
+    saved.announce(f"Wrote {len(rows):,} points to {out}", out)

@@ -18,7 +18,8 @@ def place(
 ) -> None:
     """Find the likeliest parents of new terms in a run's hierarchy."""
     from hyperform.api import load
+    from hyperform.data.files.output_formats import TABLE
 
     if out:
-        saved.check_out(out, folder, [terms])
+        saved.check_out(out, TABLE, folder, [terms])
     saved.deliver(load(folder).place(terms, top, run, device, verbose=True), out)

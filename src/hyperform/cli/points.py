@@ -7,7 +7,6 @@ import typer
 
 from hyperform.cli import saved
 from hyperform.cli.flags import input_flags
-from hyperform.errors import printable
 
 
 @input_flags
@@ -22,9 +21,10 @@ def nearest(
 ) -> None:
     """List the items whose points are nearest to one item's: among the run's own, or among those of an input."""
     from hyperform.api import load
+    from hyperform.data.files.output_formats import TABLE
 
     if out:
-        saved.check_out(out, folder, inputs.values())
+        saved.check_out(out, TABLE, folder, inputs.values())
     saved.deliver(load(folder).nearest(item, top, None, run, device, verbose=True, **inputs), out)
 
 
@@ -38,6 +38,5 @@ def explore(
     """Write a page on which a run's items can be explored in the Poincare disk. It works offline."""
     from hyperform.api import load
 
-    if out:
-        saved.check_out(out, folder, inputs.values())
-    print(printable(f"Wrote {load(folder).explore(out, None, device, verbose=True, **inputs)}. Open it in a browser."))
+    page = load(folder).explore(out, None, device, verbose=True, **inputs)
+    saved.announce(f"Wrote {page}. Open it in a browser.", page)

@@ -7,7 +7,6 @@ import typer
 
 from hyperform.cli import saved
 from hyperform.cli.flags import input_flags
-from hyperform.errors import printable
 
 
 @input_flags
@@ -23,9 +22,10 @@ def predict(
 ) -> None:
     """Predict with a saved run, on its own data or on new data."""
     from hyperform.api import load
+    from hyperform.data.files.output_formats import TABLE
     from hyperform.data.files.writing import write_table
 
-    saved.check_out(out, folder, [pairs, *inputs.values()])
+    saved.check_out(out, TABLE, folder, [pairs, *inputs.values()])
     rows = load(folder).predict(None, run, ensemble, device, verbose=True, pairs=pairs, top=top, **inputs)
     write_table(rows, out)
-    print(printable(f"Wrote {len(rows):,} predictions to {out}"))
+    saved.announce(f"Wrote {len(rows):,} predictions to {out}", out)

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from hyperform.cli import saved
-from hyperform.errors import printable
 
 
 def report(
@@ -16,4 +15,5 @@ def report(
     """Write a saved run's report again. It needs none of the run's input."""
     from hyperform.api import load
 
-    print(printable(f"Wrote {load(folder).report(out)}"))
+    page = load(folder).report(out)
+    saved.announce(f"Wrote {page}", page)

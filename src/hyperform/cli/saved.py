@@ -1,15 +1,21 @@
 """What the commands on a saved run share."""
 
+import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hyperform.errors import InputError, printable
+from hyperform.errors import printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from hyperform.data.files.output_formats import Format
 
 Folder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
-Out = Annotated[Path, typer.Option(help="The file to write: .csv, .tsv, .parquet or .xlsx.")]
+Out = Annotated[Path, typer.Option(help="The file to write: .csv or .tsv, each also with .gz; .parquet; or .xlsx.")]
 OutOrScreen = Annotated[Path | None, typer.Option(help="A file for the table, which is otherwise printed.")]
 Number = Annotated[
     int | None, typer.Option(help="The number of the split whose model is used. Default: the refitted model, else 0.")
@@ -18,22 +24,30 @@ Ensemble = Annotated[bool, typer.Option("--ensemble", help="Average the models o
 Device = Annotated[str, typer.Option(help="The torch device, such as cpu or cuda.")]
 
 
-def check_out(out: Path, folder: Path, inputs: Iterable[object]) -> None:
-    """Refuse an output file that is one of the inputs, or a part of the run."""
-    from hyperform.runs.folder import check_spared
+def check_out(out: Path, formats: "tuple[Format, ...]", folder: Path, inputs: Iterable[object]) -> None:
+    """Before any work is done, refuse an output file that cannot be written or that would replace data."""
+    from hyperform.data.files.writing import opening
+    from hyperform.runs.folder import input_of, read_config
+    from hyperform.runs.outputs import check_output
 
-    paths = [Path(value).expanduser() for value in inputs if isinstance(value, str | Path)]
-    if out.exists() and any(path.exists() and path.samefile(out) for path in paths):
-        raise InputError(f"--out {out} would overwrite an input or a part of the run. Choose another name.")
-    check_spared(out, folder)
+    with opening(folder):
+        _, source, layout = input_of(read_config(folder))
+    check_output(out, formats, inputs, folder, source, layout)
 
 
-def deliver(rows: Any, out: Path | None) -> None:
+def announce(message: str, out: Path) -> None:
+    """Say what was written. If `out` is a stream, which may be standard output, the message goes to standard error."""
+    from hyperform.data.files.destinations import is_stream
+
+    print(printable(message), file=sys.stderr if is_stream(out) else sys.stdout)
+
+
+def deliver(rows: "pd.DataFrame", out: Path | None) -> None:
     """Write a table, or without a file print it."""
     from hyperform.data.files.writing import write_table
 
     if out:
         write_table(rows, out)
-        print(printable(f"Wrote {len(rows):,} rows to {out}"))
+        announce(f"Wrote {len(rows):,} rows to {out}", out)
     else:
         print(rows.map(lambda cell: printable(cell) if isinstance(cell, str) else cell).to_string(index=False))

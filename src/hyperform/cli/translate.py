@@ -20,21 +20,21 @@ def translate(
 ) -> None:
     """Translate with a saved run: one line out for each line in."""
     from hyperform.api import load
-    from hyperform.data.files.writing import write_bytes
+    from hyperform.data.files.output_formats import SENTENCES
+    from hyperform.data.files.writing import write_lines
     from hyperform.data.kinds.sentences import lines_of
 
     if out:
-        saved.check_out(out, folder, [source, reference])
+        saved.check_out(out, SENTENCES, folder, [source, reference])
     run = load(folder)
     sentences = source or lines_of(sys.stdin.buffer.read(), "The input")
     rows = run.translate(sentences, reference, beam, device, verbose=True)
-    content = "".join(f"{line}\n" for line in rows.translation)
     if out:
-        write_bytes(content.encode(), out)
+        write_lines(rows.translation, out)
         print(printable(f"Wrote {len(rows):,} lines to {out}"), file=sys.stderr)
     elif sys.stdout.isatty():
         print(*map(printable, rows.translation), sep="\n")
     else:
-        sys.stdout.buffer.write(content.encode())
+        sys.stdout.buffer.write("".join(f"{line}\n" for line in rows.translation).encode())
     if reference:
         print("BLEU {bleu:.2f} ({signature})".format(**rows.attrs), file=sys.stdout if out else sys.stderr)

@@ -5,7 +5,6 @@ import itertools
 import json
 import os
 import re
-import tempfile
 from collections.abc import Iterable
 from datetime import datetime
 from importlib.metadata import version
@@ -15,6 +14,7 @@ from typing import Any
 import safetensors.torch
 
 from hyperform.data.dataset import EDITION, Layout
+from hyperform.data.files.destinations import check_folder
 from hyperform.data.files.writing import opening, read_csv, read_file, write_bytes, write_file, write_json
 from hyperform.data.kinds import KINDS
 from hyperform.errors import InputError, listing
@@ -27,7 +27,7 @@ from hyperform.tasks.base import Predictor, Task, find_task
 from hyperform.training.loop import copied
 from hyperform.training.processes import own_randomness
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CHECKPOINT = "checkpoint"
 
 # A config lists each of these options, also where it does not apply. Any other is stored only where it applies.
@@ -56,10 +56,9 @@ def check_free(folder: Path) -> None:
             raise InputError(
                 f"{folder} already exists, and is not overwritten. Choose another --out, or remove it.{go_on}"
             )
-        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-        tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
+    check_folder(folder)
 
 
 def options_to_json(options: Values) -> dict[str, Any]:
@@ -169,17 +168,18 @@ def is_run_file(name: str, folder: Path) -> bool:
     return bool(_COMMON_FILES.fullmatch(name)) or name in _own_files(folder)
 
 
-def check_spared(out: Path, folder: Path | None = None) -> None:
-    """Refuse to write over a part of the run in `folder`, or of one in the output's own folder."""
-    out = out.resolve()
-    for run in {*out.parents[:2], folder or out.parent} if out.exists() else ():
+def is_part_of_a_run(file: Path, folder: Path | None = None) -> bool:
+    """Whether an existing file is needed by the run in `folder`, or by a run in whose folder the file lies."""
+    file = file.resolve()
+    for run in {*file.parents[:2], folder or file.parent}:
         try:
             read_config(run)
             needed = [*(path for path in run.iterdir() if is_run_file(path.name, run)), *run.glob(f"{CHECKPOINT}/*")]
         except (InputError, OSError):
             continue
-        if any(path.exists() and path.samefile(out) for path in needed):
-            raise InputError(f"--out {out} would overwrite an input or a part of the run. Choose another name.")
+        if any(path.exists() and path.samefile(file) for path in needed):
+            return True
+    return False
 
 
 def restore(stored: dict[str, Any], config: dict[str, Any], files: dict[str, Any]) -> Predictor:

@@ -11,10 +11,12 @@ from typing import Any
 import pandas as pd
 from filelock import BaseFileLock, FileLock, Timeout
 
-from hyperform.data.files.writing import opening, read_file, whole_name, write_file, write_json
+from hyperform.data.files.destinations import final_name
+from hyperform.data.files.writing import opening, read_file, write_file, write_json
 from hyperform.data.inputs import Inputs
 from hyperform.errors import InputError
 from hyperform.runs import folder
+from hyperform.runs.outputs import Fingerprint
 from hyperform.runs.plan import Plan
 from hyperform.runs.results import Fitted, Results, history_of, summary
 from hyperform.schema import Values, flag
@@ -36,7 +38,7 @@ def was_only_claimed(out: Path) -> bool:
     inner = out / folder.CHECKPOINT
     if list(out.glob("*")) != [inner] or not inner.is_dir():
         return False
-    names = {whole_name(path) or path.name for path in inner.iterdir()}
+    names = {final_name(path) or path.name for path in inner.iterdir()}
     return not names or ("lock" in names and not any(_NETWORK_FILE.fullmatch(name) for name in names))
 
 
@@ -92,15 +94,21 @@ def save(results: Results, out: Path) -> None:
 
 
 @contextmanager
-def claimed(out: Path, plan: Plan, inputs: Values | None, resume: bool) -> Iterator[Checkpoints]:
+def claimed(
+    out: Path, plan: Plan, inputs: Values | None, fingerprints: list[Fingerprint], resume: bool
+) -> Iterator[Checkpoints]:
     """Lock a run folder and give its checkpoints. They are removed once the run is saved, or if there are none."""
+    # A run folder may come from someone else, and a link in it could direct a write to any of the user's files.
+    if links := [path for path in (*out.glob("*"), *out.glob(f"{folder.CHECKPOINT}/*")) if path.is_symlink()]:
+        raise InputError(f"{links[0]} is a symbolic link. Replace it with a copy, or move it out of the run folder.")
     inner, made, lock = out / folder.CHECKPOINT, not out.exists(), _lock(out)
     fresh = not has_begun(out)
     try:
         if fresh:
             for name, content in (files := plan.task.files(plan.problem, plan.refit)).items():
                 write_file(content, inner / name)
-            config = folder.config_of(plan.options, *plan.task.record(plan.problem))
+            source, layout = plan.task.record(plan.problem)
+            config = folder.config_of(plan.options, source | {"files": fingerprints}, layout)
             write_json(config | {"inputs": inputs, "files": folder.checksums(inner, files)}, inner / "config.json")
         elif not resume:
             folder.check_free(out)
@@ -130,13 +138,13 @@ def tidy(out: Path) -> None:
         if "inputs" in config and config["source"]["digest"] == folder.read_config(out)["source"]["digest"]:
             _remove_checkpoint(inner, task)
     for path in out.iterdir():
-        if (name := whole_name(path)) and (name == "report.html" or folder.is_run_file(name, out)):
+        if (name := final_name(path)) and (name == "report.html" or folder.is_run_file(name, out)):
             path.unlink()
 
 
 def _remove_checkpoint(inner: Path, task: Task) -> None:
     """Remove the files that training wrote, and the folder if that empties it."""
-    names = {path: whole_name(path) or path.name for path in inner.glob("*")}
+    names = {path: final_name(path) or path.name for path in inner.glob("*")}
     written = "lock", "config.json", *task.input_files
     ours = [path for path, name in names.items() if name in written or _NETWORK_FILE.fullmatch(name)]
     with suppress(OSError):

@@ -1,9 +1,10 @@
 """Excel's workbooks."""
 
+import io
 import re
 import warnings
 import zipfile
-from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from hyperform.errors import InputError, listing, require
 _ROWS, _COLUMNS, _LETTERS = 1_048_576, 16_384, 32_767
 # The format spells what XML cannot hold as _xHHHH_, and so also the underscore that would start such a spelling.
 _SPELLED = re.compile("_x([0-9A-Fa-f]{4})_")
-_UNSPELLED = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_UNSPELLED = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
 def read_sheet(path: Path, name: str, role: str, skip_rows: int | None, decimal: str | None) -> Table:
@@ -54,22 +55,31 @@ def _cell(value: object, decimal: str) -> str:
     return _SPELLED.sub(lambda found: chr(int(found[1], 16)), as_text(value, decimal))
 
 
-def sheet_writer(rows: pd.DataFrame, name: object) -> Callable[[Path], None]:
-    """What saves the rows as a workbook, in which all text is in cells of the type string."""
+def as_workbook(rows: pd.DataFrame, name: object) -> bytes:
+    """The rows as the content of an xlsx file, in which all text is in cells of the type string."""
     openpyxl, cure = require("openpyxl", "excel"), "Write Parquet or CSV."
     limits.check(name, len(rows), "rows for a sheet", _ROWS - 1, cure)
     limits.check(name, rows.shape[1], "columns for a sheet", _COLUMNS, cure)
-    book = openpyxl.Workbook()
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
 
     def cell(value: Any) -> Any:
         if not isinstance(value, str):
             return None if pd.isna(value) else value
         value = _UNSPELLED.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
         limits.check(name, len(value), "letters in a cell", _LETTERS, cure)
-        made = openpyxl.cell.Cell(book.active, value=value)
+        made = openpyxl.cell.WriteOnlyCell(sheet, value=value)
         made.data_type = "s"
         return made
 
-    for row in (rows.columns, *rows.itertuples(index=False)):
-        book.active.append([cell(value) for value in row])
-    return book.save
+    try:
+        for row in (rows.columns, *rows.itertuples(index=False)):
+            sheet.append([cell(value) for value in row])
+        sheet.close()
+    except Exception as error:  # openpyxl writes a temporary file, and each of its XML backends has its own errors.
+        # A sheet that is left open prints a traceback when it is collected.
+        with suppress(Exception):
+            sheet.close()
+        raise error if isinstance(error, InputError) else InputError(f"Cannot write {name}: {error}.") from None
+    book.save(content := io.BytesIO())
+    return content.getvalue()

@@ -1,20 +1,24 @@
 """Writing files, whole or not at all, and reading back those of a run."""
 
+import gzip
+import io
 import json
 import logging
-import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import duckdb
 import pandas as pd
 import safetensors
 
-from hyperform.data.files.sheets import sheet_writer
+from hyperform.data.files.destinations import replacing
+from hyperform.data.files.frames import literal
+from hyperform.data.files.output_formats import TABLE, Format, format_of, is_gzipped
+from hyperform.data.files.sheets import as_workbook
 from hyperform.errors import InputError
 
 _log = logging.getLogger("hyperform")
@@ -26,29 +30,6 @@ _ROWS_AT_ONCE = 2**19
 # Text that a spreadsheet would run. A number is not such text. One more apostrophe is put before text that
 # already has some, so that the change can always be undone.
 _FORMULA = re.compile(r"(?![-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?\Z)'*[-+=@\t\r]")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` once it is whole and on the disk."""
-    partial = path.with_name(f".{path.stem}-{os.getpid()}{path.suffix}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield partial
-            with partial.open("r+b") as file:
-                os.fsync(file)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except (OSError, duckdb.IOException) as error:
-        raise InputError(f"Cannot write {path}: {getattr(error, 'strerror', None) or error}.") from error
-
-
-def whole_name(path: Path) -> str:
-    """The name that a file left half written by `replacing` was to take. Any other file gives ""."""
-    found = re.fullmatch(r"\.(.+)-\d+(\.\w+)", path.name)
-    return found[1] + found[2] if found else ""
 
 
 def write_bytes(content: bytes, path: Path) -> None:
@@ -64,18 +45,22 @@ def write_json(content: Any, path: Path, indent: int | None = 1) -> None:
 
 def write_table(rows: pd.DataFrame, path: Path) -> None:
     """Write Parquet or xlsx, which keep all text as it is; or CSV or TSV, with formulas neutralised."""
-    with replacing(path) as partial:
-        match path.suffix.lower():
-            case ".parquet" | ".pq":
-                with duckdb.connect() as database:
-                    database.from_df(rows).write_parquet(str(partial), use_tmp_file=False)
-            case ".xlsx":
-                sheet_writer(rows, path)(partial)
-            case _:
-                separator, safe = "\t" if ".tsv" in path.suffixes else ",", _safe(rows, path.name)
-                # Python quotes a cell for a carriage return only if the ends of lines have one too.
-                ends = "\r\n" if _has_carriage_return(safe) else None
-                safe.to_csv(partial, index=False, sep=separator, lineterminator=ends, errors="backslashreplace")
+    match table_format := format_of(path, TABLE):
+        case Format.PARQUET:
+            with replacing(path) as partial, duckdb.connect() as database:
+                try:
+                    database.from_df(rows).write_parquet(str(partial.absolute()), use_tmp_file=False)
+                except duckdb.Error as error:
+                    raise InputError(f"Cannot write {path}: {str(error).splitlines()[0]}") from error
+        case Format.XLSX:
+            with replacing(path) as partial:
+                partial.write_bytes(as_workbook(rows, path))
+        case _:
+            safe = _safe(rows, path.name)
+            # Python quotes a cell for a carriage return only if the ends of lines have one too.
+            ends = "\r\n" if _has_carriage_return(safe) else None
+            with _text_file(path) as file:
+                safe.to_csv(file, index=False, sep=_separator(table_format), lineterminator=ends)
 
 
 def write_vectors(rows: pd.DataFrame, path: Path) -> None:
@@ -87,13 +72,47 @@ def write_vectors(rows: pd.DataFrame, path: Path) -> None:
         raise InputError(f"Cannot write {path}: two ids would both be {keys[keys.duplicated()][0]!r}. Write a .csv.")
     if changed := int((keys != ids).sum()):
         _log.warning("%s: the blanks in %d ids are now underscores.", path.name, changed)
-    with (
-        replacing(path) as partial,
-        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file,
-    ):
+    with _text_file(path) as file:
         print(*points.shape, file=file)
         for key, point in zip(keys, points, strict=True):
             print(key, *point.tolist(), file=file)
+
+
+def write_lines(lines: Iterable[str], path: Path) -> None:
+    with _text_file(path) as file:
+        file.writelines(f"{line}\n" for line in lines)
+
+
+@contextmanager
+def _text_file(path: Path) -> Iterator[TextIO]:
+    """Open UTF-8 text for writing, gzipped if the name ends in .gz."""
+    with (
+        replacing(path) as partial,
+        partial.open("wb") as file,
+        gzip.GzipFile(path.name, "wb", fileobj=file) if is_gzipped(path) else nullcontext(file) as binary,
+        io.TextIOWrapper(binary, encoding="utf-8", errors="backslashreplace", newline="") as text,
+    ):
+        yield text
+
+
+def read_header(path: Path) -> list[str]:
+    """The column names of a table that `write_table` wrote. A file that is not such a table has none."""
+    try:
+        match table_format := format_of(path, TABLE):
+            case Format.PARQUET:
+                with duckdb.connect() as database:
+                    return database.read_parquet(literal(path), hive_partitioning=False).columns
+            case Format.XLSX:
+                columns = pd.read_excel(path, nrows=0, engine="openpyxl").columns
+            case _:
+                columns = pd.read_csv(path, sep=_separator(table_format), nrows=0).columns
+    except Exception:  # The file may hold anything, and each parser fails in its own ways.
+        return []
+    return list(map(str, columns))
+
+
+def _separator(table_format: Format) -> str:
+    return "\t" if table_format is Format.TSV else ","
 
 
 def _has_carriage_return(rows: pd.DataFrame) -> bool:

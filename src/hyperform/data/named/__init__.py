@@ -20,6 +20,12 @@ def read_named(name: str, root: Source) -> Dataset:
     return GENERATED[key]() if (key := _key(name)) in GENERATED else PUBLISHED[key].load(key, _root(root))
 
 
+def files_under_root(name: str, root: Source) -> list[Path]:
+    """Where the user's own copy of a named set has its files, if there is a data root."""
+    published, folder = PUBLISHED.get(_key(name)), _root(root)
+    return [folder / published.folder / file for file in published.files] if published and folder else []
+
+
 def check_named(name: str) -> None:
     """Raise unless `read_named` knows the name."""
     if (key := _key(name)) not in GENERATED.keys() | PUBLISHED.keys():
