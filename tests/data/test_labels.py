@@ -22,7 +22,7 @@ def understood(labels, **options):
 
 
 @pytest.mark.parametrize("objective", [None, "regression"])
-@pytest.mark.parametrize("text", [">10000", "< 0.5", "≥30", "ND", "n.d.", "<LOD", "#DIV/0!", "#N/A", "NA"])
+@pytest.mark.parametrize("text", ["ND", "n.d.", "#DIV/0!", "#N/A", "NA"])
 def test_what_is_no_amount_is_no_label(text, objective):
     classes, count, notes = understood([text] * 4 + AMOUNTS, objective=objective)
     assert (classes, count) == (None, 16)
@@ -81,14 +81,6 @@ def test_evaluation_reads_labels_as_the_classes_of_the_run():
     run = hyperform.fit(molecules=table, target="y", model="forest", trees=2, split="random")
     other = table.assign(y=table.y.str.lower().where(np.arange(20) > 1, "NA"))
     assert run.evaluate(molecules=other) == run.evaluate(molecules=table[2:])
-
-
-def test_bounds_and_units_beside_the_target_are_warned_of():
-    table = assay(AMOUNTS, relation=["'>'"] * 3 + ["'='"] * 13, **{"Standard Units": ["nM", "ug.mL-1"] * 8})
-    bounds, units = read_as(molecules=table, target="y").notes
-    assert "3 of 16 values are bounds ('>')" in bounds
-    assert "several units: 'nM', 'ug.mL-1'" in units
-    assert not read_as(molecules=assay(AMOUNTS, relation="=", units="nM"), target="y").notes
 
 
 def test_the_rows_that_pubchem_puts_under_its_header(tmp_path):

@@ -12,6 +12,8 @@ from hyperform.data.files.table import Table
 # The rules by which input becomes features, labels, keys and splits. A run or a study keeps those that it began with.
 # docs/runs.md says how the editions differ.
 EDITION = 2
+# The fields of a layout that are stored only when they are set.
+_OPTIONAL_KEYS = ("censored", "target_units", "ignored_columns")
 
 
 class Split(NamedTuple):
@@ -51,6 +53,9 @@ class Layout:
     edition: int = EDITION
     bipartite: bool = False  # sources and targets are two sets of nodes
     edge_time: str | None = None
+    censored: str | None = None  # "bound" or "drop", if training was told what to do with censored targets
+    target_units: dict[str, str] = field(default_factory=dict)  # by target, where a column gave the unit
+    ignored_columns: list[str] = field(default_factory=list)  # not taken as a target's relation or unit
 
     def columns_of(self, role: str) -> Columns:
         """The features that the model reads in the table of this role."""
@@ -65,6 +70,7 @@ class Layout:
         stored |= {"kind": self.kind, "items": self.items.to_json(), "key_column": self.key_column}
         stored |= {"coordinates": self.coordinates, "edgeless": self.edgeless, "matrix": self.matrix}
         stored |= {"bipartite": self.bipartite, "edge_time": self.edge_time}
+        stored |= {name: getattr(self, name) for name in _OPTIONAL_KEYS if getattr(self, name)}
         return stored | {"tables": self.tables, "edition": self.edition}
 
     @classmethod
@@ -73,6 +79,7 @@ class Layout:
         plain = "edge_weight", "id_column", "directed", "kind", "key_column", "coordinates", "edgeless", "matrix"
         later = ("tables", "edition", "bipartite", "edge_time") if "edition" in stored else ()
         own: dict[str, Any] = {"edition": 1} | {key: stored[key] for key in (*plain, *later)}
+        own |= {key: stored[key] for key in _OPTIONAL_KEYS if key in stored}
         return cls(nodes, edges, items=items, **own)
 
 

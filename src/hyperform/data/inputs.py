@@ -14,8 +14,15 @@ NAMED = {
 TABLE = {
     "target": Option(list[str], "The column to predict. Repeat it for several."),
     "exact_labels": switch("Take each label as written: NA is a class, and Active is not active."),
+    "censored": Option(
+        str,
+        "What to do with a target that is only a bound, such as >10000: take the bound as its value, or drop the "
+        "label. evaluate follows training.",
+        choices=("bound", "drop"),
+        predicts=True,
+    ),
     "features": Option(list[str], "The feature columns, with commas. Default: all others, but none for molecules."),
-    "ignore": Option(list[str], "Columns to leave out of the features."),
+    "ignore": Option(list[str], "Columns that are not features, and say nothing of the target's unit or bounds."),
     "categorical": Option(list[str], "Feature columns that hold categories, even if they look like numbers."),
     "id_column": Option(str, "The column of ids. Default: id, else the first.", predicts=True),
     "split_column": Option(str, "A column that says train, val or test. For links it is of --edges."),

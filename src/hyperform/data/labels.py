@@ -1,12 +1,14 @@
-"""Labels as people write them: marks for what is missing, bounds among amounts, and two spellings of one class."""
+"""Labels as people write them: marks for what is missing, and two spellings of one class."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from hyperform.data import measurements
 from hyperform.data.files import numerals
 from hyperform.data.files.table import Table, canonical
 from hyperform.data.targets import are_few
@@ -17,10 +19,9 @@ _ABSENT = re.compile(r"NA|NaN|nan|NULL|<NA>|\\N|(?i:#?n/a|#(null!|div/0!|value!|
 _DOUBTFUL = re.compile(r"(?i:na|nan|null|n\.?d\.?|n\.a\.|missing)|[?.]|-+")
 _UNMEASURED = re.compile(r"n[./]? ?[adt]\.?|[<>]? ?(b?lo[dq]|bdl|blq|bql)|not (determined|detected|tested)", re.I)
 _REGIONS = {"EU", "AS", "AF", "SA", "OC", "EMEA", "APAC", "LATAM"}
-_BOUND = re.compile(r"([<>]=?|[~\N{LESS-THAN OR EQUAL TO}\N{GREATER-THAN OR EQUAL TO}]) ?[-+]?[.,]?\d.*")
-_WITH_UNIT = re.compile(r"[$€£] ?[-+]?\d[\d.,]*|[-+]?\d[\d.,]* ?([^\d.,\s][^\d\s]{0,7}|(±|\+/?-|\().*)")
-_RELATIONS = {"<", ">", "<=", ">=", "<<", ">>"}
-_UNITS = re.compile(r"(?<![a-z])units?\W*$", re.I)
+_WITH_UNIT = re.compile(
+    r"[$€£] ?[-+]?\d[\d.,]*|[-+]?\d[\d.,]*([eE][-+]?\d+)? ?([^\d.,\s][^\d\s]{0,9}(-[123])?|(±|\+/?-|\().*)"
+)
 
 
 def cleaned(
@@ -46,20 +47,49 @@ def cleaned(
     return replace(table, cells=cells), notes
 
 
+def is_regression_target(cells: np.ndarray) -> bool:
+    """Whether a column holds regression targets, judging by its cells."""
+    counts = pd.Series(cells, dtype=object).value_counts().drop("", errors="ignore")
+    kinds = _sorted_texts(counts)
+    return _are_amounts(counts[kinds.numbers], counts[kinds.words], bool(kinds.censored))
+
+
+class _Texts(NamedTuple):
+    """The distinct cells of a column of targets, by what they are."""
+
+    numbers: list[str]
+    marks: list[str]  # what programs write for a missing value
+    unmeasured: list[str]
+    censored: list[str]
+    words: list[str]
+
+
+def _sorted_texts(counts: pd.Series) -> _Texts:
+    kinds = _Texts([], [], [], [], [])
+    for text in counts.index:
+        if numerals.is_number(text):
+            kinds.numbers.append(text)
+        elif _ABSENT.fullmatch(text):
+            kinds.marks.append(text)
+        elif _UNMEASURED.fullmatch(text) or text.lower() in numerals.MISSING:
+            kinds.unmeasured.append(text)
+        else:
+            (kinds.censored if measurements.is_censored(text) else kinds.words).append(text)
+    return kinds
+
+
 def _absent(table: Table, name: str, counts: pd.Series, objective: str | None) -> list[str]:
-    """The texts of a column that are no label. Other text among amounts is refused."""
-    numbers = counts[[numerals.is_number(text) for text in counts.index]]
-    others = counts.index.drop(numbers.index).tolist()
-    marks = [text for text in others if _ABSENT.fullmatch(text)]
-    rest = [text for text in others if text not in marks]
-    unmeasured = [text for text in rest if _UNMEASURED.fullmatch(text) or text.lower() in numerals.MISSING]
-    bounds = [text for text in rest if _BOUND.fullmatch(text)]
-    words = [text for text in rest if text not in unmeasured and not _BOUND.fullmatch(text)]
-    if objective == "regression" or (objective is None and _are_amounts(numbers, counts[words], bool(bounds))):
-        for row in np.flatnonzero(pd.Index(table[name], dtype=object).isin(words))[:1]:
-            cure = "Write amounts as plain numbers in one unit, or pass --objective classification."
-            raise table.mistake(row, name, f"{table[name][row]!r} is not a number. {cure}")
-        return others
+    """The texts of a column that are no label. Among regression targets, bounds and other text are refused."""
+    numbers, marks, unmeasured, censored, words = _sorted_texts(counts)
+    if objective == "regression" or (
+        objective is None and _are_amounts(counts[numbers], counts[words], bool(censored))
+    ):
+        if len(rows := np.flatnonzero(pd.Index(table[name], dtype=object).isin(words))):
+            cure = "Write the targets as plain numbers in one unit, or pass --objective classification."
+            raise table.mistake(rows[0], name, f"{table[name][rows[0]]!r} is not a number. {cure}")
+        measurements.refuse_censored_cells(table, name)
+        return marks + unmeasured
+    rest = [*unmeasured, *censored, *words]
     if len(numbers) > 1 and not words:
         return marks + unmeasured
     # Among regions NA is North America, and among countries Namibia.
@@ -81,8 +111,6 @@ def _are_amounts(numbers: pd.Series, words: pd.Series, bounded: bool) -> bool:
 
 def _left_out(texts: list[str], counts: pd.Series) -> str:
     note = f"{counts[texts].sum():,} items with {listing(map(repr, texts), 4)} count as unlabelled."
-    if any(map(_BOUND.fullmatch, texts)):
-        return f"{note} A bound is no amount, so the model and its score know only what lies within the bounds."
     return f"{note} If that is a class, pass --exact-labels."
 
 
@@ -107,22 +135,3 @@ def _doubts(spelling: dict[str, str]) -> Iterator[str]:
         yield f"the classes {listing(map(repr, alike), 4)} differ only in letter case."
     if marks := [text for text in names if _DOUBTFUL.fullmatch(text) and not (text == "-" and "+" in spelling)]:
         yield f"{listing(map(repr, marks), 4)} is a class. If it means that there is no label, empty those cells."
-
-
-def qualifications(items: Table, targets: list[str]) -> list[str]:
-    """Notes on columns beside the targets which say that some amounts are mere bounds, or are in other units."""
-    amounts = [name for name in targets if numerals.share_of_numbers(items[name]) > 0.5]
-    cells = items.cells[np.any([items[name] != "" for name in amounts], 0)] if amounts else items.cells[:0]
-    notes = []
-    for name, column in zip(items.header, cells.T, strict=True):
-        if _UNITS.search(name):
-            units = [unit for unit in pd.unique(column) if unit.lower() not in numerals.MISSING]
-            if len(units) > 1:
-                said = f"has several units: {listing(map(repr, units), 5)}"
-                notes.append(f"{items.name}, column {name!r} {said}. If they are the target's, convert it to one.")
-        elif all(text.strip("'") in {*_RELATIONS, "", "=", "~"} for text in column[:100]):
-            signs = pd.Series(column, dtype=object).str.strip("'")
-            if len(bounds := signs[signs.isin(_RELATIONS)]):
-                said = f"{len(bounds):,} of {len(column):,} values are bounds ({listing(map(repr, bounds.unique()))})"
-                notes.append(f"{items.name}, column {name!r}: {said}, and are taken as exact. Empty them if need be.")
-    return notes

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hyperform import limits
-from hyperform.data import labels
+from hyperform.data import labels, measurements
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Columns, Features
 from hyperform.data.files.table import respelled
@@ -57,7 +57,7 @@ def _refuse_others(inputs: Inputs, taken: Collection[str], what: str) -> None:
 def _from_files(name: str, inputs: Inputs, purpose: Purpose) -> Dataset:
     kind, own = find_kind(name), KINDS[name].options
     _refuse_others(inputs, [*kind.flags, *own], flag(next(option for option in own if option in inputs.files())))
-    if purpose.edges_are_targets and (columns := sorted(inputs.given() & {"target", "group_column"})):
+    if purpose.edges_are_targets and (columns := sorted(inputs.given() & {"target", "group_column", "censored"})):
         raise InputError(f"{flag(columns[0])} does not apply to links, which are their own target. See --ignore.")
     if purpose.layout is not None:
         if kind.objects:
@@ -65,7 +65,14 @@ def _from_files(name: str, inputs: Inputs, purpose: Purpose) -> Dataset:
         purpose = replace(purpose, per_graph=find_kind(purpose.layout.kind).objects)
     if purpose.targets:
         inputs = inputs.changed(target=inputs.target or purpose.targets.names, features=[])
-    dataset = kind.read(inputs, purpose)
+        purpose = replace(purpose, objective="classification" if purpose.targets.classes else "regression")
+    censored = inputs.censored or (purpose.layout.censored if purpose.layout else None)
+    purpose = replace(purpose, censored=censored)
+    dataset = kind.read(inputs.changed(censored=None), purpose)
+    if censored and dataset.targets is not None:
+        dataset.targets, notes = measurements.with_censored_cells_resolved(dataset.targets, censored)
+        dataset.layout = replace(dataset.layout, censored=censored)
+        dataset.notes += notes
     return (
         _respelled(dataset, purpose, inputs.exact_labels) if purpose.edition > 1 and "target" in kind.flags else dataset
     )
@@ -77,10 +84,8 @@ def _respelled(dataset: Dataset, purpose: Purpose, exact_labels: bool) -> Datase
     groups = None if dataset.groups is None else respelled(dataset.groups)
     dataset = replace(dataset, nodes=dataset.nodes.respelled(), edges=edges, items=items, groups=groups)
     if dataset.targets is not None and not exact_labels:
-        objective, known = purpose.objective, purpose.targets.classes if purpose.targets else []
-        if purpose.targets:
-            objective = "classification" if known else "regression"
-        dataset.targets, notes = labels.cleaned(dataset.targets, dataset.readable(), objective, known)
+        known = purpose.targets.classes if purpose.targets else []
+        dataset.targets, notes = labels.cleaned(dataset.targets, dataset.readable(), purpose.objective, known)
         dataset.notes += notes
     return dataset
 

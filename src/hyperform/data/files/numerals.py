@@ -21,6 +21,8 @@ def _pattern(mark: str, separators: str) -> re.Pattern[str]:
 _WITH_MARK = {".": _pattern(".", "," + _SPACES), ",": _pattern(",", "." + _SPACES)}
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 _WHOLE = re.compile(rf"[-+{_MINUS}]?\d+([.,]0*)?")
+# A large number with five decimals or more, or with over 15 digits. R also writes the exact id 100000 as 1e+05.
+_ROUNDED = re.compile(r"-?\d([.,]\d{5,}e\+(0[7-9]|1[0-4])|([.,]\d+)?e\+(1[5-9]|[2-9]\d))", re.IGNORECASE)
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -40,6 +42,14 @@ def is_number(text: str) -> bool:
 
 def is_whole(text: str) -> bool:
     return bool(_WHOLE.fullmatch(text))
+
+
+def rounded_rows(cells: np.ndarray) -> np.ndarray:
+    """The rows whose cell is a whole number that has lost digits in a float, as 1.23457E+18 has."""
+    if "+" not in "".join(cells):
+        return np.arange(0)
+    codes, texts = pd.factorize(cells)
+    return np.flatnonzero(np.array([bool(_ROUNDED.fullmatch(text)) for text in texts])[codes])
 
 
 def share_of_numbers(cells: np.ndarray) -> float:

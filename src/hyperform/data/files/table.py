@@ -96,9 +96,17 @@ class Table:
         return InputError(f"{self.name}, row {self.lines[row]}, column {column!r}: {cause}")
 
     def filled(self, column: str, what: str) -> np.ndarray:
-        """A column that must have no empty cell."""
+        """A column of times, or of ids of any kind, that must have no empty cell."""
         for row in np.flatnonzero(self[column] == "")[:1]:
             raise self.mistake(row, column, f"the {what} is empty.")
+        return self[column] if what == "time" else self.ids(column)
+
+    def ids(self, column: str) -> np.ndarray:
+        """A column of ids, none of which may have been rounded: that would merge different items."""
+        if len(rows := numerals.rounded_rows(self[column])):
+            cause = f"the id {self[column][rows[0]]!r} is a floating-point number that may have lost digits."
+            cure = "Export the ids from their source again, as text or as integers."
+            raise self.mistake(rows[0], column, f"{cause} {cure}")
         return self[column]
 
     def numbers(self, column: str, cure: str = "Mend or empty the cell.") -> np.ndarray:

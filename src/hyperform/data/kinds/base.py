@@ -28,6 +28,7 @@ class Purpose:
     per_graph: bool | None = None  # whether targets belong to whole graphs or to nodes; None infers it
     edges_are_targets: bool = False  # so edges are needed, and no column of targets
     objective: str | None = None  # whether the targets are classes or amounts, if the user has said
+    censored: str | None = None  # "bound" or "drop": what to do with censored targets, if the user has said
     edition: int = EDITION
 
 

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from hyperform.data.dataset import Dataset, Layout, numbered
 from hyperform.data.features import Columns, Features
-from hyperform.data.files import read_table
+from hyperform.data.files import numerals, read_table
 from hyperform.data.files.access import opened, reading, suffix
 from hyperform.data.files.table import Table
 from hyperform.data.inputs import Inputs
@@ -170,7 +170,7 @@ def _id_column(table: Table, inputs: Inputs, layout: Layout | None, roles: Roles
     first = table.header[0]
     taken = first in [*roles.of_items, *roles.features.numeric] if roles else layout and layout.id_column == ""
     names_each = first == smiles or ("" not in table[first] and pd.Index(table[first]).is_unique)
-    return first if names_each and not taken else ""
+    return first if names_each and not taken and not len(numerals.rounded_rows(table[first])) else ""
 
 
 def _graphs(chem: Any, table: Table, ids: np.ndarray, records: Sequence[Any], parse: Callable[..., Any]) -> Dataset:

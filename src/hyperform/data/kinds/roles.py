@@ -9,13 +9,14 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from hyperform.data import measurements
 from hyperform.data.dataset import Dataset, Layout, Split
 from hyperform.data.features import Columns
 from hyperform.data.files import numerals, read_table
 from hyperform.data.files.table import Table
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
-from hyperform.data.labels import qualifications
+from hyperform.data.labels import is_regression_target
 from hyperform.errors import InputError, listing
 from hyperform.schema import Source
 
@@ -32,6 +33,8 @@ class Roles:
     group: str | None
     features: Columns
     header: list[str]
+    ignored: list[str]
+    purpose: Purpose
 
     @classmethod
     def assign(
@@ -46,6 +49,7 @@ class Roles:
         if taken := [name for name in targets if name in (*reserved, split)]:
             raise InputError(f"{table.name}: the column {taken[0]!r} cannot be the target, as it has another role.")
         ignored = table.columns(inputs.ignore, "--ignore")
+        ignored += filter(None, map(table.find, purpose.layout.ignored_columns if purpose.layout else ()))
         features = table.columns(inputs.features, "--features")
         if taken := [name for name in features if name in (*targets, split)]:
             raise InputError(f"{table.name}: the column {taken[0]!r} cannot be a feature: it is the target or split.")
@@ -56,13 +60,17 @@ class Roles:
             ]:
                 features = [name for name in features if name not in unnamed]
                 table.notes.append(f"{table.name}: a column without a name is not used.")
+            if purpose.censored:
+                # As a feature, a column of signs such as > would give away the targets that it marks.
+                signs = {name for y in targets for name in measurements.relation_columns(table, y, targets, ignored)}
+                features = [name for name in features if name not in signs]
         features = [name for name in features if name not in ignored]
         categorical = table.columns(inputs.categorical, "--categorical")
         if purpose.edges_are_targets and purpose.edition > 1 and inputs.features is None:
             names = [name for name in features if name not in categorical and _names_rows(table[name])]
             features = [name for name in features if name not in names]
             table.notes += [f"{table.name}: {name!r} names the nodes, and is no feature." for name in names]
-        return cls(targets, split, group, Columns.infer(table, features, categorical), table.header)
+        return cls(targets, split, group, Columns.infer(table, features, categorical), table.header, ignored, purpose)
 
     @property
     def of_items(self) -> list[str]:
@@ -79,8 +87,30 @@ class Roles:
         cells = np.stack([items[name] for name in self.targets], 1)
         targets = replace(items, header=self.targets, cells=cells, decimal=items.mark())
         groups = items.filled(self.group, "group") if self.group else None
-        notes = dataset.notes + qualifications(items, self.targets)
-        return replace(dataset, targets=targets, splits=self._splits(items), groups=groups, notes=notes)
+        return self._qualified(replace(dataset, splits=self._splits(items), groups=groups), targets, items)
+
+    def _qualified(self, dataset: Dataset, targets: Table, items: Table) -> Dataset:
+        """Give the data set its targets, after applying the columns of relations and of units beside them."""
+        purpose, notes, units = self.purpose, list(dataset.notes), dict[str, str]()
+        trained_units = purpose.layout.target_units if purpose.layout else {}
+        for name in self.targets:
+            regression = purpose.objective == "regression" if purpose.objective else is_regression_target(items[name])
+            if not regression and numerals.share_of_numbers(items[name]) <= 0.5:
+                continue
+            for relation in measurements.relation_columns(items, name, self.targets, self.ignored):
+                # A few whole numbers, such as a series of dilutions, are classes, but may still be censored.
+                if regression or purpose.censored or measurements.is_named_after(relation, name):
+                    targets, said = measurements.with_relation_resolved(
+                        targets, name, items, relation, purpose.censored
+                    )
+                    notes += said
+            unit, doubts = measurements.checked_unit(
+                targets, name, items, self.ignored, trained_units.get(name), regression
+            )
+            notes += doubts
+            units |= {name: unit} if unit else {}
+        layout = replace(dataset.layout, target_units=units, ignored_columns=self.ignored)
+        return replace(dataset, layout=layout, targets=targets, notes=list(dict.fromkeys(notes)))
 
     def _splits(self, table: Table) -> list[Split]:
         if self.split is None:
