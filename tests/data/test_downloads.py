@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import shutil
 import ssl
 import subprocess
@@ -12,6 +13,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
+import hyperform
 from hyperform import InputError
 from hyperform.data.named import PUBLISHED, corpora, store
 from tests.helpers import written
@@ -89,6 +91,20 @@ def test_the_checksums_are_those_of_the_public_files(data_root):
     assert {
         own.folder: store.checksum(data_root / own.folder / file for file in own.files) for own in known
     } == store.KNOWN
+
+
+@pytest.mark.parametrize("name", ["texas", "actor", "squirrel", "cora", "disease", "multi30k"])
+def test_an_address_on_github_names_a_commit(name, monkeypatch):
+    requested = []
+
+    def unreachable(url, path):
+        requested.append(url)
+        raise OSError(url)
+
+    monkeypatch.setattr(store, "download", unreachable)
+    with pytest.raises(InputError, match="Cannot download"):
+        hyperform.inspect(name)
+    assert re.search("/[0-9a-f]{40}/", requested[0])
 
 
 def test_a_failed_download_says_where_the_files_go_and_leaves_nothing(tmp_path):

@@ -1,5 +1,3 @@
-import zipfile
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -84,12 +82,11 @@ def test_a_table_of_test_paths_may_have_its_columns_in_another_order():
     assert np.array_equal(dataset.nodes.numbers, whole.nodes.numbers)
 
 
-def test_a_named_set_is_unpacked_from_its_archive(monkeypatch):
+def test_a_named_set_is_downloaded_from_its_zenodo_record(monkeypatch):
     def download(url, path):
-        assert url.endswith("/ERing.zip")
-        with zipfile.ZipFile(path, "w") as archive:
-            for name in ("ERing_TRAIN.ts", "ERing_TEST.ts", "ERing_TRAIN.arff", "pictures/ring.jpg"):
-                archive.writestr(name, ts_text(CASES, LABELS))
+        record = "https://zenodo.org/records/11206210/files"
+        assert url in (f"{record}/ERing_TRAIN.ts?download=1", f"{record}/ERing_TEST.ts?download=1")
+        path.write_text(ts_text(CASES, LABELS))
 
     monkeypatch.setattr(object_sets, "download", download)
     assert list(map(len, read_as(dataset="ERing").splits[0])) == [10, 0, 10]

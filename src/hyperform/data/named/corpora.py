@@ -8,7 +8,9 @@ from hyperform.data.dataset import Dataset
 from hyperform.data.kinds.sentences import read_corpus
 from hyperform.data.named.store import Published, download, plain_files
 
-_MULTI30K = "https://raw.githubusercontent.com/multi30k/dataset/master/data/task1/tok/"
+_MULTI30K = (
+    "https://raw.githubusercontent.com/multi30k/dataset/7bee46bc74186b4b6254603143610f730d40bf66/data/task1/tok/"
+)
 _EWT = "https://raw.githubusercontent.com/UniversalDependencies/UD_English-EWT/r2.16/"
 _TREES = ("en_ewt-ud-train.conllu.gz", "en_ewt-ud-dev.conllu", "en_ewt-ud-test.conllu")
 _STEMS = {"train": "train.lc.norm.tok", "val": "val.lc.norm.tok", "test": "test_2016_flickr.lc.norm.tok"}

@@ -16,11 +16,13 @@ from hyperform.data.kinds.graphs.tables import read_graph_tables
 from hyperform.data.named import pickles
 from hyperform.data.named.store import Published, download, plain_files
 
-_GEOM_GCN = "https://raw.githubusercontent.com/graphdml-uiuc-jlu/geom-gcn/master"
-_HETEROPHILOUS = "https://github.com/yandex-research/heterophilous-graphs/raw/main/data"
-_PLANETOID = "https://github.com/kimiyoung/planetoid/raw/master/data"
-_HGCN = "https://github.com/HazyResearch/hgcn/raw/master/data"
-# We hold no true copy to check it by, so its address names a commit.
+# Each address names a commit, because the files on a branch can change and then fail their checksums.
+_GEOM_GCN = "https://raw.githubusercontent.com/graphdml-uiuc-jlu/geom-gcn/1124af17444d7fd09686504ec46caa3f39f4f632"
+_HETEROPHILOUS = (
+    "https://github.com/yandex-research/heterophilous-graphs/raw/a431395582e929d88271309716bea4fe24ce6318/data"
+)
+_PLANETOID = "https://github.com/kimiyoung/planetoid/raw/af6abf468a772cc055bec88c52e4d6f51b7c37e3/data"
+_HGCN = "https://github.com/HazyResearch/hgcn/raw/3979184083dab35101bd635559cd496ec32cf334/data"
 _AIRPORT = "https://github.com/HazyResearch/hgcn/raw/b9dab7a7b9618cf6e5cf537d610120baf9f3ad47/data/airport/airport.p"
 
 

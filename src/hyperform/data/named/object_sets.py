@@ -1,7 +1,6 @@
 """Public sets of graphs, molecules, paths and meshes."""
 
 import gzip
-import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,17 +23,24 @@ _TU = "https://www.chrsmrrs.com/graphkerneldatasets"
 _MOLECULENET = "https://deepchemdata.s3-us-west-1.amazonaws.com/datasets"
 _OGB = "https://snap.stanford.edu/ogb/data/graphproppred/csv_mol_download"
 _UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
-_UEA = "https://timeseriesclassification.com/aeon-toolkit"
+_ZENODO = "https://zenodo.org/records"
 _SHREC = "https://www.dropbox.com/s/w16st84r6wc57u7/shrec_16.tar.gz?dl=1"
 
 _TU_SETS = (
     *("AIDS", "BZR", "ENZYMES", "IMDB-BINARY", "IMDB-MULTI", "Letter-low", "Letter-med", "Letter-high"),
     *("MUTAG", "PROTEINS", "PROTEINS_full", "PTC_MR"),
 )
-UEA_SETS = (
-    *("BasicMotions", "Epilepsy", "ERing", "Handwriting", "JapaneseVowels", "Libras", "RacketSports"),
-    "UWaveGestureLibrary",
-)
+# The number of each set's record in Zenodo's TSML community, as listed by aeon 1.6.0.
+UEA_SETS = {
+    "BasicMotions": 11206179,
+    "Epilepsy": 11206204,
+    "ERing": 11206210,
+    "Handwriting": 11206227,
+    "JapaneseVowels": 18735628,
+    "Libras": 11206239,
+    "RacketSports": 11206263,
+    "UWaveGestureLibrary": 11206282,
+}
 
 
 def _tu(key: str) -> Published:
@@ -94,11 +100,9 @@ def _read_characters(name: str, folder: Path) -> Dataset:
 
 def _uea(key: str) -> Published:
     def fetch(into: Path) -> None:
-        download(f"{_UEA}/{key}.zip", packed := into / "archive")
-        with zipfile.ZipFile(packed) as members:
-            for file in files:
-                (into / file).write_bytes(gzip.compress(zipfile.Path(members, file.removesuffix(".gz")).read_bytes()))
-        packed.unlink()
+        for file in files:
+            download(f"{_ZENODO}/{UEA_SETS[key]}/files/{file.removesuffix('.gz')}?download=1", path := into / file)
+            path.write_bytes(gzip.compress(path.read_bytes()))
 
     def read(name: str, folder: Path) -> Dataset:
         return with_test(*(from_series(name, read_series(folder / file)) for file in files))
