@@ -39,7 +39,7 @@ def main(out: Path) -> float:
     print(f"Where a new function belongs:\n{run.place(new, top=3).to_string(index=False)}")
     report.plot_embedding(run).savefig(out / "library.png")
     print(f"\nOpen {run.explore()} in a browser, and drag.")
-    return run.metrics["scores"]["map"]["test"][0]
+    return run.metrics["reconstruction"]["map"][0]
 
 
 if __name__ == "__main__":

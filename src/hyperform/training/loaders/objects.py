@@ -67,8 +67,8 @@ class EncodedBatches(ObjectBatches):
 
     def __init__(self, dataset: Any, preparation: Preparation, settings: DataSettings, device: torch.device) -> None:
         self.dataset, self.settings, self.batch_size, self.device = dataset, settings, settings.batch_size, device
-        lift, self.whole = preparation.lift and preparation.lift.settled(dataset), preparation.of_whole(dataset)
-        self.preparation = replace(preparation, items=None, descriptors=None, lift=lift)
+        self.whole = preparation.of_whole(dataset)
+        self.preparation = replace(preparation, items=None, descriptors=None)
         bounds, owner = np.arange(len(dataset.ids) + 1), dataset.owner
         self.nodes, of_edges = owner.searchsorted(bounds), owner[dataset.edge_index[0]]
         self.order = of_edges.argsort(kind="stable")
