@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hyperform.data.files.writing import write_table
+from hyperform.io.writing import write_table
 
 CLASSES, FEATURES, BRANCHES = 8, 16, 8
 

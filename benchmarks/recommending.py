@@ -10,7 +10,7 @@ import hierarchy
 from common import in_new_process, peak_gigabytes
 
 import hyperform
-from hyperform.data.files.writing import write_table
+from hyperform.io.writing import write_table
 
 EDGES_A_NODE = 12
 

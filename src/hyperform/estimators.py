@@ -30,7 +30,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hyperform.data.features import Encoding, Features, magnitude
-from hyperform.data.files.series import from_arrays, held
+from hyperform.io.series import from_arrays, held
 from hyperform.data.outliers import OutlierLimits
 from hyperform.models.rkf import complexes, model
 from hyperform.models.rkf.bank import READOUTS

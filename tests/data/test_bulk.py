@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from hyperform import InputError
-from hyperform.data.files import bulk
+from hyperform.io import bulk
 from hyperform.data.inputs import Inputs
 from hyperform.data.read import read
 

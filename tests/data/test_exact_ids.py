@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from hyperform import InputError
-from hyperform.data.files import bulk, read_table
+from hyperform.io import bulk, read_table
 from tests.helpers import read_as, written
 
 IDS = [10**18 + number for number in range(30)]

@@ -15,8 +15,8 @@ from scipy import sparse
 
 import hyperform
 from hyperform import InputError
-from hyperform.data.files import delimited, read_table
-from hyperform.data.files.writing import write_table
+from hyperform.io import delimited, read_table
+from hyperform.io.writing import write_table
 from hyperform.data.inputs import Inputs
 from hyperform.data.read import read
 

@@ -9,7 +9,7 @@ from scipy import sparse
 
 import hyperform
 from hyperform import InputError, limits
-from hyperform.data.files import read_table
+from hyperform.io import read_table
 from tests.helpers import molecules, strokes, town
 
 NODES, EDGES = town()

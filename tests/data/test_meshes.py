@@ -236,7 +236,7 @@ def test_a_broken_file_names_the_cause(write, name, content, cause):
 def test_a_mesh_past_the_limit_is_refused_before_it_is_held(write, monkeypatch, name):
     monkeypatch.setattr(limits, "OBJECT_NODES", 100)
     for module in ("parts", "stl"):
-        monkeypatch.setattr(f"hyperform.data.files.surfaces.{module}.BLOCK", 100)
+        monkeypatch.setattr(f"hyperform.io.surfaces.{module}.BLOCK", 100)
     points = np.random.default_rng(0).random((30_000, 3)).tolist()
     path = write(name, FORMS.get(name, binary_stl)(points, np.arange(30_000).reshape(-1, 3).tolist()))
     tracemalloc.start()

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, strategies
 
 from hyperform import InputError
-from hyperform.data.files import read_table
-from hyperform.data.files.writing import restored, write_table
+from hyperform.io import read_table
+from hyperform.io.writing import restored, write_table
 
 CLEAN = "id,size,kind\n007,1.5,a b\n7,-2,NA\nNA,1200.25,é\n"
 FORMS = {

@@ -6,7 +6,7 @@ import numpy as np
 
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Columns, Features
-from hyperform.data.files import read_table
+from hyperform.io import read_table
 from hyperform.data.kinds.base import InputKind
 from hyperform.data.kinds.roles import Roles
 

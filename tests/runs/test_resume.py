@@ -13,7 +13,7 @@ import torch
 
 import hyperform
 from hyperform import InputError
-from hyperform.data.files.destinations import final_name
+from hyperform.io.destinations import final_name
 from hyperform.runs import fitting
 from hyperform.training import checkpoints, loop
 from tests.helpers import molecules, town

@@ -10,7 +10,7 @@ import torch
 from torch_geometric.data import Data
 
 import hyperform
-from hyperform.data.files import writing
+from hyperform.io import writing
 from hyperform.tasks.supervised import predictions, predictor
 from hyperform.training.loaders.objects import EncodedBatches
 from tests.helpers import molecules, plan_of, strokes

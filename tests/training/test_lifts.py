@@ -4,7 +4,7 @@ import pytest
 
 import hyperform
 from hyperform import InputError
-from hyperform.training.preparation import Preparation
+from hyperform.data.preprocessing.preparation import Preparation
 from tests.helpers import plan_of, strokes, waves
 
 

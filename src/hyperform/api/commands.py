@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from hyperform.api.run import Run, load
-from hyperform.data.files.destinations import check_folder
-from hyperform.data.files.writing import write_table
+from hyperform.io.destinations import check_folder
+from hyperform.io.writing import write_table
 from hyperform.data.inputs import Inputs
 from hyperform.data.read import noted
 from hyperform.errors import InputError

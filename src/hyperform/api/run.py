@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 from torch import nn
 
-from hyperform.data.files.output_formats import PAGE
-from hyperform.data.files.writing import write_bytes
+from hyperform.io.output_formats import PAGE
+from hyperform.io.writing import write_bytes
 from hyperform.data.inputs import Inputs
 from hyperform.errors import InputError, listing
 from hyperform.options import known_options

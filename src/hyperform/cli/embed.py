@@ -19,8 +19,8 @@ def embed(
 ) -> None:
     """Write the embedding that a saved run gives each node, object or term. --out may also be word2vec's text, .vec."""
     from hyperform.api import load
-    from hyperform.data.files.output_formats import EMBEDDING, Format, format_of
-    from hyperform.data.files.writing import write_table, write_vectors
+    from hyperform.io.output_formats import EMBEDDING, Format, format_of
+    from hyperform.io.writing import write_table, write_vectors
 
     saved.check_out(out, EMBEDDING, folder, inputs.values())
     rows = load(folder).embed(None, manifold, run, device, verbose=True, **inputs)

@@ -18,7 +18,7 @@ def place(
 ) -> None:
     """Find the likeliest parents of new terms in a run's hierarchy."""
     from hyperform.api import load
-    from hyperform.data.files.output_formats import TABLE
+    from hyperform.io.output_formats import TABLE
 
     if out:
         saved.check_out(out, TABLE, folder, [terms])

@@ -21,7 +21,7 @@ def nearest(
 ) -> None:
     """List the items whose points are nearest to one item's: among the run's own, or among those of an input."""
     from hyperform.api import load
-    from hyperform.data.files.output_formats import TABLE
+    from hyperform.io.output_formats import TABLE
 
     if out:
         saved.check_out(out, TABLE, folder, inputs.values())

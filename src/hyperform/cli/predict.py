@@ -22,8 +22,8 @@ def predict(
 ) -> None:
     """Predict with a saved run, on its own data or on new data."""
     from hyperform.api import load
-    from hyperform.data.files.output_formats import TABLE
-    from hyperform.data.files.writing import write_table
+    from hyperform.io.output_formats import TABLE
+    from hyperform.io.writing import write_table
 
     saved.check_out(out, TABLE, folder, [pairs, *inputs.values()])
     rows = load(folder).predict(None, run, ensemble, device, verbose=True, pairs=pairs, top=top, **inputs)

@@ -24,7 +24,7 @@ def reproduce(
 ) -> None:
     """Run one of the papers' experiments, and write its table or figure and its raw scores."""
     from hyperform import experiments
-    from hyperform.data.files.destinations import check_folder
+    from hyperform.io.destinations import check_folder
 
     check_folder(experiments.folder_of(out, quick))
     chosen: dict[str, Any] = {"quick": quick, "full": full, "rows": rows, "datasets": datasets}

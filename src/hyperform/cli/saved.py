@@ -12,7 +12,7 @@ from hyperform.errors import printable
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hyperform.data.files.output_formats import Format
+    from hyperform.io.output_formats import Format
 
 Folder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 Out = Annotated[Path, typer.Option(help="The file to write: .csv or .tsv, each also with .gz; .parquet; or .xlsx.")]
@@ -26,7 +26,7 @@ Device = Annotated[str, typer.Option(help="The torch device, such as cpu or cuda
 
 def check_out(out: Path, formats: "tuple[Format, ...]", folder: Path, inputs: Iterable[object]) -> None:
     """Before any work is done, refuse an output file that cannot be written or that would replace data."""
-    from hyperform.data.files.writing import opening
+    from hyperform.io.writing import opening
     from hyperform.runs.folder import input_of, read_config
     from hyperform.runs.outputs import check_output
 
@@ -37,14 +37,14 @@ def check_out(out: Path, formats: "tuple[Format, ...]", folder: Path, inputs: It
 
 def announce(message: str, out: Path) -> None:
     """Say what was written. If `out` is a stream, which may be standard output, the message goes to standard error."""
-    from hyperform.data.files.destinations import is_stream
+    from hyperform.io.destinations import is_stream
 
     print(printable(message), file=sys.stderr if is_stream(out) else sys.stdout)
 
 
 def deliver(rows: "pd.DataFrame", out: Path | None) -> None:
     """Write a table, or without a file print it."""
-    from hyperform.data.files.writing import write_table
+    from hyperform.io.writing import write_table
 
     if out:
         write_table(rows, out)

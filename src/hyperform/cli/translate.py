@@ -20,8 +20,8 @@ def translate(
 ) -> None:
     """Translate with a saved run: one line out for each line in."""
     from hyperform.api import load
-    from hyperform.data.files.output_formats import SENTENCES
-    from hyperform.data.files.writing import write_lines
+    from hyperform.io.output_formats import SENTENCES
+    from hyperform.io.writing import write_lines
     from hyperform.data.kinds.sentences import lines_of
 
     if out:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from hyperform.data.features import Columns, Features
-from hyperform.data.files.table import Table
+from hyperform.io.table import Table
 
 # The rules by which input becomes features, labels, keys and splits. A run or a study keeps those that it began with.
 # docs/runs.md says how the editions differ.

@@ -11,8 +11,8 @@ import pandas as pd
 from scipy import sparse
 
 from hyperform import limits
-from hyperform.data.files import numerals
-from hyperform.data.files.table import Table, respelled
+from hyperform.io import numerals
+from hyperform.io.table import Table, respelled
 from hyperform.errors import listing
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from hyperform.data import measurements
-from hyperform.data.files import numerals
-from hyperform.data.files.table import Table, canonical
+from hyperform.io import numerals
+from hyperform.io.table import Table, canonical
 from hyperform.data.targets import are_few
 from hyperform.errors import listing
 

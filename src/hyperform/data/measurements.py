@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from hyperform.data.files import numerals
-from hyperform.data.files.table import Table
+from hyperform.io import numerals
+from hyperform.io.table import Table
 from hyperform.errors import listing
 
 _SIGN = (

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from hyperform.data.files.series import held
+from hyperform.io.series import held
 
 # Outliers lie beyond a gap: they are this many times as far from the median as any other value of their channel.
 # The widest gap in the training parts of 50 UCR and UEA data sets is a factor of 4.6.

@@ -11,7 +11,7 @@ from hyperform import limits
 from hyperform.data import labels, measurements
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Columns, Features
-from hyperform.data.files.table import respelled
+from hyperform.io.table import respelled
 from hyperform.data.inputs import NAMED, TABLE, Inputs
 from hyperform.data.kinds import KINDS
 from hyperform.data.kinds.base import Purpose, find_kind

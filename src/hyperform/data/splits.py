@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from hyperform.data.dataset import Dataset, Split
-from hyperform.data.files.table import Table
+from hyperform.io.table import Table
 from hyperform.data.kinds.base import InputKind, find_kind
 from hyperform.data.targets import Targets
 from hyperform.errors import InputError

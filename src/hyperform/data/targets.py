@@ -8,8 +8,8 @@ import pandas as pd
 
 from hyperform import limits
 from hyperform.data.features import magnitude
-from hyperform.data.files import numerals
-from hyperform.data.files.table import Table, respelled
+from hyperform.io import numerals
+from hyperform.io.table import Table, respelled
 from hyperform.errors import InputError
 
 # Whole numbers with at most this many values are taken as classes.

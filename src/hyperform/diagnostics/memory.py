@@ -10,7 +10,7 @@ import psutil
 from scipy import sparse
 
 from hyperform.data.dataset import Dataset
-from hyperform.data.files.writing import PLAIN_ROWS
+from hyperform.io.writing import PLAIN_ROWS
 from hyperform.data.splits import Problem
 from hyperform.errors import InputError
 from hyperform.recipes.base import Settings, Workload

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from hyperform.data.files.writing import write_table
+from hyperform.io.writing import write_table
 from hyperform.errors import check_choice
 from hyperform.experiments import catalogue, figures, translation
 from hyperform.experiments.request import Experiment, Request, names

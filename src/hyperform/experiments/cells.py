@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from hyperform.data.files.writing import opening, write_json
+from hyperform.io.writing import opening, write_json
 from hyperform.errors import InputError
 from hyperform.schema import Values
 

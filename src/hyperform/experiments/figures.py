@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Circle
 from torch import Tensor
 
-from hyperform.data.files.writing import write_bytes
+from hyperform.io.writing import write_bytes
 from hyperform.experiments.request import Request
 from hyperform.geometry import PoincareBall, kernel_points
 from hyperform.report.canvas import BLUE, GREY, ORANGE, Picture, panels

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from hyperform.data.files.writing import write_bytes
+from hyperform.io.writing import write_bytes
 from hyperform.errors import InputError, check_choice
 
 NOT_RUN = "not run"

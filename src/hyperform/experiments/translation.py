@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hyperform import api
-from hyperform.data.files.writing import write_bytes
+from hyperform.io.writing import write_bytes
 from hyperform.data.named import find_treebanks
 from hyperform.experiments import cells
 from hyperform.experiments.request import NOT_RUN, Request, write_markdown

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from hyperform.training.loaders import Loader
     from hyperform.training.loop import Epoch, ShowBar, Store
-    from hyperform.training.preparation import Preparation
+    from hyperform.data.preprocessing.preparation import Preparation
 
 
 class Shape(NamedTuple):

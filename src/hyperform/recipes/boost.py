@@ -15,7 +15,7 @@ from hyperform.schema import Values
 if TYPE_CHECKING:
     from hyperform.models.tabular.boosted import Boosted
     from hyperform.training.loaders.rows import Rows
-    from hyperform.training.preparation import Preparation
+    from hyperform.data.preprocessing.preparation import Preparation
 
 # The trees see so many columns at most: those that go most with the target.
 _COLUMNS = 512

@@ -11,7 +11,7 @@ from hyperform.recipes.base import Recipe
 if TYPE_CHECKING:
     from hyperform.training.loaders.rows import Rows
     from hyperform.training.loop import Epoch, ShowBar, Store
-    from hyperform.training.preparation import Preparation
+    from hyperform.data.preprocessing.preparation import Preparation
 
 
 class TabularRecipe(Recipe):

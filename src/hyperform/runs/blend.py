@@ -19,7 +19,7 @@ from hyperform.runs import folder
 from hyperform.schema import Values
 from hyperform.tasks.supervised.objective import of_labels
 from hyperform.tasks.supervised.predictor import SupervisedPredictor
-from hyperform.training.preparation import Preparation
+from hyperform.data.preprocessing.preparation import Preparation
 
 _GREEDY_STEPS = 25
 _WEIGHT_FOLDS = 5

@@ -14,8 +14,8 @@ from typing import Any
 import safetensors.torch
 
 from hyperform.data.dataset import EDITION, Layout
-from hyperform.data.files.destinations import check_folder
-from hyperform.data.files.writing import opening, read_csv, read_file, write_bytes, write_file, write_json
+from hyperform.io.destinations import check_folder
+from hyperform.io.writing import opening, read_csv, read_file, write_bytes, write_file, write_json
 from hyperform.data.kinds import KINDS
 from hyperform.errors import InputError, listing
 from hyperform.options import known_options

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TypedDict
 
 from hyperform.data.dataset import Layout
-from hyperform.data.files import destinations, output_formats
-from hyperform.data.files.output_formats import Format
-from hyperform.data.files.writing import read_header
+from hyperform.io import destinations, output_formats
+from hyperform.io.output_formats import Format
+from hyperform.io.writing import read_header
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.series import beside
 from hyperform.errors import InputError

@@ -16,7 +16,7 @@ from hyperform.options import changed, known_options
 from hyperform.recipes.base import Settings, find_recipe, from_values
 from hyperform.schema import Values, flag
 from hyperform.tasks.base import Task, find_task
-from hyperform.training import lifts
+from hyperform.data.preprocessing import lifts
 from hyperform.training.settings import FANOUT, DataSettings
 
 _log = logging.getLogger("hyperform")

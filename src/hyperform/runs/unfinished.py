@@ -11,8 +11,8 @@ from typing import Any
 import pandas as pd
 from filelock import BaseFileLock, FileLock, Timeout
 
-from hyperform.data.files.destinations import final_name
-from hyperform.data.files.writing import opening, read_file, write_file, write_json
+from hyperform.io.destinations import final_name
+from hyperform.io.writing import opening, read_file, write_file, write_json
 from hyperform.data.inputs import Inputs
 from hyperform.errors import InputError
 from hyperform.runs import folder

@@ -11,7 +11,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from hyperform.data.dataset import Dataset
-from hyperform.data.files.writing import write_bytes
+from hyperform.io.writing import write_bytes
 from hyperform.diagnostics import memory
 from hyperform.errors import InputError, require
 from hyperform.runs import folder

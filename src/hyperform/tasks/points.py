@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
-from hyperform.data.files.table import canonical
+from hyperform.io.table import canonical
 from hyperform.errors import InputError, check_choice, listing, suggestion
 
 FILE = "points.safetensors"

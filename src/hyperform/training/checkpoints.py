@@ -18,7 +18,7 @@ from typing import Any, Self
 import safetensors.torch
 import torch
 
-from hyperform.data.files.writing import write_bytes
+from hyperform.io.writing import write_bytes
 from hyperform.errors import InputError
 from hyperform.training.loop import Epoch, State, copied, under
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from hyperform.data.dataset import Dataset, Layout, Split, joined, target_table
 from hyperform.data.features import Columns, Features
-from hyperform.data.files.surfaces import READERS, BadMesh, read_surface
+from hyperform.io.surfaces import READERS, BadMesh, read_surface
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import InputKind, Purpose
 from hyperform.data.kinds.heat import TIMES, heat_kernel_signatures

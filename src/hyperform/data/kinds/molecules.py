@@ -11,9 +11,9 @@ from scipy import sparse
 
 from hyperform.data.dataset import Dataset, Layout, numbered
 from hyperform.data.features import Columns, Features
-from hyperform.data.files import numerals, read_table
-from hyperform.data.files.access import opened, reading, suffix
-from hyperform.data.files.table import Table
+from hyperform.io import numerals, read_table
+from hyperform.io.access import opened, reading, suffix
+from hyperform.io.table import Table
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds import chemistry, fingerprints
 from hyperform.data.kinds.base import InputKind, Purpose

@@ -10,9 +10,9 @@ import pandas as pd
 
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Features
-from hyperform.data.files import times
-from hyperform.data.files.series import Series, held, read_series
-from hyperform.data.files.table import Table, unified
+from hyperform.io import times
+from hyperform.io.series import Series, held, read_series
+from hyperform.io.table import Table, unified
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds import series, timing
 from hyperform.data.kinds.base import InputKind, Purpose

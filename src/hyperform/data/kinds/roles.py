@@ -12,8 +12,8 @@ import pandas as pd
 from hyperform.data import measurements
 from hyperform.data.dataset import Dataset, Layout, Split
 from hyperform.data.features import Columns
-from hyperform.data.files import numerals, read_table
-from hyperform.data.files.table import Table
+from hyperform.io import numerals, read_table
+from hyperform.io.table import Table
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
 from hyperform.data.labels import is_regression_target

@@ -13,7 +13,7 @@ import numpy as np
 
 from hyperform.data.dataset import Dataset, Layout, Split
 from hyperform.data.features import Columns, Features
-from hyperform.data.files.access import opened, reading, suffix
+from hyperform.io.access import opened, reading, suffix
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import InputKind, Purpose
 from hyperform.data.vocabulary import Vocabulary

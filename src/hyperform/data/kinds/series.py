@@ -10,9 +10,9 @@ import pandas as pd
 
 from hyperform.data.dataset import Dataset, Layout, Split, numbered, target_table
 from hyperform.data.features import Columns, Features
-from hyperform.data.files.access import suffix
-from hyperform.data.files.series import Series, from_arrays, held, read_series
-from hyperform.data.files.table import Table
+from hyperform.io.access import suffix
+from hyperform.io.series import Series, from_arrays, held, read_series
+from hyperform.io.table import Table
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
 from hyperform.errors import InputError

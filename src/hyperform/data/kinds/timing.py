@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from hyperform.data.dataset import Layout
-from hyperform.data.files import numerals, times
-from hyperform.data.files.table import Table
+from hyperform.io import numerals, times
+from hyperform.io.table import Table
 from hyperform.data.inputs import Inputs
 from hyperform.errors import InputError, listing
 

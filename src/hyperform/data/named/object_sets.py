@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import io
 
 from hyperform.data.dataset import Dataset, Split
-from hyperform.data.files.series import read_series
+from hyperform.io.series import read_series
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
 from hyperform.data.kinds.graphs.tu import read_tu

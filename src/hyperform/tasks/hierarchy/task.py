@@ -12,7 +12,7 @@ import pandas as pd
 
 from hyperform import limits
 from hyperform.data.dataset import Dataset, Split
-from hyperform.data.files.writing import read_csv
+from hyperform.io.writing import read_csv
 from hyperform.data.kinds.base import Purpose
 from hyperform.data.kinds.hierarchies import Hierarchy
 from hyperform.data.kinds.hierarchies.terms import read_new_terms

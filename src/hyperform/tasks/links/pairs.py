@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hyperform.data.dataset import Dataset, Pairs, Split, numbered, target_table
-from hyperform.data.files.table import Table
+from hyperform.io.table import Table
 from hyperform.data.kinds.graphs.ends import find_ends
 from hyperform.data.kinds.graphs.tables import places_among
 from hyperform.errors import InputError

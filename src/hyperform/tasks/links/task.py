@@ -11,7 +11,7 @@ from scipy.sparse import csgraph
 
 from hyperform.data import identity
 from hyperform.data.dataset import Dataset, Split
-from hyperform.data.files import read_table
+from hyperform.io import read_table
 from hyperform.data.kinds.base import Purpose
 from hyperform.data.splits import Problem, Scoring
 from hyperform.data.structure import adjacency

@@ -16,7 +16,7 @@ from hyperform.tasks.supervised import sample, splitting
 from hyperform.tasks.supervised.objective import decode, of_labels
 from hyperform.tasks.supervised.predictor import GraphPredictor
 from hyperform.training.loaders.complexes import ComplexBatches
-from hyperform.training.preparation import Preparation
+from hyperform.data.preprocessing.preparation import Preparation
 
 _SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
 # The log likelihood that trained forms must gain on validation to take over. A handful of items cannot show as much.

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from hyperform.data.dataset import Dataset, Split
-from hyperform.data.files.writing import PLAIN_ROWS
+from hyperform.io.writing import PLAIN_ROWS
 from hyperform.data.targets import MISSING, UNSEEN, Targets, labelled
 from hyperform.errors import InputError, listing
 from hyperform.tasks.supervised import metrics

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from hyperform.data.dataset import Dataset, Split
-from hyperform.data.files.writing import PLAIN_ROWS
+from hyperform.io.writing import PLAIN_ROWS
 from hyperform.data.splits import Problem
 from hyperform.data.targets import Targets
 from hyperform.errors import InputError, check_choice
@@ -27,7 +27,7 @@ from hyperform.tasks.supervised.objective import Supervised, decode
 from hyperform.training import inference
 from hyperform.training.loaders.graphs import SampledGraph, WholeGraph
 from hyperform.training.loaders.objects import EncodedBatches, ObjectBatches
-from hyperform.training.preparation import Preparation
+from hyperform.data.preprocessing.preparation import Preparation
 from hyperform.training.settings import FEATURES_KEPT
 
 # Past this size in edges, of which a node costs 20, even a model that trained on a whole graph predicts in parts.

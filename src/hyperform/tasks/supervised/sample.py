@@ -10,7 +10,7 @@ from scipy import sparse
 from torch import Tensor
 
 from hyperform.data.dataset import Dataset
-from hyperform.data.files.table import Table
+from hyperform.io.table import Table
 from hyperform.data.splits import Problem
 from hyperform.data.structure import adjacency
 from hyperform.data.targets import Targets

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from hyperform.data.dataset import Dataset, Split
-from hyperform.data.files.table import Table
+from hyperform.io.table import Table
 from hyperform.data.kinds.base import find_kind
 from hyperform.data.splits import Scoring, Splitter, check
 from hyperform.data.targets import infer_objective, labelled

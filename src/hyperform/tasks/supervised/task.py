@@ -14,13 +14,14 @@ import pandas as pd
 
 from hyperform.data import identity
 from hyperform.data.dataset import Dataset
-from hyperform.data.files.writing import read_csv
+from hyperform.io.writing import read_csv
 from hyperform.data.kinds.base import Purpose, find_kind
 from hyperform.data.read import noted
 from hyperform.data.splits import FIFTHS, Problem, Scoring
 from hyperform.data.structure import adjacency, homophily
 from hyperform.data.targets import labelled
-from hyperform.diagnostics import inspection, leaks
+from hyperform.diagnostics import inspection
+from hyperform.tasks.supervised import leaks
 from hyperform.errors import InputError, listing
 from hyperform.recipes.base import Settings
 from hyperform.schema import Values

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from hyperform.data.dataset import Dataset, Split
-from hyperform.data.files.writing import opening, read_csv
+from hyperform.io.writing import opening, read_csv
 from hyperform.data.kinds.sentences import Corpus, aligned, has_capitals, name_of, read_lines
 from hyperform.data.splits import Problem, Scoring, hold_out, repeats
 from hyperform.data.vocabulary import Vocabulary

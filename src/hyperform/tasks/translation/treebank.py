@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 
 from hyperform import limits
-from hyperform.data.files.access import opened, reading
+from hyperform.io.access import opened, reading
 from hyperform.errors import InputError, require
 
 

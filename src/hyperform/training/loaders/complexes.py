@@ -10,7 +10,7 @@ from hyperform.data.dataset import Dataset
 from hyperform.data.kinds.base import find_kind
 from hyperform.models.rkf import complexes
 from hyperform.training.loaders.objects import ObjectBatches
-from hyperform.training.preparation import Preparation
+from hyperform.data.preprocessing.preparation import Preparation
 
 
 class ComplexBatches(ObjectBatches):

@@ -13,7 +13,7 @@ from hyperform.data.dataset import Dataset
 from hyperform.ops.hops import Hop
 from hyperform.training.loaders import shuffled_batches
 from hyperform.training.loaders.neighbourhoods import Neighbourhoods
-from hyperform.training.preparation import Graph, Preparation
+from hyperform.data.preprocessing.preparation import Graph, Preparation
 from hyperform.training.settings import DataSettings
 
 

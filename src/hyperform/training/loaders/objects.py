@@ -10,7 +10,7 @@ from scipy import sparse
 from torch import Tensor
 
 from hyperform.training.loaders import shuffled_batches
-from hyperform.training.preparation import Objects, Preparation
+from hyperform.data.preprocessing.preparation import Objects, Preparation
 from hyperform.training.settings import DataSettings
 
 # Without gradients, a batch is as many objects as have about this many nodes and edges.

@@ -12,7 +12,7 @@ from torch_geometric.utils import scatter
 from hyperform.data.dataset import Dataset
 from hyperform.data.kinds.base import find_kind
 from hyperform.models.tabular.neighbour_labels import NodeIdentities
-from hyperform.training.preparation import Graph, Preparation
+from hyperform.data.preprocessing.preparation import Graph, Preparation
 
 _CELLS_A_BATCH, _NARROW = 2**23, 256
 

@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from hyperform.data.files import numerals
-from hyperform.data.files.table import Table, canonical
+from hyperform.io import numerals
+from hyperform.io.table import Table, canonical
 from hyperform.data.kinds.roles import numbers_rows
 from hyperform.errors import InputError, listing
 

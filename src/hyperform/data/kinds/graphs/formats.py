@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from scipy import io, sparse
 
 from hyperform import limits
-from hyperform.data.files.access import opened, reading, suffix
+from hyperform.io.access import opened, reading, suffix
 from hyperform.errors import InputError
 from hyperform.schema import Source
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hyperform.data.dataset import Layout
-from hyperform.data.files.table import Table, unified
+from hyperform.io.table import Table, unified
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds import timing
 from hyperform.data.kinds.base import Purpose

@@ -13,9 +13,9 @@ from scipy import sparse
 
 from hyperform import limits
 from hyperform.data.dataset import Layout, numbered
-from hyperform.data.files.access import suffix
-from hyperform.data.files.frames import from_frame
-from hyperform.data.files.table import Table
+from hyperform.io.access import suffix
+from hyperform.io.frames import from_frame
+from hyperform.io.table import Table
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.graphs import formats
 from hyperform.data.kinds.roles import id_column, recalled

@@ -14,8 +14,8 @@ from torch_geometric.data import Dataset as Graphs
 from hyperform import limits
 from hyperform.data.dataset import Dataset, Layout, Split, joined, numbered, target_table
 from hyperform.data.features import Columns, Features
-from hyperform.data.files.matrices import check_finite
-from hyperform.data.files.table import Table
+from hyperform.io.matrices import check_finite
+from hyperform.io.table import Table
 from hyperform.errors import InputError
 
 _NAME = "the Data object"

@@ -10,9 +10,9 @@ import pandas as pd
 from hyperform import limits
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Columns, Features
-from hyperform.data.files import bulk
-from hyperform.data.files.matrices import read_matrix
-from hyperform.data.files.table import Table, canonical, respelled, unified
+from hyperform.io import bulk
+from hyperform.io.matrices import read_matrix
+from hyperform.io.table import Table, canonical, respelled, unified
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
 from hyperform.data.kinds.graphs import links

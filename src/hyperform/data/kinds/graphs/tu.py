@@ -6,8 +6,8 @@ import numpy as np
 
 from hyperform.data.dataset import Dataset, Layout, numbered
 from hyperform.data.features import Columns, Features
-from hyperform.data.files import read_table
-from hyperform.data.files.table import Table
+from hyperform.io import read_table
+from hyperform.io.table import Table
 from hyperform.errors import InputError
 from hyperform.schema import Source
 

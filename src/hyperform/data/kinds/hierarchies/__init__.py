@@ -10,7 +10,7 @@ import pandas as pd
 
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Columns, Features
-from hyperform.data.files import read_table
+from hyperform.io import read_table
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import InputKind, Purpose
 from hyperform.data.kinds.hierarchies import formats, links, paths

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from hyperform.data.files.access import opened, reading, suffix
+from hyperform.io.access import opened, reading, suffix
 from hyperform.data.kinds.hierarchies.entities import check_expansion
 from hyperform.data.kinds.hierarchies.terms import Found, Term
 from hyperform.errors import InputError, require

@@ -3,7 +3,7 @@
 import re
 from itertools import permutations
 
-from hyperform.data.files.table import Table
+from hyperform.io.table import Table
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.hierarchies.ids import MISSING, column_ids, matching_ids, normalised
 from hyperform.data.kinds.hierarchies.terms import PARENT, Found, Term, terms_of

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from hyperform import limits
-from hyperform.data.files.access import suffix
-from hyperform.data.files.table import Table
+from hyperform.io.access import suffix
+from hyperform.io.table import Table
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.hierarchies.ids import column_ids, normalised
 from hyperform.data.kinds.hierarchies.terms import PARENT, TEXTLESS_SUFFIXES, Found, Term, is_path, read_lines, terms_of

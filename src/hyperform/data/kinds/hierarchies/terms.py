@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hyperform.data.files import read_table
-from hyperform.data.files.access import opened, reading, suffix
-from hyperform.data.files.table import Table
+from hyperform.io import read_table
+from hyperform.io.access import opened, reading, suffix
+from hyperform.io.table import Table
 from hyperform.errors import InputError, listing
 from hyperform.schema import Source
 

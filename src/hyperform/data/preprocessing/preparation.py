@@ -18,7 +18,7 @@ from hyperform.data.outliers import OutlierLimits
 from hyperform.data.structure import degree_profile, edge_keys, simplified
 from hyperform.forms import triangles
 from hyperform.geometry import Lorentz, hyperboloid, knn_graph
-from hyperform.training.lifts import Lift
+from hyperform.data.preprocessing.lifts import Lift
 from hyperform.training.settings import FEATURES_KEPT, DataSettings
 
 _FARTHEST = 8.0

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from hyperform import limits
-from hyperform.data.files.table import Table
+from hyperform.io.table import Table
 from hyperform.errors import InputError
 
 _TITLE_ROWS = 20

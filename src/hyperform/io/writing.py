@@ -15,10 +15,10 @@ import duckdb
 import pandas as pd
 import safetensors
 
-from hyperform.data.files.destinations import replacing
-from hyperform.data.files.frames import literal
-from hyperform.data.files.output_formats import TABLE, Format, format_of, is_gzipped
-from hyperform.data.files.sheets import as_workbook
+from hyperform.io.destinations import replacing
+from hyperform.io.frames import literal
+from hyperform.io.output_formats import TABLE, Format, format_of, is_gzipped
+from hyperform.io.sheets import as_workbook
 from hyperform.errors import InputError
 
 _log = logging.getLogger("hyperform")

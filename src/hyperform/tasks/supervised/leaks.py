@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import sparse, special
 
 from hyperform.data.features import Features
-from hyperform.data.files.table import respelled
+from hyperform.io.table import respelled
 from hyperform.data.kinds import chemistry
 from hyperform.data.splits import Problem
 from hyperform.data.targets import labelled

@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from hyperform import limits
-from hyperform.data.files.surfaces.obj import read_obj
-from hyperform.data.files.surfaces.off import read_off
-from hyperform.data.files.surfaces.parts import BadMesh, Vertices
-from hyperform.data.files.surfaces.ply import read_ply
-from hyperform.data.files.surfaces.polygons import triangulate
-from hyperform.data.files.surfaces.stl import read_stl
+from hyperform.io.surfaces.obj import read_obj
+from hyperform.io.surfaces.off import read_off
+from hyperform.io.surfaces.parts import BadMesh, Vertices
+from hyperform.io.surfaces.ply import read_ply
+from hyperform.io.surfaces.polygons import triangulate
+from hyperform.io.surfaces.stl import read_stl
 
 READERS = {".obj": read_obj, ".off": read_off, ".ply": read_ply, ".stl": read_stl}
 

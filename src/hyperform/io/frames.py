@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hyperform import limits
-from hyperform.data.files.table import Table
+from hyperform.io.table import Table
 from hyperform.errors import InputError
 
 _PANDAS_INDEX = "__index_level_0__"

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import IO
 
-from hyperform.data.files.surfaces.parts import Faces, Vertices, lines_of, point, wrong
+from hyperform.io.surfaces.parts import Faces, Vertices, lines_of, point, wrong
 
 
 def read_obj(file: IO[bytes], vertices: Vertices) -> list[Faces]:

@@ -11,9 +11,9 @@ from pathlib import Path
 import duckdb
 
 from hyperform import limits
-from hyperform.data.files.access import opened, undecodable
-from hyperform.data.files.grid import tabulate
-from hyperform.data.files.table import Table
+from hyperform.io.access import opened, undecodable
+from hyperform.io.grid import tabulate
+from hyperform.io.table import Table
 from hyperform.errors import InputError
 
 _NOT_UTF8 = 'is not UTF-8 text. Save the file again as "CSV UTF-8".'

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from hyperform.data.files.surfaces.parts import (
+from hyperform.io.surfaces.parts import (
     BadMesh,
     Faces,
     Line,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperform.data.files import numerals
+from hyperform.io import numerals
 from hyperform.errors import InputError, listing, suggestion
 
 

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from hyperform import limits
-from hyperform.data.files.access import opened, reading, suffix
-from hyperform.data.files.frames import literal
+from hyperform.io.access import opened, reading, suffix
+from hyperform.io.frames import literal
 from hyperform.schema import Source
 
 # A smaller file is read sooner than DuckDB has numbered the ids.

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperform.data.files import numerals
-from hyperform.data.files.table import Table
+from hyperform.io import numerals
+from hyperform.io.table import Table
 
 DAY = 86_400 * 10**9
 _CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d|60)(?:[.,](\d+))?)? ?(?:([ap])\.?m\.?)?", re.IGNORECASE)

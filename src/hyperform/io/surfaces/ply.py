@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from hyperform.data.files.surfaces.parts import (
+from hyperform.io.surfaces.parts import (
     BLOCK,
     NOT_TEXT,
     UTF16,

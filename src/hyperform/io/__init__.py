@@ -5,11 +5,11 @@ from pathlib import Path
 import pandas as pd
 
 from hyperform import limits
-from hyperform.data.files.access import reading
-from hyperform.data.files.delimited import count_lines, read_delimited
-from hyperform.data.files.frames import from_frame, read_parquet
-from hyperform.data.files.sheets import read_sheet
-from hyperform.data.files.table import Table
+from hyperform.io.access import reading
+from hyperform.io.delimited import count_lines, read_delimited
+from hyperform.io.frames import from_frame, read_parquet
+from hyperform.io.sheets import read_sheet
+from hyperform.io.table import Table
 from hyperform.errors import InputError
 from hyperform.schema import Source
 

@@ -11,9 +11,9 @@ from typing import Any
 import pandas as pd
 
 from hyperform import limits
-from hyperform.data.files.frames import as_text
-from hyperform.data.files.grid import tabulate
-from hyperform.data.files.table import Table
+from hyperform.io.frames import as_text
+from hyperform.io.grid import tabulate
+from hyperform.io.table import Table
 from hyperform.errors import InputError, listing, require
 
 # Excel's own limits.

@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 
 from hyperform import limits
-from hyperform.data.files.surfaces.parts import (
+from hyperform.io.surfaces.parts import (
     BLOCK,
     UTF16,
     BadMesh,

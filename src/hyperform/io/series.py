@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hyperform.data.files.access import opened, reading
+from hyperform.io.access import opened, reading
 from hyperform.errors import InputError
 from hyperform.schema import Source
 
