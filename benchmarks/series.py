@@ -69,7 +69,7 @@ def default() -> None:
             start = time.perf_counter()
             run = hyperform.fit(name, model=model, splits=1 if name == "pendigits" else 3)
             seconds = (time.perf_counter() - start) / len(run.metrics["test"])
-            shares = [predictor.settings.chosen.get("trained_share") for predictor in run._results.predictors]
+            shares = [predictor.settings.chosen.get("trained_share") for predictor in run.results.predictors]
             score = f"{100 * run.metrics['test_mean']:.2f}"
             print(name, run.metrics["model"], score, f"{seconds:.1f} s", shares * (not model) or "", flush=True)
 

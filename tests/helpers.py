@@ -7,10 +7,9 @@ import torch
 from hypothesis import strategies
 
 from hyperform.geometry import Klein, Lorentz, PoincareBall, convert
-from hyperform.options import parse
+from hyperform.runs.arguments import parse
 from hyperform.runs.plan import make_plan, read_for
 
-# The real method. In most tests a stand-in takes its place.
 BASELINES = ("mlp", "gcn", "gat", "sage", "gin", "hgcn", "hybonet", "forest")
 MODELS = [Lorentz, PoincareBall, Klein]
 seeds = strategies.integers(0, 2**16)

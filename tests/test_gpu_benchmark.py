@@ -27,7 +27,7 @@ def test_it_runs_on_the_cpu_and_fits_every_task(script, monkeypatch, capsys):
     monkeypatch.setattr(script.hyperform, "fit", lambda **options: runs.append(fit(**options)) or runs[-1])
     assert script.main(["--device", "cpu", "--small"]) == 0
     assert "GATConv" in capsys.readouterr().out
-    assert {run._results.task.name for run in runs} == set(TASKS)
+    assert {run.results.task.name for run in runs} == set(TASKS)
 
 
 def test_it_finds_a_wrong_kernel(script, monkeypatch):

@@ -30,12 +30,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hyperform.data.features import Encoding, Features, magnitude
-from hyperform.io.series import from_arrays, held
 from hyperform.data.outliers import OutlierLimits
-from hyperform.models.rkf import complexes, model
-from hyperform.models.rkf.bank import READOUTS
-from hyperform.models.rkf.kernel import LANES
-from hyperform.recipes.rkf import RKFSettings
+from hyperform.io.series import from_arrays, held
+from hyperform.learners.rkf import complexes, model
+from hyperform.learners.rkf.bank import READOUTS
+from hyperform.learners.rkf.kernel import LANES
+from hyperform.learners.rkf.options import RANDOM_FORMS
 
 __all__ = ["FormClassifier", "FormRegressor", "FormTransformer"]
 
@@ -43,7 +43,7 @@ __all__ = ["FormClassifier", "FormRegressor", "FormTransformer"]
 class _Forms(BaseEstimator):
     _outliers: OutlierLimits | None = None
 
-    def __init__(self, n_forms: int = RKFSettings.random_forms, random_state: Any = 0) -> None:
+    def __init__(self, n_forms: int = RANDOM_FORMS, random_state: Any = 0) -> None:
         self.n_forms, self.random_state = n_forms, random_state
 
     def __sklearn_tags__(self) -> Any:

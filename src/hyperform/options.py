@@ -1,160 +1,148 @@
-"""The flat options of the command line and of `fit`. `runs.plan` turns them into typed settings.
+"""How options are declared and checked. This module imports nothing heavy, so that --help is quick.
 
-Options that only one model, task or kind of input has stand beside it, in its registry.
+An option is a field of a pydantic class, which gives its type, bounds, help and default. The same name serves as a
+flag of the command line, a keyword in Python, and a key of a TOML file.
 """
 
-import tomllib
+import numbers
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Self, TypeAlias, Union, get_args, get_origin
 
-from hyperform.data.inputs import Inputs, input_groups
-from hyperform.errors import InputError
-from hyperform.recipes import RECIPES
-from hyperform.schema import Option, Values, checked, choice, flattened, grouped, switch
-from hyperform.tasks import TASKS
+from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
 
-_WHAT = {
-    "model": Option(
-        str,
-        "The model to train. Default: nkf+rkf for paths, nkf for meshes, hyperbolic for hierarchies, else hkn.",
-        choices=RECIPES,
-    ),
-    "task": Option(str, "What to predict. Default: inferred from the input.", choices=TASKS),
-    "objective": choice("classification regression", "Classes or amounts. Default: inferred from the target."),
-    "metric": choice(
-        "accuracy f1 auroc average_precision rmse mae bleu mrr hits@10 recall@20 ndcg@20 map",
-        "The score that validation chooses by, and that is reported.",
-    ),
-    "split": choice(
-        "published random kfold scaffold group",
-        "How items are divided into training, validation and test. Default: the data's own split; else group with "
-        "--group-column, scaffold for --molecules, and random otherwise.",
-    ),
-    "splits": Option(
-        int, "How many splits or seeds to train on. Default: all published, 10 folds, or 1.", least=1, most=10_000
-    ),
-    "seed": Option(int, "The random seed of the first split. Each further split adds 1.", 0, least=0, below=2**31),
-    "device": Option(str, "The torch device, such as cpu or cuda. auto takes a CUDA GPU if there is one.", "auto"),
-}
-_TRAINING = {
-    "epochs": Option(int, "The most passes over the training data.", least=1),
-    "patience": Option(int, "Stop after this many epochs without a better validation score.", least=1),
-    "lr": Option(float, "The learning rate.", above=0),
-    "weight_decay": Option(float, "The weight decay (L2 penalty).", least=0),
-    "batch_size": Option(int, "The graphs, sampled nodes or links, or tokens in a batch, over all devices.", least=1),
-    "fanout": Option(
-        int, "Neighbours to sample at each layer; 0 takes all. Default: 0 if memory allows.", least=0, below=2**31
-    ),
-    "average": Option(float, "Keep a moving average of the weights over about this many epochs.", least=0),
-    "balance": switch("Weigh each class equally in the loss. Probabilities then overstate rare classes."),
-    "consistency": Option(
-        float, "The weight of learning every node's confident predictions. Default: 1 where hkn propagates.", least=0
-    ),
-    "rotate": switch("Rotate each path or mesh at random during training."),
-    "halve_every": Option(int, "Halve the learning rate each time this many epochs have passed.", least=1),
-    "ensemble": Option(int, "Train this many networks on each split, and average them.", 1, least=1, most=100),
-    "refit": switch("At the end, train on all labelled items. That model predicts, and has no score of its own."),
-}
-_FEATURES = {
-    "degree_features": switch("Add statistics of each node's degree to its features, as is done when it has none."),
-    "normalise": switch("Scale each node's features to the same total, as suits bags of words."),
-    "total": Option(float, "With --normalise, that total. Default: the mean of the training nodes' totals.", above=0),
-    "bins": Option(int, "Quantile bins for each numeric feature. Default: chosen on validation.", least=0, most=256),
-    "descriptors": Option(bool, "Add RDKit's descriptors of each whole molecule to its features."),
-    "lift": Option(
-        list[str],
-        "Coordinates to add to a path's points. Unless one is none, a single channel gets time, and latitude and "
-        "longitude become a point in space.",
-        choices=("time", "velocity", "lags", "none"),
-    ),
-    "neighbours": Option(int, "Without --edges, join each node to this many nearest nodes.", least=1, most=256),
-}
-_NETWORK = {
-    "hidden": Option(
-        int, "The width of the layers. For hkn and for a hierarchy, the dimension of the space.", least=1, below=2**31
-    ),
-    "layers": Option(int, "The number of layers.", least=1, most=1000),
-    "dropout": Option(float, "The dropout rate inside the network.", least=0, below=1),
-    "feature_dropout": Option(float, "The dropout rate on the input features.", least=0, below=1),
-    "share": Option(float, "The neighbours' weight against a node's own. Default: by validation.", least=0, most=1),
-    "propagate": Option(
-        int, "Steps that spread the outputs over the graph, as in APPNP. Default: by the labels.", least=0, most=100
-    ),
-    "norm": choice("batch none", "The normalisation in each layer."),
-}
-_CONVOLUTION = {
-    "kernel_size": Option(int, "The number of kernel points.", least=1, most=256),
-    "kernel": choice("optimal random trainable", "How the kernel points are placed."),
-    "correlation": choice(
-        "self point",
-        "What a kernel point is compared with: the mapped neighbour (self) or its relative position (point).",
-    ),
-    "aggr": choice("mean attention gin", "How the messages from a node's neighbours are combined."),
-    "direct": switch(
-        "Map each neighbour's own position, in place of its position relative to the node. For hkn on nodes, "
-        "validation decides this unless --share is given."
-    ),
-    "curvature": Option(float, "The space has the curvature minus this number.", above=0),
-    "learn_curvature": switch("Learn the curvature in training."),
-    "base": choice("centroid sum", "How hkn joins a node with its neighbours. Only the sum reflects their number."),
-    "placement": choice(
-        "edge node",
-        "Where skn, lkn, bkn and bkn-iso apply activation and dropout: edge is as published, node is faster.",
-    ),
-}
-_READOUT = {
-    "virtual_node": switch("Give each graph one more node, which is joined to all the others."),
-    "readout": choice(
-        "forms centroid sum chords", "How a graph's points become one vector. chords are forms on straight edges."
-    ),
-    "k": Option(
-        list[str], "What forms integrate over, such as 0,1: 0 nodes, 1 edges, 2 triangles.", choices=("0", "1", "2")
-    ),
-    "forms": Option(int, "The number of forms for each k.", least=1, below=2**31),
-    "form_kind": choice("shared separate low-rank", "How a form's components are computed from a point."),
-    "rank": Option(int, "The number of terms in a low-rank form.", least=1, below=2**31),
-    "norms": Option(
-        list[str], "How integrals are totalled. sum needs oriented simplices.", choices=("sum", "l1", "l2", "squared")
-    ),
-    "degree": Option(int, "Integrate polynomials of up to this degree exactly. Higher is slower.", least=0, most=50),
+from hyperform.errors import InputError, listing, suggestion
+
+# Options by name, such as {"hidden": 32}. Their types differ, and are checked when they enter an `OptionSet`.
+OptionValues: TypeAlias = dict[str, Any]
+# The content of a JSON file, or of a part of one.
+JsonObject: TypeAlias = dict[str, Any]
+# A file's name, or in Python also a DataFrame or another object in memory.
+Source: TypeAlias = object
+
+_STRICT = ConfigDict(strict=True, allow_inf_nan=False)
+# What a value must be, for each type of pydantic's errors.
+_REQUIREMENTS = {
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "bool_type": "true or false",
+    "string_type": "text",
+    "finite_number": "finite",
+    "greater_than_equal": "at least {ge:.10g}",
+    "greater_than": "above {gt:.10g}",
+    "less_than_equal": "at most {le:.10g}",
+    "less_than": "below {lt:.10g}",
 }
 
 
-def option_groups() -> dict[str, Mapping[str, Option]]:
-    """Every option but those of the input, under the headings that --help shows."""
-    shared = {"Model, splits and score": _WHAT, "Training": _TRAINING, "Features": _FEATURES, "Network": _NETWORK}
-    shared |= {"Hyperbolic convolution": _CONVOLUTION, "Readout of whole graphs, and k-forms": _READOUT}
-    return {**shared, **grouped("Task", TASKS), **grouped("Model", RECIPES)}
+def _as_texts(value: object) -> list[str]:
+    """A list of texts, from one value, a list or an array."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    items = value if isinstance(value, list | tuple) else [value]
+    return ["" if item is None else str(item) for item in items]
 
 
-def known_options() -> dict[str, Option]:
-    return flattened(option_groups())
+def _split_at_commas(value: object) -> list[str]:
+    words = ",".join(_as_texts(value)).split(",")
+    return list(dict.fromkeys(word.strip() for word in words))
 
 
-def changed(options: Values) -> Values:
-    """Leave out the values that their options have anyway, such as a switch that is off."""
-    known = known_options()
-    return {name: value for name, value in options.items() if value != known[name].default}
+# For an option that is a list. The first takes each text as it is, as a column's name may contain a comma.
+ONE_OR_MORE = BeforeValidator(_as_texts)
+COMMA_SEPARATED = BeforeValidator(_split_at_commas)
 
 
-def merged(given: Mapping[str, Any]) -> Values:
-    """The keywords that are set, over those of the TOML file that the keyword `config` names."""
-    rest = {name: value for name, value in given.items() if value is not None}
-    return _read_config(Path(rest.pop("config"))) | rest if "config" in rest else rest
+class OptionSet(BaseModel):
+    """An immutable set of checked options."""
+
+    model_config = ConfigDict(**_STRICT, frozen=True, extra="forbid", defer_build=True)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, object]) -> Self:
+        """Check these values, of which None counts as not given.
+
+        Raises:
+            InputError: An option is unknown, or its value is not allowed.
+        """
+        given = {name: _plain(value) for name, value in values.items() if value is not None}
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise _explained(error, str(error.errors()[0]["loc"][0]), cls.model_fields) from None
+
+    def to_json(self) -> OptionValues:
+        """The options that were set, without those that are None."""
+        names = [*type(self).model_fields, *(self.model_extra or ())]
+        values = {name: getattr(self, name) for name in names if name in self.model_fields_set}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def updated(self, values: Mapping[str, object]) -> Self:
+        """A copy with these options changed."""
+        return self.parse({**self.to_json(), **values})
 
 
-def parse(given: Mapping[str, Any]) -> tuple[Inputs, Values]:
-    """Check a user's keywords, and separate those about the input from the rest."""
-    of_input = flattened(input_groups())
-    values = checked(merged(given), of_input | known_options())
-    inputs = Inputs(**{name: value for name, value in values.items() if name in of_input})
-    return inputs, {name: value for name, value in values.items() if name not in of_input}
+def check_values(values: Mapping[str, object], fields: Mapping[str, FieldInfo]) -> OptionValues:
+    """Check each value by itself against its field. A value of None counts as not given, and is left out."""
+    checked = {}
+    for name, value in values.items():
+        if value is None:
+            continue
+        if name not in fields:
+            raise _unknown(name, fields)
+        annotation = Annotated[(fields[name].annotation, *fields[name].metadata, None)]  # type: ignore[valid-type]
+        try:
+            checked[name] = TypeAdapter(annotation, config=_STRICT).validate_python(_plain(value))
+        except ValidationError as error:
+            raise _explained(error, name, fields) from None
+    return checked
 
 
-def _read_config(path: Path) -> Values:
-    try:
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: cannot read this as a TOML file: {error}") from error
-    return {name.replace("-", "_"): value for name, value in settings.items()}
+def flag(name: str) -> str:
+    """An option's name as the command line spells it."""
+    return "--" + name.replace("_", "-")
+
+
+def value_type(field: FieldInfo) -> type:
+    """The type of an option's values: bool, int, float, str, list, or object for a `Source`."""
+    annotation = _without_none(field.annotation)
+    return str if get_origin(annotation) is Literal else get_origin(annotation) or annotation
+
+
+def choices_of(field: FieldInfo) -> tuple[str, ...]:
+    """The words that an option, or each item of a list, may be. Empty if it is not limited to some words."""
+    annotation = _without_none(field.annotation)
+    if get_origin(annotation) is list:
+        annotation = get_args(annotation)[0]
+    return get_args(annotation) if get_origin(annotation) is Literal else ()
+
+
+def _without_none(annotation: Any) -> Any:
+    if get_origin(annotation) in (Union, UnionType):
+        annotation = next(part for part in get_args(annotation) if part is not NoneType)
+    return get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
+
+
+def _plain(value: object) -> object:
+    """Python's own number for one of NumPy's, which strict validation would refuse."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        return value
+    return int(value) if isinstance(value, numbers.Integral) else float(value)
+
+
+def _unknown(name: str, fields: Mapping[str, FieldInfo]) -> InputError:
+    return InputError(f"There is no option {name!r}.{suggestion(name, fields)}")
+
+
+def _explained(error: ValidationError, name: str, fields: Mapping[str, FieldInfo]) -> InputError:
+    """Word pydantic's first complaint about an option for the user."""
+    problem = error.errors()[0]
+    if name not in fields:
+        return _unknown(name, fields)
+    if problem["type"] == "missing":
+        return InputError(f"{flag(name)} is missing.")
+    if choices := choices_of(fields[name]):
+        requirement = f"one of {listing(choices, 50)}"
+    else:
+        requirement = _REQUIREMENTS.get(problem["type"], "valid").format(**problem.get("ctx", {}))
+    return InputError(f"{flag(name)} must be {requirement}, not {problem['input']!r}.")

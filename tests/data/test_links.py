@@ -7,7 +7,7 @@ import pytest
 from hyperform.data import structure
 from hyperform.data.identity import signatures
 from hyperform.data.inputs import Inputs
-from hyperform.data.kinds.base import find_kind
+from hyperform.data.kinds.registry import find_kind
 from hyperform.data.read import read
 from tests.helpers import strokes, town
 

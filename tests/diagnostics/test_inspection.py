@@ -9,7 +9,7 @@ from hypothesis import given
 
 import hyperform
 from hyperform.data.structure import homophily
-from hyperform.diagnostics.hyperbolicity import gromov_delta
+from hyperform.workflows.hyperbolicity import gromov_delta
 from tests.helpers import molecules, seeds, strokes, town
 
 NODES, EDGES = town(200)

@@ -14,8 +14,8 @@ from hyperform import InputError, api
 from hyperform.cli import main
 from hyperform.cli.reproduce import _NAMES
 from hyperform.data.named import check_named, corpora, find_treebanks
-from hyperform.experiments import EXPERIMENTS
-from hyperform.experiments.catalogue import GRIDS
+from hyperform.workflows.reproduce import EXPERIMENTS
+from hyperform.workflows.reproduce.catalogue import GRIDS
 from hyperform.options import parse
 from hyperform.tasks.translation.treebank import read_treebank
 from hyperform.training.loop import Diverged

@@ -9,9 +9,9 @@ from pandas.testing import assert_frame_equal
 
 import hyperform
 from hyperform import InputError
-from hyperform.data.kinds import KINDS
+from hyperform.data.kinds.registry import KINDS
 from hyperform.recipes import RECIPES
-from hyperform.schema import Entry, Option
+from hyperform.options import Entry, Option
 from tests.helpers import town
 
 TOWN = dict(zip(("nodes", "edges"), town(), strict=True))

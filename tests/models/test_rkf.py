@@ -5,11 +5,11 @@ from scipy import sparse, special
 from sklearn.linear_model import Ridge
 
 from hyperform.forms import Chain, basis
-from hyperform.models import ridge
-from hyperform.models.rkf import complexes
-from hyperform.models.rkf.bank import Bank
-from hyperform.models.rkf.kernel import COPIES, LANES, OFFSET, ROWS, TIME
-from hyperform.models.rkf.model import RKF
+from hyperform.learners import ridge
+from hyperform.learners.rkf import complexes
+from hyperform.learners.rkf.bank import Bank
+from hyperform.learners.rkf.kernel import COPIES, LANES, OFFSET, ROWS, TIME
+from hyperform.learners.rkf.model import RKF
 
 
 def cube(bank, lift, points, rate):

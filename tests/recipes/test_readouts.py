@@ -15,8 +15,8 @@ QUICK = {"epochs": 2, "hidden": 8}
 
 
 def readouts(run, data=None, **inputs):
-    predictor = run._results.predictors[0]
-    dataset = read(data, Inputs(**inputs), Purpose(run._results.layout))
+    predictor = run.results.predictors[0]
+    dataset = read(data, Inputs(**inputs), Purpose(run.results.layout))
     arguments = predictor.loader(dataset, torch.device("cpu")).arguments(dataset.ids.astype(int))
     return predictor.networks[0].eval().pooled(**arguments).detach()
 

@@ -13,7 +13,7 @@ from sklearn.preprocessing import KernelCenterer
 import hyperform
 from hyperform import InputError
 from hyperform.data.kinds import fingerprints
-from hyperform.models import ridge
+from hyperform.learners import ridge
 from hyperform.models.tabular.boosted import Boosted, trees_of
 from hyperform.models.tabular.tanimoto import Tanimoto
 from tests.helpers import molecules
@@ -78,7 +78,7 @@ def test_descriptors_are_stored_with_any_model(tmp_path, model, options):
     table = molecules()
     table.loc[3, "smiles"] = "not one"
     run = hyperform.fit(molecules=table, target="size", model=model, descriptors=True, out=tmp_path, **options)
-    assert run._results.predictors[0].preparation.graph_dim > 90
+    assert run.results.predictors[0].preparation.graph_dim > 90
     np.testing.assert_allclose(
         hyperform.load(tmp_path).predict(molecules=table).prediction, run.predictions.prediction, 1e-5
     )

@@ -55,6 +55,6 @@ def test_the_trivial_baseline_is_trainings_commonest_class_or_mean():
         run = hyperform.fit(**tables, target=target, model="forest", trees=2)
         train, test = (run.predictions.target[run.predictions.split == part] for part in ("train", "test"))
         expected = (test == train.mode()[0]).mean() if target == "city" else (test - train.mean()).abs().mean()
-        assert run._results.task.trivial_scores(run.predictions, run._results.predictors)[metric] == [
+        assert run.results.task.trivial_scores(run.predictions, run.results.predictors)[metric] == [
             pytest.approx(expected)
         ]

@@ -52,11 +52,11 @@ def test_a_changed_checkpoint_is_refused(trained, tmp_path):
 
 def test_a_run_holds_predictors_of_different_models_and_further_files(trained, tmp_path):
     forest = hyperform.fit(**TOWN, target="club", model="forest", trees=2, splits=2)
-    own = trained._results
-    predictors, files = [own.predictors[0], forest._results.predictors[1]], own.files | {"terms.json": ["a"]}
+    own = trained.results
+    predictors, files = [own.predictors[0], forest.results.predictors[1]], own.files | {"terms.json": ["a"]}
     type(trained)(replace(own, predictors=predictors, files=files)).save(tmp_path / "run")
     mixed = hyperform.load(tmp_path / "run")
-    assert mixed._results.files["terms.json"] == ["a"]
+    assert mixed.results.files["terms.json"] == ["a"]
     for number, run in enumerate([trained, forest]):
         assert_frame_equal(mixed.predict(**TOWN, run=number), run.predict(**TOWN, run=number))
 

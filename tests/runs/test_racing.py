@@ -32,7 +32,7 @@ def test_the_winner_is_the_network_that_its_choices_give_alone(monkeypatch, epoc
     monkeypatch.setattr(fitting, "_RACED_FROM", 1)
     raced = hyperform.fit(**OPTIONS)
     assert sorted(epochs.values()) == [1, 1, 1, 1, 2, 2, 4, 7]
-    alone = hyperform.fit(**OPTIONS | raced._results.predictors[0].settings.chosen)
+    alone = hyperform.fit(**OPTIONS | raced.results.predictors[0].settings.chosen)
     assert raced.predictions.equals(alone.predictions)
 
 

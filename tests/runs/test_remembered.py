@@ -123,7 +123,7 @@ def test_a_run_of_the_first_edition_keeps_its_features(monkeypatch, tmp_path):
     with monkeypatch.context() as patch:
         patch.setattr(commands, "read_for", lambda *arguments: read_for(*arguments, edition=1))
         run = reopened(tmp_path, paths=table, target="sense", epochs=1)
-    assert run._results.layout.nodes.numeric[-1] == "day"
+    assert run.results.layout.nodes.numeric[-1] == "day"
     assert_as_in_training(run, paths=table)
     assert run.evaluate(paths=table)["new_items"] == 8
     assert hyperform.fit(out=run.path, resume=True, paths=table, target="sense").metrics == run.metrics

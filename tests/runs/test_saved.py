@@ -123,8 +123,8 @@ def test_nodes_without_edges_take_their_nearest_neighbours(tmp_path, monkeypatch
     few = pd.DataFrame({"id": list("abcd"), "age": [20, 60, 21, 58]})
     assert run.predict(nodes=few).prediction.tolist() == ["rowing", "chess"] * 2
     assert run.predict(nodes=few[:1]).p_chess.notna().all()
-    dataset = read(None, Inputs(nodes=few), Purpose(run._results.layout))
-    assert run._results.predictors[0].preparation(dataset).edge_index.T.tolist() == [[2, 0], [3, 1], [0, 2], [1, 3]]
+    dataset = read(None, Inputs(nodes=few), Purpose(run.results.layout))
+    assert run.results.predictors[0].preparation(dataset).edge_index.T.tolist() == [[2, 0], [3, 1], [0, 2], [1, 3]]
     with pytest.raises(InputError, match="trained without --edges"):
         run.predict(nodes=nodes, edges=EDGES)
     with pytest.raises(InputError, match="no features to find neighbours by"):

@@ -1,6 +1,6 @@
 import pytest
 
-from hyperform.selection.pruning import behind, under_median
+from hyperform.workflows.tune.pruning import behind, under_median
 
 # Three trials stopped early, and only the best went on.
 RIVALS = [{5: 0.5, 10: 0.6}, {5: 0.7}, {5: 0.6, 10: 0.8}, {5: 0.4, 10: 0.5, 15: 0.9, 20: 0.9}]

@@ -1,6 +1,6 @@
 import pytest
 
-from hyperform.selection.study import search_space, starts
+from hyperform.workflows.tune.study import search_space, starts
 from tests.helpers import plan_of
 
 

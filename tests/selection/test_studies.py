@@ -9,7 +9,7 @@ import hyperform
 from hyperform import InputError
 from hyperform.recipes import network
 from hyperform.selection import tuning
-from hyperform.selection.comparison import paired_interval
+from hyperform.workflows.compare import paired_interval
 from tests.helpers import town, trials_of
 
 NODES, EDGES = town(100)

@@ -11,7 +11,7 @@ from hyperform import InputError
 from hyperform.cli import main
 from hyperform.data.kinds.hierarchies.tree import Tree
 from hyperform.models.points import free
-from hyperform.tasks.points import Points
+from hyperform.runs.points import Points
 from tests.helpers import catalogue, molecules, town, written
 
 TREE = nx.balanced_tree(4, 5, nx.DiGraph).reverse()
@@ -201,4 +201,4 @@ def test_nearest_among_two_sets_says_which_each_is_in():
     run = hyperform.fit(edges=links, task="link", bipartite=True, epochs=1, decoder="fermi-dirac")
     assert run.nearest(3, 100).side.value_counts().to_dict() == {"target": 17, "source": 12}
     assert run.nearest("target:3", 100, edges=links).side.value_counts().to_dict() == {"target": 16, "source": 13}
-    assert Points.from_bytes(run._results.files["points.safetensors"]).edges.shape == (2, 120)
+    assert Points.from_bytes(run.results.files["points.safetensors"]).edges.shape == (2, 120)

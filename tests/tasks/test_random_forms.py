@@ -55,8 +55,8 @@ def test_the_mix_is_a_weighted_mean():
 
 def test_trained_forms_take_over_where_they_are_clearly_better():
     options = {"epochs": 15, "hidden": 16, "forms": 8, "random_forms": 1, "degree": 1}
-    assert hyperform.fit("paths", **options)._results.predictors[0].share > 0.5
-    assert hyperform.fit(paths=strokes(), target="sense", **options)._results.predictors[0].share == 0
+    assert hyperform.fit("paths", **options).results.predictors[0].share > 0.5
+    assert hyperform.fit(paths=strokes(), target="sense", **options).results.predictors[0].share == 0
 
 
 def test_only_the_times_tell_these_classes_apart():
@@ -73,7 +73,7 @@ def test_the_stretch_that_decides_is_where_the_classes_differ():
     sign = np.arange(80) % 2 * 2 - 1
     cases = random.normal(0, 0.2, times.shape) + 2 * sign[:, None] * np.exp(-(((times - 70) / 3) ** 2))
     run = hyperform.fit(paths=long_table(cases, times, y=sign), target="y", **SMALL)
-    for item in run._results.sample["objects"]:
+    for item in run.results.sample["objects"]:
         start, stop = times[0, list(deciding(times[0], np.array(item["simplices"]["1"]["values"])))]
         assert 45 <= start < 70 < stop <= 95
 
@@ -82,7 +82,7 @@ def test_amounts_are_learned_and_a_paths_shares_sum_to_its_lead_over_others():
     cases, rates = waves()
     run = hyperform.fit(paths=cases, target=rates, **SMALL)
     assert run.metrics["test_mean"] < 0.15
-    objects = run._results.sample["objects"]
+    objects = run.results.sample["objects"]
     assert np.ptp([sum(item["simplices"]["1"]["values"]) - float(item["prediction"]) for item in objects]) < 2e-3
 
 
@@ -91,7 +91,7 @@ def test_in_a_graph_the_shares_lie_about_the_node_that_decides():
     graphs = [
         Data(torch.randn(12, 1) / 9 + 3 * (torch.arange(12) == 4)[:, None] * (n % 2), ring, y=n % 2) for n in range(40)
     ]
-    marked = [item for item in hyperform.fit(graphs, **SMALL)._results.sample["objects"] if item["target"] == "1"]
+    marked = [item for item in hyperform.fit(graphs, **SMALL).results.sample["objects"] if item["target"] == "1"]
     assert marked
     shares = np.array([item["simplices"]["0"]["values"] for item in marked])
     assert (shares[:, 2:7].min(1) > shares[:, 8:].max(1)).all()

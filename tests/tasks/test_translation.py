@@ -112,7 +112,7 @@ def test_a_language_that_needs_many_more_pieces_is_not_cut_off():
         source=["y"] * 200, translation=[long] * 200, **held, **SMALL, epochs=3, model="hybonet", beam=1
     )
     assert list(run.predictions.prediction) == [long, long]
-    assert run._results.predictors[0].parts(["Y"]) == run._results.predictors[0].parts(["y"])
+    assert run.results.predictors[0].parts(["Y"]) == run.results.predictors[0].parts(["y"])
 
 
 @pytest.mark.parametrize("model", ["hkn", "transformer"])

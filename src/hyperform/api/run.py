@@ -1,57 +1,70 @@
 """A trained run, and all that can be done with one."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
+from pydantic import Field
 from torch import nn
 
+from hyperform.data.inputs import Inputs
+from hyperform.errors import InputError
 from hyperform.io.output_formats import PAGE
 from hyperform.io.writing import write_bytes
-from hyperform.data.inputs import Inputs
-from hyperform.errors import InputError, listing
-from hyperform.options import known_options
-from hyperform.runs import folder, outputs, unfinished
+from hyperform.learners.ensemble import Ensemble
+from hyperform.learners.options import SEED_LIMIT
+from hyperform.options import JsonObject, OptionSet, OptionValues, Source
+from hyperform.runs import outputs, store, unfinished
+from hyperform.runs.commands.base import Query
+from hyperform.runs.commands.registry import find_commands
 from hyperform.runs.results import Results
-from hyperform.schema import Option, Source, Values, checked
-from hyperform.tasks import TASKS
-from hyperform.tasks.base import Query, find_task
 from hyperform.training.processes import find_device
 from hyperform.training.progress import Progress
 
-_TOP = Option(int, "", least=1)
+_log = logging.getLogger("hyperform")
+
+
+class _Arguments(OptionSet):
+    """The numbers that commands take."""
+
+    top: int = Field(1, ge=1)
+    beam: int | None = Field(None, ge=1, le=64)
+    seed: int = Field(0, ge=0, lt=SEED_LIMIT)
 
 
 class Run:
     """A trained model for each split, with its scores. `fit` and `load` make it."""
 
     def __init__(self, results: Results, path: Path | None = None) -> None:
-        self._results, self.path = results, path
+        self.results = results
+        self.path = path
+        self._commands = find_commands(results.options.task)
 
     @property
-    def metrics(self) -> dict[str, Any]:
+    def metrics(self) -> JsonObject:
         """The content of metrics.json."""
-        return self._results.metrics
+        return self.results.metrics
 
     @property
     def predictions(self) -> pd.DataFrame:
         """The content of predictions.csv."""
-        return self._results.predictions
+        return self.results.predictions
 
     @property
     def history(self) -> pd.DataFrame:
         """Each epoch's losses and validation score."""
-        return self._results.history
+        return self.results.history
 
     @property
     def networks(self) -> list[nn.Module]:
         """Each split's networks, and last any that were refitted."""
-        return [network for predictor in self._results.predictors for network in predictor.networks]
+        return [network for learner in self.results.learners for part in learner.walk() for network in part.networks]
 
     def save(self, out: str | Path) -> None:
         """Write the run folder. `out` must be new or empty."""
-        unfinished.save(self._results, Path(out))
+        unfinished.save(self.results, Path(out))
         self.path = Path(out)
         if self.metrics["finished"]:
             self.report()
@@ -68,14 +81,14 @@ class Run:
 
     def predict(
         self,
-        data: Any = None,
+        data: Source = None,
         run: int | None = None,
         ensemble: bool = False,
         device: str = "auto",
         verbose: bool = False,
         pairs: Source = None,
         top: int | None = None,
-        **inputs: Any,
+        **inputs: object,
     ) -> pd.DataFrame:
         """Predict each item, in input order: `id`, `prediction`, `p_<class>`, and `error` if any is unreadable.
 
@@ -92,20 +105,20 @@ class Run:
             top: For links, how many new ones to find for each node. Without `pairs` the default is 10.
             **inputs: The input's flags, such as `edges` and `nodes`.
         """
-        own = {"pairs": pairs, "top": top}
-        return self._command("predict", own, device, verbose, data, inputs, run=run, ensemble=ensemble)
+        with self._query(device, verbose, data, inputs, run, ensemble) as query:
+            return self._commands.predict(query, pairs, top)
 
     def evaluate(
         self,
-        data: Any = None,
+        data: Source = None,
         run: int | None = None,
         ensemble: bool = False,
         device: str = "auto",
         verbose: bool = False,
         pairs: Source = None,
         target: str | list[str] | None = None,
-        **inputs: Any,
-    ) -> dict[str, Any]:
+        **inputs: object,
+    ) -> JsonObject:
         """Score the model: `scores` on the input's labelled `items`, and `new_scores` on the `new_items` among them.
 
         An item is new if the model neither trained nor validated on it. The arguments are those of `predict`, and:
@@ -114,57 +127,63 @@ class Run:
             pairs: For links, a table of `source`, `target` and `link`, 1 or 0. The model is not shown these links.
             target: The columns of labels, where they have other names than in training.
         """
-        own = {"pairs": pairs, "target": Inputs(target=target).target}
-        return self._command("evaluate", own, device, verbose, data, inputs, run=run, ensemble=ensemble)
+        with self._query(device, verbose, data, inputs, run, ensemble) as query:
+            return self._commands.evaluate(query, pairs, Inputs.parse({"target": target}).target)
 
     def embed(
         self,
-        data: Any = None,
+        data: Source = None,
         manifold: str | None = None,
         run: int | None = None,
         device: str = "auto",
         verbose: bool = False,
-        **inputs: Any,
+        **inputs: object,
     ) -> pd.DataFrame:
         """Embed each node, object or term: `id`, `x1`, `x2`, ..., with the space's curvature in `attrs["curvature"]`.
 
         `manifold` is "lorentz", the default, "poincare" or "klein". The other arguments are those of `predict`. A
         hierarchy takes no input.
         """
-        return self._command("embed", {"manifold": manifold}, device, verbose, data, inputs, run=run)
+        with self._query(device, verbose, data, inputs, run) as query:
+            rows = self._commands.embed(query, manifold)
+            if curvature := rows.attrs["curvature"]:
+                _log.info("The points are in %s coordinates, at the curvature %.9g", manifold or "lorentz", curvature)
+        return rows
 
     def nearest(
         self,
         id: object,
         top: int = 10,
-        data: Any = None,
+        data: Source = None,
         run: int | None = None,
         device: str = "auto",
         verbose: bool = False,
-        **inputs: Any,
+        **inputs: object,
     ) -> pd.DataFrame:
         """The `top` items whose points are nearest to that of one, with their `id` and `distance`.
 
         They are the run's own items, under the first split's model, unless an input is given as for `predict`. A term
         of a hierarchy may also be named by its name.
         """
-        own, run = {"item": str(id), "top": _TOP.checked("top", top)}, self._unless_input(run, data, inputs)
-        return self._command("nearest", own, device, verbose, data, inputs, run=run)
+        top = _Arguments.parse({"top": top}).top
+        with self._query(device, verbose, data, inputs, self._unless_input(run, data, inputs)) as query:
+            return self._commands.points(query).nearest(str(id), top)
 
     def explore(
         self,
         out: str | Path | None = None,
-        data: Any = None,
+        data: Source = None,
         device: str = "auto",
         verbose: bool = False,
-        **inputs: Any,
+        **inputs: object,
     ) -> Path:
         """Write an offline page on which to explore the items of `nearest`: by default explore.html in the run."""
         path = self._page_path(out, "explore.html", inputs.values())
         from hyperform.report.explorer import page
 
-        points = self._command("points", {}, device, verbose, data, inputs, run=self._unless_input(None, data, inputs))
-        write_bytes(page(points, Path(self._results.source["name"]).name).encode(), path)
+        with self._query(device, verbose, data, inputs, self._unless_input(None, data, inputs)) as query:
+            points = self._commands.points(query)
+        write_bytes(page(points, Path(self.results.source["name"]).name).encode(), path)
         return path
 
     def _page_path(self, out: str | Path | None, default_name: str, inputs: Iterable[object] = ()) -> Path:
@@ -175,12 +194,12 @@ class Run:
             # A run folder may come from someone else, and a link in it could point to any of the user's files.
             if (out := self.path / default_name).is_symlink():
                 raise InputError(f"{out} is a symbolic link. Remove it, or name the file to write with --out.")
-        outputs.check_output(Path(out), PAGE, inputs, self.path, self._results.source, self._results.layout)
+        outputs.check_output(Path(out), PAGE, inputs, self.path, self.results.source, self.results.layout)
         return Path(out)
 
-    def _unless_input(self, run: int | None, data: Any, inputs: Values) -> int | None:
+    def _unless_input(self, run: int | None, data: Source, inputs: OptionValues) -> int | None:
         """Without an input the default is the first split, whose points are stored."""
-        return run if data is not None or Inputs(**inputs).given() else run or 0
+        return run if data is not None or Inputs.parse(inputs).given() else run or 0
 
     def place(
         self, terms: Source, top: int = 5, run: int | None = None, device: str = "auto", verbose: bool = False
@@ -195,7 +214,9 @@ class Run:
             device: A torch device, for a text model.
             verbose: Print how the input was read.
         """
-        return self._command("place", {"terms": terms, "top": _TOP.checked("top", top)}, device, verbose, run=run)
+        top = _Arguments.parse({"top": top}).top
+        with self._query(device, verbose, run=run) as query:
+            return self._commands.place(query, terms, top)
 
     def translate(
         self,
@@ -214,8 +235,9 @@ class Run:
             device: A torch device.
             verbose: Print how the input was read.
         """
-        own = {"source": source, "reference": reference} | checked({"beam": beam}, known_options())
-        return self._command("translate", own, device, verbose)
+        beam = _Arguments.parse({"beam": beam}).beam
+        with self._query(device, verbose) as query:
+            return self._commands.translate(query, source, reference, beam)
 
     def probe(
         self,
@@ -230,30 +252,32 @@ class Run:
 
         The treebanks are CoNLL-U files. One that is not given is a tenth of `treebank`.
         """
-        own = {"treebanks": (treebank, val_treebank, test_treebank)}
-        return self._command("probe", own | checked({"seed": seed}, known_options()), device, verbose)
+        seed = _Arguments.parse({"seed": seed}).seed
+        with self._query(device, verbose) as query:
+            return self._commands.probe(query, (treebank, val_treebank, test_treebank), seed)
 
-    def _command(
-        self, name: str, own: Values, device: str, verbose: bool, data: Any = None, inputs: Any = (), **which: Any
-    ) -> Any:
-        """Have the run's task carry out a command with its `own` arguments. `which` chooses the predictors."""
-        results, own = self._results, {key: value for key, value in own.items() if value is not None}
-        if name not in (commands := results.task.commands):
-            offered = listing(command for command in commands if command != "points")
-            raise InputError(f"A run of the task {results.task.name} has no {name}. Use {offered}.")
-        if others := [key for key in own if key not in commands[name]]:
-            raise InputError(f"--{others[0]} is for a run with --task {_tasks_with(name, others[0])}.")
-        numbers, place = self._numbers(**which), find_device(device)
-        predictors = [results.predictors[number] for number in numbers]
-        for predictor in predictors:
-            if any(weights.isnan().any() for weights in predictor.networks.to(place).parameters()):
-                raise InputError("The model is damaged: some of its weights are NaN.")
+    @contextmanager
+    def _query(
+        self,
+        device: str,
+        verbose: bool,
+        data: Source = None,
+        inputs: OptionValues | None = None,
+        run: int | None = None,
+        ensemble: bool = False,
+    ) -> Iterator[Query]:
+        """Gather what a command needs, and show its log while the block runs."""
+        numbers = self._numbers(run, ensemble)
+        learners = [self.results.learners[number] for number in numbers]
+        learner = learners[0] if len(learners) == 1 else Ensemble(learners[0].options, learners)
+        networks = [network for part in learner.walk() for network in part.networks]
+        if any(weights.isnan().any() for network in networks for weights in network.parameters()):
+            raise InputError("The model is damaged: some of its weights are NaN.")
         with Progress(verbose) as progress:
-            query = Query(predictors, numbers, results.layout, results.files, place, progress, data, dict(inputs))
-            return getattr(results.task, name)(query, **own)
+            yield Query(self.results, learner, numbers, find_device(device), progress, data, inputs or {})
 
-    def _numbers(self, run: int | None = None, ensemble: bool = False) -> list[int]:
-        """The places of the predictors that `run` or `ensemble` asks for."""
+    def _numbers(self, run: int | None, ensemble: bool) -> list[int]:
+        """The positions of the learners that `run` or `ensemble` asks for."""
         splits = len(self.metrics["test"])
         if ensemble and run is not None:
             raise InputError("Give --run or --ensemble, not both.")
@@ -261,20 +285,14 @@ class Run:
             raise InputError(f"--run is {run}, but the splits are numbered from 0 to {splits - 1}.")
         if ensemble:
             return list(range(splits))
-        return [splits if run is None and self._results.options.get("refit") else run or 0]
+        return [splits if run is None and self.results.options.refit else run or 0]
 
     def __repr__(self) -> str:
-        task = self._results.task
+        task = self.results.task
         return "\n".join([*task.headline(self.metrics), task.score_line(self.metrics)])
-
-
-def _tasks_with(command: str, argument: str) -> str:
-    """Name the tasks that have this argument of a command."""
-    offered = {name: find_task(name).commands.get(command) for name in TASKS}
-    return " or ".join(name for name, own in offered.items() if argument in (own or ()))
 
 
 def load(path: str | Path) -> Run:
     """Open the run in a folder, or if it is unfinished its best model so far. Nothing in it is unpickled."""
     path = Path(path)
-    return Run(folder.load(path) if folder.is_finished(path) else unfinished.load(path), path)
+    return Run(store.load(path) if store.is_finished(path) else unfinished.load(path), path)

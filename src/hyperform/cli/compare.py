@@ -21,12 +21,12 @@ def compare(
     **settings: Any,
 ) -> None:
     """Train several models on the same splits, and say whether they differ."""
-    from hyperform import api
-    from hyperform.runs.folder import new_name
+    from hyperform.runs.store import new_name
+    from hyperform.workflows.compare import compare as compare_models
 
     out = out if out or resume else new_name(Path("runs"))
     print(
-        api.compare(
+        compare_models(
             None, ",".join(models or ()), out, verbose=True, resume=resume, devices=devices, config=config, **settings
         )
     )

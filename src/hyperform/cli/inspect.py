@@ -15,7 +15,7 @@ def inspect(
     **settings: Any,
 ) -> None:
     """Say how the input is understood, what its graph is like, and which models to try. Nothing is trained."""
-    from hyperform import api
+    from hyperform.workflows.inspect import inspect as describe
 
-    findings = api.inspect(config=config, **settings)
+    findings = describe(config=config, **settings)
     print(json.dumps(findings, indent=1) if as_json else findings)

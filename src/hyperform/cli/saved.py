@@ -26,12 +26,10 @@ Device = Annotated[str, typer.Option(help="The torch device, such as cpu or cuda
 
 def check_out(out: Path, formats: "tuple[Format, ...]", folder: Path, inputs: Iterable[object]) -> None:
     """Before any work is done, refuse an output file that cannot be written or that would replace data."""
-    from hyperform.io.writing import opening
-    from hyperform.runs.folder import input_of, read_config
     from hyperform.runs.outputs import check_output
+    from hyperform.runs.store import read_header
 
-    with opening(folder):
-        _, source, layout = input_of(read_config(folder))
+    _, source, layout = read_header(folder)
     check_output(out, formats, inputs, folder, source, layout)
 
 

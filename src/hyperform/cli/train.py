@@ -19,7 +19,7 @@ def train(
 ) -> None:
     """Train a model, score it on held-out data, and save it."""
     from hyperform.api import fit
-    from hyperform.runs.folder import new_name
+    from hyperform.runs.store import new_name
 
     out = out if out or resume else new_name(Path("runs"))
     run = fit(out=out, verbose=True, resume=resume, devices=devices, config=config, **settings)

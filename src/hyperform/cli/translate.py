@@ -20,9 +20,9 @@ def translate(
 ) -> None:
     """Translate with a saved run: one line out for each line in."""
     from hyperform.api import load
+    from hyperform.data.kinds.sentences import lines_of
     from hyperform.io.output_formats import SENTENCES
     from hyperform.io.writing import write_lines
-    from hyperform.data.kinds.sentences import lines_of
 
     if out:
         saved.check_out(out, SENTENCES, folder, [source, reference])

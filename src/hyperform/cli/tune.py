@@ -17,9 +17,9 @@ def tune(
     **settings: Any,
 ) -> None:
     """Search on validation data for the settings that you have not given."""
-    from hyperform import api
-    from hyperform.runs.folder import new_name
+    from hyperform.runs.store import new_name
+    from hyperform.workflows.tune import tune as search
 
     out = out or new_name(Path("runs"))
-    api.tune(out=out, trials=trials, verbose=True, config=config, **settings)
+    search(out=out, trials=trials, verbose=True, config=config, **settings)
     print(printable(f"Wrote {out / 'best.toml'}. For a test score, give train the same input and --config with it."))

@@ -1,13 +1,14 @@
 """The data set that every reader returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from dataclasses import KW_ONLY, dataclass, field, fields
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from hyperform.data.features import Columns, Features
 from hyperform.io.table import Table
+from hyperform.options import OptionValues
 
 # The rules by which input becomes features, labels, keys and splits. A run or a study keeps those that it began with.
 # docs/runs.md says how the editions differ.
@@ -31,7 +32,7 @@ class Pairs(NamedTuple):
     names: np.ndarray  # [2, items] of str
     node_ids: np.ndarray
     carried: bool = False  # the graph that scores the test pairs has the validation links too
-    at_test: "Dataset | None" = None  # that graph, where this one has neither
+    at_test: "Links | None" = None  # that graph, where this one has neither
 
 
 @dataclass(frozen=True)
@@ -85,49 +86,111 @@ class Layout:
 
 @dataclass
 class Dataset:
-    """One graph, and the items in it that have targets: its nodes, `pairs` of them, or with `owner` its parts."""
+    """Some items, with any targets and splits that came with them. The subclasses say what an item is."""
 
     name: str
     layout: Layout
     ids: np.ndarray  # [items] of str
-    nodes: Features
-    edge_index: np.ndarray  # [2, E], as given
-    edges: Features | None = None
-    edge_weight: np.ndarray | None = None
+    _: KW_ONLY
     targets: Table | None = None  # a column for each target, a row for each item
     splits: list[Split] = field(default_factory=list)  # those that come with the data
-    defaults: dict[str, Any] = field(default_factory=dict)  # facts of the data, as options: the objective, say
-    notes: list[str] = field(default_factory=list)
-    owner: np.ndarray | None = None  # [nodes], ascending: the item of each node
-    times: np.ndarray | None = None  # [nodes]: since a path began, and rising. Dates and clocks give seconds
-    faces: np.ndarray | None = None  # [3, F], in the order of their items
-    positions: np.ndarray | None = None  # [nodes, 3]: where the vertices of meshes lie
-    rings: np.ndarray | None = None  # [3, R], likewise: the two ends of each side of a ring, and the ring's number
-    items: Features | None = None
     groups: np.ndarray | None = None  # [items] of str: the user's groups
-    structures: np.ndarray | None = None  # [items] of str: canonical SMILES
-    smiles: np.ndarray | None = None  # [items] of str: as given
-    pairs: Pairs | None = None
-    sides: np.ndarray | None = None  # [nodes]: 0 for a source, 1 for a target, -1 for neither. The two may share ids
-    edge_time: np.ndarray | None = None  # [E], in any unit
-    edge_part: np.ndarray | None = None  # [E]: 0 for training, 1 for validation, 2 for test
+    defaults: OptionValues = field(default_factory=dict)  # facts of the data, as options: the objective, say
+    notes: list[str] = field(default_factory=list)
     other_columns: dict[str, list[str]] = field(default_factory=dict)  # by role, of those that the layout lacks
     errors: dict[int, str] = field(default_factory=dict)  # why an item could not be read; it then has no nodes
-
-    @property
-    def node_ids(self) -> np.ndarray:
-        """Distinct ids for a single graph's nodes, also where the items are pairs of them. A target's has a mark."""
-        ids = self.ids if self.pairs is None else self.pairs.node_ids
-        return ids if self.sides is None else np.where(self.sides == 1, "\x1f" + ids, ids)
-
-    def nodes_of(self, items: np.ndarray) -> np.ndarray:
-        if self.pairs is not None:
-            return np.unique(self.pairs.ends[:, items])
-        return items if self.owner is None else np.flatnonzero(np.isin(self.owner, items))
 
     def readable(self) -> np.ndarray:
         """`[items]` of bool: whether each item could be read."""
         return ~np.isin(np.arange(len(self.ids)), list(self.errors))
+
+
+@dataclass
+class Graph(Dataset):
+    """One graph, whose items are its nodes unless a subclass says otherwise."""
+
+    nodes: Features
+    edge_index: np.ndarray  # [2, E], as given
+    edges: Features | None = None
+    edge_weight: np.ndarray | None = None
+    _: KW_ONLY
+    sides: np.ndarray | None = None  # [nodes]: 0 for a source, 1 for a target, -1 for neither. The two may share ids
+    edge_time: np.ndarray | None = None  # [E], in any unit
+    edge_part: np.ndarray | None = None  # [E]: 0 for training, 1 for validation, 2 for test
+
+    @property
+    def node_names(self) -> np.ndarray:
+        """The nodes' ids as the user wrote them."""
+        return self.ids
+
+    @property
+    def node_ids(self) -> np.ndarray:
+        """Distinct ids for the nodes: in a bipartite graph, a target's has a mark."""
+        names = self.node_names
+        return names if self.sides is None else np.where(self.sides == 1, "\x1f" + names, names)
+
+    def nodes_of(self, items: np.ndarray) -> np.ndarray:
+        """The nodes that these items consist of."""
+        return items
+
+
+@dataclass(kw_only=True)
+class Links(Graph):
+    """One graph, whose items are pairs of its nodes."""
+
+    pairs: Pairs
+
+    @property
+    def node_names(self) -> np.ndarray:
+        return self.pairs.node_ids
+
+    def nodes_of(self, items: np.ndarray) -> np.ndarray:
+        return np.unique(self.pairs.ends[:, items])
+
+
+@dataclass(kw_only=True)
+class Objects(Graph):
+    """Many small graphs, each an item, which are held as the components of one."""
+
+    owner: np.ndarray  # [nodes], ascending: the item of each node
+    items: Features | None = None  # of each object as a whole
+
+    def nodes_of(self, items: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(np.isin(self.owner, items))
+
+
+@dataclass(kw_only=True)
+class Paths(Objects):
+    """Objects whose nodes follow one another in time."""
+
+    times: np.ndarray | None = None  # [nodes]: since a path began, and rising. Dates and clocks give seconds
+
+
+@dataclass(kw_only=True)
+class Meshes(Objects):
+    faces: np.ndarray  # [3, F], in the order of their items
+    positions: np.ndarray | None = None  # [nodes, 3]: where the vertices lie, once the features are something else
+
+
+@dataclass(kw_only=True)
+class Molecules(Objects):
+    rings: np.ndarray  # [3, R], in the order of their items: the two ends of each side of a ring, and the ring's number
+    structures: np.ndarray  # [items] of str: canonical SMILES
+    smiles: np.ndarray | None = None  # [items] of str: as given
+
+
+GraphT = TypeVar("GraphT", bound=Graph)
+
+
+def converted(graph: Graph, kind: type[GraphT], **changes: object) -> GraphT:
+    """A graph as one of another class, with the fields that the two share, and these further or changed ones."""
+    shared = {one.name for one in fields(graph)} & {one.name for one in fields(kind)}
+    return kind(**{name: getattr(graph, name) for name in shared} | changes)
+
+
+# TEMPORARY: until every reader asks for the class of a data set, and not whether a field is None.
+for _name in ("owner", "times", "faces", "positions", "rings", "items", "structures", "smiles", "pairs"):
+    setattr(Dataset, _name, None)
 
 
 def numbered(count: int) -> np.ndarray:

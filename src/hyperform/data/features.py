@@ -11,9 +11,9 @@ import pandas as pd
 from scipy import sparse
 
 from hyperform import limits
+from hyperform.errors import listing
 from hyperform.io import numerals
 from hyperform.io.table import Table, respelled
-from hyperform.errors import listing
 
 if TYPE_CHECKING:
     from torch import Tensor

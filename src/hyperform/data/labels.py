@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from hyperform.data import measurements
-from hyperform.io import numerals
-from hyperform.io.table import Table, canonical
 from hyperform.data.targets import are_few
 from hyperform.errors import listing
+from hyperform.io import numerals
+from hyperform.io.table import Table, canonical
 
 # What programs write for a missing value, and what people do, which may also be the name of a class.
 _ABSENT = re.compile(r"NA|NaN|nan|NULL|<NA>|\\N|(?i:#?n/a|#(null!|div/0!|value!|ref!|name\?|num!))")

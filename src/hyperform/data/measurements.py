@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from hyperform.errors import listing
 from hyperform.io import numerals
 from hyperform.io.table import Table
-from hyperform.errors import listing
 
 _SIGN = (
     "<<|>>|[<>]=?|=[<>]|[~\N{ALMOST EQUAL TO}\N{LESS-THAN OR EQUAL TO}\N{GREATER-THAN OR EQUAL TO}"

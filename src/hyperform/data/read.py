@@ -11,13 +11,13 @@ from hyperform import limits
 from hyperform.data import labels, measurements
 from hyperform.data.dataset import Dataset, Layout
 from hyperform.data.features import Columns, Features
-from hyperform.io.table import respelled
 from hyperform.data.inputs import NAMED, TABLE, Inputs
-from hyperform.data.kinds import KINDS
-from hyperform.data.kinds.base import Purpose, find_kind
+from hyperform.data.kinds.base import Purpose
 from hyperform.data.kinds.graphs.objects import holds_edges
+from hyperform.data.kinds.registry import KINDS, find_kind
 from hyperform.errors import InputError, listing
-from hyperform.schema import flag
+from hyperform.io.table import respelled
+from hyperform.options import flag
 
 _log = logging.getLogger("hyperform")
 
@@ -32,13 +32,13 @@ def read(data: Any, inputs: Inputs, purpose: Purpose | None = None) -> Dataset:
     purpose = replace(purpose, edition=(purpose.layout or purpose).edition)
     if holds_edges(data) and inputs.edges is None:
         data, inputs = None, inputs.changed(edges=data)
-    readers = [name for name, entry in KINDS.items() if (inputs.files() - _EXTRAS) & entry.options.keys()]
+    readers = [name for name in KINDS if (inputs.files() - _EXTRAS) & {*Inputs.in_group(name)}]
     # One kind may take another's file beside its own.
     borrowed = {flag for name in readers for flag in find_kind(name).flags}
-    readers = [name for name in readers if (inputs.files() - _EXTRAS - borrowed) & KINDS[name].options.keys()]
+    readers = [name for name in readers if (inputs.files() - _EXTRAS - borrowed) & {*Inputs.in_group(name)}]
     if len(readers) + (inputs.dataset is not None) + (data is not None) != 1:
-        firsts = (next(iter(entry.options.items())) for entry in KINDS.values())
-        ways = ["dataset", *(name for name, option in firsts if option.predicts or purpose.layout is None)]
+        firsts = (Inputs.in_group(name)[0] for name in KINDS)
+        ways = ["dataset", *(name for name in firsts if name in Inputs.of_new_input() or purpose.layout is None)]
         raise InputError(f"Give exactly one input: {listing(map(flag, ways)).replace('nodes', 'nodes with --edges')}.")
     dataset = _from_files(readers[0], inputs, purpose) if readers else _ready_made(data, inputs)
     if dataset.owner is not None and len(sizes := np.bincount(dataset.owner)):
@@ -55,7 +55,7 @@ def _refuse_others(inputs: Inputs, taken: Collection[str], what: str) -> None:
 
 
 def _from_files(name: str, inputs: Inputs, purpose: Purpose) -> Dataset:
-    kind, own = find_kind(name), KINDS[name].options
+    kind, own = find_kind(name), Inputs.in_group(name)
     _refuse_others(inputs, [*kind.flags, *own], flag(next(option for option in own if option in inputs.files())))
     if purpose.edges_are_targets and (columns := sorted(inputs.given() & {"target", "group_column", "censored"})):
         raise InputError(f"{flag(columns[0])} does not apply to links, which are their own target. See --ignore.")
@@ -92,7 +92,7 @@ def _respelled(dataset: Dataset, purpose: Purpose, exact_labels: bool) -> Datase
 
 def _ready_made(data: Any, inputs: Inputs) -> Dataset:
     """Read a named set, or graphs of PyG. Neither has columns to choose from."""
-    if columns := sorted(inputs.given() & TABLE.keys()):
+    if columns := sorted(inputs.given() & {*TABLE}):
         raise InputError(f"{flag(columns[0])} does not apply to this input, which has its features and target already.")
     name = inputs.dataset if data is None else data
     if isinstance(name, str):

@@ -9,10 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from hyperform.data.dataset import Dataset, Split
-from hyperform.io.table import Table
-from hyperform.data.kinds.base import InputKind, find_kind
+from hyperform.data.kinds.base import InputKind
+from hyperform.data.kinds.registry import find_kind
 from hyperform.data.targets import Targets
 from hyperform.errors import InputError
+from hyperform.io.table import Table
 
 _WORDS = {"train": "training", "val": "validation", "test": "test"}
 # Items go in turn to these parts: 0 is training, 1 validation and 2 test. This one gives 60/20/20.

@@ -113,3 +113,10 @@ def label_smoothness(graph: sparse.csr_array, nodes: np.ndarray, labels: np.ndar
     if (reached := told.any(1)).sum() < 30:
         return 0.0
     return float((told * labels).sum() / (np.linalg.norm(told) * np.linalg.norm(labels[reached])))
+
+
+def summary_statistics(values: np.ndarray) -> dict[str, float]:
+    """The least, median, mean and greatest of some numbers, or zeros if there are none."""
+    values = values if len(values) else np.zeros(1)
+    statistics = np.min(values), np.median(values), np.mean(values), np.max(values)
+    return dict(zip(("least", "median", "mean", "greatest"), map(float, statistics), strict=True))

@@ -8,9 +8,9 @@ import pandas as pd
 
 from hyperform import limits
 from hyperform.data.features import magnitude
+from hyperform.errors import InputError
 from hyperform.io import numerals
 from hyperform.io.table import Table, respelled
-from hyperform.errors import InputError
 
 # Whole numbers with at most this many values are taken as classes.
 _FEW = 20

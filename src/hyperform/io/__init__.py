@@ -5,13 +5,13 @@ from pathlib import Path
 import pandas as pd
 
 from hyperform import limits
+from hyperform.errors import InputError
 from hyperform.io.access import reading
 from hyperform.io.delimited import count_lines, read_delimited
 from hyperform.io.frames import from_frame, read_parquet
 from hyperform.io.sheets import read_sheet
 from hyperform.io.table import Table
-from hyperform.errors import InputError
-from hyperform.schema import Source
+from hyperform.options import Source
 
 
 def read_table(source: Source, role: str, skip_rows: int | None = None, decimal: str | None = None) -> Table:

@@ -14,7 +14,7 @@ import pandas as pd
 from hyperform import limits
 from hyperform.io.access import opened, reading, suffix
 from hyperform.io.frames import literal
-from hyperform.schema import Source
+from hyperform.options import Source
 
 # A smaller file is read sooner than DuckDB has numbered the ids.
 LEAST_BYTES = 2**20

@@ -11,10 +11,10 @@ from pathlib import Path
 import duckdb
 
 from hyperform import limits
+from hyperform.errors import InputError
 from hyperform.io.access import opened, undecodable
 from hyperform.io.grid import tabulate
 from hyperform.io.table import Table
-from hyperform.errors import InputError
 
 _NOT_UTF8 = 'is not UTF-8 text. Save the file again as "CSV UTF-8".'
 _SAMPLE_BYTES, _SAMPLE_LINES = 2**20, 2048

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from hyperform import limits
-from hyperform.io.table import Table
 from hyperform.errors import InputError
+from hyperform.io.table import Table
 
 _PANDAS_INDEX = "__index_level_0__"
 # A Decimal with a larger exponent is not written out in full.

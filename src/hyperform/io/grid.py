@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from hyperform import limits
-from hyperform.io.table import Table
 from hyperform.errors import InputError
+from hyperform.io.table import Table
 
 _TITLE_ROWS = 20
 

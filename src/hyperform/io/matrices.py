@@ -9,7 +9,7 @@ from scipy import sparse
 
 from hyperform.data.features import Features
 from hyperform.errors import InputError
-from hyperform.schema import Source
+from hyperform.options import Source
 
 
 def read_matrix(source: Source, rows: int, of: str) -> Features:

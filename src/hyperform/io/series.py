@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hyperform.io.access import opened, reading
 from hyperform.errors import InputError
-from hyperform.schema import Source
+from hyperform.io.access import opened, reading
+from hyperform.options import Source
 
 _SHAPES = "[cases, channels, time], [cases, time], or a list of [channels, time]"
 

@@ -11,10 +11,10 @@ from typing import Any
 import pandas as pd
 
 from hyperform import limits
+from hyperform.errors import InputError, listing, require
 from hyperform.io.frames import as_text
 from hyperform.io.grid import tabulate
 from hyperform.io.table import Table
-from hyperform.errors import InputError, listing, require
 
 # Excel's own limits.
 _ROWS, _COLUMNS, _LETTERS = 1_048_576, 16_384, 32_767

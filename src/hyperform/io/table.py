@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperform.io import numerals
 from hyperform.errors import InputError, listing, suggestion
+from hyperform.io import numerals
 
 
 def canonical(text: str) -> str:

@@ -15,11 +15,11 @@ import duckdb
 import pandas as pd
 import safetensors
 
+from hyperform.errors import InputError
 from hyperform.io.destinations import replacing
 from hyperform.io.frames import literal
 from hyperform.io.output_formats import TABLE, Format, format_of, is_gzipped
 from hyperform.io.sheets import as_workbook
-from hyperform.errors import InputError
 
 _log = logging.getLogger("hyperform")
 

@@ -20,7 +20,7 @@ _LONGEST = 28
 class Run(Protocol):
     """What `fit` and `load` return. The report reads only its results."""
 
-    _results: Results
+    results: Results
 
 
 class NothingToDraw(InputError):

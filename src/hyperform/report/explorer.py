@@ -13,7 +13,7 @@ from matplotlib.colors import to_hex
 from hyperform.errors import printable
 from hyperform.report import projection, tree
 from hyperform.report.canvas import COLOURS
-from hyperform.tasks.points import Points
+from hyperform.runs.points import Points
 
 # Flat points are scaled so that nine in ten lie within this distance of the centre.
 _SPREAD = 2.5

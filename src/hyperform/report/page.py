@@ -9,10 +9,12 @@ import numpy as np
 from matplotlib import style
 
 from hyperform.errors import printable
+from hyperform.learners.base import SupervisedLearner
+from hyperform.options import flag
 from hyperform.report import points, scores, simplices
 from hyperform.report.canvas import NothingToDraw, Run
-from hyperform.runs.folder import options_to_json
-from hyperform.schema import flag
+from hyperform.runs.commands.registry import find_commands
+from hyperform.runs.results import chosen_by_validation
 
 _PLOTS: dict[str, Any] = {
     "curves": scores.plot_curves,
@@ -26,14 +28,18 @@ _PLOTS: dict[str, Any] = {
 
 def page(run: Run) -> str:
     """Render the sections that the run's task names. Each is a macro of sections.html, and asks for its pictures."""
-    results, task = run._results, run._results.task
+    results, task = run.results, run.results.task
     loader = jinja2.PackageLoader(__package__, ".")
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, finalize=_shown)
     environment.filters["spelled"] = _spelled
-    options = options_to_json(results.options | results.predictors[0].settings.chosen)
-    trivial = task.trivial_scores(results.predictions, results.predictors)
-    flags = {flag(name): value for name, value in options.items() if value is not None and value is not False}
-    content = vars(results) | {"task": task, "sample": results.sample, "predictor": results.predictors[0]}
+    commands, learner = find_commands(task.name), results.learners[0]
+    options = results.options.to_json() | chosen_by_validation(results.options, learner)
+    trivial = commands.trivial_scores(results)
+    flags = {flag(name): value for name, value in options.items() if value is not False}
+    supervised = learner.find(SupervisedLearner)  # type: ignore[type-abstract]
+    content = vars(results) | {"task": task, "sample": results.sample, "learner": learner}
+    content |= {"report_sections": commands.report_sections, "title": commands.title(results)}
+    content["targets"] = supervised.targets if supervised else None
     content |= {"options": flags, "trivial": trivial, "verdict": partial(_verdict, results.metrics, trivial)}
     # The user's own Matplotlib settings might hand their text to TeX.
     with style.context("default"):

@@ -13,6 +13,7 @@ from hyperform.nn import HKConv
 from hyperform.report import projection
 from hyperform.report.canvas import BLUE, COLOURS, GREY, NothingToDraw, Run, panels, plain
 from hyperform.report.tree import plot_hierarchy
+from hyperform.runs.commands.supervised import supervised_part
 
 _FEWEST_FOR_NEIGHBOURS = 8
 
@@ -26,9 +27,9 @@ def plot_embedding(run: Run, view: str = "disk") -> Figure:
             in the plane. "tsne" and "umap" keep neighbours together; UMAP's layout is in the Poincare disk.
     """
     check_choice("view", view, ("disk", "tsne", "umap"))
-    if (hierarchy := getattr(run._results.predictors[0], "hierarchy", None)) is not None and view == "disk":
+    if (hierarchy := getattr(run.results.learners[0], "hierarchy", None)) is not None and view == "disk":
         return plot_hierarchy(hierarchy)
-    if not (sample := run._results.sample):
+    if not (sample := run.results.sample):
         raise NothingToDraw("This run has stored no embedding: its model has none, or it is unfinished.")
     points, hyperbolic = np.array(sample["points"], float), sample["hyperbolic"]
     flat = projection.in_disk(points) if hyperbolic else projection.flattened(points)
@@ -45,7 +46,14 @@ def plot_embedding(run: Run, view: str = "disk") -> Figure:
         flat = projection.tsne(apart) if view == "tsne" else projection.hyperbolic_umap(apart, flat)
     if view == "umap" or (view == "disk" and hyperbolic):
         _disk(axes, np.linalg.norm(flat, axis=1).max())
-    _scatter(figure, axes, flat, sample["labels"], run._results.predictors[0].targets, 16 if view == "disk" else 9)
+    _scatter(
+        figure,
+        axes,
+        flat,
+        sample["labels"],
+        supervised_part(run.results.learners[0]).targets,
+        16 if view == "disk" else 9,
+    )
     return figure
 
 
@@ -85,10 +93,10 @@ def _scatter(figure: Figure, axes: Any, flat: np.ndarray, given: list[Any] | Non
 
 def plot_kernel_points(run: Run) -> Figure:
     """The first network's kernel points in the Poincare disk, along their two main directions."""
-    network = run._results.predictors[0].networks[0]
+    network = next(network for part in run.results.learners[0].walk() for network in part.networks)
     layers = [module.kernel_points for module in network.modules() if isinstance(module, HKConv)]
     if not layers:
-        raise NothingToDraw(f"{run._results.metrics['model']} has no kernel points.")
+        raise NothingToDraw(f"{run.results.metrics['model']} has no kernel points.")
     alike = all(points.equal(layers[0]) for points in layers)
     figure, places = panels(1 if alike else len(layers), 3.2, 3.3, aspect=1)
     for number, (axes, points) in enumerate(zip(places, layers, strict=False), 1):

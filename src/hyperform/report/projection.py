@@ -6,7 +6,7 @@ from scipy.spatial import distance
 from torch import Tensor
 
 from hyperform.geometry import Lorentz, PoincareBall, convert, hyperboloid
-from hyperform.tasks.supervised.sample import principal_plane
+from hyperform.learners.drawing import principal_plane
 
 _NEIGHBOURS, _NEGATIVES, _STEPS = 15, 5, 150
 # Past this distance from the centre, a picture of the disk shows only its rim.

@@ -8,15 +8,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hyperform.report.canvas import BLUE, GREY, ORANGE, NothingToDraw, Run, panels, plain
+from hyperform.runs.commands.registry import find_commands
+from hyperform.runs.commands.supervised import supervised_part
 
 _MOST_TARGETS, _MOST_CLASSES, _MOST_POINTS = 6, 30, 3000
 
 
 def plot_curves(run: Run) -> Figure:
     """The losses and the validation score by epoch. The first split is drawn strong, with its kept epoch marked."""
-    history = run._results.history.query("network == 0").dropna(subset="val")
+    history = run.results.history.query("network == 0").dropna(subset="val")
     if history.empty:
-        raise NothingToDraw(f"A {run._results.metrics['model']} has no learning curves.")
+        raise NothingToDraw(f"A {run.results.metrics['model']} has no learning curves.")
     figure, (losses, scores) = panels(2, 4.8, 3.2, xlabel="epoch")
     for number, rows in history.groupby("run"):
         first = number == 0
@@ -24,9 +26,12 @@ def plot_curves(run: Run) -> Figure:
         losses.plot(rows.epoch, rows.train_loss, color=BLUE, label="training" if first else None, **style)
         losses.plot(rows.epoch, rows.val_loss, color=ORANGE, label="validation" if first else None, **style)
         scores.plot(rows.epoch, rows.val, color=ORANGE, **style)
-    best = run._results.metrics["best_epoch"][0]
+    best = run.results.metrics["best_epoch"][0]
     scores.plot(best, history.val.iloc[best - 1], "o", color="black", label="kept")
-    for axes, name in ((losses, "loss"), (scores, f"validation {run._results.metrics['metric']}")):
+    for axes, name in (
+        (losses, "loss"),
+        (scores, f"validation {run.results.task.epoch_metric(run.results.metrics['metric'])}"),
+    ):
         axes.set_ylabel(name)
         axes.legend(frameon=False)
         axes.spines[["top", "right"]].set_visible(False)
@@ -36,12 +41,12 @@ def plot_curves(run: Run) -> Figure:
 
 def plot_errors(run: Run) -> Figure:
     """On the test items of all splits: each target's confusion matrix, or residuals against predictions."""
-    if "errors" not in run._results.task.report_sections:
-        raise NothingToDraw(f"The task {run._results.task.name} has no classes or amounts to draw.")
-    rows = (rows := run._results.predictions)[(rows.split == "test") & rows.target.notna()]
+    if "errors" not in find_commands(run.results.task.name).report_sections:
+        raise NothingToDraw(f"The task {run.results.task.name} has no classes or amounts to draw.")
+    rows = (rows := run.results.predictions)[(rows.split == "test") & rows.target.notna()]
     if rows.empty:
         raise NothingToDraw("The run is unfinished, and has no test predictions.")
-    targets = run._results.predictors[0].targets
+    targets = supervised_part(run.results.learners[0]).targets
     groups = [(targets.names[0], rows)] if len(targets.names) == 1 else list(rows.groupby("target_name", sort=False))
     groups = groups[:_MOST_TARGETS]
     side = 3.4 + 0.2 * min(_MOST_CLASSES, max(map(len, targets.classes), default=4))

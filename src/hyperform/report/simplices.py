@@ -8,12 +8,13 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.figure import Figure
 
-from hyperform.data.kinds.base import find_kind
+from hyperform.data.kinds.registry import find_kind
 from hyperform.report.canvas import BLUE, COLOURS, GREY, NothingToDraw, Run, panels, plain
+from hyperform.runs.commands.supervised import supervised_part
 
 
 def _part(run: Run, name: str) -> Any:
-    if not (part := run._results.sample.get(name)):
+    if not (part := run.results.sample.get(name)):
         raise NothingToDraw("This run has no forms to show: its model has none, or its objects are too large to draw.")
     return part
 
@@ -22,8 +23,8 @@ def plot_forms(run: Run) -> Figure:
     """The first four learned forms on the main plane of their space: 1-forms as arrows, and others as colours."""
     fields = _part(run, "fields")
     figure, places = panels(len(fields["values"]), 2.6, 2.7, across=4, aspect=1, xticks=[], yticks=[])
-    assert run._results.layout is not None
-    marks = find_kind(run._results.layout.kind).marker
+    assert run.results.layout is not None
+    marks = find_kind(run.results.layout.kind).marker
     for number, (axes, components) in enumerate(zip(places, np.array(fields["values"]), strict=True), 1):
         if fields["k"] == 1:
             longest = np.hypot(*components).max() or 1.0
@@ -56,7 +57,7 @@ def plot_contributions(run: Run) -> Figure:
             _timeline(axes, np.array(item["times"], float), parts[1], colours)
         axes.set_title(f"{plain(item['id'])}\n{caption}", fontsize=9)
         axes.set_axis_off()
-    targets = run._results.predictors[0].targets
+    targets = supervised_part(run.results.learners[0]).targets
     label = "against and for the predicted class, in log odds" if targets.classes else plain(targets.names[0])
     figure.colorbar(colours, ax=places, label=label, shrink=0.7, aspect=30, extend="both")
     return figure

@@ -1,1 +1,1 @@
-"""A run: its plan, the fitting of its predictors, its results, and the folder that stores them."""
+"""Runs: planning one, training it, storing it, and using it afterwards."""

@@ -1,6 +1,5 @@
 """The check that every command on a run makes of its output file, so that the output never replaces data."""
 
-import hashlib
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -8,14 +7,14 @@ from pathlib import Path
 from typing import TypedDict
 
 from hyperform.data.dataset import Layout
-from hyperform.io import destinations, output_formats
-from hyperform.io.output_formats import Format
-from hyperform.io.writing import read_header
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.series import beside
 from hyperform.errors import InputError
-from hyperform.runs import folder
-from hyperform.schema import Values
+from hyperform.io import destinations, output_formats
+from hyperform.io.output_formats import Format
+from hyperform.io.writing import read_header
+from hyperform.options import JsonObject
+from hyperform.runs import store
 
 # The headers, joined by commas, of the tables that predict, embed, nearest and place write.
 _OUTPUT_HEADER = re.compile(
@@ -50,7 +49,7 @@ def check_output(
     formats: tuple[Format, ...],
     inputs: Iterable[object],
     run_folder: Path | None,
-    source: Values,
+    source: JsonObject,
     layout: Layout | None,
 ) -> None:
     """Raise an InputError unless `out` can be written in one of `formats` without replacing data.
@@ -65,13 +64,13 @@ def check_output(
     """
     destinations.check_file(out)
     if out.is_file() and not destinations.is_stream(out):
-        if folder.is_part_of_a_run(out, run_folder) or any(map(out.samefile, _files(inputs))):
+        if store.is_part_of_a_run(out, run_folder) or any(map(out.samefile, _files(inputs))):
             raise InputError(f"--out {out} would overwrite an input or a part of the run. Choose another name.")
         _check_training_files(out.resolve(), source, layout)
     output_formats.format_of(out, formats)
 
 
-def _check_training_files(existing: Path, source: Values, layout: Layout | None) -> None:
+def _check_training_files(existing: Path, source: JsonObject, layout: Layout | None) -> None:
     if not (size := existing.stat().st_size):
         return
     fingerprints: list[Fingerprint] | None = source.get("files")
@@ -109,7 +108,6 @@ def _files(sources: Iterable[object]) -> list[Path]:
 
 def _sha256(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return store.checksum(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from error

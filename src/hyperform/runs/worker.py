@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from hyperform.errors import InputError
-from hyperform.runs.fitting import train_splits
 from hyperform.runs.plan import Plan
 from hyperform.runs.results import Results
+from hyperform.runs.train import train_splits
 from hyperform.training import launching
 from hyperform.training.processes import ProcessGroup
 from hyperform.training.progress import Progress

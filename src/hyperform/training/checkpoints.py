@@ -1,6 +1,6 @@
 """The checkpoints of an unfinished run.
 
-Each network of a run has a file here. To resume, the run starts again from the top, and each training finds its own
+Each training of a run has a file here. To resume, the run starts again from the top, and each training finds its own
 file: finished, half done, or not there.
 """
 
@@ -8,18 +8,19 @@ import hashlib
 import json
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import safetensors.torch
 import torch
 
-from hyperform.io.writing import write_bytes
 from hyperform.errors import InputError
+from hyperform.io.writing import write_bytes
+from hyperform.options import JsonObject
 from hyperform.training.loop import Epoch, State, copied, under
 
 # Most epochs of a small graph take less time than a write to the disk.
@@ -27,12 +28,21 @@ SECONDS_BETWEEN = 2.0
 
 
 class Checkpoint:
-    """The state of one network's training, and its file if it has one. `facts` say which network that is."""
+    """The state of one training, and its file if it has one.
 
-    def __init__(self, path: Path | None = None, facts: dict[str, Any] | None = None) -> None:
-        self.path, self.facts, self.until = path, facts, math.inf
-        self.earlier = read(path)[1] if path and path.exists() else None
-        self._written, self._written_at = self.earlier, -math.inf
+    Attributes:
+        facts: Which training this is, and what else is stored with its state.
+        earlier: The last state that was kept, in this process or in one that was stopped.
+        until: The epoch after which the training is to pause.
+    """
+
+    def __init__(self, path: Path | None = None, facts: JsonObject | None = None, earlier: State | None = None) -> None:
+        self.path = path
+        self.facts = facts or {}
+        self.earlier = earlier
+        self.until = math.inf
+        self._written = earlier
+        self._written_at = -math.inf
 
     def keep(self, state: State) -> None:
         self.earlier = state
@@ -59,29 +69,48 @@ class Checkpoint:
 
 
 class Checkpoints:
-    """The checkpoints in a folder, numbered in the order in which their trainings began."""
+    """The checkpoints in a folder, numbered in the order in which their trainings began.
 
-    def __init__(self, folder: Path) -> None:
+    Args:
+        upgrade: Brings a stored checkpoint's facts and state to today's format.
+    """
+
+    def __init__(self, folder: Path, upgrade: Callable[[JsonObject, State], tuple[JsonObject, State]]) -> None:
         numbered = {int(path.stem): path for path in folder.glob("*.safetensors") if path.stem.isdecimal()}
+        self._folder = folder
+        self._upgrade = upgrade
         self._paths = [numbered[number] for number in sorted(numbered)]
-        self._unused = (path for n in count() if not (path := folder / f"{n}.safetensors").exists())
+        self._unused = (path for number in count() if not (path := folder / f"{number}.safetensors").exists())
 
     @cached_property
-    def _stored(self) -> dict[str, Path]:
-        return {_name(read(path)[0]): path for path in self._paths}
+    def _path_of_training(self) -> dict[str, Path]:
+        return {_name(self._read(path)[0]): path for path in self._paths}
 
-    def find(self, facts: dict[str, Any]) -> Checkpoint:
-        """The checkpoint that this network had when the run was stopped, or else a new one."""
-        return Checkpoint(self._stored.get(_name(facts)) or next(self._unused), facts)
+    def _read(self, path: Path) -> tuple[JsonObject, State]:
+        return self._upgrade(*read(path))
 
-    def trainings(self) -> list[tuple[dict[str, Any], State]]:
-        return list(map(read, self._paths))
+    def find(self, facts: JsonObject) -> Checkpoint:
+        """The checkpoint that this training had when the run was stopped, or else a new one."""
+        path = self._path_of_training.get(_name(facts))
+        if path is None:
+            return Checkpoint(next(self._unused), facts)
+        stored_facts, state = self._read(path)
+        return Checkpoint(path, stored_facts | facts, state)
+
+    def trainings(self) -> list[tuple[JsonObject, State]]:
+        return [self._read(path) for path in self._paths]
+
+    def load_or_make(self, name: str, make: Callable[[], bytes]) -> bytes:
+        """The content of a file that all the trainings share, which is made only once for a run."""
+        path = self._folder / name
+        if not path.exists():
+            write_bytes(make(), path)
+        return path.read_bytes()
 
 
-def _name(facts: dict[str, Any]) -> str:
-    """What tells a run's networks apart: the split, the choices, and the place in an ensemble."""
-    member = facts.get("member", {})
-    return json.dumps([facts["run"], member.get("chosen", {}), member.get("networks", 1)], sort_keys=True)
+def _name(facts: JsonObject) -> str:
+    """What tells a run's trainings apart: the split, the choices, and the position in an ensemble."""
+    return json.dumps([facts["run"], facts["chosen"], facts["position"]], sort_keys=True)
 
 
 def _checksum(tensors: dict[str, torch.Tensor]) -> str:
@@ -91,7 +120,7 @@ def _checksum(tensors: dict[str, torch.Tensor]) -> str:
     return hashed.hexdigest()
 
 
-def read(path: Path) -> tuple[dict[str, Any], State]:
+def read(path: Path) -> tuple[JsonObject, State]:
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata, tensors = file.metadata(), copied({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118

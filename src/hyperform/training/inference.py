@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from hyperform.errors import InputError
+from hyperform.geometry import Lorentz, Space, convert
 from hyperform.models.propagation import InHops, propagated
 from hyperform.training import processes
 from hyperform.training.loaders import Loader
@@ -130,3 +131,8 @@ def _tabled(compute: Callable[[np.ndarray], Tensor], nodes: np.ndarray, costs: n
         table[start : (start := start + len(rows))] = rows
     assert table is not None
     return table
+
+
+def lorentz_coordinates(points: Tensor, space: Space) -> np.ndarray:
+    """Points of any model of hyperbolic space in Lorentz coordinates without the time, at the same curvature."""
+    return convert(points, space, Lorentz(space.c.item())).cpu().double().numpy()

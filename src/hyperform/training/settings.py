@@ -1,41 +1,10 @@
-"""The typed settings of the loaders and of the training loop. Each field has the name of its option."""
+"""The settings of the training loop."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 # The defaults where a graph is sampled.
 FANOUT, NODES_A_BATCH = 10, 1024
-# The encoded features of a sampled graph, or of many objects, are kept up to this many numbers. More are encoded
-# for each batch.
-FEATURES_KEPT = 2**28
-# More steps of propagation than these would reach most of the graph from a batch.
-_MOST_SAMPLED_STEPS = 2
-
-
-@dataclass(frozen=True)
-class DataSettings:
-    """How a data set becomes batches of tensors. Each default switches its step off."""
-
-    bins: int = 0
-    degree_features: bool = False
-    descriptors: bool = False
-    normalise: bool = False
-    total: float = 0.0
-    neighbours: int = 0
-    signatures: int = 0
-    rotate: bool = False
-    lift: Sequence[str] = ()
-    k: Sequence[str] = ()  # the dimensions of the simplices that the network reads
-    batch_size: int = 1
-    fanout: int = 0
-    consistency: float = 0.0
-    propagate: int = 0
-
-    @property
-    def full_batch(self) -> bool:
-        """Whether each step of training needs the outputs of all nodes, even if their neighbours are sampled."""
-        return bool(self.consistency) or self.propagate > _MOST_SAMPLED_STEPS
 
 
 @dataclass(frozen=True)

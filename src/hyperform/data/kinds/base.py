@@ -1,7 +1,7 @@
 """What a kind of input must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,6 @@ from hyperform.data.dataset import EDITION, Dataset, Layout
 from hyperform.data.features import Features
 from hyperform.data.identity import object_keys
 from hyperform.data.inputs import TABLE, Inputs
-from hyperform.data.kinds import KINDS
 from hyperform.data.targets import Targets
 from hyperform.errors import InputError
 
@@ -35,15 +34,9 @@ class Purpose:
 class InputKind(ABC):
     """A kind of input. The defaults suit any set of objects, each of which is a small graph with one target."""
 
+    name: str  # as a run's layout stores it
     tasks: tuple[str, ...] = ("graph",)  # the first is the default
-    models: Sequence[str] = ("hkn", "gin", "nkf", "forest")  # those worth trying; the first is the default
-    # What `auto` tries, cheapest first: the options of each model, under its name on the leaderboard.
-    portfolio: Mapping[str, dict[str, Any]] = {
-        name: {"model": name} for name in ("forest", "rkf", "boost", "gin", "nkf", "hkn")
-    }
-    compared: Sequence[str] = ()  # those that `compare` adds to the default and the baselines
-    hint = "If the forest does as well, counts of nodes and edges suffice."  # what `inspect` says of them
-    flags: Collection[str] = TABLE.keys()  # the shared options of `data.inputs` that its reader takes
+    flags: Collection[str] = TABLE  # the shared options of `data.inputs` that its reader takes
     named_flags: Collection[str] = ("directed",)  # the options that apply to a named set, or to objects in memory
 
     key_role = "graph"  # what `Layout.key_column` holds, in words
@@ -54,9 +47,6 @@ class InputKind(ABC):
     ranked = False  # its field scores two classes by AUROC even where they are balanced
     most_drawn = 150  # nodes of an object in the report; a larger one would be a blur
     marker = "."  # Matplotlib's style for the points of one object
-
-    def __init__(self, name: str) -> None:
-        self.name = name
 
     @abstractmethod
     def read(self, inputs: Inputs, purpose: Purpose) -> Dataset:
@@ -83,10 +73,6 @@ class InputKind(ABC):
         edges = f"each joined to its {neighbours} nearest" if dataset.layout.edgeless else edges
         return f"{whole}{len(dataset.nodes):,} nodes, {edges}"
 
-    def advice(self, found: dict[str, Any]) -> tuple[Sequence[str], list[str]]:
-        """The models to try and the reasons, by rules of thumb, from what `inspect` has found."""
-        return self.models, [self.hint]
-
     def can_rotate(self, layout: Layout) -> bool:
         """Whether the nodes' features are coordinates, which --rotate may turn."""
         return False
@@ -100,8 +86,10 @@ class InputKind(ABC):
         """A row for each item that models of tables take in place of summaries of its graph, if there is one."""
         return None
 
-    def annotate(self, rows: pd.DataFrame, dataset: Dataset, each: np.ndarray, trained_on: np.ndarray) -> pd.DataFrame:
-        """Add columns to predictions. `each` has every network's prediction, and `trained_on` the training keys."""
+    def annotate(
+        self, rows: pd.DataFrame, dataset: Dataset, spread: np.ndarray | None, trained_on: np.ndarray
+    ) -> pd.DataFrame:
+        """Add columns to predictions. `spread` is `Prediction.spread`, and `trained_on` has the training keys."""
         return rows
 
     def drawing(self, dataset: Dataset, nodes: np.ndarray, edges: np.ndarray, faces: np.ndarray) -> dict[str, Any]:
@@ -111,8 +99,3 @@ class InputKind(ABC):
         shape = nx.empty_graph(len(nodes))
         shape.add_edges_from(edges.tolist())
         return {"positions": np.stack(list(nx.spring_layout(shape, seed=0).values())), "edges": edges.tolist()}
-
-
-def find_kind(name: str) -> InputKind:
-    """The kind of input that is registered under a name."""
-    return KINDS[name].load(name)[0]

@@ -7,23 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from hyperform.data.dataset import Dataset, Layout, Split, joined, target_table
+from hyperform.data.dataset import Dataset, Layout, Meshes, Split, joined, target_table
 from hyperform.data.features import Columns, Features
-from hyperform.io.surfaces import READERS, BadMesh, read_surface
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import InputKind, Purpose
 from hyperform.data.kinds.heat import TIMES, heat_kernel_signatures
 from hyperform.data.kinds.roles import PARTS
 from hyperform.errors import InputError, listing, require
-from hyperform.schema import Source
+from hyperform.io.surfaces import READERS, BadMesh, read_surface
+from hyperform.options import Source
 
 Mesh = tuple[np.ndarray, np.ndarray]  # [V, 3] vertices and [F, 3] faces
 
 
-class Meshes(InputKind):
-    models = ("nkf", "hkn", "forest")
-    hint = "nkf integrates along meshes, however finely they are sampled."
-    portfolio = {name: {"model": name} for name in ("rkf", "forest", "nkf")}
+class MeshInput(InputKind):
+    name = "meshes"
     flags = ()
     named_flags = ("coordinates",)
     most_drawn = 5000
@@ -108,7 +106,7 @@ def from_meshes(name: str, ids: np.ndarray, meshes: Sequence[Mesh], coordinates:
     nodes = Features(Columns(["x", "y", "z"]), np.vstack([vertices for vertices, _ in meshes]))
     edge_index = np.stack([faces.ravel(), np.roll(faces, 1, 0).ravel()])
     layout = Layout(nodes.columns, kind="meshes", coordinates=coordinates)
-    return Dataset(name, layout, ids, nodes, edge_index, owner=owner, faces=faces)
+    return Meshes(name, layout, ids, nodes, edge_index, owner=owner, faces=faces)
 
 
 def embedded(dataset: Dataset, coordinates: str) -> Dataset:

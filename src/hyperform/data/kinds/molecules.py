@@ -9,33 +9,23 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from hyperform.data.dataset import Dataset, Layout, numbered
+from hyperform.data.dataset import Dataset, Layout, Molecules, numbered
 from hyperform.data.features import Columns, Features
-from hyperform.io import numerals, read_table
-from hyperform.io.access import opened, reading, suffix
-from hyperform.io.table import Table
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds import chemistry, fingerprints
 from hyperform.data.kinds.base import InputKind, Purpose
 from hyperform.data.kinds.roles import Roles, recalled, unique_ids
 from hyperform.errors import InputError
-from hyperform.schema import Source
+from hyperform.io import numerals, read_table
+from hyperform.io.access import opened, reading, suffix
+from hyperform.io.table import Table
+from hyperform.options import Source
 
 _LAYOUT = Layout(chemistry.ATOMS, chemistry.BONDS, kind="molecules")
 
 
-class Molecules(InputKind):
-    models = ("hkn", "gin", "forest")
-    hint = "A forest on fingerprints is hard to beat on a few thousand molecules."
-    compared = ("tanimoto", "boost")
-    portfolio = {
-        "tanimoto": {"model": "tanimoto"},
-        "tanimoto, descriptors": {"model": "tanimoto", "descriptors": True},
-        "rkf": {"model": "rkf"},
-        "boost": {"model": "boost"},
-        "forest, descriptors": {"model": "forest", "descriptors": True, "trees": 100},
-        "hkn, descriptors": {"model": "hkn", "descriptors": True, "epochs": 60, "patience": 12},
-    }
+class MoleculeInput(InputKind):
+    name = "molecules"
     named_flags = ()
     key_role = "SMILES"
     ranked = True
@@ -73,18 +63,21 @@ class Molecules(InputKind):
     def fingerprints(self, dataset: Dataset) -> sparse.csr_array:
         return fingerprints.counts(self.item_keys(dataset), _is_chiral(dataset.layout))
 
-    def annotate(self, rows: pd.DataFrame, dataset: Dataset, each: np.ndarray, trained_on: np.ndarray) -> pd.DataFrame:
+    def annotate(
+        self, rows: pd.DataFrame, dataset: Dataset, spread: np.ndarray | None, trained_on: np.ndarray
+    ) -> pd.DataFrame:
         """Add what tells how far to trust a row: the nearest training molecule, and an ensemble's spread.
 
         The spread is the standard deviation, over the networks, of the value or of the predicted class's probability.
         """
-        found, item = fingerprints.nearest(self.item_keys(dataset), trained_on), np.arange(len(rows)) // each.shape[2]
+        found, item = (
+            fingerprints.nearest(self.item_keys(dataset), trained_on),
+            np.arange(len(dataset.ids)).repeat(len(rows) // len(dataset.ids)),
+        )
         nearest = pd.DataFrame(found, columns=["nearest", "similarity"])
         rows.insert(1, "smiles", np.asarray(dataset.smiles)[item])
         columns = {name: nearest[name].to_numpy()[item] for name in nearest}
-        if len(each) > 1:
-            spread = each.std(0, ddof=1)
-            spread = np.take_along_axis(spread, each.mean(0).argmax(2)[..., None], 2) if each.ndim == 4 else spread
+        if spread is not None:
             columns["spread"] = np.where(dataset.readable()[item], spread.ravel(), np.nan)
         return rows.assign(**columns)
 
@@ -194,8 +187,19 @@ def _graphs(chem: Any, table: Table, ids: np.ndarray, records: Sequence[Any], pa
     nodes = chemistry.features(chem, chemistry.ATOMS, atoms)
     edges = chemistry.features(chem, chemistry.BONDS, bonds[:, 2:])
     rings = np.vstack([sides[:, :2].T + starts.repeat(counts[2]), sides[:, 2].cumsum()])
-    graph = Dataset(table.name, _LAYOUT, ids, nodes, edge_index, edges, notes=table.notes, owner=owner, rings=rings)
-    return replace(graph, structures=structures, errors=errors)
+    return Molecules(
+        table.name,
+        _LAYOUT,
+        ids,
+        nodes,
+        edge_index,
+        edges,
+        notes=table.notes,
+        owner=owner,
+        rings=rings,
+        structures=structures,
+        errors=errors,
+    )
 
 
 def _read_sdf(chem: Any, source: Source, decimal: str | None) -> tuple[Table, list[Any]]:

@@ -8,30 +8,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperform.data.dataset import Dataset, Layout
+from hyperform.data.dataset import Dataset, Layout, Paths
 from hyperform.data.features import Features
-from hyperform.io import times
-from hyperform.io.series import Series, held, read_series
-from hyperform.io.table import Table, unified
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds import series, timing
 from hyperform.data.kinds.base import InputKind, Purpose
 from hyperform.data.kinds.roles import Roles, id_column, numbers_rows, recalled
 from hyperform.data.outliers import OutlierLimits
 from hyperform.errors import InputError, listing
+from hyperform.io import times
+from hyperform.io.series import Series, held, read_series
+from hyperform.io.table import Table, unified
 
 LONGITUDE = re.compile(r".*longitude.*|(.*[\W_])?(lon|lng)([\W_].*)?|((gps|location)[\W_]?)?long?", re.IGNORECASE)
 
 
-class Paths(InputKind):
-    models = ("nkf+rkf", "rkf", "forest")
-    compared = ("nkf",)
-    portfolio = {
-        "rkf": {"model": "rkf"},
-        "forest": {"model": "forest", "lift": ["time", "velocity"]},
-        "nkf": {"model": "nkf", "lift": ["time", "velocity", "lags"]},
-    }
-    hint = "rkf alone is several times as quick as nkf+rkf, and seldom worse."
+class PathInput(InputKind):
+    name = "paths"
     ordered = True
     key_role = "time"
     most_drawn = 2000
@@ -81,7 +74,7 @@ class Paths(InputKind):
         filled = filled if purpose.edition == 1 else _across_the_date_line(table, filled, owner, layout)
         if len(still := ids[np.bincount(owner) == 1]):
             table.notes.append(f"{table.name}: the path of {listing(map(repr, still), 3)} is a single point.")
-        dataset = Dataset(table.name, layout, ids, replace(points, numbers=filled), series.steps(owner), owner=owner)
+        dataset = Paths(table.name, layout, ids, replace(points, numbers=filled), series.steps(owner), owner=owner)
         if time and purpose.edition > 1:
             order = inputs.date_order or layout.tables.get("paths", {}).get("date_order")
             dataset.times = timing.elapsed(table, owner, time, order, bool(inputs.date_order))

@@ -12,13 +12,13 @@ import pandas as pd
 from hyperform.data import measurements
 from hyperform.data.dataset import Dataset, Layout, Split
 from hyperform.data.features import Columns
-from hyperform.io import numerals, read_table
-from hyperform.io.table import Table
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
 from hyperform.data.labels import is_regression_target
 from hyperform.errors import InputError, listing
-from hyperform.schema import Source
+from hyperform.io import numerals, read_table
+from hyperform.io.table import Table
+from hyperform.options import Source
 
 PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2}
 _UNNAMED = re.compile(r"(Unnamed: 0(\.\d+)?|\.\.\.1)?")

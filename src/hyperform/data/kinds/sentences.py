@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from hyperform.data.dataset import Dataset, Layout, Split
-from hyperform.data.features import Columns, Features
-from hyperform.io.access import opened, reading, suffix
+from hyperform.data.features import Columns
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import InputKind, Purpose
 from hyperform.data.vocabulary import Vocabulary
 from hyperform.errors import InputError, listing
-from hyperform.schema import Source, flag
+from hyperform.io.access import opened, reading, suffix
+from hyperform.options import Source, flag
 
 _log = logging.getLogger("hyperform")
 
@@ -26,7 +26,8 @@ _SEGMENT = re.compile(r"<seg\b[^>]*>(.*?)</seg>")
 _SUBWORD = re.compile(r"(?<=\S)@@(?: |$)")
 
 
-class Sentences(InputKind):
+class SentenceInput(InputKind):
+    name = "sentences"
     tasks = ("translation",)
     flags = named_flags = ()
     has_graph = False
@@ -133,6 +134,5 @@ def read_corpus(files: dict[str, tuple[Source, Source]]) -> Corpus:
             )
     parts, ids, sources, translations = np.array(rows, dtype=object).T
     split = Split(*(np.flatnonzero(parts == part) for part in Split._fields))
-    graph = Features(Columns(), np.empty((0, 0))), np.empty((2, 0), int)
     name, layout = name_of(files["train"][0], "sentences"), Layout(Columns(), kind="sentences")
-    return Corpus(name, layout, ids, *graph, splits=[split], notes=notes, sources=sources, translations=translations)
+    return Corpus(name, layout, ids, splits=[split], notes=notes, sources=sources, translations=translations)

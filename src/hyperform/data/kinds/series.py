@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperform.data.dataset import Dataset, Layout, Split, numbered, target_table
+from hyperform.data.dataset import Dataset, Layout, Paths, Split, numbered, target_table
 from hyperform.data.features import Columns, Features
-from hyperform.io.access import suffix
-from hyperform.io.series import Series, from_arrays, held, read_series
-from hyperform.io.table import Table
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
 from hyperform.errors import InputError
-from hyperform.schema import Source, flag
+from hyperform.io.access import suffix
+from hyperform.io.series import Series, from_arrays, held, read_series
+from hyperform.io.table import Table
+from hyperform.options import Source, flag
 
 _FLAGS = {"paths", "test_paths", "target", "exact_labels", "data_root"}
 
@@ -40,7 +40,7 @@ def from_series(name: str, series: Series, axes: list[str] | None = None, target
     points = Features.from_matrix(held(series.points, owner))
     points = replace(points, columns=Columns(axes)) if axes else points
     layout = Layout(points.columns, directed=True, kind="paths")
-    dataset = Dataset(name, layout, numbered(len(series.sizes)), points, steps(owner), owner=owner)
+    dataset = Paths(name, layout, numbered(len(series.sizes)), points, steps(owner), owner=owner)
     if gaps := int(np.isnan(series.points).sum()) - points.missing():
         dataset.notes.append(f"{name}: {gaps:,} missing values repeat those of the point next to them.")
     if series.labels is not None:

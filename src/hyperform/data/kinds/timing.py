@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from hyperform.data.dataset import Layout
-from hyperform.io import numerals, times
-from hyperform.io.table import Table
 from hyperform.data.inputs import Inputs
 from hyperform.errors import InputError, listing
+from hyperform.io import numerals, times
+from hyperform.io.table import Table
 
 # A time step may be at most this many times the median step of its path.
 _LONGEST_STEP = 1e12

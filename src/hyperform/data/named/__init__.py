@@ -9,7 +9,7 @@ from hyperform.data.named import corpora, node_sets, object_sets
 from hyperform.data.named.generated import disease_tree, paths, surfaces
 from hyperform.data.named.store import Published
 from hyperform.errors import InputError, listing, suggestion
-from hyperform.schema import Source
+from hyperform.options import Source
 
 GENERATED: dict[str, Any] = {"disease-tree": disease_tree, "paths": paths, "surfaces": surfaces}
 PUBLISHED: dict[str, Published[Dataset]] = {**node_sets.SETS, **object_sets.SETS, **corpora.SETS}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hyperform.data.dataset import Dataset, Layout, numbered, target_table
+from hyperform.data.dataset import Dataset, Graph, Layout, numbered, target_table
 from hyperform.data.features import Columns, Features
 from hyperform.data.kinds.meshes import from_meshes
 from hyperform.data.kinds.paths import from_paths
@@ -27,7 +27,7 @@ def disease_tree(count: int = 1500) -> Dataset:
     nodes = Features(Columns(["susceptibility", "fever", "cough", "fatigue"]), np.c_[susceptibility, symptoms])
     targets = target_table("disease-tree", np.where(infected, "infected", "healthy"), ["state"])
     edge_index = np.stack([parent, np.arange(1, count)])
-    return Dataset("disease-tree", Layout(nodes.columns), numbered(count), nodes, edge_index, targets=targets)
+    return Graph("disease-tree", Layout(nodes.columns), numbered(count), nodes, edge_index, targets=targets)
 
 
 def paths(count: int = 600) -> Dataset:

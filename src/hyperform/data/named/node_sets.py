@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from hyperform.data.dataset import Dataset, Layout, Split, numbered, target_table
+from hyperform.data.dataset import Dataset, Graph, Layout, Split, numbered, target_table
 from hyperform.data.features import Features
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
@@ -28,7 +28,7 @@ _AIRPORT = "https://github.com/HazyResearch/hgcn/raw/b9dab7a7b9618cf6e5cf537d610
 
 def _graph(name: str, x: Any, y: np.ndarray, edge_index: np.ndarray, splits: list[Split]) -> Dataset:
     nodes = Features.from_matrix(sparse.csr_array(x))
-    dataset = Dataset(name, Layout(nodes.columns), numbered(len(y)), nodes, edge_index.astype(np.int64), splits=splits)
+    dataset = Graph(name, Layout(nodes.columns), numbered(len(y)), nodes, edge_index.astype(np.int64), splits=splits)
     return replace(dataset, targets=target_table(name, y), defaults={"objective": "classification"})
 
 

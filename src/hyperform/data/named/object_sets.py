@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import io
 
 from hyperform.data.dataset import Dataset, Split
-from hyperform.io.series import read_series
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
 from hyperform.data.kinds.graphs.tu import read_tu
@@ -18,6 +17,7 @@ from hyperform.data.kinds.molecules import read_molecules
 from hyperform.data.kinds.paths import from_paths
 from hyperform.data.kinds.series import from_series, with_test
 from hyperform.data.named.store import Published, archive, download, plain_files
+from hyperform.io.series import read_series
 
 _TU = "https://www.chrsmrrs.com/graphkerneldatasets"
 _MOLECULENET = "https://deepchemdata.s3-us-west-1.amazonaws.com/datasets"

@@ -9,11 +9,11 @@ import numpy as np
 
 from hyperform.data.dataset import Dataset
 from hyperform.data.features import Columns, Encoding, Features
-from hyperform.data.kinds.base import find_kind
 from hyperform.data.kinds.paths import LONGITUDE
+from hyperform.data.kinds.registry import find_kind
 from hyperform.data.outliers import OutlierLimits
+from hyperform.data.preprocessing.settings import FeatureSettings
 from hyperform.errors import listing
-from hyperform.training.settings import DataSettings
 
 _LATITUDE = re.compile(r".*latitude.*|(.*[\W_])?lat([\W_].*)?|(gps|location)lat", re.IGNORECASE)
 # Each earlier copy is this share of the usual duration behind the next.
@@ -22,7 +22,7 @@ _LAG, _COPIES = 1 / 8, 2
 _UNUSUAL_STEP = 50
 
 
-def wanted(dataset: Dataset, settings: DataSettings) -> list[str]:
+def wanted(dataset: Dataset, settings: FeatureSettings) -> list[str]:
     """The lifts that the user has asked for, and those that the data call for."""
     parts = [part for part in settings.lift if part != "none"]
     asked = "none" in settings.lift or settings.rotate or dataset.layout.edition == 1
@@ -57,7 +57,7 @@ class Lift:
     outliers: OutlierLimits | None = None  # of the further coordinates, if training had any outliers among them
 
     @classmethod
-    def fit(cls, dataset: Dataset, nodes: np.ndarray, settings: DataSettings) -> Self | None:
+    def fit(cls, dataset: Dataset, nodes: np.ndarray, settings: FeatureSettings) -> Self | None:
         if not (parts := wanted(dataset, settings)) and dataset.times is None:
             return None
         step = None if dataset.times is None else _usual_step(dataset.times[nodes])
@@ -97,10 +97,6 @@ class Lift:
             return counted
         durations = dataset.times[dataset.owner.searchsorted(dataset.owner, "right") - 1]
         return np.where(durations > 0, dataset.times / self.step, counted)
-
-    def settled(self, dataset: Dataset) -> Self:
-        """The lift for parts of a data set, which is the same as for the whole."""
-        return self
 
     def notes(self, dataset: Dataset) -> Iterator[str]:
         """A warning about paths whose time steps are far from those of training, as they would be in another unit."""

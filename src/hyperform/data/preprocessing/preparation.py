@@ -15,16 +15,16 @@ from hyperform.data.features import Encoding, Features
 from hyperform.data.identity import signatures
 from hyperform.data.kinds.descriptors import described
 from hyperform.data.outliers import OutlierLimits
+from hyperform.data.preprocessing.lifts import Lift
+from hyperform.data.preprocessing.settings import FEATURES_KEPT, FeatureSettings
 from hyperform.data.structure import degree_profile, edge_keys, simplified
 from hyperform.forms import triangles
 from hyperform.geometry import Lorentz, hyperboloid, knn_graph
-from hyperform.data.preprocessing.lifts import Lift
-from hyperform.training.settings import FEATURES_KEPT, DataSettings
 
 _FARTHEST = 8.0
 
 
-class Graph(NamedTuple):
+class EncodedGraph(NamedTuple):
     """The arguments of a network."""
 
     x: Tensor
@@ -32,14 +32,14 @@ class Graph(NamedTuple):
     edge_weight: Tensor | None
     edge_attr: Tensor | None
 
-    def to(self, device: torch.device) -> "Graph":
-        return Graph(*(None if tensor is None else tensor.to(device) for tensor in self))  # type: ignore[arg-type]
+    def to(self, device: torch.device) -> "EncodedGraph":
+        return EncodedGraph(*(None if tensor is None else tensor.to(device) for tensor in self))  # type: ignore[arg-type]
 
 
-class Objects(NamedTuple):
+class EncodedObjects(NamedTuple):
     """Many objects as one graph, whose nodes, edges and faces are in the order of their objects."""
 
-    graph: Graph
+    graph: EncodedGraph
     size: int
     owner: np.ndarray
     face: Tensor
@@ -49,7 +49,7 @@ class Objects(NamedTuple):
 
 @dataclass(frozen=True)
 class Preparation:
-    """The fitted encodings of a data set's features. Called on a data set, it gives the `Graph`."""
+    """The fitted encodings of a data set's features. Called on a data set, it gives the `EncodedGraph`."""
 
     nodes: Encoding
     degrees: Encoding | None  # where the degree profile is among the features
@@ -63,7 +63,7 @@ class Preparation:
     outliers: OutlierLimits | None = None  # of the coordinates of paths or meshes, if training had any outliers
 
     @classmethod
-    def fit(cls, dataset: Dataset, train: np.ndarray, settings: DataSettings) -> Self:
+    def fit(cls, dataset: Dataset, train: np.ndarray, settings: FeatureSettings) -> Self:
         layout, items = dataset.layout, None if dataset.items is None else Encoding.fit(dataset.items, train)
         whole = Encoding.fit(described(np.asarray(dataset.structures)), train) if settings.descriptors else None
         train = dataset.nodes_of(train)
@@ -136,21 +136,21 @@ class Preparation:
         notes = [note for known, found in pairs if known and found is not None for note in known.unknown(found)]
         return notes + list(self.lift.notes(dataset) if self.lift else ())
 
-    def objects(self, dataset: Dataset, lifted: bool) -> Objects:
+    def objects(self, dataset: Dataset, lifted: bool) -> EncodedObjects:
         """Encode many objects. If `lifted`, those without faces get their rings, or else their cliques of three."""
         assert dataset.owner is not None
         face = torch.empty(3, 0, dtype=torch.long) if dataset.faces is None else torch.from_numpy(dataset.faces)
         graph, ring = self(dataset), torch.from_numpy(dataset.rings) if lifted and dataset.rings is not None else None
         if lifted and ring is None and dataset.faces is None:
             face = triangles(graph.edge_index, len(graph.x))
-        return Objects(graph, len(dataset.ids), dataset.owner, face, ring, self.of_whole(dataset))
+        return EncodedObjects(graph, len(dataset.ids), dataset.owner, face, ring, self.of_whole(dataset))
 
-    def __call__(self, dataset: Dataset) -> Graph:
+    def __call__(self, dataset: Dataset) -> EncodedGraph:
         dataset = _without_outliers(dataset, self.outliers)
         dataset = _joined(self.lift.placed(dataset) if self.lift else dataset, self.nodes, self.neighbours)
         x = reduce(_beside, self._further(dataset), self.nodes(dataset.nodes))
         edge_index, edge_attr, edge_weight = simplified(torch.from_numpy(dataset.edge_index), *self._edges(dataset))
-        return Graph(x, edge_index, edge_weight, edge_attr)
+        return EncodedGraph(x, edge_index, edge_weight, edge_attr)
 
     def in_parts(self, dataset: Dataset) -> tuple[Callable[[np.ndarray], Tensor], tuple[Any, ...]]:
         """The graph for sampling: a function from some nodes to their features, and the `edge_keys`."""

@@ -11,6 +11,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from hyperform.errors import listing
 from hyperform.io.surfaces.parts import (
     BLOCK,
     NOT_TEXT,
@@ -25,7 +26,6 @@ from hyperform.io.surfaces.parts import (
     lines_of,
     wrong,
 )
-from hyperform.errors import listing
 
 _LONGEST_LIST = 8_000_000  # in bytes: a garbled length must not be allocated
 _LONGEST_HEADER = 250_000

@@ -7,7 +7,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from hyperform.models.host import OnCPU
+from hyperform.learners.fitted_arrays import OnCPU
 from hyperform.models.points import kernel
 from hyperform.models.points.kernel import KEPT, LANES, TRIED
 from hyperform.ops.cpu import threads

@@ -4,7 +4,7 @@ import numpy as np
 
 from hyperform.data.kinds.hierarchies.ids import column_ids, has_decimals, normalised
 from hyperform.errors import InputError, suggestion
-from hyperform.tasks.points import Points
+from hyperform.runs.points import Points
 
 
 class TermPoints(Points):

@@ -18,7 +18,7 @@ from hyperform.data.kinds.hierarchies.terms import Term
 from hyperform.data.kinds.hierarchies.tree import Tree
 from hyperform.errors import InputError, listing
 from hyperform.recipes.base import Settings, Shape
-from hyperform.schema import Values
+from hyperform.options import Values
 from hyperform.tasks.base import Predictor, Scorer
 from hyperform.tasks.hierarchy import task
 from hyperform.tasks.hierarchy.evidence import Evidence

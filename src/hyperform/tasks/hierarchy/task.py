@@ -19,11 +19,11 @@ from hyperform.data.kinds.hierarchies.terms import read_new_terms
 from hyperform.data.splits import Problem, Scoring
 from hyperform.errors import InputError, check_choice
 from hyperform.recipes.base import Settings
-from hyperform.schema import Source, Values
+from hyperform.options import Source, Values
 from hyperform.tasks.base import Query, Task
 from hyperform.tasks.hierarchy.points import TermPoints
 from hyperform.tasks.hierarchy.text_model import require_library
-from hyperform.tasks.points import Points
+from hyperform.runs.points import Points
 
 TERMS, OF_TEXT = "terms.json", "text "
 _RANKS = {"mrr": lambda ranks: 1 / ranks, "accuracy": lambda ranks: ranks <= 1, "hits@10": lambda ranks: ranks <= 10}

@@ -14,7 +14,7 @@ from hyperform.data.dataset import Dataset, Split
 from hyperform.models.links import Linked
 from hyperform.models.ranker import Ranker
 from hyperform.recipes.base import Settings
-from hyperform.schema import Values
+from hyperform.options import Values
 from hyperform.tasks.base import Scorer
 from hyperform.tasks.links import evidence, examples, pairs, ranking
 from hyperform.tasks.links.evidence import Evidence

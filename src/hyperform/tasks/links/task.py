@@ -17,7 +17,7 @@ from hyperform.data.splits import Problem, Scoring
 from hyperform.data.structure import adjacency
 from hyperform.errors import InputError
 from hyperform.recipes.base import Settings
-from hyperform.schema import Source, Values
+from hyperform.options import Source, Values
 from hyperform.tasks.base import Query
 from hyperform.tasks.links import pairs as pair_sets
 from hyperform.tasks.links import ranking

@@ -5,11 +5,11 @@ import pandas as pd
 from scipy import sparse, special
 
 from hyperform.data.features import Features
-from hyperform.io.table import respelled
 from hyperform.data.kinds import chemistry
 from hyperform.data.splits import Problem
 from hyperform.data.targets import labelled
 from hyperform.errors import listing
+from hyperform.io.table import respelled
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 20, 5000, 2**23
 _ALMOST_ALL = 0.99

@@ -17,7 +17,7 @@ from hyperform.data.splits import Problem, Scoring, hold_out, repeats
 from hyperform.data.vocabulary import Vocabulary
 from hyperform.errors import InputError, check_choice, listing, require
 from hyperform.recipes.base import Settings
-from hyperform.schema import Source, Values
+from hyperform.options import Source, Values
 from hyperform.tasks.base import Query, Task
 from hyperform.tasks.translation import probing
 from hyperform.tasks.translation.translator import VOCABULARY, bleu, text_facts

@@ -19,7 +19,7 @@ from hyperform.errors import listing, require
 from hyperform.models.beam import search
 from hyperform.models.transformer import END, START, UNKNOWN
 from hyperform.recipes.base import Settings, Shape
-from hyperform.schema import Values
+from hyperform.options import Values
 from hyperform.tasks.base import Predictor, Scorer
 from hyperform.training import processes
 from hyperform.training.loaders.sentences import by_tokens, padded

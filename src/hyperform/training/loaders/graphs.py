@@ -10,17 +10,16 @@ import torch
 from torch import Tensor
 
 from hyperform.data.dataset import Dataset
+from hyperform.data.preprocessing.preparation import EncodedGraph, Preparation
 from hyperform.ops.hops import Hop
 from hyperform.training.loaders import shuffled_batches
 from hyperform.training.loaders.neighbourhoods import Neighbourhoods
-from hyperform.data.preprocessing.preparation import Graph, Preparation
-from hyperform.training.settings import DataSettings
 
 
 class WholeGraph:
     batch_size = math.inf
 
-    def __init__(self, graph: Graph, device: torch.device) -> None:
+    def __init__(self, graph: EncodedGraph, device: torch.device) -> None:
         self.graph, self.nodes = graph.to(device), len(graph.x)
 
     def batches(self, items: np.ndarray, training: bool) -> Sequence[np.ndarray]:
@@ -30,7 +29,7 @@ class WholeGraph:
         """`[2, E]`: the source and target of every edge."""
         return self.graph.edge_index.cpu().numpy()
 
-    def without(self, hidden: np.ndarray | None) -> Graph:
+    def without(self, hidden: np.ndarray | None) -> EncodedGraph:
         """The graph without the edges at the places `hidden`, and without their reverses."""
         if hidden is None:
             return self.graph
@@ -38,7 +37,7 @@ class WholeGraph:
         kept = torch.ones(index.size(1), dtype=torch.bool, device=x.device)
         kept[hidden] = kept[self._reversed[hidden]] = False
         weight, attr = (None if part is None else part[kept] for part in values)
-        return Graph(x, index[:, kept], weight, attr)
+        return EncodedGraph(x, index[:, kept], weight, attr)
 
     @cached_property
     def _reversed(self) -> Tensor:
@@ -49,8 +48,10 @@ class WholeGraph:
 class SampledGraph:
     """Loads the part of a graph around some nodes: `fanout` random neighbours of each, or all of them."""
 
-    def __init__(self, dataset: Dataset, preparation: Preparation, sizes: DataSettings, device: torch.device) -> None:
-        self.batch_size, self.fanout, self.device = sizes.batch_size, sizes.fanout, device
+    def __init__(
+        self, dataset: Dataset, preparation: Preparation, batch_size: int, fanout: int, device: torch.device
+    ) -> None:
+        self.batch_size, self.fanout, self.device = batch_size, fanout, device
         self._encode, edges = preparation.in_parts(dataset)
         self.nodes, self.graph = len(dataset.nodes), Neighbourhoods(len(dataset.nodes), *edges)
         self.stored_width = dataset.nodes.numbers.size // self.nodes

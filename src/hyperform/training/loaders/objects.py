@@ -9,18 +9,20 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from hyperform.data.preprocessing.preparation import EncodedObjects, Preparation
 from hyperform.training.loaders import shuffled_batches
-from hyperform.data.preprocessing.preparation import Objects, Preparation
-from hyperform.training.settings import DataSettings
 
 # Without gradients, a batch is as many objects as have about this many nodes and edges.
 _CELLS_A_BATCH = 30_000
+
+# The keyword arguments of a network for some objects.
+Batch = dict[str, Any]
 
 
 class ObjectBatches:
     """Cuts batches from one large graph, in which each object has consecutive nodes, edges and faces."""
 
-    def __init__(self, objects: Objects, batch_size: int, rotate: bool, device: torch.device) -> None:
+    def __init__(self, objects: EncodedObjects, batch_size: int, rotate: bool, device: torch.device) -> None:
         self.objects, self.batch_size, self.rotate, self.device = objects, batch_size, rotate, device
         x, bounds = objects.graph.x, np.arange(objects.size + 1)
         self.sparse_x = (
@@ -38,11 +40,11 @@ class ObjectBatches:
         filled = np.diff(self.nodes + self.edges)[items].cumsum() // _CELLS_A_BATCH
         return np.split(items, np.flatnonzero(np.diff(filled)) + 1)
 
-    def arguments(self, items: np.ndarray, training: bool = False) -> dict[str, Any]:
+    def arguments(self, items: np.ndarray, training: bool = False) -> Batch:
         """One batch, as the keyword arguments of a network."""
         return self.graph(items, training)
 
-    def graph(self, items: np.ndarray, training: bool = False) -> dict[str, Any]:
+    def graph(self, items: np.ndarray, training: bool = False) -> Batch:
         graph, (nodes, batch, moved) = self.objects.graph, _runs(self.nodes, items)
         edges, of_edge, _ = _runs(self.edges, items)
         faces, of_face, _ = _runs(self.faces, items)
@@ -65,8 +67,17 @@ class ObjectBatches:
 class EncodedBatches(ObjectBatches):
     """The same batches for objects that are too many to hold encoded. Each is encoded when it is asked for."""
 
-    def __init__(self, dataset: Any, preparation: Preparation, settings: DataSettings, device: torch.device) -> None:
-        self.dataset, self.settings, self.batch_size, self.device = dataset, settings, settings.batch_size, device
+    def __init__(
+        self,
+        dataset: Any,
+        preparation: Preparation,
+        with_triangles: bool,
+        batch_size: int,
+        rotate: bool,
+        device: torch.device,
+    ) -> None:
+        self.dataset, self.batch_size, self.device = dataset, batch_size, device
+        self.with_triangles, self.rotate = with_triangles, rotate
         self.whole = preparation.of_whole(dataset)
         self.preparation = replace(preparation, items=None, descriptors=None)
         bounds, owner = np.arange(len(dataset.ids) + 1), dataset.owner
@@ -77,7 +88,7 @@ class EncodedBatches(ObjectBatches):
         self.simplices = {name: index for name in ("faces", "rings") if (index := getattr(dataset, name)) is not None}
         self.starts = {name: owner[index[1]].searchsorted(bounds) for name, index in self.simplices.items()}
 
-    def graph(self, items: np.ndarray, training: bool = False) -> dict[str, Any]:
+    def graph(self, items: np.ndarray, training: bool = False) -> Batch:
         dataset, (nodes, owner, moved) = self.dataset, map(Tensor.numpy, _runs(self.nodes, items))
         places, of_edge, _ = map(Tensor.numpy, _runs(self.listed, items))
         edges = self.order[places]
@@ -88,9 +99,9 @@ class EncodedBatches(ObjectBatches):
             places, of_simplex, _ = map(Tensor.numpy, _runs(self.starts[name], items))
             own[name] = index[:, places]
             own[name][: 3 if name == "faces" else 2] -= moved[of_simplex]
-        objects = self.preparation.objects(replace(dataset, **own), "2" in self.settings.k)
+        objects = self.preparation.objects(replace(dataset, **own), self.with_triangles)
         objects = objects._replace(graph_attr=None if self.whole is None else self.whole[items])
-        return ObjectBatches(objects, 0, self.settings.rotate, self.device).graph(np.arange(len(items)), training)
+        return ObjectBatches(objects, 0, self.rotate, self.device).graph(np.arange(len(items)), training)
 
 
 def _runs(bounds: np.ndarray, items: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:

@@ -13,28 +13,14 @@ from hyperform.data.kinds.graphs.objects import as_tables
 from hyperform.data.kinds.graphs.tables import read_graph_tables
 from hyperform.data.kinds.graphs.tu import read_tu
 
-# Above this adjusted homophily, neighbours count as alike.
-_ALIKE = 0.25
-_FEW_LABELS = 500
 
-
-class Nodes(InputKind):
+class NodeInput(InputKind):
     """The nodes of one graph. Where its tables hold many graphs, its reader gives `Graphs` instead."""
 
+    name = "nodes"
     tasks = ("node", "link")
     flags = (*TABLE, "directed", "time_column", "date_order")
     objects = False
-    portfolio = {
-        "mlp": {"model": "mlp", "share": 0.0, "bins": 0},
-        "appnp": {"model": "appnp", "bins": 0},
-        "gcn": {"model": "gcn", "share": 0.0, "bins": 0},
-        "boost": {"model": "boost"},
-        "hkn": {"model": "hkn", "share": 0.0, "direct": True},
-        "hkn, neighbours": {"model": "hkn", "share": 0.95, "direct": True, "base": "sum", "hidden": 32, "bins": 0},
-        "sage": {"model": "sage", "share": 0.0, "bins": 0},
-        "forest": {"model": "forest", "trees": 200},
-        "sage, deep": {"model": "sage", "share": 0.0, "layers": 10, "hidden": 32, "norm": "batch", "bins": 0},
-    }
 
     def read(self, inputs: Inputs, purpose: Purpose) -> Dataset:
         return read_graph_tables(as_tables(inputs, purpose.layout), purpose)
@@ -45,25 +31,11 @@ class Nodes(InputKind):
     def item_features(self, dataset: Dataset, items: np.ndarray) -> Features:
         return dataset.nodes.take(items)
 
-    def advice(self, found: dict[str, Any]) -> tuple[list[str], list[str]]:
-        delta, alike = found["delta"], (found.get("homophily") or {}).get("adjusted")
-        if alike is None:
-            models, advice = ["hkn", "gcn", "mlp", "forest"], [] if "task" in found else ["Name a --target for more."]
-        elif alike > _ALIKE:
-            models, advice = ["hkn", "gcn", "gat", "forest"], ["Neighbours are alike, so averaging them should help."]
-        else:
-            models = ["hkn", "sage", "mlp", "forest"]
-            advice = ["Neighbours are not alike: mlp shows whether edges help."]
-        if found["edges"] and delta["value"] <= 1 and 4 * delta["value"] <= delta["diameter"]:
-            advice.append("The graph is like a tree, where hyperbolic space has most to offer.")
-        if found.get("parts", {}).get("train", _FEW_LABELS) < _FEW_LABELS:
-            advice.append("With so few labels, one split's score is noisy: use --splits 5.")
-        return models, advice
 
-
-class Graphs(InputKind):
+class GraphInput(InputKind):
     """Many graphs, each with one target."""
 
+    name = "graphs"
     flags = ("directed",)
 
     def read(self, inputs: Inputs, purpose: Purpose) -> Dataset:

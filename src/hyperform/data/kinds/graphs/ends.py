@@ -6,10 +6,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from hyperform.io import numerals
-from hyperform.io.table import Table, canonical
 from hyperform.data.kinds.roles import numbers_rows
 from hyperform.errors import InputError, listing
+from hyperform.io import numerals
+from hyperform.io.table import Table, canonical
 
 END_NAMES = [("source", "target"), ("src", "dst"), ("from", "to"), ("source_id", "target_id")]
 # Two names that differ only in one of these pairs of words, such as :START_ID and :END_ID, name two ends.

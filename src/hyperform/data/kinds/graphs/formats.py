@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from scipy import io, sparse
 
 from hyperform import limits
-from hyperform.io.access import opened, reading, suffix
 from hyperform.errors import InputError
-from hyperform.schema import Source
+from hyperform.io.access import opened, reading, suffix
+from hyperform.options import Source
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from hyperform.data.dataset import Layout
-from hyperform.io.table import Table, unified
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds import timing
 from hyperform.data.kinds.base import Purpose
 from hyperform.errors import InputError, listing
-from hyperform.schema import flag
+from hyperform.io.table import Table, unified
+from hyperform.options import flag
 
 _MARK = "\x1e"
 

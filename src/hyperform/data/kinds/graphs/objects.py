@@ -13,14 +13,14 @@ from scipy import sparse
 
 from hyperform import limits
 from hyperform.data.dataset import Layout, numbered
-from hyperform.io.access import suffix
-from hyperform.io.frames import from_frame
-from hyperform.io.table import Table
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.graphs import formats
 from hyperform.data.kinds.roles import id_column, recalled
 from hyperform.errors import InputError
-from hyperform.schema import Source
+from hyperform.io.access import suffix
+from hyperform.io.frames import from_frame
+from hyperform.io.table import Table
+from hyperform.options import Source
 
 if TYPE_CHECKING:
     import networkx as nx

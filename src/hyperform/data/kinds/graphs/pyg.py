@@ -12,11 +12,11 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.data import Dataset as Graphs
 
 from hyperform import limits
-from hyperform.data.dataset import Dataset, Layout, Split, joined, numbered, target_table
+from hyperform.data.dataset import Dataset, Graph, Layout, Objects, Split, converted, joined, numbered, target_table
 from hyperform.data.features import Columns, Features
+from hyperform.errors import InputError
 from hyperform.io.matrices import check_finite
 from hyperform.io.table import Table
-from hyperform.errors import InputError
 
 _NAME = "the Data object"
 
@@ -52,7 +52,7 @@ def _read_data(data: Data) -> Dataset:
     edges = None if edge_attr is None else Features.from_matrix(edge_attr)
     layout = Layout(nodes.columns, Columns() if edges is None else edges.columns, None if weight is None else "weight")
     weight = None if weight is None else weight[:, 0]
-    dataset = Dataset(_NAME, layout, numbered(count), nodes, edge_index, edges, weight)
+    dataset = Graph(_NAME, layout, numbered(count), nodes, edge_index, edges, weight)
     if isinstance(data.y, Tensor) and data.y.dim() and len(data.y) == count:
         dataset.targets, dataset.splits = _targets(data.y), _splits(data, count)
     return dataset
@@ -79,7 +79,7 @@ def _read_graphs(given: Iterable[Any]) -> Dataset:
     y = _stacked(labels, "y")
     layout, targets = replace(dataset.layout, kind="graphs"), None if y is None else _targets(y)
     ids = numbered(len(graphs))
-    return replace(dataset, name="the list of graphs", layout=layout, ids=ids, targets=targets, owner=owner)
+    return converted(dataset, Objects, name="the list of graphs", layout=layout, ids=ids, targets=targets, owner=owner)
 
 
 def _stacked(graphs: list[Data], name: str) -> Tensor | None:

@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 
 from hyperform import limits
-from hyperform.data.dataset import Dataset, Layout
+from hyperform.data.dataset import Dataset, Graph, Layout, Objects, converted
 from hyperform.data.features import Columns, Features
-from hyperform.io import bulk
-from hyperform.io.matrices import read_matrix
-from hyperform.io.table import Table, canonical, respelled, unified
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
 from hyperform.data.kinds.graphs import links
 from hyperform.data.kinds.graphs.ends import END_NAMES, find_ends, first_edition, has_names
 from hyperform.data.kinds.roles import Roles, id_column, numbers_rows, parts_of, recalled, scoped, unique_ids
 from hyperform.errors import InputError, listing
+from hyperform.io import bulk
+from hyperform.io.matrices import read_matrix
+from hyperform.io.table import Table, canonical, respelled, unified
 
 _Edges = tuple[Table, list[str]]
 _ID_NAME = re.compile(r"vertex|node|name|key|id$", re.IGNORECASE)
@@ -93,7 +93,8 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Dataset:
         layout = replace(layout, edgeless=inputs.edges is None, matrix=matrix is not None, tables=tables)
         layout = replace(layout, bipartite=bipartite, edge_time=time)
     features = Features.from_table(nodes, layout.nodes) if matrix is None else matrix
-    dataset = Dataset(nodes.name, layout, ids, features, edge_index, notes=nodes.notes + edges.notes, owner=owner)
+    dataset = Graph(nodes.name, layout, ids, features, edge_index, notes=nodes.notes + edges.notes)
+    dataset = dataset if owner is None else converted(dataset, Objects, owner=owner)
     dataset.edges = Features.from_table(edges, layout.edges) if layout.edges else None
     dataset.edge_weight = _weights(edges, layout.edge_weight) if layout.edge_weight else None
     dataset.sides, dataset.edge_part = sides, parts_of(edges, part) if part else None

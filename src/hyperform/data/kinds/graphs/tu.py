@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from hyperform.data.dataset import Dataset, Layout, numbered
+from hyperform.data.dataset import Dataset, Layout, Objects, numbered
 from hyperform.data.features import Columns, Features
+from hyperform.errors import InputError
 from hyperform.io import read_table
 from hyperform.io.table import Table
-from hyperform.errors import InputError
-from hyperform.schema import Source
+from hyperform.options import Source
 
 
 def read_tu(source: Source) -> Dataset:
@@ -34,7 +34,7 @@ def read_tu(source: Source) -> Dataset:
     layout, ids = Layout(nodes.columns, edges.columns, kind="graphs"), numbered(count + 1)[1:]
     graph = nodes, order.argsort()[ends], edges if edges.columns else None
     defaults = {"objective": "regression" if classes is None else "classification"}
-    return Dataset(str(source), layout, ids, *graph, targets=targets, defaults=defaults, owner=owner[order])
+    return Objects(str(source), layout, ids, *graph, targets=targets, defaults=defaults, owner=owner[order])
 
 
 def _table(path: Source, stem: str) -> Table:

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperform.data.dataset import Dataset, Layout
+from hyperform.data.dataset import Dataset, Graph, Layout
 from hyperform.data.features import Columns, Features
-from hyperform.io import read_table
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import InputKind, Purpose
 from hyperform.data.kinds.hierarchies import formats, links, paths
@@ -19,10 +18,11 @@ from hyperform.data.kinds.hierarchies.terms import Found, Term, are_words, name_
 from hyperform.data.kinds.hierarchies.tree import Tree
 from hyperform.data.kinds.roles import id_column, unique_ids
 from hyperform.errors import InputError, listing
+from hyperform.io import read_table
 
 
 @dataclass(kw_only=True)
-class Hierarchy(Dataset):
+class Hierarchy(Graph):
     """A data set whose items are terms. Its edges lead from a child to a parent."""
 
     terms: list[Term]
@@ -51,10 +51,9 @@ def _hierarchy(name: str, ids: list[str], terms: list[Term], ends: np.ndarray) -
     return Hierarchy(name, layout, np.array(ids, object), nodes, tree.links, terms=terms, tree=tree)
 
 
-class Hierarchies(InputKind):
+class HierarchyInput(InputKind):
+    name = "hierarchies"
     tasks = ("hierarchy",)
-    models = ("hyperbolic", "euclidean")
-    hint = "In few dimensions, hyperbolic points keep a hierarchy far better than Euclidean ones."
     flags = ("nodes", "ends", "no_header", "id_column", "skip_rows")
     objects = featured = False
 

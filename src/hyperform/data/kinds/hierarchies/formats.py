@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from hyperform.io.access import opened, reading, suffix
 from hyperform.data.kinds.hierarchies.entities import check_expansion
 from hyperform.data.kinds.hierarchies.terms import Found, Term
 from hyperform.errors import InputError, require
+from hyperform.io.access import opened, reading, suffix
 
 _OBO = "http://www.geneontology.org/formats/oboInOwl#"
 _DEFINED_AS = "http://purl.obolibrary.org/obo/IAO_0000115"

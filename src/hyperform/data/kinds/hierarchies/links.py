@@ -3,11 +3,11 @@
 import re
 from itertools import permutations
 
-from hyperform.io.table import Table
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.hierarchies.ids import MISSING, column_ids, matching_ids, normalised
 from hyperform.data.kinds.hierarchies.terms import PARENT, Found, Term, terms_of
 from hyperform.errors import InputError, listing
+from hyperform.io.table import Table
 
 _CHILD = re.compile(r"child|hyponym|narrower|sub-?class", re.IGNORECASE)
 _COLUMNS_TRIED = 12
@@ -34,7 +34,7 @@ def of_links(table: Table, inputs: Inputs) -> Found:
 
 def _ids(table: Table, child: str, parent: str) -> tuple[list[str], list[str]]:
     """Each row's child and parent."""
-    children, parents = table.filled(child, "child"), table[parent]
+    children, parents = table.filled(child, "child"), table.ids(parent)
     # A row with 250.0 under 250 shows that these are two terms, even if every child is spelled with a point.
     if any(cell == f"{above}.0" for cell, above in zip(children, parents, strict=True)):
         return list(map(normalised, children)), list(map(normalised, parents))

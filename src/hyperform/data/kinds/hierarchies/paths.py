@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from hyperform import limits
-from hyperform.io.access import suffix
-from hyperform.io.table import Table
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.hierarchies.ids import column_ids, normalised
 from hyperform.data.kinds.hierarchies.terms import PARENT, TEXTLESS_SUFFIXES, Found, Term, is_path, read_lines, terms_of
 from hyperform.errors import InputError
+from hyperform.io.access import suffix
+from hyperform.io.table import Table
 
 _HEADER = re.compile(r"(\w+[ _])?(path|category|categories|breadcrumbs?|lineage|taxonomy|type)", re.IGNORECASE)
 _NUMBERED = re.compile(r"(\d+) - (.*)")

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from hyperform.errors import InputError, listing
 from hyperform.io import read_table
 from hyperform.io.access import opened, reading, suffix
 from hyperform.io.table import Table
-from hyperform.errors import InputError, listing
-from hyperform.schema import Source
+from hyperform.options import Source
 
 _NAMES = ("name", "label", "child_name", "category_name", "title", "term", "preflabel", "lemmas", "lemma")
 _SYNONYMS = ("synonyms", "synonym", "aliases", "altlabel")

@@ -1,0 +1,16 @@
+"""The kinds of input. To add one, subclass `base.InputKind`, declare its options in `Inputs`, and list it here."""
+
+from hyperform.data.kinds.base import InputKind
+from hyperform.data.kinds.graphs import GraphInput, NodeInput
+from hyperform.data.kinds.hierarchies import HierarchyInput
+from hyperform.data.kinds.meshes import MeshInput
+from hyperform.data.kinds.molecules import MoleculeInput
+from hyperform.data.kinds.paths import PathInput
+from hyperform.data.kinds.sentences import SentenceInput
+
+_ALL = NodeInput(), GraphInput(), MoleculeInput(), PathInput(), MeshInput(), HierarchyInput(), SentenceInput()
+KINDS: dict[str, InputKind] = {kind.name: kind for kind in _ALL}
+
+
+def find_kind(name: str) -> InputKind:
+    return KINDS[name]

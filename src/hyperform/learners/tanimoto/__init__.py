@@ -1,0 +1,1 @@
+"""tanimoto: kernel ridge regression on the Tanimoto similarity of molecules."""

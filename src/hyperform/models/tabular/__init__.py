@@ -1,1 +1,0 @@
-"""Models that read one row of features for each item."""

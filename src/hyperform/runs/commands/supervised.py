@@ -1,0 +1,209 @@
+"""The commands of a run that predicts classes or regression targets."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from hyperform.data.dataset import Graph, Objects
+from hyperform.data.kinds.registry import find_kind
+from hyperform.data.read import noted
+from hyperform.data.targets import Targets
+from hyperform.errors import InputError
+from hyperform.learners.base import Embedder, Learner, SupervisedLearner
+from hyperform.options import JsonObject, Source
+from hyperform.runs import points as stored_points
+from hyperform.runs.commands import sample
+from hyperform.runs.commands.base import Commands, Query
+from hyperform.runs.plan import Plan
+from hyperform.runs.points import Points
+from hyperform.runs.results import Results
+from hyperform.tasks.supervised import scoring, tables
+from hyperform.tasks.supervised.prediction import Prediction
+
+ITEMS, SAMPLE = "items.csv", "sample.json"
+# Nodes with the ids of the run's own are those nodes if at least this share of them have the same labels.
+_SAME_LABELS = 0.9
+
+
+def supervised_part(learner: Learner) -> SupervisedLearner:
+    """The learner itself, or its first member, for its targets and its encoding of features."""
+    part = learner.find(SupervisedLearner)  # type: ignore[type-abstract]
+    assert part is not None
+    return part
+
+
+def embedder_of(learner: Learner) -> Embedder:
+    embedder = learner.find(Embedder)  # type: ignore[type-abstract]
+    if embedder is None:
+        raise InputError(f"This {learner.options.model} run has no embedding. For one, train with --model hkn.")
+    return embedder
+
+
+def parts_of_items(keys: np.ndarray, plan: Plan) -> pd.DataFrame:
+    """The content of items.csv: each labelled item's `key`, and under each learner's number the part that it was in."""
+    problem = plan.problem
+    splits = [split._asdict() for split in problem.splits] + ([{"train": problem.items}] if plan.options.refit else [])
+    columns = {"key": keys}
+    for number, parts in enumerate(splits):
+        columns[str(number)] = np.full(len(keys), "", dtype=object)
+        for part, items in parts.items():
+            columns[str(number)][items] = part
+    return pd.DataFrame(columns).iloc[problem.items]
+
+
+def keys_in(query: Query, *parts: str) -> np.ndarray:
+    """The keys of the items that any of the query's learners had in one of these parts."""
+    items = query.results.files[ITEMS]
+    assert isinstance(items, pd.DataFrame)
+    return items["key"][items[list(map(str, query.numbers))].isin(parts).any(axis=1)].to_numpy(object)
+
+
+class SupervisedCommands(Commands):
+    offered = ("predict", "evaluate", "embed", "nearest")
+    report_sections = (
+        *("summary", "scores", "leaderboard", "errors", "curves"),
+        *("embedding", "contributions", "forms", "kernel"),
+    )
+    file_names = (ITEMS, SAMPLE, stored_points.FILE)
+    checkpoint_file_names = (ITEMS,)
+
+    def input_files(self, plan: Plan) -> dict[str, object]:
+        return {ITEMS: parts_of_items(plan.problem.kind.item_keys(plan.problem.dataset), plan)}
+
+    def report_files(self, plan: Plan, learner: Learner, device: torch.device) -> dict[str, object]:
+        graph, embedder = plan.problem.dataset, learner.find(Embedder)  # type: ignore[type-abstract]
+        assert isinstance(graph, Graph)
+        if embedder is None:
+            return {SAMPLE: {}}
+        targets = supervised_part(learner).targets
+        if isinstance(graph, Objects):
+            drawn = sample.of_objects(plan.problem, learner, embedder, targets, device)
+        else:
+            drawn = sample.of_nodes(graph, embedder, targets, device)
+        if not stored_points.are_few_enough(len(graph.ids), len(drawn["points"][0])):
+            return {SAMPLE: drawn}
+        return {SAMPLE: drawn, stored_points.FILE: _points_of(graph, learner, device).to_bytes()}
+
+    def check_files(self, results: Results) -> None:
+        items = results.files[ITEMS]
+        assert isinstance(items, pd.DataFrame)
+        if len(items.columns) <= len(results.learners):
+            raise ValueError("its files differ in the number of splits")
+
+    def title(self, results: Results) -> str:
+        assert results.layout is not None
+        names = supervised_part(results.learners[0]).targets.names
+        more = " and more" if names[8:] else ""
+        return f"{results.metrics['objective'].capitalize()} of {results.layout.kind} by {', '.join(names[:8])}{more}"
+
+    def trivial_scores(self, results: Results) -> dict[str, list[float]]:
+        return scoring.trivial_scores(results.predictions, [supervised_part(one).targets for one in results.learners])
+
+    def predict(self, query: Query, pairs: Source, top: int | None) -> pd.DataFrame:
+        _refuse_link_arguments(pairs, top)
+        graph = _read(query)
+        prediction = _predicted(query, graph)
+        rows = tables.of_items(graph, prediction)
+        return find_kind(graph.layout.kind).annotate(rows, graph, prediction.spread(), keys_in(query, "train"))
+
+    def evaluate(self, query: Query, pairs: Source, target: list[str] | None) -> JsonObject:
+        _refuse_link_arguments(pairs, None)
+        graph = _read(query, supervised_part(query.learner).targets, target)
+        prediction = _predicted(query, graph)
+        return scoring.evaluation(graph, prediction, query.results.options.metric, self.seen(query, graph))
+
+    def seen(self, query: Query, graph: Graph) -> np.ndarray:
+        """Which items any of the query's learners trained or validated on."""
+        keys = find_kind(graph.layout.kind).item_keys(graph)
+        return np.isin(keys.astype(str), keys_in(query, "train", "val").astype(str))
+
+    def embed(self, query: Query, manifold: str | None) -> pd.DataFrame:
+        embedder_of(query.learner)
+        graph = _read(query)
+        rows = _points_of(graph, query.learner, query.device).table(manifold)
+        return _with_unreadable(rows, graph)
+
+    def points(self, query: Query) -> Points:
+        embedder_of(query.learner)
+        return _points_of(_read(query), query.learner, query.device) if query.has_input else stored_points_of(query)
+
+
+class ObjectCommands(SupervisedCommands):
+    """The commands for whole graphs, molecules, paths and meshes, which are recognised by their content."""
+
+
+class NodeCommands(SupervisedCommands):
+    def seen(self, query: Query, graph: Graph) -> np.ndarray:
+        """Any two graphs may be numbered alike, so the key of a node whose id is a number has its features in it too.
+
+        Features may be rounded or updated, though. So the ids decide alone where the labels show the nodes to be the same.
+        """
+        seen = super().seen(query, graph)
+        targets, rows = supervised_part(query.learner).targets, query.results.predictions
+        splits = len(query.results.metrics["test"])
+        # The refitted learner has also trained on the test items.
+        parts = ["train", "val"] if query.numbers[0] < splits else ["train", "val", "test"]
+        rows = rows[rows.run.isin([number % splits for number in query.numbers]) & rows.split.isin(parts)]
+        stored = rows.drop_duplicates("id").set_index("id").target
+        has_id = np.isin(graph.ids, stored.index.to_numpy(object))
+        if not has_id.any() or graph.targets is None or graph.targets.header != targets.names:
+            return seen
+        earlier = stored[graph.ids[has_id]].to_numpy()
+        if targets.classes:
+            same = targets.spelled(graph.targets)[has_id, 0] == earlier
+            by_chance = np.square(pd.Series(earlier).value_counts(normalize=True)).sum()
+        else:
+            same = np.abs(targets.encode(graph.targets)[has_id, 0] - earlier.astype(float)) < targets.scale[0] / 20
+            by_chance = 0
+        return seen | has_id if same.mean() - by_chance > _SAME_LABELS * (1 - by_chance) else seen
+
+
+def stored_points_of(query: Query) -> Points:
+    content = query.results.files.get(stored_points.FILE)
+    if not isinstance(content, bytes) or query.numbers != [0]:
+        raise InputError("The run has not stored these points. Give it the input too, as for embed.")
+    return Points.from_bytes(content)
+
+
+def _refuse_link_arguments(pairs: Source, top: int | None) -> None:
+    if pairs is not None or top is not None:
+        raise InputError(f"{'--top' if pairs is None else '--pairs'} is for a run with --task link.")
+
+
+def _read(query: Query, targets: Targets | None = None, renamed: list[str] | None = None) -> Graph:
+    """Read the query's input, and log its notes, with those on categories that the model has not learned."""
+    graph = query.read(targets, renamed)
+    assert isinstance(graph, Graph)
+    graph.notes += supervised_part(query.learner).preparation.unknown(graph)
+    noted(graph)
+    return graph
+
+
+def _predicted(query: Query, graph: Graph) -> Prediction:
+    """The prediction for every item, with NaN for those that could not be read."""
+    items = np.flatnonzero(graph.readable())
+    return query.learner.predict(graph, items, query.device).scattered(items, len(graph.ids))
+
+
+def _points_of(graph: Graph, learner: Learner, device: torch.device) -> Points:
+    """The points of all the items that could be read, with their classes. One graph's come with its edges."""
+    items = np.flatnonzero(graph.readable())
+    if not len(items):
+        raise InputError(f"{graph.name}: no item could be read.")
+    points = Points(graph.ids[items], *embedder_of(learner).embed(graph, items, device))
+    targets = supervised_part(learner).targets
+    if targets.classes and graph.targets is not None and graph.targets.header == targets.names:
+        points = points._replace(groups=[label or "" for label in targets.spelled(graph.targets)[items, 0]])
+    if not isinstance(graph, Objects) and graph.edge_index.shape[1] <= stored_points.MOST_EDGES:
+        points = points._replace(edges=graph.edge_index)
+    return points
+
+
+def _with_unreadable(rows: pd.DataFrame, graph: Graph) -> pd.DataFrame:
+    """A table of the readable items' points, with an empty row and an `error` for each of the others."""
+    if not graph.errors:
+        return rows
+    every = rows.set_axis(np.flatnonzero(graph.readable())).reindex(range(len(graph.ids)))
+    every = every.assign(id=graph.ids, error=every.index.map(graph.errors))
+    every.attrs = rows.attrs
+    return every

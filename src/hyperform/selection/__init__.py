@@ -1,1 +1,0 @@
-"""Choosing among models, with `compare`, and among a model's settings, with `tune`."""

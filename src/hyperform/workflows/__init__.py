@@ -1,0 +1,1 @@
+"""The jobs that are more than one run: inspect, compare, tune and reproduce."""

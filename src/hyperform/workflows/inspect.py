@@ -1,0 +1,152 @@
+"""What can be said of a data set before any training."""
+
+import numpy as np
+from scipy.sparse import csgraph
+
+from hyperform.data.dataset import Dataset, Graph, Objects
+from hyperform.data.kinds.registry import find_kind
+from hyperform.data.read import with_notes
+from hyperform.data.structure import adjacency, summary_statistics
+from hyperform.errors import InputError, listing, printable
+from hyperform.learners import workload
+from hyperform.learners.defaults import defaults_for
+from hyperform.options import JsonObject, Source
+from hyperform.runs.arguments import parse
+from hyperform.runs.plan import make_plan, read_for, task_for
+from hyperform.workflows.hyperbolicity import gromov_delta
+
+# Above this adjusted homophily, neighbours count as alike.
+_ALIKE = 0.25
+_FEW_LABELS = 500
+
+
+class Findings(JsonObject):
+    """A dictionary of JSON values, which prints as text."""
+
+    def __repr__(self) -> str:
+        return "\n".join(printable(line) for line in _lines(self))
+
+
+def inspect(data: Source = None, **options: object) -> Findings:
+    """Say how `fit` would understand these arguments, what the graph is like, and which models to try.
+
+    Returns:
+        A dictionary that prints as text. Without a target, it speaks only of the columns and the graph.
+
+    >>> inspect("disease-tree")["delta"]["value"]
+    0.0
+    """
+    inputs, given = parse(options)
+    dataset = with_notes(read_for(data, inputs, given, needs_target=False))
+    task = task_for(dataset, given)
+    if not isinstance(dataset, Graph):
+        kind = dataset.layout.kind
+        raise InputError(f"inspect describes graphs, and {dataset.name} holds {kind}. train says how it reads them.")
+    findings, warnings = _of_graph(dataset), []
+    if dataset.targets is not None or task.purpose.edges_are_targets:
+        plan = make_plan(dataset, given)
+        planned = plan.options.to_json()
+        findings |= {name: planned.get(name) for name in ("task", "objective", "metric", "split", "model", "fanout")}
+        findings["parts"] = dict(zip(("train", "val", "test"), task.split_sizes(plan.problem), strict=True))
+        findings |= task.findings(plan.problem)
+        findings["memory_gb"] = round(workload.total_memory(plan.problem, plan.options) / 1e9, 1)
+        warnings = task.warnings(plan.problem)
+    defaults = defaults_for(dataset.layout.kind, task.name)
+    findings["models"] = [defaults.model, *defaults.compared]
+    findings |= {"advice": _advice(findings), "notes": dataset.notes + warnings}
+    return findings
+
+
+def _of_graph(dataset: Graph) -> Findings:
+    """The columns' roles, and the size and shape of the graph."""
+    edges = dataset.edge_index
+    loops = edges[0] == edges[1]
+    graph = adjacency(edges[:, ~loops], len(dataset.nodes))
+    degrees = np.diff(graph.indptr)
+    component_sizes = np.bincount(csgraph.connected_components(graph, directed=False)[1])
+    findings = Findings(
+        name=dataset.name,
+        kind=dataset.layout.kind,
+        columns=_roles(dataset, find_kind(dataset.layout.kind).key_role),
+        items=len(dataset.ids),
+        unreadable=len(dataset.errors),
+        nodes=len(dataset.nodes),
+        edges=graph.nnz // 2,
+        self_loops=int(loops.sum()),
+        degree=summary_statistics(degrees),
+        isolated=int((degrees == 0).sum()),
+        components=len(component_sizes),
+        largest_component=int(component_sizes.max(initial=0)),
+        delta=gromov_delta(graph)._asdict(),
+    )
+    if isinstance(dataset, Objects):
+        sizes = np.bincount(dataset.owner, minlength=len(dataset.ids))
+        findings["nodes_an_item"] = summary_statistics(sizes[dataset.readable()])
+    return findings
+
+
+def _advice(findings: Findings) -> list[str]:
+    """What the findings suggest, by rules of thumb."""
+    advice = [] if "task" in findings else ["Name a --target for more."]
+    if homophily := findings.get("homophily"):
+        if homophily["adjusted"] > _ALIKE:
+            advice.append("Neighbours are alike, so averaging them should help.")
+        else:
+            advice.append("Neighbours are not alike: mlp shows whether edges help.")
+    delta = findings["delta"]
+    is_one_graph = "nodes_an_item" not in findings
+    if is_one_graph and findings["edges"] and delta["value"] <= 1 and 4 * delta["value"] <= delta["diameter"]:
+        advice.append("The graph is like a tree, where hyperbolic space has most to offer.")
+    if "targets" in findings and findings["parts"]["train"] < _FEW_LABELS:
+        advice.append("With so few labels, one split's score is noisy: use --splits 5.")
+    return advice
+
+
+def _roles(dataset: Dataset, key: str) -> dict[str, list[str]]:
+    layout = dataset.layout
+    roles: JsonObject = {
+        "id": [layout.id_column],
+        key: [layout.key_column],
+        "target": [] if dataset.targets is None else dataset.targets.header,
+        "numeric feature": layout.nodes.numeric,
+        "categorical feature": layout.nodes.categorical,
+        "feature of the whole": layout.items.numeric + layout.items.categorical,
+        "edge weight": [layout.edge_weight],
+        "edge feature": layout.edges.numeric + layout.edges.categorical,
+    }
+    taken = {name for names in roles.values() for name in names}
+    roles |= {role: [name for name in names if name not in taken] for role, names in dataset.other_columns.items()}
+    return {role: kept for role, names in roles.items() if (kept := [name for name in names if name])}
+
+
+def _lines(found: Findings) -> list[str]:
+    def spread(values: dict[str, float]) -> str:
+        return ", ".join(f"{name} {value:{',.4g' if abs(value) < 1e4 else ',.0f'}}" for name, value in values.items())
+
+    def shares(counts: dict[str, int]) -> str:
+        return listing(f"{name}: {count:,} ({count / sum(counts.values()):.0%})" for name, count in counts.items())
+
+    rows = {role.capitalize(): listing(names) for role, names in found["columns"].items()}
+    if "nodes_an_item" in found:
+        rows[found["kind"].capitalize()] = f"{found['items']:,}, of which {found['unreadable']:,} cannot be read"
+        rows["Nodes in each"] = spread(found["nodes_an_item"])
+    rows["Nodes"] = f"{found['nodes']:,}, of which {found['isolated']:,} have no neighbour"
+    rows["Edges"] = f"{found['edges']:,} joined pairs, and {found['self_loops']:,} loops"
+    rows["Degree"] = spread(found["degree"])
+    rows["Components"] = f"{found['components']:,}, the largest of {found['largest_component']:,} nodes"
+    how = "{:g}" if found["delta"]["exact"] else "at least {:g}, from a sample"
+    rows["Gromov's delta"] = how.format(found["delta"]["value"]) + " (a tree has 0)"
+    if "targets" in found:
+        rows["Task"] = f"{found['task']} {found['objective']}, scored by {found['metric']}"
+        rows["Split"] = "{}: {train:,} training, {val:,} validation, {test:,} test".format(
+            found["split"], **found["parts"]
+        )
+        for name, counts in list(found["targets"].items())[:12]:
+            rows[f"Labels of {name}"] = (shares if found["objective"] == "classification" else spread)(counts)
+        if alike := found.get("homophily"):
+            share = f"{alike['edges']:.0%} of edges stay within a class; " if "edges" in alike else ""
+            rows["Homophily"] = f"{share}{alike['adjusted']:.2f} on a scale where chance is 0 and all alike is 1"
+        rows["Memory"] = f"about {found['memory_gb']} GB for {found['model']}{', sampled' if found['fanout'] else ''}"
+    width = min(28, max(map(len, rows)))
+    lines = [found["name"], *(f"  {name:{width}}  {value}" for name, value in rows.items()), *found["notes"], ""]
+    return [*lines, *found["advice"], f"To try: hyperform compare ... --models {','.join(found['models'])}"]
