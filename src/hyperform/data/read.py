@@ -82,7 +82,8 @@ def _respelled(dataset: Dataset, purpose: Purpose, exact_labels: bool) -> Datase
     """Give each of a user's categories, groups and classes one spelling."""
     edges, items = (None if part is None else part.respelled() for part in (dataset.edges, dataset.items))
     groups = None if dataset.groups is None else respelled(dataset.groups)
-    dataset = replace(dataset, nodes=dataset.nodes.respelled(), edges=edges, items=items, groups=groups)
+    dataset = replace(dataset, nodes=dataset.nodes.respelled(), edges=edges, groups=groups)
+    dataset = dataset if items is None else replace(dataset, items=items)
     if dataset.targets is not None and not exact_labels:
         known = purpose.targets.classes if purpose.targets else []
         dataset.targets, notes = labels.cleaned(dataset.targets, dataset.readable(), purpose.objective, known)
