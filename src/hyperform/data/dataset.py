@@ -1,8 +1,8 @@
 """The data set that every reader returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from hyperform.options import OptionValues
 EDITION = 2
 # The fields of a layout that are stored only when they are set.
 _OPTIONAL_KEYS = ("censored", "target_units", "ignored_columns")
+
+T = TypeVar("T")
 
 
 class Split(NamedTuple):
@@ -177,6 +179,14 @@ class Molecules(Objects):
     rings: np.ndarray  # [3, R], in the order of their items: the two ends of each side of a ring, and the ring's number
     structures: np.ndarray  # [items] of str: canonical SMILES
     smiles: np.ndarray | None = None  # [items] of str: as given
+    # Copies made by `replace` share this dictionary. Each value is stored with the structures that it is valid for.
+    _cache: dict[str, tuple[np.ndarray, object]] = field(default_factory=dict, repr=False, compare=False)
+
+    def cached(self, name: str, compute: Callable[[], T]) -> T:
+        """Compute something that depends only on the structures, once for all the folds and models that need it."""
+        if name not in self._cache or self._cache[name][0] is not self.structures:
+            self._cache[name] = self.structures, compute()
+        return cast(T, self._cache[name][1])
 
 
 GraphT = TypeVar("GraphT", bound=Graph)

@@ -54,14 +54,15 @@ class MoleculeInput(InputKind):
         return dataset.structures
 
     def groups(self, dataset: Dataset, by_scaffold: bool) -> np.ndarray:
-        own = self.item_keys(dataset) if dataset.layout.edition == 1 else chemistry.flattened(self.item_keys(dataset))
-        return chemistry.scaffolds(own) if by_scaffold else own
+        flat = dataset.cached("without stereo", lambda: chemistry.flattened(dataset.structures))
+        return dataset.cached("scaffolds", lambda: chemistry.scaffolds(flat)) if by_scaffold else flat
 
     def item_features(self, dataset: Dataset, items: np.ndarray) -> Features | None:
         return None if dataset.items is None else dataset.items.take(items)
 
     def fingerprints(self, dataset: Dataset) -> sparse.csr_array:
-        return fingerprints.counts(self.item_keys(dataset), _is_chiral(dataset.layout))
+        chiral = _is_chiral(dataset.layout)
+        return dataset.cached(f"fingerprints, {chiral=}", lambda: fingerprints.counts(dataset.structures, chiral))
 
     def annotate(
         self, rows: pd.DataFrame, dataset: Dataset, spread: np.ndarray | None, trained_on: np.ndarray

@@ -65,7 +65,7 @@ class Preparation:
     @classmethod
     def fit(cls, dataset: Dataset, train: np.ndarray, settings: FeatureSettings) -> Self:
         layout, items = dataset.layout, None if dataset.items is None else Encoding.fit(dataset.items, train)
-        whole = Encoding.fit(described(np.asarray(dataset.structures)), train) if settings.descriptors else None
+        whole = Encoding.fit(_described(dataset), train) if settings.descriptors else None
         train = dataset.nodes_of(train)
         isotropic, outliers = settings.rotate or layout.coordinates == "own", None
         if layout.kind in ("paths", "meshes"):
@@ -127,7 +127,7 @@ class Preparation:
     def of_whole(self, dataset: Dataset) -> Tensor | None:
         """`[items, graph_dim]`: the user's features of each whole object, and then any descriptors."""
         parts = [self.items(dataset.items).to_dense()] if self.items and dataset.items is not None else []
-        parts += [self.descriptors(described(np.asarray(dataset.structures))).to_dense()] if self.descriptors else []
+        parts += [self.descriptors(_described(dataset)).to_dense()] if self.descriptors else []
         return torch.cat(parts, 1) if parts else None
 
     def unknown(self, dataset: Dataset) -> list[str]:
@@ -179,6 +179,10 @@ class Preparation:
         attr = self.edges(dataset.edges).to_dense() if self.edges and dataset.edges is not None else None
         weight = None if dataset.edge_weight is None else torch.tensor(dataset.edge_weight, dtype=torch.float32)
         return len(dataset.nodes), dataset.layout.directed, attr, weight
+
+
+def _described(dataset: Any) -> Features:
+    return dataset.cached("descriptors", lambda: described(dataset.structures))
 
 
 def _beside(x: Tensor, more: Tensor) -> Tensor:

@@ -5,7 +5,6 @@ import pandas as pd
 from scipy import sparse, special
 
 from hyperform.data.features import Features
-from hyperform.data.kinds import chemistry
 from hyperform.data.splits import Problem
 from hyperform.data.targets import labelled
 from hyperform.errors import listing
@@ -83,7 +82,7 @@ def _repeated_structures(problem: Problem) -> list[str]:
     if (found := _repeats(problem, problem.items, structures))[0]:
         notes.append("{:,} structures occur more than once, {:,} of them with conflicting labels.".format(*found))
     distinct = problem.items[~pd.Index(structures[problem.items]).duplicated()]
-    if (found := _repeats(problem, distinct, chemistry.flattened(structures)))[0]:
+    if (found := _repeats(problem, distinct, problem.kind.groups(problem.dataset, False)))[0]:
         said = "{:,} pairs or sets of molecules differ only in stereochemistry, {:,} of them with conflicting labels."
         notes.append(said.format(*found))
     return notes
