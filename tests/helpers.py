@@ -1,5 +1,6 @@
 """Inputs and comparisons that several test files share."""
 
+import networkx as nx
 import numpy as np
 import optuna
 import pandas as pd
@@ -75,6 +76,13 @@ def town(count=60, seed=0):
     source = random.randint(count, size=2 * count)
     target = (source + 2 * random.randint(1, 9, size=2 * count)) % count
     return nodes, pd.DataFrame({"source": nodes.id.to_numpy()[source], "target": nodes.id.to_numpy()[target]})
+
+
+def citations(alike=True):
+    """Bags of words on a graph whose edges mostly join nodes of the same class, if `alike`."""
+    random, graph = np.random.default_rng(0), nx.planted_partition_graph(2, 80, 0.08, 0.004 if alike else 0.08, seed=0)
+    nodes = pd.DataFrame((random.uniform(size=(160, 60)) < 0.08) * 1).add_prefix("w").assign(y=np.arange(160) // 80)
+    return {"nodes": nodes.rename_axis("id"), "edges": nx.to_pandas_edgelist(graph), "target": "y"}
 
 
 def molecules():

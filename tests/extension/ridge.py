@@ -1,43 +1,45 @@
 """A toy model, in one file: least squares on each item's row of features."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
+from pydantic import Field
 
-from hyperform.recipes.tabular import TabularRecipe
-
-
-@dataclass(frozen=True)
-class RidgeSettings:
-    penalty: float = 1.0
-
-
-class Linear(torch.nn.Module):
-    """Its width is that of the rows, which it learns when it is solved or loaded."""
-
-    def __init__(self):
-        super().__init__()
-        self.weight = torch.nn.UninitializedParameter()
-        self.register_load_state_dict_pre_hook(lambda _, state, prefix, *rest: self.fill(state[f"{prefix}weight"]))
-
-    def fill(self, weight):
-        self.weight = torch.nn.Parameter(torch.as_tensor(weight, dtype=torch.float32))
-
-    def forward(self, x):
-        return torch.nn.functional.pad(x, (0, 1), value=1.0) @ self.weight
+from hyperform.learners.base import State, SupervisedLearner, encodings_from_json, fit_encodings
+from hyperform.learners.options import SupervisedOptions
+from hyperform.learners.outputs import to_prediction
+from hyperform.training.loaders.rows import Rows
 
 
-class Ridge(TabularRecipe):
-    settings_class = RidgeSettings
+class RidgeOptions(SupervisedOptions):
+    penalty: float = Field(1.0, gt=0, description="The ridge penalty.")
 
-    def search_space(self, defaults):
+    def learner_class(self):
+        return Ridge
+
+    def search_space(self, profile):
         return {"penalty": (0.01, 100.0)}
 
-    def build(self, settings, shape):
-        return Linear()
 
-    def solve(self, network, objective, settings):
-        x = np.pad(objective.loader.matrix[objective.train].toarray(), [(0, 0), (0, 1)], constant_values=1)
-        y = np.eye(objective.targets.width)[objective.encoded[objective.train, 0]]
-        network.fill(np.linalg.solve(x.T @ x + settings.penalty * np.eye(x.shape[1]), x.T @ y))
+class Ridge(SupervisedLearner):
+    def _features(self, data, items):
+        return np.pad(Rows(data, self.preparation).matrix[items].toarray(), [(0, 0), (0, 1)], constant_values=1)
+
+    @classmethod
+    def fit(cls, options, data, train, val, monitor):
+        ridge = cls(options, *fit_encodings(options, data, train, val))
+        x = ridge._features(data, train)
+        y = np.eye(ridge.targets.width)[ridge.targets.encode(data.targets)[train, 0]]
+        ridge.weights = np.linalg.solve(x.T @ x + options.penalty * np.eye(x.shape[1]), x.T @ y)
+        return ridge
+
+    def predict(self, data, items, device):
+        return to_prediction(self.targets, torch.from_numpy(self._features(data, items) @ self.weights), data.name)
+
+    def state(self):
+        return State(self.encodings_to_json(), {"weights": torch.from_numpy(self.weights)})
+
+    @classmethod
+    def from_state(cls, options, state):
+        ridge = cls(options, *encodings_from_json(state.config))
+        ridge.weights = state.tensors["weights"].numpy()
+        return ridge

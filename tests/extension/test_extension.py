@@ -1,34 +1,20 @@
-"""A new model, or a new kind of input, is one file and one line. These tests add the line."""
+"""A new model is one file and one line. These tests add the line."""
 
-import itertools
-from pathlib import Path
-
-import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
 import hyperform
 from hyperform import InputError
-from hyperform.data.kinds.registry import KINDS
-from hyperform.recipes import RECIPES
-from hyperform.options import Entry, Option
+from hyperform.learners.registry import MODELS
+from tests.extension.ridge import RidgeOptions
 from tests.helpers import town
 
 TOWN = dict(zip(("nodes", "edges"), town(), strict=True))
-WORDS = pd.DataFrame({"word": list(map("".join, itertools.product("abcz", repeat=3)))})
-WORDS["buzzes"] = WORDS.word.str.contains("z").map({True: "yes", False: "no"})
 
 
 @pytest.fixture
 def ridge(monkeypatch):
-    line = Entry("tests.extension.ridge:Ridge", penalty=Option(float, "The ridge penalty.", above=0))
-    monkeypatch.setitem(RECIPES, "ridge", line)
-
-
-@pytest.fixture
-def words(monkeypatch):
-    line = Entry("tests.extension.words:Words", words=Option(Path, "A table of words.", predicts=True))
-    monkeypatch.setitem(KINDS, "words", line)
+    monkeypatch.setitem(MODELS["node"], "ridge", RidgeOptions)
 
 
 def test_a_new_model_trains_saves_loads_and_is_compared_and_tuned(ridge, reports, tmp_path):
@@ -57,15 +43,3 @@ def test_a_new_model_trains_saves_loads_and_is_compared_and_tuned(ridge, reports
 def test_a_new_models_options_are_checked(ridge, options, message):
     with pytest.raises(InputError, match=message):
         hyperform.fit(**TOWN, **options)
-
-
-def test_a_new_kind_of_input_trains_saves_loads_and_is_compared(words, reports, tmp_path):
-    options = {"words": WORDS, "target": "buzzes", "epochs": 15, "hidden": 8, "batch_size": 8, "lr": 0.02}
-    run = hyperform.load(hyperform.fit(**options, out=tmp_path).path)
-    assert run.predict(words=pd.DataFrame({"word": ["abca", "bzzb"]})).prediction.tolist() == ["no", "yes"]
-    assert run.evaluate(words=WORDS)["items"] == hyperform.inspect(words=WORDS)["items"] == 64
-    assert "Classification of words by buzzes" in (tmp_path / "report.html").read_text("utf-8")
-    table = hyperform.compare(**options | {"epochs": 1}, models="forest,nkf", trees=20, splits=2).table
-    assert table.test[0] > 0.9
-    with pytest.raises(InputError, match="trained on words, but this input holds nodes"):
-        run.predict("disease-tree")

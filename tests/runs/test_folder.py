@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import hyperform
 from hyperform import InputError
-from hyperform.runs import folder
+from hyperform.runs import store
 from hyperform.training import checkpoints
 from hyperform.training.loop import State
 from tests.helpers import town
@@ -50,11 +50,11 @@ def test_a_changed_checkpoint_is_refused(trained, tmp_path):
         checkpoints.read(path)
 
 
-def test_a_run_holds_predictors_of_different_models_and_further_files(trained, tmp_path):
+def test_a_run_holds_learners_of_different_models_and_further_files(trained, tmp_path):
     forest = hyperform.fit(**TOWN, target="club", model="forest", trees=2, splits=2)
     own = trained.results
-    predictors, files = [own.predictors[0], forest.results.predictors[1]], own.files | {"terms.json": ["a"]}
-    type(trained)(replace(own, predictors=predictors, files=files)).save(tmp_path / "run")
+    learners, files = [own.learners[0], forest.results.learners[1]], own.files | {"terms.json": ["a"]}
+    type(trained)(replace(own, learners=learners, files=files)).save(tmp_path / "run")
     mixed = hyperform.load(tmp_path / "run")
     assert mixed.results.files["terms.json"] == ["a"]
     for number, run in enumerate([trained, forest]):
@@ -73,7 +73,7 @@ def test_a_carriage_return_stays_in_its_cell(tmp_path):
 def test_of_two_saves_to_one_folder_one_is_refused(trained, tmp_path, monkeypatch, step):
     """The second save runs just after the first has found the folder free, or while it writes."""
     runs, saved = [hyperform.load(trained.path), hyperform.fit(**TOWN, **QUICK)], []
-    original = getattr(folder, step)
+    original = getattr(store, step)
 
     def save(run):
         with suppress(InputError):
@@ -81,11 +81,11 @@ def test_of_two_saves_to_one_folder_one_is_refused(trained, tmp_path, monkeypatc
             saved.append(run)
 
     def interrupted(*arguments, **options):
-        monkeypatch.setattr(folder, step, original)
+        monkeypatch.setattr(store, step, original)
         original(*arguments, **options)
         save(runs[1])
 
-    monkeypatch.setattr(folder, step, interrupted)
+    monkeypatch.setattr(store, step, interrupted)
     save(runs[0])
     assert [run.metrics for run in saved] == [hyperform.load(tmp_path / "run").metrics]
     assert not (tmp_path / "run" / "checkpoint").exists()

@@ -14,16 +14,22 @@ import torch
 import hyperform
 from hyperform import InputError
 from hyperform.io.destinations import final_name
-from hyperform.runs import fitting
-from hyperform.training import checkpoints, loop
+from hyperform.training import checkpoints, loop, selection
 from tests.helpers import molecules, town
 
 NODES, EDGES = town()
 GRAPH = {"nodes": NODES, "edges": EDGES}
 CASES = {
     "nodes": GRAPH | {"target": "club", "epochs": 3, "splits": 2, "bins": 0, "refit": True},
-    "links": GRAPH | {"task": "link", "epochs": 3, "share": 0.5, "ensemble": 2},
-    "molecules": {"molecules": molecules(), "target": "amine", "epochs": 3, "batch_size": 16, "hidden": 8},
+    "links": GRAPH | {"task": "link", "model": "hkn", "epochs": 3, "share": 0.5, "ensemble": 2},
+    "molecules": {
+        "molecules": molecules(),
+        "target": "amine",
+        "model": "hkn",
+        "epochs": 3,
+        "batch_size": 16,
+        "hidden": 8,
+    },
 }
 
 
@@ -92,8 +98,8 @@ def test_ctrl_c_leaves_a_model_and_resuming_changes_nothing(tmp_path, monkeypatc
 
 @pytest.mark.parametrize("epoch", [3, 7, 11, 14, 20])
 def test_a_race_that_is_stopped_ends_as_an_unbroken_one(tmp_path, monkeypatch, epoch):
-    monkeypatch.setattr(fitting, "_RACED_FROM", 1)
-    monkeypatch.setattr(fitting, "_LAST_HEAT", 4)
+    monkeypatch.setattr(selection, "RACED_FROM", 1)
+    monkeypatch.setattr(selection, "_FINAL_EPOCH", 4)
     options = GRAPH | {"target": "club", "epochs": 7, "splits": 1, "ensemble": 2}
     hyperform.fit(out=tmp_path / "whole", **options)
     assert len(hyperform.load(stopped(monkeypatch, tmp_path / "run", options, epoch)).predict(**GRAPH)) == 60

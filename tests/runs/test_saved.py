@@ -12,12 +12,12 @@ from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
 from hyperform.data.read import read
 from hyperform.geometry import Klein, Lorentz, PoincareBall
-from hyperform.tasks.supervised.objective import Supervised
+from hyperform.learners.network.objective import SupervisedObjective
 from tests.helpers import molecules, strokes, town
 
 NODES, EDGES = town()
 TOWN = {"nodes": NODES, "edges": EDGES}
-QUICK = {"epochs": 4, "hidden": 8}
+QUICK = {"model": "hkn", "epochs": 4, "hidden": 8}
 
 
 @pytest.fixture(scope="module")
@@ -58,8 +58,10 @@ def test_an_ensemble_is_scored_as_it_predicts(ensemble):
 
 
 def test_refitting_trains_on_all_rows_and_changes_no_score(monkeypatch):
-    sizes, loss = [], Supervised.loss
-    monkeypatch.setattr(Supervised, "loss", lambda self, net, batch: sizes.append(len(batch)) or loss(self, net, batch))
+    sizes, loss = [], SupervisedObjective.loss
+    monkeypatch.setattr(
+        SupervisedObjective, "loss", lambda self, net, batch: sizes.append(len(batch)) or loss(self, net, batch)
+    )
     plain, run = (hyperform.fit(**TOWN, target="club", refit=refit, **QUICK) for refit in (False, True))
     assert run.metrics == plain.metrics
     assert (sizes.count(60), set(sizes)) == (run.metrics["best_epoch"][0], {36, 60})
@@ -93,7 +95,7 @@ def test_evaluate_knows_a_molecule_under_another_name(ensemble, caplog):
 
 @pytest.mark.parametrize("options", [{"learn_curvature": True}, {"model": "bkn", "curvature": 0.3}])
 def test_the_three_embeddings_have_the_same_distances(options):
-    run, found = hyperform.fit(**TOWN, target="club", **QUICK, **options), []
+    run, found = hyperform.fit(**TOWN, target="club", **QUICK | options), []
     for name, model in {"lorentz": Lorentz, "poincare": PoincareBall, "klein": Klein}.items():
         rows = run.embed(**TOWN, manifold=name)
         points = torch.tensor(rows.drop(columns="id").to_numpy())
@@ -105,7 +107,7 @@ def test_the_three_embeddings_have_the_same_distances(options):
 
 @pytest.mark.parametrize("model", ["hkn", "gin", "nkf"])
 def test_an_object_has_one_point(model):
-    run = hyperform.fit(molecules=molecules(), target="amine", model=model, **QUICK)
+    run = hyperform.fit(molecules=molecules(), target="amine", **QUICK | {"model": model})
     rows = run.embed(molecules=pd.DataFrame({"smiles": ["CCO", "C1CC", "OCC", "CCN"]}))
     assert rows.error.notna().tolist() == rows.x1.isna().tolist() == [False, True, False, False]
     same, other, _ = pdist(rows.drop(index=1, columns=["id", "error"]))
@@ -124,7 +126,7 @@ def test_nodes_without_edges_take_their_nearest_neighbours(tmp_path, monkeypatch
     assert run.predict(nodes=few).prediction.tolist() == ["rowing", "chess"] * 2
     assert run.predict(nodes=few[:1]).p_chess.notna().all()
     dataset = read(None, Inputs(nodes=few), Purpose(run.results.layout))
-    assert run.results.predictors[0].preparation(dataset).edge_index.T.tolist() == [[2, 0], [3, 1], [0, 2], [1, 3]]
+    assert run.results.learners[0].preparation(dataset).edge_index.T.tolist() == [[2, 0], [3, 1], [0, 2], [1, 3]]
     with pytest.raises(InputError, match="trained without --edges"):
         run.predict(nodes=nodes, edges=EDGES)
     with pytest.raises(InputError, match="no features to find neighbours by"):

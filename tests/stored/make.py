@@ -12,7 +12,7 @@ import trimesh
 
 import hyperform
 from hyperform.models.published import VARIANTS
-from hyperform.runs import folder
+from hyperform.runs.migrate import FORMAT_VERSION
 from hyperform.training import loop
 from tests.helpers import BASELINES, catalogue, molecules, reversals, strokes, town
 
@@ -30,19 +30,19 @@ RUNS = {
     "nodes": (TOWN, CLUB | {"splits": 2, "ensemble": 2, "refit": True}),
     "sums": (TOWN, SMALL | _SUMS | {"target": "age", "kernel": "trainable", "degree_features": True}),
     "edgeless": ({"nodes": "nodes.csv"}, CLUB | {"bins": 16, "normalise": True}),
-    "links": (TOWN, SMALL | {"task": "link"}),
+    "links": (TOWN, SMALL | {"task": "link", "model": "hkn"}),
     "heuristic": (TOWN, {"task": "link", "model": "heuristic"}),
-    "molecules": (MOLECULES, SMALL | {"target": "amine", "forms": 2, "virtual_node": True}),
+    "molecules": (MOLECULES, SMALL | {"target": "amine", "model": "hkn", "forms": 2, "virtual_node": True}),
     "fingerprints": (MOLECULES, {"target": "size", "model": "forest", "trees": 2}),
     "paths": ({"paths": "paths.csv"}, SMALL | {"target": "sense", "forms": 2, "model": "nkf"}),
-    "mixed": ({"paths": "paths.csv"}, SMALL | {"target": "sense", "forms": 2, "random_forms": 32, "lift": "lags"}),
+    "mixed": ({"paths": "paths.csv"}, {"target": "sense", "random_forms": 32, "lift": "lags", "ensemble": 2}),
     "rkf": ({"meshes": "meshes"}, {"model": "rkf", "random_forms": 32}),
     "hierarchy": ({"hierarchy": "hierarchy.csv"}, {"hidden": 3, "no_distance": True}),
     "tanimoto": (MOLECULES, {"target": "size", "model": "tanimoto", "descriptors": True}),
     "boost": (TOWN, {"target": "club", "model": "boost", "trees": 2, "leaf_size": 2}),
     "appnp": (TOWN, CLUB | {"model": "appnp", "bins": 0}),
     "auto": (TOWN, {"target": "age", "model": "auto", "minutes": 1e-6}),
-    "meshes": ({"meshes": "meshes"}, SMALL | {"forms": 2}),
+    "meshes": ({"meshes": "meshes"}, SMALL | {"model": "nkf", "forms": 2}),
     "forest": (TOWN, {"target": "club", "model": "forest", "trees": 2}),
     **{model: (TOWN, CLUB | {"model": model}) for model in (*BASELINES, *VARIANTS) if model != "forest"},
     **{
@@ -86,7 +86,7 @@ def _stop_after_two_epochs(out):
 
 
 def main():
-    target = Path(__file__).with_name(f"format-{folder.FORMAT_VERSION}.zip").absolute()
+    target = Path(__file__).with_name(f"format-{FORMAT_VERSION}.zip").absolute()
     with tempfile.TemporaryDirectory() as place, contextlib.chdir(place):
         _write_inputs()
         for name, (inputs, options) in RUNS.items():

@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import hyperform
 from hyperform import api
-from hyperform.recipes import network
+from hyperform.learners.network import options as network
 from tests.helpers import trials_of
 from tests.stored.make import RUNS, SEARCH, TOWN, town_in_memory
 
@@ -91,7 +91,7 @@ def test_a_study_keeps_its_own_space_when_the_search_space_has_grown(monkeypatch
     shutil.copytree("study", "twin")
     hyperform.tune(out="twin", trials=8, **TOWN, **SEARCH)
     grown = {"curvature": [0.5, 1.0], "dropout": [0.0, 0.1, 0.8], "lr": (1e-5, 1.0)}
-    monkeypatch.setattr(network, "SPACE", network.SPACE | grown)
+    monkeypatch.setattr(network, "SEARCH_SPACE", network.SEARCH_SPACE | grown)
     hyperform.tune(out="study", trials=8, **TOWN, **SEARCH)
     hyperform.tune(out="new", trials=1, **TOWN, **SEARCH)
     resumed, twin, new = (

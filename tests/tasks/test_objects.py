@@ -122,8 +122,8 @@ def test_test_items_shape_nothing():
 
 @pytest.mark.parametrize("rotate", [False, True])
 def test_paths_have_a_direction_and_may_be_one_point(rotate):
-    run = hyperform.fit(paths=strokes(80), target="sense", epochs=15, batch_size=8, rotate=rotate)
-    assert (run.metrics["model"], run.metrics["test"]) == ("nkf+rkf", [1])
+    run = hyperform.fit(paths=strokes(80), target="sense", model="nkf", epochs=15, batch_size=8, rotate=rotate)
+    assert (run.metrics["model"], run.metrics["test"]) == ("nkf", [1])
     forwards, backwards = (run.predict(paths=STROKES.assign(t=sign * STROKES.t)) for sign in (1, -1))
     assert (forwards.prediction != backwards.prediction).all()
     assert np.isfinite(run.predict(paths=STROKES[:1]).p_left).all()

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import torch
 
+from hyperform.learners.base import fit_encodings
 from hyperform.training import inference, launching
 from hyperform.training.loaders import objects
 from hyperform.training.loop import differentiate
@@ -17,19 +18,21 @@ CASES = {
     "sampled": GRAPH | {"target": "club", "fanout": 99},
     "whole": GRAPH | {"target": "age", "fanout": 0},
     "consistent": GRAPH | {"target": "club", "fanout": 0, "consistency": 1},
-    "links": GRAPH | {"task": "link", "fanout": 99},
-    "molecules": {"molecules": GAPS, "target": ["amine", "odd"], "split": "random", "balance": True},
+    "propagated": GRAPH | {"target": "club", "fanout": 99, "propagate": 10, "batch_size": 32},
+    "links": GRAPH | {"task": "link", "model": "hkn", "fanout": 99},
+    "molecules": {"molecules": GAPS, "target": ["amine", "odd"], "split": "random", "balance": True, "model": "hkn"},
 }
 
 
 def objective_and_network(**given):
     """A plan, its first split's objective, and an untrained network whose batch statistics are frozen."""
     plan = plan_of(**given)
-    data = plan.visible(0), *plan.problem.splits[0][:2]
-    predictor = plan.task.predictor(plan.settings).prepare(*data, plan.settings)
-    objective = predictor.objective(*data, torch.device("cpu"))
+    options = plan.options.updated({name: values[0] for name, values in plan.options.open_choices.items()})
+    data, learner_class = (plan.visible(0), *plan.problem.splits[0][:2]), options.learner_class()
+    encodings = fit_encodings(options, *data)
+    objective = learner_class._objective(options, *encodings, *data)
     torch.manual_seed(0)
-    network = perturbed(predictor.add_network())
+    network = perturbed(learner_class(options, *encodings).network)
     for module in network.modules():
         module.train(not isinstance(module, torch.nn.BatchNorm1d))
     return plan, objective, network

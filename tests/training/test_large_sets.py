@@ -11,7 +11,9 @@ from torch_geometric.data import Data
 
 import hyperform
 from hyperform.io import writing
-from hyperform.tasks.supervised import predictions, predictor
+from hyperform.learners.base import fit_encodings
+from hyperform.learners.network import learner
+from hyperform.tasks.supervised import tables
 from hyperform.training.loaders.objects import EncodedBatches
 from tests.helpers import molecules, plan_of, strokes
 
@@ -23,6 +25,11 @@ def assays():
     return {"molecules": table.assign(odd=odd).drop(columns="size"), "target": ["amine", "odd"], "split": "random"}
 
 
+def loader_of(plan):
+    preparation, _ = fit_encodings(plan.options, plan.visible(0), *plan.problem.splits[0][:2])
+    return learner.ObjectNetwork._loader(plan.options, preparation, plan.visible(0), torch.device("cpu"))
+
+
 def weighted_graphs():
     indices = [torch.tensor(list(nx.gnm_random_graph(6, 9, seed).edges)).T for seed in range(20)]
     return [Data(edge_index=own, edge_weight=torch.rand(9), num_nodes=6, y=n % 2) for n, own in enumerate(indices)]
@@ -31,18 +38,17 @@ def weighted_graphs():
 @pytest.mark.parametrize(
     "given",
     [
-        lambda: assays() | {"k": "0,1,2", "descriptors": True},
+        lambda: assays() | {"k": "0,1,2", "descriptors": True, "model": "hkn"},
         lambda: {"paths": strokes(), "target": "sense", "model": "nkf", "lift": "time,velocity,lags"},
-        lambda: {"dataset": "surfaces"},
+        lambda: {"dataset": "surfaces", "model": "nkf"},
         lambda: {"data": weighted_graphs(), "k": "2"},
     ],
 )
 def test_batches_that_are_encoded_late_are_the_same(monkeypatch, given):
-    plan, items, cpu = plan_of(**given()), np.array([7, 3, 0, 12]), torch.device("cpu")
-    own = plan.task.predictor(plan.settings).prepare(plan.visible(0), *plan.problem.splits[0][:2], plan.settings)
-    expected = own.graph_loader(plan.visible(0), cpu).graph(items)
-    monkeypatch.setattr(predictor, "FEATURES_KEPT", 0)
-    loader = own.graph_loader(plan.visible(0), cpu)
+    plan, items = plan_of(**given()), np.array([7, 3, 0, 12])
+    expected = loader_of(plan).graph(items)
+    monkeypatch.setattr(learner, "FEATURES_KEPT", 0)
+    loader = loader_of(plan)
     assert isinstance(loader, EncodedBatches)
     torch.testing.assert_close(loader.graph(items), expected)
 
@@ -51,7 +57,7 @@ def test_batches_that_are_encoded_late_are_the_same(monkeypatch, given):
 def test_long_tables_of_predictions_are_smaller_and_say_the_same(tmp_path, monkeypatch, reports, splits):
     options = assays() | {"model": "forest", "trees": 2, "splits": splits}
     plain = hyperform.fit(**options, out=tmp_path / "plain")
-    for module in (writing, predictions):
+    for module in (writing, tables):
         monkeypatch.setattr(module, "PLAIN_ROWS", 50)
     monkeypatch.setattr(writing, "_ROWS_AT_ONCE", 37)
     long = hyperform.fit(**options, out=tmp_path / "long")
@@ -63,11 +69,11 @@ def test_long_tables_of_predictions_are_smaller_and_say_the_same(tmp_path, monke
         pd.testing.assert_frame_equal(rows.astype(plain.predictions.dtypes), plain.predictions)
 
 
-def test_a_batch_that_is_encoded_late_has_the_same_times():
-    plan, cpu = plan_of(paths=strokes(), target="sense", model="nkf", lift="time"), torch.device("cpu")
-    own = plan.task.predictor(plan.settings).prepare(
-        dataset := plan.visible(0), *plan.problem.splits[0][:2], plan.settings
+def test_a_batch_that_is_encoded_late_has_the_same_times(monkeypatch):
+    table = strokes()
+    plan = plan_of(
+        paths=table.assign(t=table.t * np.where(table.id == 3, 1000, 1)), target="sense", model="nkf", lift="time"
     )
-    dataset.times = dataset.times * np.where(dataset.owner == 3, 1000, 1)
-    late = EncodedBatches(dataset, own.preparation, own.settings.data, cpu)
-    torch.testing.assert_close(late.graph(np.array([3])), own.graph_loader(dataset, cpu).graph(np.array([3])))
+    expected = loader_of(plan).graph(np.array([3]))
+    monkeypatch.setattr(learner, "FEATURES_KEPT", 0)
+    torch.testing.assert_close(loader_of(plan).graph(np.array([3])), expected)

@@ -11,7 +11,7 @@ from tests.helpers import plan_of, strokes, waves
 def prepared(table, **options):
     plan = plan_of(paths=table, target="sense", model="nkf", **options)
     dataset = plan.problem.dataset
-    return Preparation.fit(dataset, np.arange(len(dataset.ids)), plan.settings.data), dataset
+    return Preparation.fit(dataset, np.arange(len(dataset.ids)), plan.options.feature_settings()), dataset
 
 
 def test_time_velocity_and_lags_at_uneven_times_and_lengths():

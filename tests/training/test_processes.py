@@ -101,7 +101,7 @@ def test_srun_meets_on_its_first_machine(monkeypatch):
     place = {"SLURM_PROCID": "5", "SLURM_LOCALID": "1", "SLURM_STEP_NODELIST": "r[01-02]n[3,7],z9"}
     for name, value in (SRUN | STEP | place | {"SLURM_STEP_TASKS_PER_NODE": "4(x5)"}).items():
         monkeypatch.setenv(name, value)
-    found = launching._place_under_srun()
+    found = launching._variables_from_srun()
     assert [found[name] for name in ("MASTER_ADDR", "LOCAL_WORLD_SIZE", "RANK")] == ["r01n3", "4", "5"]
 
 

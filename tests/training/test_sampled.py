@@ -10,9 +10,9 @@ from scipy import sparse
 import hyperform
 from hyperform import InputError
 from hyperform.data import features
-from hyperform.diagnostics import memory
-from hyperform.recipes import network as networks
-from hyperform.tasks.supervised import predictor
+from hyperform.learners import workload
+from hyperform.learners.network import learner
+from hyperform.learners.network import options as networks
 from hyperform.training import inference
 from hyperform.training.loaders.graphs import SampledGraph
 from hyperform.training.loop import differentiate
@@ -77,7 +77,9 @@ def test_a_sampled_sum_is_right_on_average():
     assert (draws.mean(0) - exact).norm() < 0.15 * (draws[0] - exact).norm()
 
 
-@pytest.mark.parametrize(("options", "floor"), [({"target": "club"}, 0.9), ({"task": "link"}, 0.6)])
+@pytest.mark.parametrize(
+    ("options", "floor"), [({"target": "club"}, 0.9), ({"task": "link", "model": "hkn", "metric": "auroc"}, 0.6)]
+)
 def test_sampled_training_learns_and_repeats(options, floor):
     runs = [hyperform.fit(**TABLES | PLAIN | options, fanout=2, batch_size=16, epochs=6) for _ in range(2)]
     assert runs[0].metrics["val"][0] > floor
@@ -87,7 +89,7 @@ def test_sampled_training_learns_and_repeats(options, floor):
 def test_train_chooses_by_memory_and_says_so(monkeypatch, caplog):
     caplog.set_level(logging.INFO, "hyperform")
     for room, said in ((1e10, "Graph: whole at each step, as the whole needs about"), (1e8, "Graph: sampled, 10 n")):
-        monkeypatch.setattr(memory, "room", lambda *_, room=room: room)
+        monkeypatch.setattr(workload, "room", lambda *_, room=room: room)
         hyperform.fit(**TABLES | PLAIN, target="club", epochs=1)
         assert said in caplog.text
     assert hyperform.inspect(**TABLES, target="club", fanout=0)["fanout"] == 0
@@ -96,8 +98,8 @@ def test_train_chooses_by_memory_and_says_so(monkeypatch, caplog):
 def test_a_large_graph_is_predicted_in_parts(monkeypatch):
     run = hyperform.fit(**TABLES | PLAIN, target="club", epochs=2)
     whole = run.predict(**TABLES), run.embed(**TABLES)
-    monkeypatch.setattr(predictor, "_WHOLE_UP_TO", 0)
-    monkeypatch.setattr(predictor, "WholeGraph", None)
+    monkeypatch.setattr(learner, "_WHOLE_UP_TO", 0)
+    monkeypatch.setattr(learner, "WholeGraph", None)
     assert_frame_equal(run.predict(**TABLES), whole[0], atol=1e-6)
     assert_frame_equal(run.embed(**TABLES), whole[1], atol=1e-6)
 
@@ -159,10 +161,10 @@ def test_mistakes(options, message):
 
 def test_tune_keeps_its_first_machines_choice_and_skips_what_cannot_fit(tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "hyperform")
-    monkeypatch.setattr(networks, "SPACE", {"hidden": [32, 128]})
-    monkeypatch.setattr(networks.NetworkRecipe, "starts", {})
+    monkeypatch.setattr(networks, "SEARCH_SPACE", {"hidden": [32, 128]})
+    monkeypatch.setattr(networks, "_NODE_STARTS", [])
     options = TABLES | {"target": "club", "model": "mlp", "epochs": 1, "share": 0, "bins": 0, "out": tmp_path}
     assert hyperform.tune(**options, trials=1)["fanout"] == 0
-    monkeypatch.setattr(memory, "room", lambda *_: 1)
+    monkeypatch.setattr(workload, "room", lambda *_: 1)
     assert hyperform.tune(**options, trials=2)["fanout"] == 0
     assert "too large for the memory" in caplog.text

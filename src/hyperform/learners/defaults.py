@@ -82,8 +82,8 @@ _MESH_MEMBERS = {"rkf": _RKF, "forest": _FOREST, "nkf": _NKF}
 
 
 def _molecule_budget(molecules: int) -> float:
-    """auto is the default here, so it is to be quick: 55 s for each thousand molecules, and ten minutes at most."""
-    return min(600.0, 55 * max(1.0, molecules / 1000))
+    """auto is the default here, so it is to be quick: 50 s up to a thousand molecules, and ten minutes at most."""
+    return min(600.0, 50 + 0.1 * max(0, molecules - 1000))
 
 
 DEFAULTS: dict[tuple[str, str], Defaults] = {

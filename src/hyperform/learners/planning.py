@@ -11,6 +11,8 @@ from hyperform.training.settings import FANOUT
 
 # The options that the size of a model grows with.
 _SIZES = "hidden", "layers", "kernel_size", "feed_forward", "forms", "rank", "trees", "batch_size", "ensemble", "splits"
+# The estimate of memory is up to about this multiple of what a model takes.
+_MOST_OVERESTIMATE = 1.5
 
 
 class Planned(NamedTuple):
@@ -36,10 +38,10 @@ def plan_options(
 
 
 def check_fits(profile: Profile, options: Options, processes: int) -> None:
-    """Refuse a model that cannot run in so many processes, or in this machine even with half of its estimated memory."""
+    """Refuse a model that cannot run in so many processes, or in this machine's memory."""
     if processes > 1 and not options.distributed:
         raise InputError(f"{options.model} runs in one process, on all its threads. Choose another --model.")
-    least = workload.model_memory(profile.problem, options) / 2
+    least = workload.model_memory(profile.problem, options) / _MOST_OVERESTIMATE
     most = sum(workload.capacities(options.device, least))
     if least > most:
         values = options.to_json()

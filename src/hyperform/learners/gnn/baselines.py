@@ -9,7 +9,7 @@ from pydantic import Field
 from hyperform.errors import InputError
 from hyperform.learners.gnn.stack import PROPAGATION_STEPS, Curvature, LearnCurvature, Norm, Propagate, StackOptions
 from hyperform.learners.network.options import Shape
-from hyperform.learners.options import ON_NODES, Workload
+from hyperform.learners.options import ON_NODES
 from hyperform.options import OptionValues
 
 if TYPE_CHECKING:
@@ -102,9 +102,7 @@ class GATOptions(GCNOptions):
 
 class MLPOptions(GCNOptions):
     node_bytes, edge_bytes = 20, 0
-
-    def work_of_step(self, load: Workload) -> float:
-        return super().work_of_step(load if self.propagate else load._replace(edges=0))
+    passes_messages = False
 
 
 class APPNPOptions(StackOptions):
@@ -112,6 +110,7 @@ class APPNPOptions(StackOptions):
 
     is_baseline = True
     node_bytes = 20
+    passes_messages = False
 
     propagate: Propagate = 0
 

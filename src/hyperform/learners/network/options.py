@@ -121,6 +121,8 @@ class NetworkOptions(GradientOptions, SupervisedOptions):
     # The bytes that training keeps for each coordinate of a node, and of an edge, in each layer.
     node_bytes: ClassVar[int] = 90
     edge_bytes: ClassVar[int] = 0
+    # Whether its layers read the neighbours.
+    passes_messages: ClassVar[bool] = True
 
     halve_every: int | None = Field(
         None, ge=1, description="Halve the learning rate each time this many epochs have passed."
@@ -242,7 +244,7 @@ class NetworkOptions(GradientOptions, SupervisedOptions):
     def work_of_step(self, load: Workload) -> float:
         """About how many seconds a step of training takes."""
         multiplications = load.nodes * self.hidden * (load.stored_features + self.hidden * self.matrices)
-        messages = load.edges * (self.hidden * self.layers + load.outputs * self.propagation_steps)
+        messages = load.edges * (self.hidden * self.layers * self.passes_messages + load.outputs * self.propagation_steps)
         return _LAYER_OVERHEAD * self.layers + _MULTIPLICATION * multiplications + _MESSAGE * messages
 
 

@@ -35,4 +35,4 @@ class TanimotoOptions(SupervisedOptions):
 
     def work(self, load: Workload) -> float:
         items = min(load.items, _MOST_ITEMS)
-        return 2e-7 * items * load.items + 3e-10 * items**3
+        return 5e-7 * items * load.items + 3e-10 * items**3

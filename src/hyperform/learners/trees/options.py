@@ -39,7 +39,7 @@ class ForestOptions(TreeOptions):
 
     def work(self, load: Workload) -> float:
         tried = load.row_width / 3 if self.objective == "regression" else math.sqrt(load.row_width)
-        return load.targets * self.trees * (1e-3 + 5e-9 * tried * load.items * math.log2(1 + load.items))
+        return load.targets * self.trees * (1e-3 + 9e-9 * tried * load.items * math.log2(1 + load.items))
 
 
 class BoostOptions(TreeOptions):
@@ -64,4 +64,4 @@ class BoostOptions(TreeOptions):
 
     def work(self, load: Workload) -> float:
         columns = min(load.row_width, MOST_BOOSTED_COLUMNS)
-        return load.outputs * min(self.trees, 200) * (1e-3 + 2e-9 * columns * load.items)
+        return load.outputs * min(self.trees, 200) * (1e-3 + 5e-9 * columns * load.items)

@@ -1,4 +1,5 @@
-import shutil
+import hashlib
+import json
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 import hyperform
 from hyperform import InputError
 from hyperform.data.kinds import fingerprints
-from hyperform.models.tabular.forest import Forest
+from hyperform.learners.trees.arrays import Tree, TreeSum
 from tests.helpers import BASELINES, molecules, strokes, town
 
 NODES, EDGES = town()
@@ -35,8 +36,12 @@ def test_the_arrays_predict_as_scikit_learn_does():
     x, new = random.randint(5, size=(2, 200, 6)).astype(np.float32) / 2
     classes = RandomForestClassifier(7, min_samples_leaf=3, random_state=0).fit(x, random.choice([0, 2, 3], 200))
     amounts = RandomForestRegressor(4, random_state=0).fit(x, random.normal(size=200))
-    forest = Forest(5, logarithm=False)
-    forest.plant([(classes, classes.classes_), (amounts, np.array([4]))])
+    forest, trees = TreeSum(5, logarithm=False), []
+    for model, outputs in ((classes, classes.classes_), (amounts, np.array([4]))):
+        for tree in (estimator.tree_ for estimator in model):
+            children = np.c_[tree.children_left, tree.children_right]
+            trees.append(Tree(children, tree.feature, tree.threshold, tree.value[:, 0] / len(model), outputs))
+    forest.set_trees(trees)
     for given in (new, new + 0.25):
         out = forest(torch.from_numpy(given)).numpy()
         assert out[:, [0, 2, 3]] == pytest.approx(classes.predict_proba(given))
@@ -56,12 +61,14 @@ def test_a_forest_reads_paths_and_several_amounts_with_gaps():
 @pytest.mark.parametrize("array", ["branches", "roots", "outputs", "starts"])
 def test_a_damaged_forest_is_refused(tmp_path, array):
     hyperform.fit(out=tmp_path / "run", model="forest", trees=2, target="club", **INPUTS["club"])
-    shutil.copytree(tmp_path / "run", tmp_path / "copy")
-    weights = safetensors.torch.load_file(tmp_path / "run/weights-0.safetensors")
-    weights[f"0.{array}"][0] = 10**6
-    safetensors.torch.save_file(weights, tmp_path / "copy/weights-0.safetensors")
-    with pytest.raises(InputError, match="damaged"):
-        hyperform.load(tmp_path / "copy")
+    weights = safetensors.torch.load_file(path := tmp_path / "run/weights-0.safetensors")
+    weights[array][0] = 10**6
+    safetensors.torch.save_file(weights, path)
+    config = json.loads((tmp_path / "run/config.json").read_text())
+    config["files"][path.name] = hashlib.sha256(path.read_bytes()).hexdigest()
+    (tmp_path / "run/config.json").write_text(json.dumps(config))
+    with pytest.raises(InputError, match="arrays are not trees"):
+        hyperform.load(tmp_path / "run")
 
 
 def test_fingerprints_are_rdkits():

@@ -1,5 +1,6 @@
 import csv
-import time
+import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -7,10 +8,11 @@ import pytest
 
 import hyperform
 from hyperform import InputError
-from hyperform.data.kinds.graphs import Nodes
-from hyperform.data.kinds.paths import Paths
-from hyperform.runs import auto, fitting
-from tests.helpers import town, waves
+from hyperform.learners.auto import folds, learner, members
+from hyperform.learners.defaults import DEFAULTS, Member
+from hyperform.learners.registry import MODELS
+from hyperform.learners.trees.boost import BoostedTrees
+from tests.helpers import molecules, town, waves
 
 NODES, EDGES = town(120)
 QUICK = {
@@ -18,13 +20,26 @@ QUICK = {
     "stump": {"model": "forest", "trees": 1, "leaf_size": 10**6},
     "nkf": {"model": "nkf", "epochs": 1, "forms": 1, "hidden": 2},
 }
+ON_NODES = {"mlp": {"model": "mlp", "epochs": 15, "share": 0.0, "bins": 0}, "boost": {"model": "boost", "trees": 5}}
+
+
+def set_members(monkeypatch, kind, task, options):
+    listed = {name: Member(values["model"], MODELS[task][values["model"]], values) for name, values in options.items()}
+    monkeypatch.setitem(DEFAULTS, (kind, task), DEFAULTS[kind, task]._replace(members=listed))
+
+
+def set_clock(monkeypatch, seconds_a_call):
+    """Give auto a clock that moves on whenever it is read."""
+    ticks = itertools.count()
+    for module in (learner, members):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: next(ticks) * seconds_a_call))
+    return ticks
 
 
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
-    monkeypatch.setattr(Paths, "portfolio", QUICK)
-    on_nodes = {"mlp": {"model": "mlp", "epochs": 15, "share": 0.0, "bins": 0}, "boost": {"model": "boost", "trees": 5}}
-    monkeypatch.setattr(Nodes, "portfolio", on_nodes)
+    set_members(monkeypatch, "paths", "graph", QUICK)
+    set_members(monkeypatch, "nodes", "node", ON_NODES)
 
 
 def test_the_weights_follow_held_out_errors_and_intervals_cover(tmp_path, reports):
@@ -61,35 +76,63 @@ def test_no_test_label_touches_anything_and_a_set_holds_the_prediction(tmp_path)
     assert rows.set.str.count(r"\|").mean() > 1
 
 
-def test_it_keeps_its_time_and_says_what_it_skipped(monkeypatch):
-    monkeypatch.setattr(
-        Paths, "portfolio", QUICK | {"nkf": {"model": "nkf", "epochs": 10**6, "patience": 10**6}, "last": QUICK["rkf"]}
-    )
-    clock = iter(np.arange(10**6) / 100)
-    monkeypatch.setattr(auto, "time", type(time)("time"))
-    auto.time.monotonic = lambda: next(clock)
+def test_with_minutes_it_keeps_its_time_and_says_what_it_skipped(monkeypatch):
+    set_members(monkeypatch, "paths", "graph", QUICK | {"nkf": {"model": "nkf", "epochs": 10**6, "patience": 10**6}})
+    ticks = set_clock(monkeypatch, 0.01)
     run = hyperform.fit(paths=waves(30, 8), model="auto", minutes=0.01)
-    assert [row["skipped"] for row in run.metrics["leaderboard"][0]][:3] == ["", "", "it would not finish in time"]
-    assert next(clock) < 0.7
+    assert [row["skipped"] for row in run.metrics["leaderboard"][0]] == ["", "", "it would not finish in time"]
+    assert next(ticks) < 70
+
+
+def test_without_minutes_a_slow_machine_gives_the_same_result_and_costly_members_are_skipped(monkeypatch):
+    endless = {"model": "nkf", "epochs": 10**6, "patience": 10**6}
+    set_members(monkeypatch, "paths", "graph", {"endless": endless} | QUICK)
+    runs = []
+    for seconds_a_call in (0, 3600):
+        set_clock(monkeypatch, seconds_a_call)
+        runs.append(hyperform.fit(paths=waves(30, 8), model="auto"))
+    pd.testing.assert_frame_equal(runs[0].predictions, runs[1].predictions)
+    *fitted, last = runs[1].metrics["leaderboard"][0]
+    assert not any(row["skipped"] for row in fitted)
+    assert (last["model"], "--minutes can allow" in last["skipped"]) == ("endless", True)
+
+
+def test_it_is_the_default_for_molecules_and_passes_options_to_the_members_that_have_them(monkeypatch):
+    set_members(
+        monkeypatch, "molecules", "graph", {"hkn": {"model": "hkn", "epochs": 60}, "forest": {"model": "forest"}}
+    )
+    fitted, load_or_fit = {}, members.MemberFitter.load_or_fit
+
+    def recorded(fitter, name, options, *rest):
+        fitted[name] = options.to_json()
+        return load_or_fit(fitter, name, options, *rest)
+
+    monkeypatch.setattr(members.MemberFitter, "load_or_fit", recorded)
+    run = hyperform.fit(molecules=molecules(), target="size", epochs=1, trees=2, refit=True)
+    assert run.metrics["model"] == "auto"
+    assert (fitted["hkn"]["epochs"], fitted["forest"]["trees"], "epochs" in fitted["forest"]) == (1, 2, False)
+    assert np.isfinite(run.predict(molecules=molecules()).high).all()
+    with pytest.raises(InputError, match="--random-forms does not apply to the model auto"):
+        hyperform.fit(molecules=molecules(), target="size", random_forms=8)
 
 
 def test_it_resumes_after_the_last_model_that_it_finished(tmp_path, monkeypatch):
-    options, attempt, tried = {"paths": waves(40, 8), "model": "auto"}, auto._Search.attempt, []
+    options, attempt, tried = {"paths": waves(40, 8), "model": "auto"}, members.MemberFitter._attempt, []
     whole = hyperform.fit(**options)
 
-    def stopping(search, name, *rest):
+    def stopping(fitter, name, *rest):
         tried.append(name)
-        if tried == ["rkf", "stump"]:
+        if len(tried) == 2:
             raise KeyboardInterrupt
-        return attempt(search, name, *rest)
+        return attempt(fitter, name, *rest)
 
-    monkeypatch.setattr(auto._Search, "attempt", stopping)
+    monkeypatch.setattr(members.MemberFitter, "_attempt", stopping)
     with pytest.raises(KeyboardInterrupt):
         hyperform.fit(**options, out=tmp_path)
     with pytest.raises(InputError, match="--resume"):
         hyperform.load(tmp_path)
     resumed = hyperform.fit(**options, out=tmp_path, resume=True)
-    assert tried[:4] == ["rkf", "stump", "stump", "nkf"]
+    assert (tried.count(tried[0]), len(tried)) == (1, 4)
     pd.testing.assert_frame_equal(resumed.predictions, whole.predictions)
 
 
@@ -109,12 +152,15 @@ def test_compare_resumes_and_takes_more_models(tmp_path, monkeypatch):
             hyperform.compare(models="forest,gcn", epochs=1, out=tmp_path, resume=True, **options, **given)
 
 
-def test_enough_validation_items_need_no_folds_and_are_learned_too(monkeypatch):
-    monkeypatch.setattr(auto, "_ENOUGH", 10)
-    sizes, fit, (cases, rates) = [], fitting.fit_predictor, waves(70, 8)
-    monkeypatch.setattr(fitting, "fit_predictor", lambda *given: sizes.append(len(given[1])) or fit(*given))
-    hyperform.fit(paths=(cases[:50], rates[:50]), test_paths=(cases[50:], rates[50:]), model="auto")
-    assert sizes[1:] == [40, 50, 40, 50, 40]
+def test_with_enough_borrowed_validation_items_there_is_one_fold_and_they_are_learned_too(monkeypatch):
+    monkeypatch.setattr(folds, "ENOUGH_HELD_OUT", 10)
+    cases, rates = waves(70, 16)
+    run = hyperform.fit(paths=(cases[:50], rates[:50]), test_paths=(cases[50:], rates[50:]), model="auto")
+    val = run.predictions.query("split == 'val'")
+    seen = run.predict(paths=cases).prediction[val.index]
+    assert (seen - val.target).abs().mean() < (val.prediction - val.target).abs().mean() / 2
+    # Five items calibrate, which are too few for 90%.
+    assert np.isinf(run.predictions.high).all()
 
 
 def test_coverage_is_true_when_a_class_name_contains_the_separator():
@@ -128,13 +174,13 @@ def test_coverage_is_true_when_a_class_name_contains_the_separator():
 
 
 def test_the_items_that_calibrate_do_not_stop_any_training(monkeypatch):
-    stopping, fit = set(), fitting.fit_predictor
+    stopping, fit = set(), BoostedTrees.fit
 
-    def watched(dataset, train, val, settings, *rest):
-        stopping.update(val if settings.recipe.name != "auto" else [])
-        return fit(dataset, train, val, settings, *rest)
+    def watched(options, data, train, val, monitor):
+        stopping.update(val)
+        return fit(options, data, train, val, monitor)
 
-    monkeypatch.setattr(fitting, "fit_predictor", watched)
+    monkeypatch.setattr(BoostedTrees, "fit", watched)
     # A coverage of 0.985 needs 66 calibration items, and half of the 96 held-out items cannot give it.
     rows = hyperform.fit(nodes=NODES, edges=EDGES, target="age", model="auto", coverage=0.985).predictions
     assert len(stopping) == pytest.approx(48, abs=3)

@@ -10,29 +10,22 @@ from torch_geometric.data import Data
 
 import hyperform
 from hyperform import InputError, limits
-from hyperform.diagnostics import memory
 from hyperform.forms import lifting
-from hyperform.options import parse
-from hyperform.recipes.base import Shape
-from hyperform.runs.plan import make_plan, read_for
-from hyperform.tasks.base import Predictor
-from tests.helpers import seeds, strokes, town
+from hyperform.learners import workload
+from hyperform.runs.arguments import parse
+from hyperform.training.selection import Training
+from tests.helpers import plan_of, seeds, strokes, town
 
 NODES, EDGES = town()
 TOWN = {"nodes": NODES, "edges": EDGES, "target": "club"}
-PATHS = {"paths": strokes(), "target": "sense"}
+PATHS = {"paths": strokes(), "target": "sense", "model": "nkf"}
 LINES = [f"the number {number} is here" for number in range(100)]
 TEXT = {"source": LINES, "translation": LINES}
 
 
-def plan_of(data=None, **options):
-    inputs, options = parse(options)
-    return make_plan(read_for(data, inputs, options), options)
-
-
 def gigabytes(**options):
     plan = plan_of(**options)
-    return memory.needed(plan.problem, plan.settings) / 1e9
+    return workload.total_memory(plan.problem, plan.options) / 1e9
 
 
 def cliques(*sizes):
@@ -47,8 +40,8 @@ def paths(count, points):
 @pytest.fixture
 def small_machine(monkeypatch):
     """It has 16 GB, and fails the test if a network is built."""
-    monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: type("Memory", (), {"total": 16e9}))
-    monkeypatch.setattr(Predictor, "add_network", lambda _: pytest.fail("A network was built."))
+    monkeypatch.setattr(workload.psutil, "virtual_memory", lambda: type("Memory", (), {"total": 16e9}))
+    monkeypatch.setattr(Training, "train", lambda *_: pytest.fail("A network was built."))
 
 
 @pytest.mark.parametrize(
@@ -58,7 +51,7 @@ def small_machine(monkeypatch):
         (TOWN | {"hidden": 2000, "kernel_size": 256}, "--kernel-size 256"),
         (TOWN | {"hidden": 1000, "layers": 1000, "fanout": 10}, "--layers 1000"),
         (TOWN | {"hidden": 2000, "ensemble": 100}, "--ensemble 100"),
-        ({"edges": EDGES, "task": "link", "hidden": 100_000}, "--hidden 100000"),
+        ({"edges": EDGES, "task": "link", "model": "hkn", "hidden": 100_000}, "--hidden 100000"),
         (PATHS | {"hidden": 100_000}, "--hidden 100000"),
         (PATHS | {"forms": 10**8}, "--forms 100000000"),
         (PATHS | {"model": "hkn", "rank": 10**7}, "--rank 10000000"),
@@ -79,23 +72,7 @@ def test_no_size_is_too_large_to_estimate(name):
 
 
 def test_a_wide_network_that_fits_is_planned(small_machine):
-    assert plan_of(**TOWN, hidden=2048, device="cpu").options["hidden"] == 2048
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        *[TOWN | {"model": model} for model in ("hkn", "skn", "bkn", "mlp", "gcn", "gat", "sage", "gin", "hybonet")],
-        *[PATHS | {"form_kind": kind, "k": "0,1,2", "norms": "l1"} for kind in ("shared", "separate", "low-rank")],
-        *[PATHS | {"model": "hkn", "readout": readout, "forms": 500} for readout in ("forms", "sum")],
-        *[TEXT | {"model": model} for model in ("hkn", "hybonet", "transformer")],
-    ],
-)
-def test_the_weights_are_counted_without_the_network(options):
-    settings = plan_of(**options, hidden=128).settings
-    recipe, model = settings.recipe, settings.of_model
-    network = (recipe.build_pooled if settings.task == "graph" else recipe.build)(model, Shape(20, 2))
-    assert recipe.weights(model, 20) == pytest.approx(recipe.size(network), rel=0.25)
+    assert plan_of(**TOWN, hidden=2048, device="cpu").options.hidden == 2048
 
 
 # The gigabytes that these took in benchmarks/memory.py.
@@ -103,7 +80,7 @@ def test_the_weights_are_counted_without_the_network(options):
     ("make", "taken"),
     [
         (lambda: {"data": cliques(*[40] * 60), "k": "2"}, 1.73),
-        (lambda: {"paths": paths(40, 20_000), "target": "kind"}, 1.32),
+        (lambda: {"paths": paths(40, 20_000), "target": "kind", "model": "nkf"}, 1.32),
         (lambda: {"data": "disease-tree", "model": "mlp", "hidden": 4096, "bins": 0}, 2.17),
     ],
     ids=["cliques", "long paths", "wide"],
@@ -114,14 +91,6 @@ def test_the_estimate_is_near_what_runs_took(make, taken):
 
 def test_a_batch_is_as_large_as_its_largest_graph():
     assert gigabytes(data=cliques(150, *[5] * 59), k="2") > 1.31  # as measured
-
-
-def test_the_features_that_sampling_keeps_are_counted(monkeypatch):
-    graph = Data(torch.randn(1000, 50), torch.randint(1000, (2, 1000)), y=torch.randint(2, (1000,)))
-    options = {"data": graph, "fanout": 1, "batch_size": 1, "layers": 1, "bins": 0}
-    kept = gigabytes(**options)
-    monkeypatch.setattr(memory, "FEATURES_KEPT", 1000 * 50 - 1)
-    assert kept - gigabytes(**options) == pytest.approx(4 * 1000 * 50 / 1e9, rel=0.02)
 
 
 @given(seeds)

@@ -11,14 +11,14 @@ from hyperform.data.kinds.base import Purpose
 from hyperform.data.read import read
 from tests.helpers import molecules
 
-QUICK = {"epochs": 2, "hidden": 8}
+QUICK = {"model": "hkn", "epochs": 2, "hidden": 8}
 
 
 def readouts(run, data=None, **inputs):
-    predictor = run.results.predictors[0]
+    learner = run.results.learners[0]
     dataset = read(data, Inputs(**inputs), Purpose(run.results.layout))
-    arguments = predictor.loader(dataset, torch.device("cpu")).arguments(dataset.ids.astype(int))
-    return predictor.networks[0].eval().pooled(**arguments).detach()
+    loader = learner._loader(learner.options, learner.preparation, dataset, torch.device("cpu"))
+    return learner.network.eval().pooled(**loader.arguments(dataset.ids.astype(int))).detach()
 
 
 def test_benzene_cyclohexane_and_methane_differ():

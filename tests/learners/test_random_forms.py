@@ -19,20 +19,19 @@ def long_table(cases, times, **columns):
     return pd.DataFrame(rows | {name: np.repeat(values, length) for name, values in columns.items()})
 
 
-@pytest.mark.parametrize("model", ["rkf", None])
-def test_a_stored_run_predicts_embeds_and_draws(tmp_path, model):
-    table, options = strokes(60), {"epochs": 2} if model is None else {}
-    run = hyperform.fit(paths=table, target="sense", model=model, out=tmp_path, refit=True, **options)
+def test_a_stored_run_predicts_embeds_and_draws(tmp_path):
+    table = strokes(60)
+    run = hyperform.fit(paths=table, target="sense", out=tmp_path, refit=True)
     again = hyperform.load(tmp_path)
     assert run.metrics["test"] == [1]
     for command in ("predict", "embed"):
         pd.testing.assert_frame_equal(getattr(run, command)(paths=table), getattr(again, command)(paths=table))
     np.testing.assert_allclose(again.predict(paths=table, run=0).p_left, run.predictions.p_left, atol=1e-5)
     assert "most from" in report.plot_contributions(again)._repr_svg_()
-    assert len(again.history) == (0 if model else 2 + run.metrics["best_epoch"][0])
+    assert (again.metrics["model"], len(again.history)) == ("rkf", 0)
 
 
-@pytest.mark.parametrize("options", [{"model": "rkf"}, {"epochs": 1, "trained_share": 0}])
+@pytest.mark.parametrize("options", [{}, {"ensemble": 2}])
 def test_all_of_a_training_set_is_learned_from_and_validation_is_not_flattered(options):
     cases, rates = waves(80)
     options = options | {"test_paths": (cases[60:], rates[60:]), "random_forms": 512}
@@ -41,22 +40,6 @@ def test_all_of_a_training_set_is_learned_from_and_validation_is_not_flattered(o
     seen = run.predict(paths=cases).prediction[val.index]
     assert (seen - val.target).abs().mean() < (val.prediction - val.target).abs().mean() / 2
     assert run.metrics["val"][0] == pytest.approx(((val.prediction - val.target) ** 2).mean() ** 0.5)
-
-
-def test_the_mix_is_a_weighted_mean():
-    table, options = strokes(), {"target": "sense", "epochs": 2}
-    trained = hyperform.fit(paths=table, model="nkf", **options)
-    frozen = hyperform.fit(paths=table, target="sense", **SMALL)
-    mixed = hyperform.fit(paths=table, random_forms=512, trained_share=0.25, **options)
-    np.testing.assert_allclose(
-        mixed.predictions.p_left, trained.predictions.p_left / 4 + frozen.predictions.p_left * 0.75
-    )
-
-
-def test_trained_forms_take_over_where_they_are_clearly_better():
-    options = {"epochs": 15, "hidden": 16, "forms": 8, "random_forms": 1, "degree": 1}
-    assert hyperform.fit("paths", **options).results.predictors[0].share > 0.5
-    assert hyperform.fit(paths=strokes(), target="sense", **options).results.predictors[0].share == 0
 
 
 def test_only_the_times_tell_these_classes_apart():
@@ -108,14 +91,16 @@ def test_meshes_and_molecules_with_gaps_among_their_targets():
     assert report.plot_contributions(run).axes
 
 
-def test_an_ensemble_of_the_mix_has_a_spread():
-    options = {"model": "nkf+rkf", "ensemble": 2, "epochs": 1, "random_forms": 64, "trained_share": 0}
-    assert (
-        hyperform.fit(molecules=molecules(), target="size", **options).predict(molecules=molecules()).spread.min() > 0
-    )
-
-
 @pytest.mark.parametrize(("balance", "expected"), [(False, 0.2), (True, 0.5)])
 def test_with_nothing_to_go_by_the_probability_is_the_prior_or_balanced(balance, expected):
     run = hyperform.fit(paths=(np.ones((100, 3)), np.arange(100) % 5 == 0), balance=balance, **SMALL)
     assert run.predictions.p_True.mean() == pytest.approx(expected, abs=0.03)
+
+
+def test_the_default_model_does_without_a_schedule_but_not_without_what_changes_the_answer(caplog):
+    run = hyperform.fit(paths=strokes(), target="sense", epochs=3, random_forms=64)
+    assert run.metrics["model"] == "rkf"
+    assert "--epochs does not apply to the model rkf" in caplog.text
+    for options in ({"rotate": True}, {"epochs": 3, "model": "rkf"}):
+        with pytest.raises(hyperform.InputError, match=r"does not apply to the model rkf.*It applies to --model"):
+            hyperform.fit(paths=strokes(), target="sense", **options)

@@ -1,3 +1,4 @@
+import lightgbm
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -5,8 +6,6 @@ import pytest
 import torch
 from rdkit import Chem, DataStructs
 from rdkit.Chem import rdFingerprintGenerator
-from scipy import special
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.preprocessing import KernelCenterer
 
@@ -14,22 +13,34 @@ import hyperform
 from hyperform import InputError
 from hyperform.data.kinds import fingerprints
 from hyperform.learners import ridge
-from hyperform.models.tabular.boosted import Boosted, trees_of
-from hyperform.models.tabular.tanimoto import Tanimoto
+from hyperform.learners.tanimoto.learner import TanimotoKernel
 from tests.helpers import molecules
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])
-def test_stored_trees_predict_what_scikit_learn_does(classes):
-    x = np.random.default_rng(0).normal(size=(200, 6)).astype(np.float32)
-    y, columns = x[:, 1] + x[:, 4] * x[:, 5], np.array([1, 4, 5])
-    kind = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
-    model = kind(max_iter=9).fit(x[:, columns], (y > 0) * 1 + (y > 1) * (classes == 3) if classes else y)
-    network = Boosted(classes or 1)
-    network.plant(list(trees_of(model, 5, columns, np.arange(classes or 1)[classes == 2 :])))
-    outputs = network(torch.from_numpy(x)).numpy()
-    expected = list((model.staged_predict_proba if classes else model.staged_predict)(x[:, columns]))[4]
-    np.testing.assert_allclose(special.softmax(outputs, 1) if classes else outputs[:, 0], expected, atol=1e-6)
+def test_stored_trees_predict_what_lightgbm_does(classes, monkeypatch):
+    x = np.random.default_rng(0).normal(size=(200, 3)).round(1)
+    y = x[:, 0] + x[:, 1] * x[:, 2]
+    nodes = (
+        pd.DataFrame(x)
+        .add_prefix("x")
+        .assign(id=range(200), y=(y > 0) * 1 + (y > 1) * (classes == 3) if classes else y)
+    )
+    calls, train = [], lightgbm.train
+
+    def recorded(settings, examples, *rest, **keywords):
+        calls.append((examples.data, train(settings, examples, *rest, **keywords)))
+        return calls[-1][1]
+
+    monkeypatch.setattr(lightgbm, "train", recorded)
+    rows = hyperform.fit(nodes=nodes, target="y", model="boost", trees=20).predictions
+    (features, booster), known = calls[0], rows[rows.split.isin(["train", "val"])].target
+    rows = rows[rows.split == "train"]
+    expected = booster.predict(features[-len(rows) :])
+    if classes:
+        np.testing.assert_allclose(rows.p_1 if classes == 2 else rows.filter(like="p_"), expected, atol=1e-6)
+    else:
+        np.testing.assert_allclose(rows.prediction, expected * known.std(ddof=0) + known.mean(), atol=1e-6)
 
 
 @pytest.mark.parametrize(("alike", "low", "high"), [(True, 0.9, 1), (False, 0.3, 0.65)])
@@ -58,7 +69,7 @@ def test_the_kernel_machine_is_ridge_on_rdkits_similarity():
     prints = [morgan.GetCountFingerprint(Chem.MolFromSmiles(smiles)) for smiles in table.smiles]
     kernel = np.array([DataStructs.BulkTanimotoSimilarity(own, prints) for own in prints])
     rows, y = fingerprints.counts(table.smiles.to_numpy()), table[["size"]].to_numpy()
-    (model := Tanimoto(2048)).fit(rows[:50], y[:50], [], np.arange(50), False)
+    (model := TanimotoKernel(2048)).fit(rows[:50], y[:50], [], np.arange(50), False)
     x, centre = torch.from_numpy(rows.toarray()), KernelCenterer().fit(kernel[:50, :50])
     np.testing.assert_allclose(model.kernel(x), kernel[:, :50], atol=1e-6)
     centred, mean = centre.transform(kernel[:, :50]), y[:50].mean()
@@ -78,7 +89,7 @@ def test_descriptors_are_stored_with_any_model(tmp_path, model, options):
     table = molecules()
     table.loc[3, "smiles"] = "not one"
     run = hyperform.fit(molecules=table, target="size", model=model, descriptors=True, out=tmp_path, **options)
-    assert run.results.predictors[0].preparation.graph_dim > 90
+    assert run.results.learners[0].preparation.graph_dim > 90
     np.testing.assert_allclose(
         hyperform.load(tmp_path).predict(molecules=table).prediction, run.predictions.prediction, 1e-5
     )
@@ -122,3 +133,12 @@ def test_boost_knows_its_training_nodes_after_their_graph_has_changed(tmp_path, 
     renamed = run.predict(nodes=other_nodes.assign(id=other_nodes.id + 1000), edges=other_edges + 1000)
     np.testing.assert_allclose(predicted.p_0, renamed.p_0)
     assert "not the graph of the training nodes" in caplog.text
+
+
+@pytest.mark.parametrize("target", ["y", "amount"])
+def test_evaluate_knows_numbered_training_nodes_after_their_features_were_rounded(target):
+    (nodes, edges), (other_nodes, other_edges) = _communities(), _communities(seed=1)
+    nodes, other_nodes = (table.assign(amount=table.pop("x3")) for table in (nodes, other_nodes))
+    run = hyperform.fit(nodes=nodes, edges=edges, target=target, features="x0,x1", model="forest", trees=2)
+    assert run.evaluate(nodes=nodes.round(2), edges=edges)["new_items"] == 60
+    assert run.evaluate(nodes=other_nodes, edges=other_edges)["new_items"] == 300

@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 import hyperform
-from hyperform.runs import fitting
-from hyperform.training import loop
+from hyperform.runs.results import chosen_by_validation
+from hyperform.training import loop, selection
 from tests.helpers import town
 
 NODES, EDGES = town()
@@ -24,15 +24,15 @@ def epochs(monkeypatch):
         return ended
 
     monkeypatch.setattr(loop._Learner, "epoch", counted)
-    monkeypatch.setattr(fitting, "_LAST_HEAT", 4)
+    monkeypatch.setattr(selection, "_FINAL_EPOCH", 4)
     return counts
 
 
 def test_the_winner_is_the_network_that_its_choices_give_alone(monkeypatch, epochs):
-    monkeypatch.setattr(fitting, "_RACED_FROM", 1)
+    monkeypatch.setattr(selection, "RACED_FROM", 1)
     raced = hyperform.fit(**OPTIONS)
     assert sorted(epochs.values()) == [1, 1, 1, 1, 2, 2, 4, 7]
-    alone = hyperform.fit(**OPTIONS | raced.results.predictors[0].settings.chosen)
+    alone = hyperform.fit(**OPTIONS | chosen_by_validation(raced.results.options, raced.results.learners[0]))
     assert raced.predictions.equals(alone.predictions)
 
 
