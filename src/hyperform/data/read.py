@@ -9,7 +9,7 @@ import numpy as np
 
 from hyperform import limits
 from hyperform.data import labels, measurements
-from hyperform.data.dataset import Dataset, Layout
+from hyperform.data.dataset import Dataset, Graph, Layout
 from hyperform.data.features import Columns, Features
 from hyperform.data.inputs import NAMED, TABLE, Inputs
 from hyperform.data.kinds.base import Purpose
@@ -145,7 +145,7 @@ def noted(dataset: Dataset) -> Dataset:
 
 def with_notes(dataset: Dataset) -> Dataset:
     """Add notes to a data set on the values that are missing, and on the items that could not be read."""
-    for features in (dataset.nodes, dataset.edges, dataset.items):
+    for features in (dataset.nodes, dataset.edges, dataset.items) if isinstance(dataset, Graph) else ():
         if features is not None and (missing := features.missing()):
             dataset.notes.append(f"{missing:,} missing feature values are filled with their training means.")
         if features is not None and (empty := sum(int((column == "").sum()) for column in features.categories)):

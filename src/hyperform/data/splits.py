@@ -125,6 +125,7 @@ class Scoring(NamedTuple):
     split: str | None = None
     splits: int | None = None
     seed: int = 0
+    bleu_tokenizer: str | None = None
 
 
 @dataclass(frozen=True)

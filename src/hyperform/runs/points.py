@@ -1,102 +1,129 @@
-"""The points of a run's own items, which `nearest` and `explore` use."""
+"""The points of a run's items, which `embed`, `nearest` and `explore` use."""
 
 import json
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import safetensors.numpy
 
+from hyperform.data.kinds.hierarchies import Hierarchy
 from hyperform.errors import InputError, check_choice, listing, suggestion
 from hyperform.io.table import canonical
 
 FILE = "points.safetensors"
-# A run stores the points of so many items at most, and so many edges between them.
-_MOST_ITEMS, _MOST_NUMBERS, MOST_EDGES = 100_000, 2**23, 500_000
+# A run stores the points of at most so many items and coordinates, and at most so many edges between them.
+_MOST_ITEMS, _MOST_COORDINATES, MOST_EDGES = 100_000, 2**23, 500_000
+# A misspelt item is compared with at most so many ids, and as many names.
+_MOST_COMPARED = 20_000
 
 
 def are_few_enough(items: int, dimension: int) -> bool:
     """Whether a run stores the points of so many items."""
-    return items <= _MOST_ITEMS and items * dimension <= _MOST_NUMBERS
+    return items <= _MOST_ITEMS and items * dimension <= _MOST_COORDINATES
+
+
+def names_add_to_ids(ids: np.ndarray, names: Sequence[str]) -> bool:
+    """Whether any item's name is not part of its id, so that a table should show the names too."""
+    return any(name not in key.replace("_", " ") for key, name in zip(ids, names, strict=False))
+
+
+def _comparable(name: str) -> str:
+    return canonical(name).replace("_", " ").casefold()
 
 
 class Points(NamedTuple):
-    ids: np.ndarray  # [items] of str. The two sets of a bipartite graph may share some
-    coordinates: np.ndarray  # [items, dimension]: Lorentz without the time, or Euclidean
-    curvature: float  # minus that of the space, or 0
+    """A point for each of some items, with what a user knows the items by."""
+
+    ids: np.ndarray  # [items] of str. The two sides of a bipartite graph may share some
+    coordinates: np.ndarray  # [items, dimension]: Lorentz coordinates without the time, or Euclidean ones
+    curvature: float  # minus that of the space, so 0 for Euclidean space
     edges: np.ndarray = np.empty((2, 0), int)
-    names: Sequence[str] = ()
-    groups: Sequence[str] = ()  # each item's class or side, if it has such
-    hierarchy: Any = None
+    names: Sequence[str] = ()  # each item's name, if the items have names
+    groups: Sequence[str] = ()  # each item's class or side, likewise
+    hierarchy: Hierarchy | None = None  # if the items are its terms
 
     def to_bytes(self) -> bytes:
+        """The content of the run's file. It has the coordinates in float32, and neither names nor a hierarchy."""
         text = json.dumps({"ids": self.ids.tolist(), "groups": list(self.groups), "curvature": self.curvature})
-        arrays = {
+        arrays: dict[str, np.ndarray] = {
             "coordinates": self.coordinates.astype(np.float32, order="C"),
             "edges": self.edges.astype(np.int32, order="C"),
+            "text": np.frombuffer(text.encode(), np.uint8),
         }
-        return safetensors.numpy.save(arrays | {"text": np.frombuffer(text.encode(), np.uint8)})
+        return safetensors.numpy.save(arrays)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         arrays = safetensors.numpy.load(content)
         text = json.loads(arrays["text"].tobytes())
-        found = np.array(text["ids"], object), arrays["coordinates"].astype(float), text["curvature"], arrays["edges"]
-        return cls(*found, groups=text["groups"])
+        ids, coordinates = np.array(text["ids"], object), arrays["coordinates"].astype(float)
+        return cls(ids, coordinates, text["curvature"], arrays["edges"], groups=text["groups"])
 
     def table(self, manifold: str | None) -> pd.DataFrame:
-        """As `embed` gives it."""
-        points = self.coordinates
+        """Each item's `id` and its coordinates `x1`, `x2`, ... in a model of hyperbolic space, by default Lorentz's."""
+        coordinates = self.coordinates
         if manifold is not None:
             check_choice("--manifold", manifold, ("lorentz", "poincare", "klein"))
             if not self.curvature:
                 raise InputError("--manifold does not apply: these points are Euclidean.")
-            time = np.sqrt(1 + self.curvature * np.square(points).sum(1, keepdims=True))
-            points = points / {"lorentz": 1, "poincare": 1 + time, "klein": time}[manifold]
-        rows = pd.DataFrame(points, columns=[f"x{axis + 1}" for axis in range(points.shape[1])])
+            time = np.sqrt(1 + self.curvature * np.square(coordinates).sum(1, keepdims=True))
+            coordinates = coordinates / {"lorentz": 1, "poincare": 1 + time, "klein": time}[manifold]
+        rows = pd.DataFrame(coordinates, columns=[f"x{axis + 1}" for axis in range(coordinates.shape[1])])
         rows.insert(0, "id", self.ids)
         rows.attrs["curvature"] = -self.curvature or 0.0
         return rows
 
     def find(self, item: str) -> int:
-        """The place of the first item with this id, or as in target:7 on that side, or of the only one of this name."""
-        if len(found := np.flatnonzero((self.ids == item) | (self.ids == canonical(item)))):
-            return int(found[0])
-        side, _, key = item.partition(":")
-        if self.groups and len(found := np.flatnonzero((self.ids == key) & (np.array(self.groups) == side))):
-            return int(found[0])
-        wanted = canonical(item).replace("_", " ").casefold()
-        named = [
-            place for place, name in enumerate(self.names) if canonical(name).replace("_", " ").casefold() == wanted
-        ]
-        if len(named) > 1:
-            raise InputError(
-                f"Several terms are named {item!r}. Give one of their ids: {listing(map(repr, self.ids[named]))}."
-            )
-        if not named:
-            raise InputError(
-                f"The run has no point for {item!r}.{suggestion(item, [*self.ids[:20_000], *self.names[:20_000]])}"
-            )
-        return named[0]
+        """The position of an item that is given by its id, by its side and id as in "target:7", or by its name."""
+        by_id = np.flatnonzero((self.ids == item) | (self.ids == canonical(item)))
+        if len(by_id):
+            return int(by_id[0])
+        if self.groups:
+            side, _, key = item.partition(":")
+            on_side = np.flatnonzero((self.ids == key) & (np.array(self.groups) == side))
+            if len(on_side):
+                return int(on_side[0])
+        wanted = _comparable(item)
+        by_name = [position for position, name in enumerate(self.names) if _comparable(name) == wanted]
+        if len(by_name) > 1:
+            ids = listing(map(repr, self.ids[by_name]))
+            raise InputError(f"Several terms are named {item!r}. Give one of their ids: {ids}.")
+        if not by_name:
+            raise self.unknown(item)
+        return by_name[0]
 
-    def distances(self, place: int) -> np.ndarray:
-        """From one item to all, by radii and directions, which keeps the digits of far points."""
+    def unknown(self, item: str) -> InputError:
+        """The error for an item that has no point, which suggests a similar id or name."""
+        known = [*self.ids[:_MOST_COMPARED], *self.names[:_MOST_COMPARED]]
+        return InputError(f"The run has no point for {item!r}.{suggestion(item, known)}")
+
+    def distances(self, position: int) -> np.ndarray:
+        """The distances from one item to all items.
+
+        Hyperbolic ones come from the radii r and the directions e, which keeps them precise for points that are far
+        out: sinh(d / 2)^2 = sinh((r - r') / 2)^2 + sinh(r) sinh(r') |e - e'|^2 / 4 at the curvature -1.
+        """
         if not self.curvature:
-            return np.linalg.norm(self.coordinates - self.coordinates[place], axis=1)
-        points = self.coordinates * self.curvature**0.5
-        sinh = np.linalg.norm(points, axis=1)
-        directions, radii = points / sinh.clip(1e-300)[:, None], np.arcsinh(sinh)
-        across = sinh * sinh[place] * np.square(directions - directions[place]).sum(1) / 4
-        return 2 * np.arcsinh(np.sqrt(np.sinh((radii - radii[place]) / 2) ** 2 + across)) / self.curvature**0.5
+            return np.linalg.norm(self.coordinates - self.coordinates[position], axis=1)
+        scaled = self.coordinates * self.curvature**0.5
+        sinh_radii = np.linalg.norm(scaled, axis=1)
+        radii = np.arcsinh(sinh_radii)
+        directions = scaled / sinh_radii.clip(1e-300)[:, None]
+        radial = np.sinh((radii - radii[position]) / 2) ** 2
+        angular = sinh_radii * sinh_radii[position] * np.square(directions - directions[position]).sum(1) / 4
+        return 2 * np.arcsinh(np.sqrt(radial + angular)) / self.curvature**0.5
 
     def nearest(self, item: str, top: int) -> pd.DataFrame:
-        distances = self.distances(place := self.find(item))
+        """The `id` and `distance` of the `top` nearest other items, with their `name` or `side` where that helps."""
+        position = self.find(item)
+        distances = self.distances(position)
         order = np.argsort(distances, kind="stable")
-        order = order[order != place][:top]
-        rows = pd.DataFrame({"id": self.ids[order], "distance": distances[order]})
-        if any(name not in key.replace("_", " ") for key, name in zip(self.ids, self.names, strict=False)):
-            rows["name"] = [self.names[other] for other in order]
+        nearest = order[order != position][:top]
+        rows = pd.DataFrame({"id": self.ids[nearest], "distance": distances[nearest]})
+        if names_add_to_ids(self.ids, self.names):
+            rows["name"] = [self.names[other] for other in nearest]
         if len(set(self.ids)) < len(self.ids):
-            rows["side"] = [self.groups[other] for other in order]
+            rows["side"] = [self.groups[other] for other in nearest]
         return rows

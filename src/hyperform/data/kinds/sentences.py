@@ -5,9 +5,8 @@ import logging
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,14 +14,15 @@ from hyperform.data.dataset import Dataset, Layout, Split
 from hyperform.data.features import Columns
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import InputKind, Purpose
-from hyperform.data.vocabulary import Vocabulary
 from hyperform.errors import InputError, listing
 from hyperform.io.access import opened, reading, suffix
 from hyperform.options import Source, flag
 
 _log = logging.getLogger("hyperform")
 
+# A sentence of an SGML or XML file, as WMT and IWSLT publish them.
 _SEGMENT = re.compile(r"<seg\b[^>]*>(.*?)</seg>")
+# The mark that subword-nmt puts after each piece of a word but the last.
 _SUBWORD = re.compile(r"(?<=\S)@@(?: |$)")
 
 
@@ -34,11 +34,12 @@ class SentenceInput(InputKind):
 
     def read(self, inputs: Inputs, purpose: Purpose) -> Dataset:
         files = {}
-        for part in ("train", "val", "test"):
-            source, translation = names = roles_of(part)
-            if inputs.given() >= set(names):
+        for part in Split._fields:
+            source, translation = _option_names(part)
+            given = inputs.given() & {source, translation}
+            if len(given) == 2:
                 files[part] = getattr(inputs, source), getattr(inputs, translation)
-            elif part == "train" or inputs.given() & set(names):
+            elif given or part == "train":
                 raise InputError(f"Give both {flag(source)} and {flag(translation)}, with one sentence a line.")
         return read_corpus(files)
 
@@ -52,14 +53,12 @@ class Corpus(Dataset):
 
     sources: np.ndarray  # [items] of str
     translations: np.ndarray
-    # The translation task adds these: the subwords, and for each training item its two sentences' pieces.
-    vocabulary: Vocabulary = field(default_factory=lambda: Vocabulary(b""))
-    pieces: dict[int, tuple[list[int], list[int]]] = field(default_factory=dict)
 
 
-def roles_of(part: str) -> list[str]:
-    """The names of the two options that give a part's text."""
-    return [("" if part == "train" else f"{part}_") + side for side in ("source", "translation")]
+def _option_names(part: str) -> tuple[str, str]:
+    """The two options that give the text of a part of the split, such as val_source and val_translation."""
+    prefix = "" if part == "train" else f"{part}_"
+    return f"{prefix}source", f"{prefix}translation"
 
 
 def has_capitals(sentences: Iterable[str]) -> bool:
@@ -67,15 +66,13 @@ def has_capitals(sentences: Iterable[str]) -> bool:
 
 
 def name_of(source: Source, role: str) -> str:
+    """What messages call a text: its file's name, or for a list of sentences its `role`."""
     return str(source) if isinstance(source, str | Path) else role
 
 
 def read_lines(source: Source, role: str) -> list[str]:
     """The sentences of a file or a list, with single spaces and composed accents."""
-    given: Any = _of_file(source) if isinstance(source, str | Path) else source
-    lines = list(given) if isinstance(given, Iterable) and getattr(given, "ndim", 1) == 1 else [given]
-    if not all(isinstance(line, str) for line in lines):
-        raise InputError(f"{role} must be a file's name, or a list of sentences.")
+    lines = _of_file(source) if isinstance(source, str | Path) else _of_list(source, role)
     lines = [" ".join(unicodedata.normalize("NFC", line).split()) for line in lines]
     if sum(bool(_SUBWORD.search(line)) for line in lines) > len(lines) / 10:
         _log.warning("%s is cut into subwords with @@, which are joined again.", name_of(source, role))
@@ -83,7 +80,17 @@ def read_lines(source: Source, role: str) -> list[str]:
     return lines
 
 
+def _of_list(source: Source, role: str) -> list[str]:
+    """The sentences of a list, an array or a column."""
+    if isinstance(source, Iterable) and getattr(source, "ndim", 1) == 1:
+        lines = list(source)
+        if all(isinstance(line, str) for line in lines):
+            return lines
+    raise InputError(f"{role} must be a file's name, or a list of sentences.")
+
+
 def _of_file(source: str | Path) -> list[str]:
+    """The lines of a text file, or the <seg> elements of an SGML or XML file."""
     with reading(source) as path, opened(path, "rb") as file:
         lines = lines_of(file.read(), source)
     if suffix(source) not in (".sgm", ".xml"):
@@ -94,6 +101,7 @@ def _of_file(source: str | Path) -> list[str]:
 
 
 def lines_of(content: bytes, name: object) -> list[str]:
+    """Decode UTF-8 text, and split it into lines."""
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -120,17 +128,17 @@ def aligned(sources: list[str], translations: list[str], names: list[str]) -> li
 def read_corpus(files: dict[str, tuple[Source, Source]]) -> Corpus:
     """Read the source and translation of "train", and of "val" and "test" where they are given."""
     rows, notes = [], []
-    for part, sides in files.items():
-        roles = roles_of(part)
-        names = list(map(name_of, sides, roles))
-        lines = aligned(read_lines(sides[0], roles[0]), read_lines(sides[1], roles[1]), names)
-        if not any(map(all, lines)):
+    for part, (source, translation) in files.items():
+        source_role, translation_role = _option_names(part)
+        names = [name_of(source, source_role), name_of(translation, translation_role)]
+        pairs = aligned(read_lines(source, source_role), read_lines(translation, translation_role), names)
+        if not any(all(pair) for pair in pairs):
             raise InputError(f"{names[0]} and {names[1]} have no line with text in both.")
-        rows += [(part, str(number), *pair) for number, pair in enumerate(lines, 1) if all(pair)]
-        if halves := [number for number, pair in enumerate(lines, 1) if any(pair) and not all(pair)]:
+        rows += [(part, str(number), *pair) for number, pair in enumerate(pairs, 1) if all(pair)]
+        if half_empty := [number for number, pair in enumerate(pairs, 1) if any(pair) and not all(pair)]:
             notes.append(
-                f"{names[0]} or {names[1]} is empty where the other has text, on line {listing(halves, 5)}. "
-                "Those pairs are left out. Check that the two files are still in step after them."
+                f"{names[0]} or {names[1]} is empty where the other has text, on line {listing(half_empty, 5)}. "
+                "Those pairs are left out. Check that the two files are still aligned after them."
             )
     parts, ids, sources, translations = np.array(rows, dtype=object).T
     split = Split(*(np.flatnonzero(parts == part) for part in Split._fields))

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from hyperform.learners.storage import Stored
 from hyperform.options import JsonObject
-from hyperform.runs.migrate import FORMAT_VERSION, supervised
+from hyperform.runs.migrate import FORMAT_VERSION, hierarchy, supervised
 from hyperform.runs.migrate.layout import upgrade_layout
 from hyperform.runs.migrate.options import upgrade_options
 from hyperform.runs.migrate.predictors import OldPredictor, Upgrade
@@ -60,6 +60,8 @@ def upgrade_checkpoint(config: JsonObject, facts: JsonObject, state: State) -> t
         # A member of auto. It was stopped by the items that now calibrate, so it is not used again.
         return upgraded | {"learner": None}, state
     stored = _UPGRADES[config["options"]["task"]][1](OldPredictor(config, member, state.best))
+    if config["options"]["task"] == "hierarchy" and state.running:
+        state = state._replace(running=hierarchy.upgrade_optimiser(state.running))
     return upgraded | {"learner": stored.record}, state._replace(best=dict(stored.tensors))
 
 

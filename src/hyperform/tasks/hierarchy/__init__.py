@@ -1,1 +1,1 @@
-"""The task of hierarchies: a point for each term, and a place for each new one."""
+"""The task of embedding a hierarchy, and of placing new terms in it."""

@@ -1,1 +1,1 @@
-"""Translating sentences, and probing a translator's encoder for syntax."""
+"""The task of translating sentences."""

@@ -49,11 +49,11 @@ class TextModel:
         Padding changes the rounding, so a vector is independent of the other terms only with a `batch_size` of 1.
         """
         texts = [text for term in terms for text in (term.name, f"{term.name}: {term.definition}".strip(": "))]
-        distinct, places = np.unique(np.array(texts, object), return_inverse=True)
+        distinct, positions = np.unique(np.array(texts, object), return_inverse=True)
         vectors = self._model.encode(
             distinct.tolist(), batch_size=batch_size, normalize_embeddings=True, show_progress_bar=False
         )
-        return vectors[places].reshape(len(terms), 2, -1).astype(np.float16)
+        return vectors[positions].reshape(len(terms), 2, -1).astype(np.float16)
 
     def check_unchanged(self, terms: Sequence[Term], vectors: np.ndarray) -> None:
         """Refuse a model that does not give the `vectors` of training, such as a folder that was overwritten."""

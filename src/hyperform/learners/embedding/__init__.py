@@ -1,0 +1,1 @@
+"""hyperbolic and euclidean: a free point for each term of a hierarchy."""

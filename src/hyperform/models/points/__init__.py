@@ -1,1 +1,0 @@
-"""Free points for the terms of a hierarchy."""
