@@ -1,44 +1,75 @@
-"""Calling a function now, and again in the backward pass in place of keeping what it computed."""
+"""Gradient checkpointing: recomputing a function in the backward pass instead of storing its intermediate values."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 import torch
 from torch import Tensor
+from torch.autograd.function import FunctionCtx
 from torch.utils.checkpoint import checkpoint, get_device_states, set_device_states
 
 Function = Callable[..., tuple[Tensor, ...]]
 
 
 def recomputed(function: Function, *tensors: Tensor | None) -> tuple[Tensor, ...]:
-    """`function(*tensors)`, which must take all that needs a gradient as an argument.
+    """Return `function(*tensors)`, and call the function again in the backward pass.
 
-    torch's own `checkpoint` records the function's graph. Those small, lasting allocations fall between the
-    large, passing ones, so that glibc cannot use their memory again: hundreds of chunks then hold gigabytes.
+    Every tensor that needs a gradient must be one of the arguments.
+
+    Unlike torch's `checkpoint`, this does not record the function's autograd graph in the forward pass. The graph's
+    small, long-lived allocations would fall between the large, temporary ones, so that glibc could not reuse the
+    memory of those. Hundreds of chunks would then hold gigabytes.
     """
     if torch.compiler.is_compiling():
         return checkpoint(function, *tensors, use_reentrant=False)
     return _Recomputed.apply(function, *tensors)
 
 
+class _Context(FunctionCtx):
+    """For annotations only: the attributes of `_Recomputed`'s `ctx`."""
+
+    saved_tensors: tuple[Tensor, ...]
+    needs_input_grad: tuple[bool, ...]
+    function: Function
+    cpu_rng_state: Tensor
+    devices: list[int]
+    device_rng_states: list[Tensor]
+
+
 class _Recomputed(torch.autograd.Function):
+    """Saves only the arguments and the random state, so that the second call draws the same dropout masks."""
+
     @staticmethod
-    def forward(ctx: Any, function: Function, *tensors: Tensor | None) -> tuple[Tensor, ...]:
-        ctx.function, ctx.random, ctx.device_random = function, torch.get_rng_state(), get_device_states(*tensors)
-        ctx.save_for_backward(*tensors)
+    def forward(ctx: _Context, function: Function, *tensors: Tensor | None) -> tuple[Tensor, ...]:
+        ctx.function = function
+        ctx.cpu_rng_state = torch.get_rng_state()
+        ctx.devices, ctx.device_rng_states = get_device_states(*tensors)
+        ctx.save_for_backward(*cast(tuple[Tensor, ...], tensors))  # torch accepts None, although its stubs do not.
         return function(*tensors)
 
     @staticmethod
-    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
-        higher_order, wanted = torch.is_grad_enabled(), ctx.needs_input_grad[1:]
-        (devices, states), kind = ctx.device_random, upstream[0].device.type
-        with torch.enable_grad(), torch.random.fork_rng(devices, device_type=kind):
-            torch.set_rng_state(ctx.random)
-            set_device_states(devices, states, device_type=kind)
-            # Through views, a gradient stops at each argument even where one was computed from another.
-            views = [t.view_as(t) if needed else t for t, needed in zip(ctx.saved_tensors, wanted, strict=True)]
-            pairs = [pair for pair in zip(ctx.function(*views), upstream, strict=True) if pair[0].requires_grad]
-        outputs, upstream = zip(*pairs, strict=True)
-        inputs = [view for view, needed in zip(views, wanted, strict=True) if needed]
-        gradients = iter(torch.autograd.grad(outputs, inputs, upstream, create_graph=higher_order, allow_unused=True))
-        return None, *(next(gradients) if needed else None for needed in wanted)
+    def backward(ctx: _Context, *d_outputs: Tensor) -> tuple[Tensor | None, ...]:
+        create_graph = torch.is_grad_enabled()
+        needs_grad = ctx.needs_input_grad[1:]
+        device_type = d_outputs[0].device.type
+        with torch.enable_grad(), torch.random.fork_rng(ctx.devices, device_type=device_type):
+            torch.set_rng_state(ctx.cpu_rng_state)
+            set_device_states(ctx.devices, ctx.device_rng_states, device_type=device_type)
+            # Differentiating with respect to views stops each gradient at its argument, even where one argument was
+            # computed from another.
+            arguments = [
+                tensor.view_as(tensor) if needed else tensor
+                for tensor, needed in zip(ctx.saved_tensors, needs_grad, strict=True)
+            ]
+            outputs = ctx.function(*arguments)
+
+        differentiable = [position for position, output in enumerate(outputs) if output.requires_grad]
+        gradients = torch.autograd.grad(
+            outputs=[outputs[position] for position in differentiable],
+            inputs=[argument for argument, needed in zip(arguments, needs_grad, strict=True) if needed],
+            grad_outputs=[d_outputs[position] for position in differentiable],
+            create_graph=create_graph,
+            allow_unused=True,
+        )
+        remaining = iter(gradients)
+        return tuple(next(remaining) if needed else None for needed in ctx.needs_input_grad)

@@ -32,7 +32,9 @@ def test_the_enclosed_volume_is_trimeshs(data_root, name):
 @pytest.mark.parametrize("kind", ["sum", "l1", "l2", "squared"])
 def test_a_batch_gives_what_its_chains_do(kind):
     paths = [Chain.from_path(torch.randn(length, 2), y=torch.tensor([length])) for length in (5, 2, 9, 1)]
-    (batch,), form, function = DataLoader(paths, batch_size=4), NeuralKForm(2, 1, 3), NeuralKForm(2, 0, 3)
+    (batch,) = DataLoader(paths, batch_size=4)
+    form = NeuralKForm(2, 1, 3)
+    function = NeuralKForm(2, 0, 3)
     assert batch.y.tolist() == [5, 2, 9, 1]
     assert_near(batch.integrate(form, kind=kind), torch.cat([path.integrate(form, kind=kind) for path in paths]), 1e-6)
     rises = torch.stack([function(path.pos[-1]) - function(path.pos[0]) for path in paths]).squeeze(2)
@@ -40,7 +42,8 @@ def test_a_batch_gives_what_its_chains_do(kind):
 
 
 def test_readouts():
-    matrix, batch = torch.tensor([[3.0], [-4.0], [0.0]], requires_grad=True), torch.tensor([0, 0, 1])
+    matrix = torch.tensor([[3.0], [-4.0], [0.0]], requires_grad=True)
+    batch = torch.tensor([0, 0, 1])
     for kind, value in {"sum": -1, "l1": 7, "l2": 5, "squared": 25}.items():
         out = readout(matrix, kind, batch, 3)
         assert out.flatten().tolist() == [value, 0, 0]
@@ -51,7 +54,9 @@ def test_readouts():
 def test_a_graphs_readout_ignores_the_order_of_its_nodes_and_how_edges_are_listed(seed, kind):
     torch.manual_seed(seed)
     pool = FormPool(3, {0: ["sum"], 1: [kind], 2: [kind]}, 4).double()
-    x, edges, face = torch.randn(8, 3).double(), torch.randint(8, (2, 12)), torch.randint(8, (3, 4))
+    x = torch.randn(8, 3).double()
+    edges = torch.randint(8, (2, 12))
+    face = torch.randint(8, (3, 4))
     new = torch.randperm(8)
     renamed = pool(x[new.argsort()], new[torch.cat([edges.flip(0), edges[:, :5]], 1)], face=new[face].sort(0).values)
     assert_near(renamed, pool(x, edges, face=face), 1e-12)

@@ -8,9 +8,11 @@ from tests.helpers import MODELS, points
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("loop", [False, True])
 def test_the_nearest_within_each_graph(monkeypatch, model, loop):
-    monkeypatch.setattr(neighbours, "_PAIRS_A_CHUNK", 100)
-    space, batch = model(0.5), torch.cat([torch.randint(3, (40,)), torch.tensor([7, 5, 7])])
-    x, expected = points(43, 3, space=space, radius=4), []
+    monkeypatch.setattr(neighbours, "_PAIRS_PER_CHUNK", 100)
+    space = model(0.5)
+    batch = torch.cat([torch.randint(3, (40,)), torch.tensor([7, 5, 7])])
+    x = points(43, 3, space=space, radius=4)
+    expected = []
     for i in range(43):
         others = [j for j in range(43) if batch[j] == batch[i] and (loop or j != i)]
         expected += [[j, i] for j in sorted(others, key=lambda j: space.dist(x[i], x[j]))[:4]]

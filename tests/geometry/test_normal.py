@@ -17,7 +17,8 @@ def test_squared_distance_from_the_centre_is_chi_squared(model):
 
 
 def test_density_integrates_to_one():
-    c, covariance = 2.0, torch.tensor([[0.3, 0.1], [0.1, 0.2]], dtype=torch.float64)
+    c = 2.0
+    covariance = torch.tensor([[0.3, 0.1], [0.1, 0.2]], dtype=torch.float64)
     normal = WrappedNormal(torch.tensor([0.3, -0.2]).double(), manifold=Lorentz(c), covariance=covariance)
     r, angle = torch.meshgrid(
         (torch.arange(400.0).double() + 0.5) / 80, torch.arange(90.0).double() * math.tau / 90, indexing="ij"

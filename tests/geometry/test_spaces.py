@@ -20,7 +20,9 @@ every_space = pytest.mark.parametrize("space", [model(c) for model in MODELS for
 
 def exact_distance(x, y, c):
     with mpmath.workdps(50):
-        x, y, r2 = mpmath.matrix(x.tolist()), mpmath.matrix(y.tolist()), 1 / mpmath.mpf(c)
+        x = mpmath.matrix(x.tolist())
+        y = mpmath.matrix(y.tolist())
+        r2 = 1 / mpmath.mpf(c)
         cosh = (mpmath.sqrt(r2 + mpmath.fdot(x, x)) * mpmath.sqrt(r2 + mpmath.fdot(y, y)) - mpmath.fdot(x, y)) / r2
         return float(mpmath.acosh(max(cosh, 1)) * mpmath.sqrt(r2))
 
@@ -35,7 +37,8 @@ def test_float32_distance_matches_50_digits(c, radius, dim):
     x = space.expmap0(radius * direction)
     near = [space.translate(x, points(6, dim, radius=step)) for step in (1e-4, 0.1, 1)]
     for y in (*near, x * 1.0001, x * 0.5, -x, x.roll(1, 0), points(6, dim, radius=20)):
-        first, second = x.float(), y.float()
+        first = x.float()
+        second = y.float()
         expected = [0 if a.equal(b) else exact_distance(a, b, c) for a, b in zip(first, second, strict=True)]
         assert_close(space.dist(first, second), torch.tensor(expected, dtype=torch.float32), rtol=1e-6, atol=0)
     assert (space.dist(x.float(), x.float()) == 0).all()
@@ -43,9 +46,13 @@ def test_float32_distance_matches_50_digits(c, radius, dim):
 
 @pytest.mark.parametrize("c", [1.0, 2.5])
 def test_lorentz_agrees_with_geoopt(c):
-    space, other = Lorentz(c), geoopt.Lorentz(torch.tensor(1 / c, dtype=torch.float64))
-    x, y, v = points(9, 3, space=space), points(9, 3, space=space), torch.randn(9, 3, dtype=torch.float64) / 2
-    big_x, big_y = space.to_ambient(x), space.to_ambient(y)
+    space = Lorentz(c)
+    other = geoopt.Lorentz(torch.tensor(1 / c, dtype=torch.float64))
+    x = points(9, 3, space=space)
+    y = points(9, 3, space=space)
+    v = torch.randn(9, 3, dtype=torch.float64) / 2
+    big_x = space.to_ambient(x)
+    big_y = space.to_ambient(y)
     big_v = torch.cat([(x * v).sum(1, keepdim=True) / big_x[:, :1], v], 1)
     assert_close(space.dist(x, y), other.dist(big_x, big_y))
     assert_close(space.inner(x, v, v), other.inner(big_x, big_v))
@@ -56,8 +63,11 @@ def test_lorentz_agrees_with_geoopt(c):
 
 @pytest.mark.parametrize("c", [1.0, 2.5])
 def test_ball_agrees_with_geoopt(c):
-    space, other = PoincareBall(c), geoopt.PoincareBall(torch.tensor(c, dtype=torch.float64))
-    x, y, v = points(9, 3, space=space), points(9, 3, space=space), torch.randn(9, 3, dtype=torch.float64) / 4
+    space = PoincareBall(c)
+    other = geoopt.PoincareBall(torch.tensor(c, dtype=torch.float64))
+    x = points(9, 3, space=space)
+    y = points(9, 3, space=space)
+    v = torch.randn(9, 3, dtype=torch.float64) / 4
     matrix = torch.randn(5, 3, dtype=torch.float64)
     assert_close(space.dist(x, y), other.dist(x, y))
     assert_close(space.inner(x, v, v), other.inner(x, v, keepdim=True)[:, 0])
@@ -76,7 +86,8 @@ def test_ball_agrees_with_geoopt(c):
 def test_identities(space, seed):
     torch.manual_seed(seed)
     x, y = points(2, 5, 4, space=space, radius=3)
-    v, origin = space.logmap(x, y), torch.zeros(4, dtype=torch.float64)
+    v = space.logmap(x, y)
+    origin = torch.zeros(4, dtype=torch.float64)
     assert_close(space.expmap(x, v), y)
     assert_close(space.inner(x, v, v).sqrt(), space.dist(x, y))
     assert_close(space.transport(x, y, v), -space.logmap(y, x))
@@ -106,7 +117,8 @@ def test_gradients_are_finite_for_equal_points(space, radius):
 
 
 def test_centroid_is_the_klein_midpoint():
-    x, weight = points(7, 4, 3, space=Klein(), radius=3), torch.rand(7, 4, dtype=torch.float64)
+    x = points(7, 4, 3, space=Klein(), radius=3)
+    weight = torch.rand(7, 4, dtype=torch.float64)
     gamma = (weight / (1 - x.square().sum(-1)).sqrt()).unsqueeze(-1)
     assert_close(Klein().centroid(x, weight), (gamma * x).sum(1) / gamma.sum(1))
     assert_close(Klein().centroid(x, weight, dim=0), (gamma * x).sum(0) / gamma.sum(0))
@@ -184,7 +196,9 @@ def test_far_samples_warn():
 
 
 def test_the_check_spares_compiled_and_mapped_code_and_the_published_networks():
-    expmap0, v, model = PoincareBall().expmap0, 20 * torch.eye(2), PublishedHKN("bkn", 2, 4, 2)
+    expmap0 = PoincareBall().expmap0
+    v = 20 * torch.eye(2)
+    model = PublishedHKN("bkn", 2, 4, 2)
     with warnings.catch_warnings():
         warnings.filterwarnings("error", ".*clamped")
         for changed in (torch.vmap(expmap0), torch.compile(expmap0, fullgraph=True, backend="eager")):
@@ -200,7 +214,8 @@ def test_a_point_outside_the_ball_is_refused():
 
 @pytest.mark.parametrize("model", MODELS)
 def test_curvature_is_learned_and_stays_positive(model):
-    space, x = copy.deepcopy(model(2.0, learnable=True)), torch.tensor([[0.1, 0.2], [0.3, -0.1]])
+    space = copy.deepcopy(model(2.0, learnable=True))
+    x = torch.tensor([[0.1, 0.2], [0.3, -0.1]])
     assert_close(space.dist(*x), model(2.0).dist(*x))
     space.dist(*x).backward()
     slope = (model(2.002).dist(*x.double()) - model(1.998).dist(*x.double())) / 0.002
@@ -212,7 +227,8 @@ def test_curvature_is_learned_and_stays_positive(model):
 
 
 def test_autocast_and_half_inputs_lose_nothing():
-    x, matrix = points(5, 8, radius=5, dtype=torch.float32), torch.randn(8, 8) / 4
+    x = points(5, 8, radius=5, dtype=torch.float32)
+    matrix = torch.randn(8, 8) / 4
     with torch.autocast("cpu", dtype=torch.bfloat16):
         cast = Lorentz().mobius_matvec(matrix, x)
     assert cast.equal(Lorentz().mobius_matvec(matrix, x))

@@ -22,15 +22,19 @@ def network(model, size=6, **changes):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_cached_decoding_is_causal_decoding_whatever_the_padding(model):
-    net, tokens, caches = network(model), torch.randint(2, 6, (3, 7)), Caches()
-    whole, memory = net(SOURCE, tokens), net.encode(SOURCE)
+    net = network(model)
+    tokens = torch.randint(2, 6, (3, 7))
+    caches = Caches()
+    whole = net(SOURCE, tokens)
+    memory = net.encode(SOURCE)
     steps = [net.decode(token, memory, SOURCE == PAD, caches) for token in tokens.split(1, 1)]
     assert_near(torch.cat(steps, 1), whole, 1e-4)
     assert_near(net(SOURCE[1:2, :3], tokens[1:2]), whole[1:2], 1e-4)
 
 
 def test_logits_are_negated_squared_lorentzian_distances():
-    net, states = network("hkn").double(), torch.randn(5, 8, dtype=torch.float64)
+    net = network("hkn").double()
+    states = torch.randn(5, 8, dtype=torch.float64)
     distances = Lorentz().dist(states.unsqueeze(1), net.tokens)
     assert_near(net.logits(states), net.bias - (2 * distances.cosh() - 2), 1e-9)
 
@@ -43,7 +47,7 @@ def test_the_three_models_are_of_one_size():
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_wide_beam_finds_the_best_sentence_and_a_narrow_one_the_greedy(model, monkeypatch):
-    monkeypatch.setattr(beam, "SPARE", 0)
+    monkeypatch.setattr(beam, "EXTRA_TOKENS", 0)
     net = network(model).double()
     net.bias.data[END] -= 2
 
@@ -53,10 +57,13 @@ def test_a_wide_beam_finds_the_best_sentence_and_a_narrow_one_the_greedy(model, 
     for source, wide, narrow in zip(
         SOURCE, beam.search(net, SOURCE, 48, 1), beam.search(net, SOURCE, 1, 1), strict=True
     ):
-        most = int((source != PAD).sum())
-        sentences = [list(s) for length in range(most) for s in itertools.product((4, 5), repeat=length)]
+        max_length = int((source != PAD).sum())
+        sentences = [list(s) for length in range(max_length) for s in itertools.product((4, 5), repeat=length)]
         best = max(sentences, key=lambda s: log_p(source, s)[range(len(s) + 1), [*s, END]].mean())
         greedy = []
-        while len(greedy) < most - 1 and (token := END + int(log_p(source, greedy)[-1, END:].argmax())) != END:
+        while len(greedy) < max_length - 1:
+            token = END + int(log_p(source, greedy)[-1, END:].argmax())
+            if token == END:
+                break
             greedy.append(token)
         assert (wide[wide != PAD].tolist(), narrow[narrow != PAD].tolist()) == (best, greedy)

@@ -7,7 +7,7 @@ import torch
 from hyperform.nn import HKAttention
 from hyperform.nn.attention import CentroidAttention
 from hyperform.ops import dense
-from hyperform.ops.edges import of_mask
+from hyperform.ops.edges import edges_from_mask
 from hyperform.ops.entropy import linear_cross_entropy
 from tests import oracle
 from tests.helpers import assert_near, perturbed, points
@@ -33,7 +33,8 @@ def appendix_g(layer, x, context, allowed):
     xs, seen = ([SPACE.from_spatial(point) for point in side] for side in (x, context))
     queries, centres = ([eq4(part, [point]) for point in xs] for part in (layer.query, layer.value))
     keys, values = ([eq4(part, [point]) for point in seen] for part in (layer.key, layer.value))
-    out, n = [], layer.channels // layer.heads
+    out = []
+    n = layer.channels // layer.heads
     for i in range(len(xs)):
         heads = []
         for h in range(layer.heads):
@@ -57,7 +58,8 @@ def appendix_g(layer, x, context, allowed):
 )
 def test_it_matches_the_appendix(kind, options, case):
     layer = perturbed(kind(10, 2, residual=case == "causal", **options)).double()
-    x, context = points(2, 5, 10, radius=2), points(2, 5, 10, radius=2)[:, :4] if case == "cross" else None
+    x = points(2, 5, 10, radius=2)
+    context = points(2, 5, 10, radius=2)[:, :4] if case == "cross" else None
     seen = x if context is None else context
     padding = torch.arange(seen.size(1)) >= torch.tensor([[9], [3]])
     out = layer(x, context, causal=case == "causal", padding_mask=padding)
@@ -81,7 +83,8 @@ def test_the_kernels_gradients_are_the_references(kernel_size, dtype, scale, tol
     layer.value.log_scale.data.fill_(np.log(scale))
     reference = copy.deepcopy(layer).double()
     reference.conv.backend = "reference"
-    x, padding = points(13, 9, 12, dtype=torch.float32), torch.rand(13, 9) < 0.3
+    x = points(13, 9, 12, dtype=torch.float32)
+    padding = torch.rand(13, 9) < 0.3
     padding[0] = True
 
     def results(layer, x):
@@ -95,8 +98,11 @@ def test_the_kernels_gradients_are_the_references(kernel_size, dtype, scale, tol
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_later_positions_and_padding_change_nothing(kind):
-    layer, x, other = perturbed(kind(16, 4)), torch.randn(3, 6, 16), 5 * torch.randn(3, 4, 16)
-    longer, padding = torch.cat([x, other], 1), (torch.arange(10) >= 6).expand(3, 10)
+    layer = perturbed(kind(16, 4))
+    x = torch.randn(3, 6, 16)
+    other = 5 * torch.randn(3, 4, 16)
+    longer = torch.cat([x, other], 1)
+    padding = (torch.arange(10) >= 6).expand(3, 10)
     assert_near(layer(longer, causal=True)[:, :6], layer(x, causal=True), 1e-5)
     assert_near(layer(longer, padding_mask=padding)[:, :6], layer(x), 1e-5)
     assert_near(layer(other, longer, padding_mask=padding), layer(other, x), 1e-5)
@@ -105,7 +111,9 @@ def test_later_positions_and_padding_change_nothing(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_cache_gives_the_same_step_by_step(kind):
-    layer, x, context = perturbed(kind(16, 4)), torch.randn(3, 6, 16), torch.randn(3, 4, 16)
+    layer = perturbed(kind(16, 4))
+    x = torch.randn(3, 6, 16)
+    context = torch.randn(3, 4, 16)
     for options in ({"causal": True}, {"context": context}):
         cache = {}
         steps = [layer(part, cache=cache, **options) for part in x.split([1, 3, 2], 1)]
@@ -113,26 +121,29 @@ def test_a_cache_gives_the_same_step_by_step(kind):
 
 
 def test_no_vector_is_stored_for_a_pair():
-    layer, sizes = HKAttention(32, 2), []
+    layer = HKAttention(32, 2)
+    sizes = []
     with torch.autograd.graph.saved_tensors_hooks(lambda t: sizes.append(t.numel()) or t, lambda t: t):
         layer(torch.randn(1, 200, 32, requires_grad=True))
     assert max(sizes) == 2 * 200 * 200
 
 
 def test_it_compiles_and_ignores_autocast():
-    layer, x = HKAttention(8, 2), torch.randn(2, 3, 8, requires_grad=True)
+    layer = HKAttention(8, 2)
+    x = torch.randn(2, 3, 8, requires_grad=True)
     out = layer(x, causal=True)
     compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")(x, causal=True)
     assert_near(*(torch.autograd.grad(y.sin().sum(), x)[0] for y in (compiled, out)), 1e-4)
     with torch.autocast("cpu"):
         assert torch.equal(layer(x, causal=True), out)
     shapes = (2, 3, 4), (2, 5, 4), (2, 5, 3), (12, 4), (2, 12), (3, 2)
-    given = tuple((torch.rand(shape) + 5 * (shape == (3, 2))).requires_grad_() for shape in shapes)
-    assert set(torch.library.opcheck(dense._forward, given).values()) == {"SUCCESS"}
+    arguments = tuple((torch.rand(shape) + 5 * (shape == (3, 2))).requires_grad_() for shape in shapes)
+    assert set(torch.library.opcheck(dense._forward, arguments).values()) == {"SUCCESS"}
 
 
 def test_wrong_shapes_are_named():
-    layer, x = HKAttention(8, 2), torch.randn(2, 3, 8)
+    layer = HKAttention(8, 2)
+    x = torch.randn(2, 3, 8)
     with pytest.raises(ValueError, match="multiple of heads"):
         HKAttention(8, 3)
     with pytest.raises(ValueError, match=r"not \[3, 8\]"):
@@ -145,16 +156,20 @@ def test_wrong_shapes_are_named():
 
 
 def test_a_masks_edges_stay_within_their_graph():
-    edges = of_mask(torch.tensor([[[0, 1, 0], [1, 0, 0]], [[0, 0, 0], [0, 0, 1]]], dtype=torch.bool))
+    edges = edges_from_mask(torch.tensor([[[0, 1, 0], [1, 0, 0]], [[0, 0, 0], [0, 0, 1]]], dtype=torch.bool))
     assert (edges.index.tolist(), edges.order.tolist(), edges.counts) == ([[1, 0, 5], [0, 1, 3]], [1, 3, 11], (6, 4))
 
 
 def test_the_chunked_loss_is_torchs():
-    given = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in ((700, 4), (3000, 4), (3000,))]
+    arguments = [
+        torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in ((700, 4), (3000, 4), (3000,))
+    ]
     target = torch.randint(3000, (700,))
-    ours = linear_cross_entropy(*given, target, 0.1)
+    ours = linear_cross_entropy(*arguments, target, 0.1)
     true = torch.nn.functional.cross_entropy(
-        torch.nn.functional.linear(*given), target, reduction="sum", label_smoothing=0.1
+        torch.nn.functional.linear(*arguments), target, reduction="sum", label_smoothing=0.1
     )
-    for actual, expected in zip(*([loss, *torch.autograd.grad(3 * loss, given)] for loss in (ours, true)), strict=True):
+    for actual, expected in zip(
+        *([loss, *torch.autograd.grad(3 * loss, arguments)] for loss in (ours, true)), strict=True
+    ):
         assert_near(actual, expected, 1e-12)

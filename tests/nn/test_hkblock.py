@@ -16,7 +16,9 @@ RING = torch.tensor([[0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 2], [1, 2, 3, 4, 0, 4, 0,
 @pytest.mark.parametrize("share", [0.0, 0.3, 1.0])
 @pytest.mark.parametrize("base", ["centroid", "sum"])
 def test_block_follows_its_formula(share, base):
-    space, block, x = Lorentz(), HKBlock(3, share=share, base=base).double(), points(5, 3, radius=2)
+    space = Lorentz()
+    block = HKBlock(3, share=share, base=base).double()
+    x = points(5, 3, radius=2)
     weight = torch.tensor([1, 2, 3, 4, 5, 5, 1, 2, 3, 4, 6, 6]).double()
     normalised, values = gcn_norm(RING, weight)
     mixture = (1 - share) * torch.eye(5).double() + share * to_dense_adj(normalised, edge_attr=values)[0].T
@@ -28,7 +30,9 @@ def test_block_follows_its_formula(share, base):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_block_is_the_same_in_all_models(model):
-    block, other, x = HKBlock(3).double(), HKBlock(3, manifold=model()).double(), points(5, 3)
+    block = HKBlock(3).double()
+    other = HKBlock(3, manifold=model()).double()
+    x = points(5, 3)
     other.load_state_dict(block.state_dict())
     assert_close(other(convert(x, "lorentz", model()), RING), convert(block(x, RING), "lorentz", model()))
 
@@ -44,13 +48,16 @@ def test_derivatives(backend, check):
 
 @pytest.mark.parametrize("edges", [RING, RING[:, :0], torch.tensor([[0, 1], [0, 1]])])
 def test_the_origin_and_lone_nodes_are_finite(edges):
-    block, x = HKBlock(3), torch.zeros(6, 3, requires_grad=True)
+    block = HKBlock(3)
+    x = torch.zeros(6, 3, requires_grad=True)
     out = block(x, edges)
     assert all(t.isfinite().all() for t in (out, *torch.autograd.grad(out.sum(), [x, *block.parameters()])))
 
 
 def test_in_sequential():
-    first, second, x = HKBlock(3), HKBlock(3), torch.randn(5, 3)
+    first = HKBlock(3)
+    second = HKBlock(3)
+    x = torch.randn(5, 3)
     model = Sequential("x, edge_index", [(first, "x, edge_index -> x"), (second, "x, edge_index -> x")])
     assert model(x, RING).equal(second(first(x, RING), RING))
 
@@ -67,7 +74,8 @@ def test_in_heteroconv():
 
 def test_under_gnnexplainer():
     model = Sequential("x, edge_index", [(HKBlock(3), "x, edge_index -> x"), TangentOutput(3, 2)])
-    x, config = torch.randn(5, 3), {"mode": "multiclass_classification", "task_level": "node", "return_type": "raw"}
+    x = torch.randn(5, 3)
+    config = {"mode": "multiclass_classification", "task_level": "node", "return_type": "raw"}
     before = model(x, RING)
     explainer = Explainer(model, GNNExplainer(epochs=5), "model", config, "attributes", "object")
     mask = explainer(x, RING, index=1).edge_mask

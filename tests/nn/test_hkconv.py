@@ -14,7 +14,9 @@ from hyperform.nn import HKConv
 from tests import oracle
 from tests.helpers import MODELS, perturbed, points, seeds
 
-LINEAR, CORRELATION, AGGR = ("spatial", "tangent"), ("self", "point"), ("mean", "attention", "gin")
+LINEAR = ("spatial", "tangent")
+CORRELATION = ("self", "point")
+AGGR = ("mean", "attention", "gin")
 # Node 0 is a hub, 1 has a self loop, 2 a repeated edge, and 5 no neighbour.
 EDGES = torch.tensor([[1, 2, 3, 4, 5, 1, 0, 3, 3, 0, 2], [0, 0, 0, 0, 0, 1, 1, 2, 2, 3, 4]])
 
@@ -53,14 +55,17 @@ def test_matches_the_oracle(options, model, extra):
 @given(seed=seeds)
 def test_theorem_1_a_neighbourhood_may_slide_along_its_geodesic(options, seed):
     torch.manual_seed(seed)
-    space, conv, x = Lorentz(), layer(3, 4, **options), points(6, 3, radius=3)
+    space = Lorentz()
+    conv = layer(3, 4, **options)
+    x = points(6, 3, radius=3)
     y = space.expmap0(torch.rand(()) * space.logmap0(x[0]))
     moved = space.expmap(y, space.transport(x[0], y, space.logmap(x[0], x)))
     assert_close(conv(moved, EDGES)[0], conv(x, EDGES)[0])
 
 
 def test_the_direct_ablation_lacks_that_invariance():
-    conv, x = layer(3, 4, relative=False), points(6, 3, radius=3)
+    conv = layer(3, 4, relative=False)
+    x = points(6, 3, radius=3)
     assert not conv(Lorentz().relative(x, x[0]), EDGES)[0].allclose(conv(x, EDGES)[0], atol=1e-3)
 
 
@@ -68,8 +73,10 @@ def test_the_direct_ablation_lacks_that_invariance():
 @given(seed=seeds)
 def test_theorem_2_turned_kernel_points_turn_the_output(linear, seed):
     torch.manual_seed(seed)
-    conv, x = layer(3, 4, linear=linear), points(6, 3, radius=2)
-    turned, turn = copy.deepcopy(conv), torch.linalg.qr(torch.randn(4, 4).double()).Q
+    conv = layer(3, 4, linear=linear)
+    x = points(6, 3, radius=2)
+    turned = copy.deepcopy(conv)
+    turn = torch.linalg.qr(torch.randn(4, 4).double()).Q
     with torch.no_grad():
         turned.kernel_points.copy_(conv.kernel_points @ turn.T)
         turned.maps.weight[:, :4] = turn @ conv.maps.weight[:, :4]
@@ -81,8 +88,11 @@ def test_theorem_2_turned_kernel_points_turn_the_output(linear, seed):
 @given(seed=seeds)
 def test_permutation_equivariance(options, seed):
     torch.manual_seed(seed)
-    conv, x, weight = layer(3, 4, **options), points(6, 3, radius=2), torch.rand(11).double()
-    nodes, edges = torch.randperm(6), torch.randperm(11)
+    conv = layer(3, 4, **options)
+    x = points(6, 3, radius=2)
+    weight = torch.rand(11).double()
+    nodes = torch.randperm(6)
+    edges = torch.randperm(11)
     renamed = conv(x[nodes], nodes.argsort()[EDGES][:, edges], edge_weight=weight[edges])
     assert_close(renamed, conv(x, EDGES, edge_weight=weight)[nodes])
 
@@ -95,7 +105,8 @@ def test_degenerate_input_is_finite(options, backend, kernel_size):
     for x, edges, weight in itertools.product(
         (torch.zeros(6, 3), torch.full((6, 3), 0.3)), (EDGES, EDGES[:, :0]), (torch.ones(11), torch.zeros(11))
     ):
-        x, weight = x.requires_grad_(), weight[: edges.size(1)].requires_grad_()
+        x = x.requires_grad_()
+        weight = weight[: edges.size(1)].requires_grad_()
         out = conv(x, edges, edge_weight=weight)
         assert not out[5 if weight.any() else slice(None)].any()
         for tensor in (out, *torch.autograd.grad(out.sum(), [x, weight, *conv.parameters()])):
@@ -104,13 +115,18 @@ def test_degenerate_input_is_finite(options, backend, kernel_size):
 
 
 def test_sources_and_targets_may_be_two_sets():
-    conv, source, target = layer(3, 4), points(6, 3), points(5, 3)
+    conv = layer(3, 4)
+    source = points(6, 3)
+    target = points(5, 3)
     joined = conv(torch.cat([source, target]), EDGES + torch.tensor([[0], [6]]))[6:]
     assert_close(conv((source, target), EDGES), joined)
 
 
 def test_every_form_of_edges_gives_the_same():
-    conv, x, edges, weight = layer(3, 4), points(6, 3), EDGES.unique(dim=1).contiguous(), torch.rand(10).double()
+    conv = layer(3, 4)
+    x = points(6, 3)
+    edges = EDGES.unique(dim=1).contiguous()
+    weight = torch.rand(10).double()
     for form in (edges.int(), EdgeIndex(edges), edges.T.contiguous().T):
         assert_close(conv(x, form), conv(x, edges))
     for build in (to_torch_csr_tensor, to_torch_coo_tensor):
@@ -118,7 +134,8 @@ def test_every_form_of_edges_gives_the_same():
 
 
 def test_cached_edges_last_until_reset():
-    conv, x = layer(3, 4, cached=True), points(6, 3)
+    conv = layer(3, 4, cached=True)
+    x = points(6, 3)
     assert conv(x, EDGES).equal(conv(x, EDGES.flip(0)))
     with pytest.raises(ValueError, match="cached"):
         conv(x[:5], EDGES)
@@ -138,9 +155,9 @@ def test_a_bad_index_raises(backend, row, index):
 @pytest.mark.parametrize(
     ("options", "arguments", "message"),
     [
-        ({"backend": "fused", "act": "relu"}, {}, "cannot serve act"),
-        ({"backend": "fused", "aggr": "gin"}, {}, "cannot serve aggr"),
-        ({"backend": "fused", "relative": False, "correlation": "point"}, {}, "cannot serve relative=False with"),
+        ({"backend": "fused", "act": "relu"}, {}, "does not support act"),
+        ({"backend": "fused", "aggr": "gin"}, {}, "does not support aggr"),
+        ({"backend": "fused", "relative": False, "correlation": "point"}, {}, "does not support relative=False with"),
         ({}, {"edge_weight": -torch.ones(11)}, "negative"),
         ({}, {"edge_weight": torch.ones(10)}, "10 rows for 11 edges"),
         ({}, {"edge_attr": torch.ones(11, 2)}, "edge_dim=None"),
@@ -155,7 +172,8 @@ def test_mistakes_are_named(options, arguments, message):
 
 
 def test_dropout_acts_in_training_only():
-    conv, x = layer(3, 4, dropout=0.5), points(6, 3)
+    conv = layer(3, 4, dropout=0.5)
+    x = points(6, 3)
     assert not conv(x, EDGES).equal(conv(x, EDGES))
     assert conv.eval()(x, EDGES).equal(conv(x, EDGES))
 

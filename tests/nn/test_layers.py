@@ -31,7 +31,8 @@ from tests.helpers import MODELS, perturbed, points
     ],
 )
 def test_linear_matches_equations_1_to_4(space, model, linear):
-    layer, x = perturbed(HyperbolicLinear(3, 5, space, linear, act="tanh").double()), points(4, 3, space=space)
+    layer = perturbed(HyperbolicLinear(3, 5, space, linear, act="tanh").double())
+    x = points(4, 3, space=space)
     given = space.to_ambient(x) if isinstance(space, Lorentz) else x
     expected = np.array([oracle.linear(model, layer.maps, 0, point, np.tanh)[-5:] for point in given.numpy()])
     assert_close(layer(x), torch.tensor(expected))
@@ -40,19 +41,23 @@ def test_linear_matches_equations_1_to_4(space, model, linear):
 @pytest.mark.parametrize("model", MODELS)
 def test_activation_embedding_and_outputs(model):
     space = model(2.0)
-    x, v = points(4, 3, space=space), torch.randn(4, 3).double()
+    x = points(4, 3, space=space)
+    v = torch.randn(4, 3).double()
     assert_close(HyperbolicActivation("relu", space)(x), space.expmap0(space.logmap0(x).relu()))
     assert_close(HyperbolicEmbedding(space)(v), space.expmap0(v))
     assert space.logmap0(HyperbolicEmbedding(space, max_norm=1.5)(v * 1e30)).norm(dim=1).tolist() == pytest.approx(
         [1.5] * 4
     )
-    tangent, distance = TangentOutput(3, 2, space).double(), DistanceOutput(3, 2, space).double()
+    tangent = TangentOutput(3, 2, space).double()
+    distance = DistanceOutput(3, 2, space).double()
     assert_close(tangent(x), space.logmap0(x) @ tangent.lin.weight.T + tangent.lin.bias)
     assert_close(distance(x), -space.dist(x[:, None], space.lower(distance.points, torch.float64)))
 
 
 def test_pooling_takes_each_graphs_centroid():
-    space, batch, weight = Klein(0.5), torch.tensor([2, 0, 2, 0, 2]), torch.rand(5).double()
+    space = Klein(0.5)
+    batch = torch.tensor([2, 0, 2, 0, 2])
+    weight = torch.rand(5).double()
     x = points(5, 3, space=space, radius=3)
     expected = [space.centroid(x[batch == graph], weight[batch == graph]) for graph in (0, 2)]
     origin = torch.zeros(3).double()
@@ -72,15 +77,17 @@ def test_pooling_takes_each_graphs_centroid():
     ],
 )
 def test_layers_survive_copies_and_casts(build):
-    layer, x = perturbed(build()), points(5, 3, radius=0.5, dtype=torch.float32)
-    rest = [torch.randint(5, (2, 12))] if isinstance(layer, HKConv | HKBlock) else []
-    expected, loaded = layer(x, *rest), build()
+    layer = perturbed(build())
+    x = points(5, 3, radius=0.5, dtype=torch.float32)
+    edge_arguments = [torch.randint(5, (2, 12))] if isinstance(layer, HKConv | HKBlock) else []
+    expected = layer(x, *edge_arguments)
+    loaded = build()
     loaded.load_state_dict(layer.state_dict())
     for other in (loaded, copy.deepcopy(layer), pickle.loads(pickle.dumps(layer))):
-        assert other(x, *rest).equal(expected)
-    assert_close(loaded.double()(x.double(), *rest), expected.double(), atol=1e-5, rtol=0)
+        assert other(x, *edge_arguments).equal(expected)
+    assert_close(loaded.double()(x.double(), *edge_arguments), expected.double(), atol=1e-5, rtol=0)
     layer.reset_parameters()
-    assert not layer(x, *rest).equal(expected)
+    assert not layer(x, *edge_arguments).equal(expected)
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.6])

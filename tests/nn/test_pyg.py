@@ -14,12 +14,14 @@ from torch_geometric.utils import get_embeddings
 import hyperform
 from hyperform.geometry import Klein, Lorentz, PoincareBall
 from hyperform.models import HKN, PublishedHKN
-from hyperform.nn import HKBlock, HKConv, HyperbolicHeteroConv, HyperbolicLinear
+from hyperform.nn import HKBlock, HKConv, HKConvBase, HyperbolicHeteroConv, HyperbolicLinear
 from hyperform.optim import RiemannianAdam, param_groups
 
 PATH = torch.tensor([[1, 2, 3, 4, 0], [0, 1, 2, 3, 4]])
 PAIRS = torch.tensor([[0, 4, 3], [1, 1, 0]])
-KNOWS, BUYS, BOUGHT = ("user", "knows", "user"), ("user", "buys", "item"), ("item", "bought", "user")
+KNOWS = ("user", "knows", "user")
+BUYS = ("user", "buys", "item")
+BOUGHT = ("item", "bought", "user")
 EDGES = {KNOWS: PATH, BUYS: PAIRS, BOUGHT: PAIRS.flip(0)}
 METADATA = ["user", "item"], list(EDGES)
 
@@ -38,8 +40,10 @@ class OneLayer(torch.nn.Module):
 
 
 def test_to_hetero_joins_the_relations_of_a_block():
-    x, model = shop(), to_hetero(OneLayer(HKBlock(3)), METADATA, aggr="mean")
-    out, blocks = model(x, EDGES), {kind: model.layer["__".join(kind)] for kind in EDGES}
+    x = shop()
+    model = to_hetero(OneLayer(HKBlock(3)), METADATA, aggr="mean")
+    out = model(x, EDGES)
+    blocks = {kind: model.layer["__".join(kind)] for kind in EDGES}
     assert list(out) == ["user", "item"]
     assert_close(out["item"], blocks[BUYS]((x["user"], x["item"]), PAIRS))
     each = blocks[KNOWS](x["user"], PATH), blocks[BOUGHT]((x["item"], x["user"]), EDGES[BOUGHT])
@@ -51,7 +55,8 @@ def test_to_hetero_joins_the_relations_of_a_block():
     [{}, {"manifold": PoincareBall(2.0, True), "out_channels": 2}, {"manifold": "klein", "jk": "cat", "norm": "layer"}],
 )
 def test_with_one_relation_to_hetero_changes_nothing(options):
-    x, model = torch.randn(5, 3), HKN(3, 4, 2, **options)
+    x = torch.randn(5, 3)
+    model = HKN(3, 4, 2, **options)
     converted = to_hetero(copy.deepcopy(model), (["user"], [KNOWS]))
     assert_close(converted({"user": x}, {KNOWS: PATH})["user"], model(x, PATH), atol=1e-4, rtol=1e-4)
 
@@ -60,21 +65,26 @@ def test_with_one_relation_to_hetero_changes_nothing(options):
     "options", [{"manifold": Klein(1.0, True)}, {"norm": "batch_norm", "jk": "max"}, {"norm": "graph"}]
 )
 def test_a_converted_hkn_learns_from_types_of_any_widths(options):
-    x, y, model = shop(3, 7), torch.tensor([0, 1, 1, 0, 1]), to_hetero(HKN(-1, 8, 2, 2, **options), METADATA)
+    x = shop(3, 7)
+    y = torch.tensor([0, 1, 1, 0, 1])
+    model = to_hetero(HKN(-1, 8, 2, 2, **options), METADATA)
     optimizer = RiemannianAdam(param_groups(model), lr=0.03)
     for _ in range(40):
         optimizer.zero_grad()
-        (loss := torch.nn.functional.cross_entropy(model(x, EDGES)["user"], y)).backward()
+        loss = torch.nn.functional.cross_entropy(model(x, EDGES)["user"], y)
+        loss.backward()
         optimizer.step()
     assert loss < 0.1
     assert model.input["item"].weight.grad.abs().sum() > 0
 
 
 def test_relations_are_joined_inside_the_ball():
-    x, convs = shop(), {kind: HKBlock(3, manifold="poincare") for kind in EDGES}
+    x = shop()
+    convs = {kind: HKBlock(3, manifold="poincare") for kind in EDGES}
     x["user"] = torch.nn.functional.normalize(x["user"]) * 0.9
     each = torch.stack([convs[KNOWS](x["user"], PATH), convs[BOUGHT]((x["item"], x["user"]), EDGES[BOUGHT])])
-    joined, ball = HyperbolicHeteroConv(convs)(x, EDGES)["user"], PoincareBall()
+    joined = HyperbolicHeteroConv(convs)(x, EDGES)["user"]
+    ball = PoincareBall()
     assert each.sum(0).norm(dim=1).max() > 1
     assert_close(ball.dist(joined, each), ball.dist(*each).expand(2, -1) / 2, atol=1e-4, rtol=1e-4)
 
@@ -85,8 +95,10 @@ def test_to_hetero_with_bases_is_refused():
 
 
 def test_hooks_see_each_block_and_its_convolution():
-    x, model, called = torch.randn(5, 3), HKN(3, 4, 2, 2), []
-    for conv in (module for module in model.modules() if isinstance(module, HKConv)):
+    x = torch.randn(5, 3)
+    model = HKN(3, 4, 2, 2)
+    called = []
+    for conv in (module for module in model.modules() if isinstance(module, HKConvBase)):
         conv.register_forward_hook(lambda _, inputs, out: called.append(out.shape))
     _, last = get_embeddings(model, x, PATH)
     assert called == [(5, 4)] * 2
@@ -99,7 +111,9 @@ def test_summary(model):
 
 
 def test_pgexplainer_marks_only_the_edges_within_reach():
-    x, y, model = torch.randn(5, 3), torch.ones(5, dtype=torch.long), HKN(3, 4, 2, 2)
+    x = torch.randn(5, 3)
+    y = torch.ones(5, dtype=torch.long)
+    model = HKN(3, 4, 2, 2)
     config = {"mode": "multiclass_classification", "task_level": "node", "return_type": "raw"}
     explainer = Explainer(model, PGExplainer(1), "phenomenon", config, edge_mask_type="object")
     explainer.algorithm.train(0, model, x, PATH, target=y, index=0)
@@ -108,25 +122,32 @@ def test_pgexplainer_marks_only_the_edges_within_reach():
 
 @pytest.mark.parametrize("make", [lambda **flow: HKConv(3, 3, **flow), lambda **flow: HKBlock(3, **flow)])
 def test_flow_sends_messages_against_the_edges(make):
-    (user, item), weight = shop().values(), torch.rand(3)
-    along, given = make(), make(flow="target_to_source")
-    given.load_state_dict(along.state_dict())
-    (later := copy.deepcopy(along)).flow = "target_to_source"
-    for against in (given, later):
-        assert_close(against(user, PATH), along(user, PATH.flip(0)))
-        expected = along((item, user), PAIRS.flip(0), edge_weight=weight)
-        assert_close(against((user, item), PAIRS, edge_weight=weight), expected)
+    user, item = shop().values()
+    weight = torch.rand(3)
+    forward_flow = make()
+    from_argument = make(flow="target_to_source")
+    from_argument.load_state_dict(forward_flow.state_dict())
+    from_attribute = copy.deepcopy(forward_flow)
+    from_attribute.flow = "target_to_source"
+    for reverse_flow in (from_argument, from_attribute):
+        assert_close(reverse_flow(user, PATH), forward_flow(user, PATH.flip(0)))
+        expected = forward_flow((item, user), PAIRS.flip(0), edge_weight=weight)
+        assert_close(reverse_flow((user, item), PAIRS, edge_weight=weight), expected)
 
 
 @pytest.mark.parametrize("widths", [(3, 5), -1, (-1, -1), (3, -1)])
 @pytest.mark.parametrize("options", [{}, {"correlation": "point", "kernel": "trainable", "linear": "tangent"}])
 def test_paired_and_lazy_widths(widths, options):
-    (user, item), conv, plain = shop(3, 5).values(), HKConv(widths, 4, **options), HKConv(5, 4, **options)
-    parameters, out = list(conv.parameters()), conv((user, item), PAIRS)
+    user, item = shop(3, 5).values()
+    conv = HKConv(widths, 4, **options)
+    plain = HKConv(5, 4, **options)
+    parameters = list(conv.parameters())
+    out = conv((user, item), PAIRS)
     plain.load_state_dict(conv.state_dict())
     assert out.equal(plain((torch.cat([user, torch.zeros(5, 2)], 1), item), PAIRS))
     assert all(before is after for before, after in zip(parameters, conv.parameters(), strict=True))
-    (loaded := HKConv(widths, 4, **options)).load_state_dict(conv.state_dict())
+    loaded = HKConv(widths, 4, **options)
+    loaded.load_state_dict(conv.state_dict())
     assert loaded((user, item), PAIRS).equal(out)
     with pytest.raises(ValueError, match="points"):
         conv((user, torch.zeros(2, 6)), PAIRS)
@@ -136,7 +157,9 @@ def test_paired_and_lazy_widths(widths, options):
     "make", [lambda n: HKN(n, 4, 1), lambda n: Sequential("x, e", [(HyperbolicLinear(n, 4), "x -> x")])]
 )
 def test_a_lazy_network_loads_weights(make):
-    x, model, lazy = torch.randn(5, 3), make(3), make(-1)
+    x = torch.randn(5, 3)
+    model = make(3)
+    lazy = make(-1)
     lazy.load_state_dict(make(-1).state_dict())
     lazy.load_state_dict(model.state_dict())
     assert lazy(x, PATH).equal(model(x, PATH))
@@ -155,7 +178,8 @@ def test_size(layer):
 @pytest.mark.parametrize(("jk", "join"), [("cat", lambda a, b: torch.cat([a, b], 1)), ("max", torch.maximum)])
 @pytest.mark.parametrize("space", [Lorentz(), Klein()], ids=type)
 def test_jumping_knowledge(jk, join, space):
-    x, model = torch.randn(5, 3), HKN(3, 4, 2, 6, manifold=space, jk=jk)
+    x = torch.randn(5, 3)
+    model = HKN(3, 4, 2, 6, manifold=space, jk=jk)
     assert_close(model(x, PATH), model.lin(join(*map(space.logmap0, get_embeddings(model, x, PATH)))))
     assert [HKN(3, 4, 2, jk=jk)(x, PATH).shape for jk in ("last", "lstm")] == [(5, 4)] * 2
 
@@ -163,14 +187,18 @@ def test_jumping_knowledge(jk, join, space):
 @pytest.mark.parametrize("act_first", [False, True])
 def test_activations_and_norms_take_their_arguments(act_first):
     options = {"act": "leaky_relu", "act_kwargs": {"negative_slope": 0.3}, "norm": "layer", "act_first": act_first}
-    x, model = torch.randn(5, 8), HKN(3, 8, 1, norm_kwargs={"mode": "node"}, **options)
-    act, norm = torch.nn.LeakyReLU(0.3), torch.nn.LayerNorm(8)
+    x = torch.randn(5, 8)
+    model = HKN(3, 8, 1, norm_kwargs={"mode": "node"}, **options)
+    act = torch.nn.LeakyReLU(0.3)
+    norm = torch.nn.LayerNorm(8)
     assert_close(model.blocks[0].tau(x), (norm(act(x)) if act_first else act(norm(x))) / 2)
 
 
 @pytest.mark.parametrize("norm", ["graph_norm", "instance_norm", GraphNorm(4)], ids=str)
 def test_a_norm_keeps_graphs_apart(norm):
-    x, model, batch = torch.randn(10, 3), HKN(3, 4, 2, norm=norm), torch.arange(10) // 5
+    x = torch.randn(10, 3)
+    model = HKN(3, 4, 2, norm=norm)
+    batch = torch.arange(10) // 5
     together = model(x, torch.cat([PATH, PATH + 5], 1), batch=batch, batch_size=2)
     assert_close(together[:5], model(x[:5], PATH), atol=1e-4, rtol=1e-4)
 
@@ -178,7 +206,9 @@ def test_a_norm_keeps_graphs_apart(norm):
 @pytest.mark.parametrize("options", [{}, {"jk": "cat"}, {"flow": "target_to_source"}])
 def test_trimming_leaves_the_seed_nodes_as_they_were(options):
     index = torch.tensor([[1, 2, 3, 2, 4, 5, 3], [0, 0, 1, 1, 2, 3, 4]])
-    x, weight, model = torch.randn(6, 3), torch.rand(7), HKN(3, 4, 3, 2, **options)
+    x = torch.randn(6, 3)
+    weight = torch.rand(7)
+    model = HKN(3, 4, 3, 2, **options)
     index = index.flip(0) if "flow" in options else index
     counts = {"num_sampled_nodes_per_hop": [1, 2, 2, 1], "num_sampled_edges_per_hop": [2, 3, 2]}
     out = model(x, index, weight, **counts)
@@ -202,12 +232,9 @@ def test_a_subclass_may_change_a_layer():
     assert not Silent(3, 4, 1)(torch.randn(5, 3), PATH).any()
 
 
-def test_a_network_that_was_pickled_before_blocks_were_message_passing_works():
-    x, model = torch.randn(5, 3), HKN(3, 4, 2, norm="batch_norm").eval()
-    expected, plain = model(x, PATH), vars(torch.nn.Module())
-    del model.jk, model._has_norm
-    for block in model.blocks:
-        for name in vars(HKConv(4, 4)).keys() & vars(block).keys() - plain.keys():
-            delattr(block, name)
-        del block.tau.act.act_first, block.tau.act.by_graph
+@pytest.mark.parametrize("make", [lambda: HKN(3, 4, 2, norm="batch_norm"), lambda: PublishedHKN("bkn", 3, 4, 2)])
+def test_a_network_can_be_pickled(make):
+    x = torch.randn(5, 3)
+    model = make().eval()
+    expected = model(x, PATH)
     assert pickle.loads(pickle.dumps(model))(x, PATH).equal(expected)

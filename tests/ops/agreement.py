@@ -16,7 +16,8 @@ every_variant = pytest.mark.parametrize("options", VARIANTS, ids=lambda options:
 
 def results(conv, backend, x, edges, *values):
     """The output, and its gradient in every input and parameter."""
-    conv.backend, inputs = backend, [None if t is None else t.clone().requires_grad_() for t in (x, *values)]
+    conv.backend = backend
+    inputs = [None if t is None else t.clone().requires_grad_() for t in (x, *values)]
     out = conv(inputs[0], edges, *inputs[1:])
     upstream = torch.randn(out.shape, generator=torch.Generator().manual_seed(1)).to(out)
     return [out, *torch.autograd.grad(out, [*(t for t in inputs if t is not None), *conv.parameters()], upstream)]

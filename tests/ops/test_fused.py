@@ -3,7 +3,7 @@ import torch
 
 from hyperform.geometry import Lorentz
 from hyperform.nn import HKConv
-from hyperform.ops import eager, fused, reference
+from hyperform.ops import fast_path, fused, reference
 from hyperform.ops.cpu import threads as cpu_threads
 from tests.helpers import MODELS, assert_near, perturbed, points
 from tests.ops.agreement import assert_agree, every_variant, results
@@ -29,15 +29,16 @@ def test_default_options_at_awkward_sizes(kernel_size, inputs, outputs):
 def test_every_variant_with_edge_values(options, model, dtype, tolerance):
     space = model(0.8, learnable=True)
     conv = perturbed(HKConv(17, 19, 5, space, edge_dim=3, kernel="trainable", **options)).to(dtype)
-    x, values = points(40, 17, space=space, radius=2, dtype=dtype), (torch.randn(301, 3) / 2, torch.rand(301))
+    x = points(40, 17, space=space, radius=2, dtype=dtype)
+    values = (torch.randn(301, 3) / 2, torch.rand(301))
     assert_agree(conv, x, torch.randint(40, (2, 301)), *(t.to(dtype) for t in values), tolerance=tolerance)
 
 
 @pytest.mark.parametrize("relative", [True, False])
 @pytest.mark.parametrize("kept", [0, 2**24])
 @pytest.mark.parametrize("given", ["attr", "weight", "attr weight", "neither"])
-def test_the_usual_layer_in_one_node_of_autograd(monkeypatch, relative, kept, given):
-    monkeypatch.setattr(eager, "_KEPT", kept)
+def test_the_fast_path(monkeypatch, relative, kept, given):
+    monkeypatch.setattr(fast_path, "_MAX_KEPT_ELEMENTS", kept)
     monkeypatch.setattr(fused, "_forward", None)
     conv = perturbed(HKConv(17, 19, 5, edge_dim=3 if "attr" in given else None, relative=relative)).double()
     values = {"attr": torch.randn(301, 3).double() / 2, "weight": torch.rand(301).double()}
@@ -73,9 +74,10 @@ def test_close_neighbours_far_from_the_origin(options, radius, width):
 def test_outputs_far_from_the_origin(options):
     conv = perturbed(HKConv(8, 8, 1, **options))
     with torch.no_grad():
-        (conv.maps.weight if conv.maps.log_scale is None else conv.maps.log_scale).mul_(
-            1.8 if conv.maps.log_scale is None else 8
-        )
+        if conv.maps.is_spatial:
+            conv.maps.log_scale.mul_(8)
+        else:
+            conv.maps.weight.mul_(1.8)
     assert_agree(conv, points(200, 8, radius=2, dtype=torch.float32), torch.randint(200, (2, 200)))
 
 
@@ -89,20 +91,22 @@ def test_sharp_attention_does_not_overflow(threads):
 @pytest.mark.parametrize("count", [1, 2, 5])
 def test_threads_agree_and_repeat_exactly(threads, count):
     threads(count)
-    conv, inputs = perturbed(HKConv(8, 8, aggr="attention")), (torch.randn(300, 8) / 3, torch.randint(300, (2, 12_001)))
+    conv = perturbed(HKConv(8, 8, aggr="attention"))
+    inputs = (torch.randn(300, 8) / 3, torch.randint(300, (2, 12_001)))
     assert_agree(conv, *inputs)
     assert all(map(torch.equal, results(conv, "fused", *inputs), results(conv, "fused", *inputs)))
 
 
-def test_plain_threads_serve_where_torchs_library_is_elsewhere(threads, monkeypatch, tmp_path):
+def test_a_thread_pool_is_used_without_torchs_parallel_for(threads, monkeypatch, tmp_path):
     threads(3)
-    conv, inputs = perturbed(HKConv(8, 8)), (torch.randn(300, 8) / 3, torch.randint(300, (2, 12_001)))
+    conv = perturbed(HKConv(8, 8))
+    inputs = (torch.randn(300, 8) / 3, torch.randint(300, (2, 12_001)))
     usual = results(conv, "fused", *inputs)
     with monkeypatch.context() as patch:
         patch.setattr(torch, "__file__", str(tmp_path / "__init__.py"))
-        found = cpu_threads._parallel_for.__wrapped__()
-    monkeypatch.setattr(cpu_threads, "_parallel_for", lambda: found)
-    assert found is None
+        parallel_for = cpu_threads._parallel_for.__wrapped__()
+    monkeypatch.setattr(cpu_threads, "_parallel_for", lambda: parallel_for)
+    assert parallel_for is None
     assert all(map(torch.equal, results(conv, "fused", *inputs), usual))
     with pytest.raises(ZeroDivisionError):
         cpu_threads.run(lambda share, *_: 1 / (share - 2), 9, 3)
@@ -120,7 +124,8 @@ def test_reference_is_the_same_in_chunks(monkeypatch, aggr):
 
 def test_chunks_see_the_same_dropout_when_computed_again(monkeypatch):
     monkeypatch.setitem(reference.CHUNK, "cpu", 64)
-    conv, edges = perturbed(HKConv(2, 2, dropout=0.3).double()), torch.randint(4, (2, 30))
+    conv = perturbed(HKConv(2, 2, dropout=0.3).double())
+    edges = torch.randint(4, (2, 30))
 
     def seeded(x):
         torch.manual_seed(0)
@@ -131,7 +136,9 @@ def test_chunks_see_the_same_dropout_when_computed_again(monkeypatch):
 
 
 def test_an_activation_that_two_layers_share_is_counted_once_in_each(monkeypatch):
-    conv, x, edges = perturbed(HKConv(3, 3, act=torch.nn.PReLU()).double()), points(9, 3), torch.randint(9, (2, 100))
+    conv = perturbed(HKConv(3, 3, act=torch.nn.PReLU()).double())
+    x = points(9, 3)
+    edges = torch.randint(9, (2, 100))
     whole = torch.autograd.grad(conv(conv(x, edges), edges).sum(), conv.parameters())
     monkeypatch.setitem(reference.CHUNK, "cpu", 112)
     chunked = torch.autograd.grad(conv(conv(x, edges), edges).sum(), conv.parameters())
@@ -142,7 +149,8 @@ def test_an_activation_that_two_layers_share_is_counted_once_in_each(monkeypatch
 @pytest.mark.parametrize("backend", ["fused", "reference"])
 def test_no_vector_is_kept_for_each_edge(monkeypatch, backend):
     monkeypatch.setitem(reference.CHUNK, "cpu", 2**13)
-    conv, x = HKConv(16, 16, backend=backend), torch.randn(50, 16, requires_grad=True)
+    conv = HKConv(16, 16, backend=backend)
+    x = torch.randn(50, 16, requires_grad=True)
 
     def kept(edges):
         storages = {}
@@ -154,7 +162,8 @@ def test_no_vector_is_kept_for_each_edge(monkeypatch, backend):
 
 
 def test_reduced_precision_settings_change_nothing():
-    conv, inputs = HKConv(32, 32), (torch.randn(40, 32) / 4, torch.randint(40, (2, 200)))
+    conv = HKConv(32, 32)
+    inputs = (torch.randn(40, 32) / 4, torch.randint(40, (2, 200)))
     expected = results(conv, "fused", *inputs)
     torch.set_float32_matmul_precision("medium")
     try:

@@ -19,9 +19,9 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 @pytest.fixture(autouse=True)
-def _triton_serves(monkeypatch):
-    monkeypatch.setattr(fused, "_passes", lambda x: gpu)
-    monkeypatch.setattr(HKConv, "_is_usual", False)
+def _use_triton(monkeypatch):
+    monkeypatch.setattr(fused, "_device_kernels", lambda x: gpu)
+    monkeypatch.setattr(HKConv, "_supports_fast_path", False)
 
 
 def assert_agree(conv, *inputs, **options):
@@ -32,7 +32,8 @@ def assert_agree(conv, *inputs, **options):
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.float64, 1e-11)])
 def test_every_variant_with_edge_values(options, dtype, tolerance):
     conv = perturbed(HKConv(17, 35, 3, edge_dim=2, kernel="trainable", **options)).to(dtype)
-    x, values = points(20, 17, radius=2, dtype=dtype), (torch.randn(29, 2) / 2, torch.rand(29))
+    x = points(20, 17, radius=2, dtype=dtype)
+    values = (torch.randn(29, 2) / 2, torch.rand(29))
     assert_agree(conv, x, torch.randint(20, (2, 29)), *(t.to(dtype) for t in values), tolerance=tolerance)
 
 
@@ -52,7 +53,8 @@ def test_close_neighbours_far_from_the_origin(linear, radius):
 @pytest.mark.parametrize("edges", [0, 9])
 def test_two_kinds_of_node_the_origin_and_no_edges(edges):
     conv = HKConv(3, 3, linear="tangent", aggr="attention").to(DEVICE)
-    x, edge_index = (torch.zeros(4, 3), torch.randn(6, 3).tril(-1)), torch.randint(4, (2, edges)).to(DEVICE)
+    x = (torch.zeros(4, 3), torch.randn(6, 3).tril(-1))
+    edge_index = torch.randint(4, (2, edges)).to(DEVICE)
     outputs = []
     for conv.backend in ("fused", "reference"):
         outputs.append(conv(tuple(part.to(DEVICE) for part in x), edge_index))
@@ -76,7 +78,7 @@ def compile_for_hopper(arguments, which):
     kernel = triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": hkconv._WARPS})
     print(".target sm_90" in kernel.asm["ptx"] and len(kernel.asm["cubin"]) > 0)
 
-hkconv._launch, fused._passes, HKConv._is_usual = compile_for_hopper, lambda x: hkconv, False
+hkconv._launch, fused._device_kernels, HKConv._supports_fast_path = compile_for_hopper, lambda x: hkconv, False
 edges, values = torch.randint(5, (2, 9)), [torch.rand(9, *shape, requires_grad=True) for shape in ([2], [])]
 HKConv(32, 32)(torch.randn(5, 32), edges).sum().backward()
 conv = HKConv(5, 7, 3, linear="tangent", correlation="point", aggr="attention", edge_dim=2).double()
@@ -103,14 +105,17 @@ def test_where_triton_fails_the_reference_runs_after_one_warning(monkeypatch, ca
     def without_a_compiler(index):
         raise RuntimeError("no C compiler")
 
-    monkeypatch.setattr(fused, "_tried", {})
+    monkeypatch.setattr(fused, "_triton_faults", {})
     monkeypatch.setattr(fused, "hkconv", pytest.fail)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda index: capability)
     monkeypatch.setattr(torch.cuda, "device", without_a_compiler)
-    conv, x, edges = HKConv(3, 3, backend="reference"), torch.randn(4, 3), torch.randint(4, (2, 9))
+    conv = HKConv(3, 3, backend="reference")
+    x = torch.randn(4, 3)
+    edges = torch.randint(4, (2, 9))
     expected = conv(x, edges)
     with simulated.Device("cuda"):
-        conv.backend, inputs = "auto", (x.to("cuda"), edges.to("cuda"))
+        conv.backend = "auto"
+        inputs = (x.to("cuda"), edges.to("cuda"))
         with pytest.warns(UserWarning, match=cause) as caught:
             outputs = [conv.to("cuda")(*inputs).cpu() for _ in range(2)]
         conv.backend = "fused"

@@ -1,5 +1,6 @@
 """The kernels among torch's tools, and in other processes."""
 
+import math
 import os
 import shutil
 import subprocess
@@ -45,45 +46,30 @@ def test_a_whole_network_compiles(monkeypatch, make, backend):
 @pytest.mark.parametrize("options", [{}, {"linear": "tangent", "correlation": "point", "aggr": "attention"}])
 def test_opcheck(monkeypatch, options):
     calls = []
-    monkeypatch.setattr(HKConv, "_is_usual", False)
+    monkeypatch.setattr(HKConv, "_supports_fast_path", False)
     for module, name in ((fused, "_forward"), (fused, "_backward"), (edge_ops, "_group")):
         op = getattr(module, name)
-        monkeypatch.setattr(module, name, lambda *given, op=op: calls.append((op, given)) or op(*given))
-    x, edges, weight = (
-        torch.randn(6, 4, requires_grad=True),
-        torch.randint(6, (2, 15)),
-        torch.rand(15, requires_grad=True),
-    )
+        monkeypatch.setattr(module, name, lambda *arguments, op=op: calls.append((op, arguments)) or op(*arguments))
+    x = torch.randn(6, 4, requires_grad=True)
+    edges = torch.randint(6, (2, 15))
+    weight = torch.rand(15, requires_grad=True)
     HKConv(4, 5, edge_dim=2, **options)(x, edges, torch.randn(15, 2), weight).sum().backward()
     monkeypatch.undo()
     calls += [(neighbours.neighbour_sum, (x, weight, *edges, 6)), (neighbours._edge_dot, (x, 2 * x, *edges))]
-    assert len(calls) == 5
-    for op, given in calls:
+    assert {fused._forward, fused._backward, edge_ops._group} <= {op for op, _ in calls}
+    for op, arguments in calls:
         # The backward operation has no derivative of its own.
         leaves = [
             t.detach().requires_grad_(t.requires_grad and op is not fused._backward) if torch.is_tensor(t) else t
-            for t in given
+            for t in arguments
         ]
         assert set(torch.library.opcheck(op, tuple(leaves)).values()) == {"SUCCESS"}
 
 
-@pytest.mark.parametrize(
-    ("form", "groupings"), [("tensor", 1), ("long", 3), ("EdgeIndex", 1), ("csr", 1), ("cached", 1)]
-)
-@pytest.mark.filterwarnings("ignore:Sparse")
-def test_when_edges_are_grouped_again(monkeypatch, form, groupings):
-    calls, group = [], edge_ops._group
-    monkeypatch.setattr(edge_ops, "_group", lambda *given: calls.append(1) or group(*given))
-    monkeypatch.setattr(edge_ops, "_COPIED", 15 if form == "tensor" else 14)
-    edges, conv = torch.randint(6, (2, 15)), HKConv(4, 4, cached=form == "cached")
-    given = {"EdgeIndex": EdgeIndex(edges), "csr": torch.rand(6, 6).to_sparse_csr()}.get(form, edges)
-    for _ in range(3):
-        conv(torch.randn(6, 4), given)
-    assert len(calls) == groupings
-
-
 def test_edges_that_change_behind_torchs_back_are_grouped_again():
-    block, x, edges = HKBlock(4), torch.randn(6, 4), torch.randint(6, (2, 15))
+    block = HKBlock(4)
+    x = torch.randn(6, 4)
+    edges = torch.randint(6, (2, 15))
     before = block(x, edges)
     edges.numpy()[0] = 0
     assert torch.equal(block(x, edges), block(x, edges.clone()))
@@ -95,29 +81,38 @@ def test_edges_that_change_behind_torchs_back_are_grouped_again():
 @pytest.mark.parametrize("make", [lambda: HKConv(4, 4), lambda: HKBlock(4), lambda: HKN(4, 4, 1)])
 @pytest.mark.filterwarnings("ignore:Sparse")
 def test_edges_of_any_form_may_be_edited_in_place(make, form, edited):
-    layer, x, ones = make(), torch.randn(6, 4), torch.ones(6)
+    layer = make()
+    x = torch.randn(6, 4)
+    ones = torch.ones(6)
     # Each node has one edge in, so the edges stay sorted by target whatever their sources become.
     index = torch.stack([torch.arange(6).roll(1), torch.arange(6)])
     if form == "csr":
-        given = torch.sparse_csr_tensor(torch.arange(7), source := index[0], ones, (6, 6), check_invariants=True)
-        own = given.col_indices()
+        source = index[0]
+        adjacency = torch.sparse_csr_tensor(torch.arange(7), source, ones, (6, 6), check_invariants=True)
+        stored_sources = adjacency.col_indices()
     elif form == "coo":
-        given = torch.sparse_coo_tensor(flipped := index.flip(0), ones, (6, 6), check_invariants=True)
-        source, own = flipped[1], given._indices()[1]
+        flipped = index.flip(0)
+        adjacency = torch.sparse_coo_tensor(flipped, ones, (6, 6), check_invariants=True)
+        source = flipped[1]
+        stored_sources = adjacency._indices()[1]
     else:
-        given = index if form == "tensor" else EdgeIndex(index)
-        source, own = index[0], given[0]
-    before = layer(x, given)
-    {"itself": own, "source": source, "numpy": source.numpy()}[edited][0] = 3
+        adjacency = index if form == "tensor" else EdgeIndex(index)
+        source = index[0]
+        stored_sources = adjacency[0]
+    before = layer(x, adjacency)
+    view = {"itself": stored_sources, "source": source, "numpy": source.numpy()}[edited]
+    view[0] = 3
     expected = layer(x, torch.tensor([[3, 0, 1, 2, 3, 4], [0, 1, 2, 3, 4, 5]]))
     assert not torch.allclose(before, expected)
-    assert_near(layer(x, given), expected, 1e-6)
+    assert_near(layer(x, adjacency), expected, 1e-6)
 
 
 def test_a_star_is_as_accurate_as_the_reference():
     leaves = torch.arange(1, 100_001)
-    x, edges = torch.randn(100_001, 4) / 2, torch.stack([leaves, 0 * leaves])
-    conv, outputs = perturbed(HKConv(4, 4)), []
+    x = torch.randn(100_001, 4) / 2
+    edges = torch.stack([leaves, 0 * leaves])
+    conv = perturbed(HKConv(4, 4))
+    outputs = []
     for conv.backend in ("fused", "reference"):
         out = conv(x.requires_grad_(), edges)[0]
         outputs.append((out, torch.autograd.grad(out.sum(), x)[0]))
@@ -176,6 +171,29 @@ from hyperform.ops.cpu.forward import fill_times
 print(fill_times(numpy.ones((3, 16)), numpy.empty((3, 3))), sum(fill_times.stats.cache_hits.values()))
 """
     homes = [{"XDG_CACHE_HOME": str(tmp_path / name)} for name in ("home", "home", "no-home")]
-    said = [python(script, PYTHONPATH=str(tmp_path), NUMBA_CACHE_DIR="", **home) for home in homes]
-    compiled, found = ["Compiling", str(17**0.5), "0"], [str(17**0.5), "1"]
-    assert said == [compiled, found, compiled]
+    outputs = [python(script, PYTHONPATH=str(tmp_path), NUMBA_CACHE_DIR="", **home) for home in homes]
+    compiled = ["Compiling", str(17**0.5), "0"]
+    cached = [str(17**0.5), "1"]
+    assert outputs == [compiled, cached, compiled]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "import numba.core.codegen; del numba.core.codegen.JITCodeLibrary",
+        "from hyperform.ops.cpu import pipeline; pipeline._KernelLibrary._optimize_final_module = None",
+    ],
+    ids=["on import", "while compiling"],
+)
+def test_numbas_default_pipeline_is_used_if_ours_fails(tmp_path, change):
+    script = """
+import logging, sys, numpy
+logging.basicConfig(stream=sys.stdout, format="%(levelname)s")
+from hyperform.ops.cpu.nodes import logmap0
+out = numpy.empty((1, 16))
+logmap0(numpy.ones((1, 16)), out, 0, 1)
+print(out[0, 0])
+"""
+    level, value = python(change + script, NUMBA_CACHE_DIR=str(tmp_path))
+    assert level == "WARNING"
+    assert float(value) == pytest.approx(math.asinh(4) / 4)

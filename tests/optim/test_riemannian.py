@@ -26,7 +26,8 @@ def descend(optimizer, loss, steps):
     [(RiemannianAdam, torch.optim.Adam, {}), (RiemannianSGD, torch.optim.SGD, {"momentum": 0.9})],
 )
 def test_ordinary_parameters_move_as_in_torch(ours, theirs, extra):
-    x, first = torch.randn(8, 3), nn.Linear(3, 2)
+    x = torch.randn(8, 3)
+    first = nn.Linear(3, 2)
     second = copy.deepcopy(first)
     descend(ours(param_groups(first), lr=0.1, weight_decay=0.01, **extra), lambda: first(x).square().mean(), 10)
     descend(theirs(second.parameters(), lr=0.1, weight_decay=0.01, **extra), lambda: second(x).square().mean(), 10)
@@ -34,7 +35,8 @@ def test_ordinary_parameters_move_as_in_torch(ours, theirs, extra):
 
 
 def test_one_step_of_rate_one_reaches_the_goal():
-    space, (start, goal) = Lorentz(0.5), points(2, 4, 3, radius=3)
+    space = Lorentz(0.5)
+    start, goal = points(2, 4, 3, radius=3)
     x = nn.Parameter(start)
     descend(
         RiemannianSGD([{"params": [x], "manifold": space}], lr=1), lambda: space.dist(x, goal).square().sum() / 2, 1
@@ -44,9 +46,11 @@ def test_one_step_of_rate_one_reaches_the_goal():
 
 @pytest.mark.parametrize(("optimizer", "extra"), OPTIMIZERS)
 def test_the_path_is_the_same_in_all_models(optimizer, extra):
-    (start, goals), ends = points(2, 6, 3, radius=2), []
+    start, goals = points(2, 6, 3, radius=2)
+    ends = []
     for space in (model() for model in MODELS):
-        x, goal = nn.Parameter(convert(start, "lorentz", space).clone()), convert(goals, "lorentz", space)
+        x = nn.Parameter(convert(start, "lorentz", space).clone())
+        goal = convert(goals, "lorentz", space)
         group = {"params": [x], "manifold": space}
         loss = lambda: space.dist(x[:, None], goal).square().mean()  # noqa: B023, E731
         descend(optimizer([group], lr=0.2, weight_decay=0.1, **extra), loss, 10)
@@ -58,7 +62,8 @@ def test_the_path_is_the_same_in_all_models(optimizer, extra):
 
 def test_adam_finds_points_at_radius_8_in_float32():
     space = Lorentz()
-    goal, x = space.expmap0(8 * nn.functional.normalize(torch.randn(64, 4), dim=1)), nn.Parameter(torch.randn(64, 4))
+    goal = space.expmap0(8 * nn.functional.normalize(torch.randn(64, 4), dim=1))
+    x = nn.Parameter(torch.randn(64, 4))
     optimizer = RiemannianAdam([{"params": [x], "manifold": "lorentz"}], lr=0.1)
     descend(optimizer, lambda: space.dist(x, goal).square().sum(), 400)
     assert space.dist(x, goal).max() < 0.01
@@ -66,10 +71,13 @@ def test_adam_finds_points_at_radius_8_in_float32():
 
 @pytest.mark.parametrize(("optimizer", "extra"), OPTIMIZERS)
 def test_state_is_stored_without_a_pickle(optimizer, extra):
-    space, goal, x = Lorentz(), points(4, 3), nn.Parameter(points(4, 3))
+    space = Lorentz()
+    goal = points(4, 3)
+    x = nn.Parameter(points(4, 3))
     first = optimizer([{"params": [x], "manifold": space}], lr=0.1, **extra)
     descend(first, lambda: space.dist(x, goal).sum(), 3)
-    stored, y = io.BytesIO(), copy.deepcopy(x)
+    stored = io.BytesIO()
+    y = copy.deepcopy(x)
     torch.save(first.state_dict(), stored)
     second = optimizer([{"params": [y], "manifold": space}])
     second.load_state_dict(torch.load(io.BytesIO(stored.getvalue()), weights_only=True))

@@ -1,7 +1,7 @@
 """Differential forms, and their integrals over chains of simplices.
 
-A k-form on R^n, or L of them at once, is any function `[P, n] -> [P, L, C(n, k)]` that treats each point by
-itself. Its components are in the order of `basis(n, k)`.
+A set of L k-forms on R^n is represented by a function from `[P, n]` points to `[P, L, C(n, k)]` components, which must
+treat each point independently of the others. The components are in the order of `basis(n, k)`.
 """
 
 from hyperform.forms.chain import Chain

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from functools import cache
 from itertools import combinations
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,7 +13,7 @@ Form = Callable[[Tensor], Tensor]
 
 
 def basis(n: int, k: int) -> list[tuple[int, ...]]:
-    """The indices i_1 < ... < i_k of each dx_i1 ^ ... ^ dx_ik, in the order of a form's components.
+    """Return the indices i_1 < ... < i_k of each dx_i1 ^ ... ^ dx_ik, in the order of a form's components.
 
     >>> basis(3, 2)
     [(0, 1), (0, 2), (1, 2)]
@@ -21,8 +22,9 @@ def basis(n: int, k: int) -> list[tuple[int, ...]]:
 
 
 def components(form: Form, points: Tensor, k: int) -> Tensor:
-    """`form(points)`, once it is known to have the shape of k-forms."""
-    values, (count, n) = form(points), points.shape
+    """Evaluate k-forms at `[P, n]` points, and check that the result has the shape `[P, L, C(n, k)]`."""
+    values = form(points)
+    count, n = points.shape
     if values.dim() != 3 or (values.size(0), values.size(2)) != (count, math.comb(n, k)):
         raise ValueError(
             f"{k}-forms on R^{n} must map [{count}, {n}] points to [{count}, L, {math.comb(n, k)}] components, "
@@ -31,61 +33,79 @@ def components(form: Form, points: Tensor, k: int) -> Tensor:
     return values
 
 
+class _Shuffle(NamedTuple):
+    """One term of a wedge product: a way to divide p + q indices between the left and the right factor."""
+
+    # For each component of the product, the component of the factor that it reads.
+    left: list[int]
+    right: list[int]
+    sign: int
+
+
 @cache
-def _shuffles(n: int, p: int, q: int) -> tuple[list[list[int]], list[list[int]], list[int]]:
-    """Each way to part p + q indices in two: the places of the parts in their bases, and the way's sign."""
-    places = [{indices: place for place, indices in enumerate(basis(n, k))} for k in (p, q)]
-    ways = [(first, [i for i in range(p + q) if i not in first]) for first in basis(p + q, p)]
-    left, right = (
-        [[places[side][tuple(whole[i] for i in way[side])] for whole in basis(n, p + q)] for way in ways]
-        for side in range(2)
-    )
-    return left, right, [(-1) ** (sum(first) - p * (p - 1) // 2) for first, _ in ways]
+def _shuffles(n: int, p: int, q: int) -> list[_Shuffle]:
+    """Return the terms of the wedge product of a p-form and a q-form on R^n, one for each (p, q)-shuffle."""
+    left_component = {indices: number for number, indices in enumerate(basis(n, p))}
+    right_component = {indices: number for number, indices in enumerate(basis(n, q))}
+    product_basis = basis(n, p + q)
+    shuffles = []
+    for left_slots in basis(p + q, p):
+        right_slots = [slot for slot in range(p + q) if slot not in left_slots]
+        left = [left_component[tuple(indices[slot] for slot in left_slots)] for indices in product_basis]
+        right = [right_component[tuple(indices[slot] for slot in right_slots)] for indices in product_basis]
+        inversions = sum(left_slots) - p * (p - 1) // 2
+        shuffles.append(_Shuffle(left, right, (-1) ** inversions))
+    return shuffles
 
 
-def _product(left: Tensor, right: Tensor, n: int, p: int, q: int) -> Tensor:
-    """The wedge product of components in the last dimension."""
-    terms = [
-        sign * left[..., first] * right[..., second] for first, second, sign in zip(*_shuffles(n, p, q), strict=True)
-    ]
+def _wedge_components(left: Tensor, right: Tensor, n: int, p: int, q: int) -> Tensor:
+    """Return the wedge product of components: `[..., C(n, p)]`, `[..., C(n, q)]` -> `[..., C(n, p + q)]`."""
+    terms = [shuffle.sign * left[..., shuffle.left] * right[..., shuffle.right] for shuffle in _shuffles(n, p, q)]
     return sum(terms[1:], terms[0])
 
 
 def minors(vectors: Tensor) -> Tensor:
-    """`[..., k, n]` -> `[..., C(n, k)]`: the vectors' wedge product.
+    """Return the k x k minors of k vectors, which are their wedge product: `[..., k, n]` -> `[..., C(n, k)]`.
 
-    It is a polynomial, so unlike `torch.det` it has true derivatives where the vectors are dependent.
+    They are computed as polynomials, so unlike `torch.det` they have correct derivatives where the vectors are
+    linearly dependent.
     """
     k, n = vectors.shape[-2:]
     result = vectors[..., 0, :] if k else vectors.new_ones(*vectors.shape[:-2], 1)
     for p in range(1, k):
-        result = _product(result, vectors[..., p, :], n, p, 1)
+        result = _wedge_components(result, vectors[..., p, :], n, p, 1)
     return result
 
 
 def wedge(first: Form, second: Form, p: int, q: int) -> Form:
-    """The product of p-forms and q-forms, one with one, or a single form with each of the others.
+    """Return the wedge product of the p-forms `first` and the q-forms `second`.
+
+    The forms are multiplied in pairs. If one side has a single form, that form is multiplied with each of the others.
 
     >>> dx, dy = (lambda x: torch.tensor([[[1.0, 0.0]]])), (lambda x: torch.tensor([[[0.0, 1.0]]]))
     >>> wedge(dy, dx, 1, 1)(torch.zeros(1, 2))
     tensor([[[-1.]]])
     """
-    return lambda x: _product(components(first, x, p), components(second, x, q), x.size(1), p, q)
+    return lambda x: _wedge_components(components(first, x, p), components(second, x, q), x.size(1), p, q)
 
 
 def exterior_derivative(form: Form, k: int) -> Form:
-    """The (k + 1)-forms d `form`, by forward-mode autograd. They can be differentiated again, and trained."""
+    """Return the exterior derivatives of k-forms, which are (k + 1)-forms.
+
+    They are computed by forward-mode autograd, and can be differentiated again and trained.
+    """
 
     def derivative(x: Tensor) -> Tensor:
-        slopes = torch.stack(partial_derivatives(lambda points: components(form, points, k), x), -2)
-        ways = zip(*_shuffles(x.size(1), 1, k), strict=True)
-        terms = [sign * slopes[..., axis, component] for axis, component, sign in ways]
+        # d(form) is the sum over i of dx_i ^ (the partial derivative of the form along axis i).
+        partials = partial_derivatives(lambda points: components(form, points, k), x)
+        jacobian = torch.stack(partials, -2)  # [P, L, n, C(n, k)]
+        terms = [shuffle.sign * jacobian[..., shuffle.left, shuffle.right] for shuffle in _shuffles(x.size(1), 1, k)]
         return sum(terms[1:], terms[0])
 
     return derivative
 
 
 def partial_derivatives(function: Callable[[Tensor], Tensor], x: Tensor) -> list[Tensor]:
-    """The derivative along each axis, of a function that treats each row of `[P, n]` by itself."""
+    """Return the n partial derivatives at `[P, n]` points of a function that treats each point independently."""
     axes = torch.eye(x.size(1), dtype=x.dtype, device=x.device)
     return [torch.func.jvp(function, (x.contiguous(),), (axis.repeat(len(x), 1),))[1] for axis in axes]

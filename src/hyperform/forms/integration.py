@@ -1,10 +1,12 @@
-"""The integral of forms over simplices: a quadrature of the components against the minors of a tangent frame."""
+"""Integration of forms over simplices.
+
+An integral is a weighted sum over quadrature points. At each point, the form's components are multiplied with the
+minors of the simplex's tangent frame.
+"""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,28 +19,32 @@ from hyperform.forms.quadrature import quadrature
 from hyperform.geometry.spaces import Space, as_space
 from hyperform.recompute import recomputed
 
-# Quadrature points in a chunk. Past the first few chunks, only the vertices are kept for the backward pass.
+# The number of quadrature points in a chunk of simplices.
 CHUNK = {"cpu": 2**14, "other": 2**18}
+# So many chunks keep their activations. Later chunks keep only their vertices, and are recomputed in the backward pass.
 _CHUNKS_KEPT = 8
 
 
 class FactoredForm(nn.Module, ABC):
-    """Forms that can be integrated without their components being formed. Their weights are their parameters."""
+    """Forms that compute their own quadrature sum, which they can do without materialising their components.
+
+    Every tensor that needs a gradient must be one of the module's parameters.
+    """
 
     @abstractmethod
     def forward(self, points: Tensor, frames: Tensor | None = None, weights: Tensor | None = None) -> Tensor:
-        """The components at `[P, n]` points, or with frames and weights what `_pair` gives."""
+        """Return the components at `[P, n]` points or, given `frames` and `weights`, their `_quadrature_sum`."""
 
 
 def integrate(form: Form, simplices: Tensor, degree: int = 5, manifold: str | Space | None = None) -> Tensor:
-    """Each form's integral over each oriented simplex: `[S, k + 1, n]` -> `[S, L]`.
+    """Integrate each form over each oriented simplex: `[S, k + 1, n]` -> `[S, L]`.
 
     For k = 0 this evaluates the forms. The result is differentiable in the forms and in the vertices, and its
     time and memory are linear in S.
 
     Args:
         form: L forms of degree k: `[P, n]` -> `[P, L, C(n, k)]`.
-        simplices: Each simplex's vertices. Swapping two changes the sign.
+        simplices: The vertices of each simplex. Swapping two vertices changes the sign of the integral.
         degree: Components that are polynomials up to this degree are integrated exactly on a flat simplex.
         manifold: A hyperbolic space, or the name of a model. The simplices are then geodesic, and the vertices and
             the forms are in its coordinates.
@@ -49,36 +55,39 @@ def integrate(form: Form, simplices: Tensor, degree: int = 5, manifold: str | Sp
     """
     if simplices.dim() != 3 or not 1 <= simplices.size(1) <= simplices.size(2) + 1:
         raise ValueError(f"simplices must be [S, k + 1, n] with 0 <= k <= n, not {list(simplices.shape)}.")
-    simplices = simplices if simplices.is_floating_point() else simplices.to(torch.get_default_dtype())
-    space = None if manifold is None or simplices.size(1) == 1 else as_space(manifold)
-    barycentric, weights = (part.to(simplices) for part in _rule(simplices.size(1) - 1, degree))
+    if not simplices.is_floating_point():
+        simplices = simplices.to(torch.get_default_dtype())
+    k = simplices.size(1) - 1
+    space = None if manifold is None or k == 0 else as_space(manifold)
+    barycentric, weights = _standard_simplex_rule(k, degree, like=simplices)
 
-    def integrals(form: Form, vertices: Tensor) -> Tensor:
-        if space is not None:
-            return _pair(form, *geodesic_frames(space, vertices, barycentric), weights)
-        first, *others = vertices.transpose(0, 1).contiguous()
-        sides, points = [other - first for other in others], first.unsqueeze(0)
-        # No matrix product, which TF32 or autocast would round.
-        for share, side in zip(barycentric.T[1:], sides, strict=True):
-            points = points.addcmul(share.view(-1, 1, 1), side)
-        return _pair(form, points, (torch.stack(sides, 1) if sides else vertices[:, :0]).unsqueeze(0), weights)
+    def integrate_chunk(form: Form, vertices: Tensor) -> Tensor:
+        if space is None:
+            points, frames = _flat_frames(vertices, barycentric)
+        else:
+            points, frames = geodesic_frames(space, vertices, barycentric)
+        return _quadrature_sum(form, points, frames, weights)
 
-    chunks = simplices.split(max(1, CHUNK["cpu" if simplices.is_cpu else "other"] // len(weights)))
-    kept = [integrals(form, chunk) for chunk in chunks[:_CHUNKS_KEPT]]
-    # `recomputed` would miss the gradients in an unknown form's weights, and in a learned curvature.
-    explicit = isinstance(form, FactoredForm) and (space is None or space.log_c is None)
-    again = _recomputed if explicit else partial(checkpoint, use_reentrant=False)
-    return torch.cat([*kept, *(again(integrals, form, chunk) for chunk in chunks[_CHUNKS_KEPT:])])
+    points_per_chunk = CHUNK["cpu" if simplices.is_cpu else "other"]
+    chunks = simplices.split(max(1, points_per_chunk // len(weights)))
+    integrals = [integrate_chunk(form, chunk) for chunk in chunks[:_CHUNKS_KEPT]]
+    for chunk in chunks[_CHUNKS_KEPT:]:
+        if isinstance(form, FactoredForm) and (space is None or space.log_c is None):
+            integrals.append(_integrate_recomputed(integrate_chunk, form, chunk))
+        else:
+            # `recomputed` would miss the gradients of an arbitrary function's weights, and of a learned curvature.
+            integrals.append(checkpoint(integrate_chunk, form, chunk, use_reentrant=False))
+    return torch.cat(integrals)
 
 
 def integrate_singular(form: Form, simplices: Callable[[Tensor], Tensor], k: int, degree: int = 5) -> Tensor:
-    """Each form's integral over curved simplices, by pull-back: `[S, L]`.
+    """Integrate each form over curved simplices, by pulling it back to the standard simplex. Returns `[S, L]`.
 
     Args:
         form: As for `integrate`.
-        simplices: Smooth maps from the standard simplex, `[Q, k]` -> `[S, Q, n]`, or one map to `[Q, n]`. A
-            point of that simplex is k numbers of 0 or more, whose sum is at most 1. They come in the type
-            and on the device of the form's parameters, or else in torch's defaults.
+        simplices: Smooth maps from the standard simplex, `[Q, k]` -> `[S, Q, n]`, or one map to `[Q, n]`. A point
+            of the standard simplex is k non-negative numbers whose sum is at most 1. The points are passed with the
+            dtype and device of the form's parameters or, if it has none, with torch's defaults.
         k: The dimension of the simplices.
         degree: A pulled-back form that is a polynomial up to this degree is integrated exactly.
 
@@ -88,43 +97,70 @@ def integrate_singular(form: Form, simplices: Callable[[Tensor], Tensor], k: int
     tensor([[3.1416]])
     """
     like = next(form.parameters(), torch.empty(0)) if isinstance(form, nn.Module) else torch.empty(0)
-    barycentric, weights = (part.to(like) for part in _rule(k, degree))
+    barycentric, weights = _standard_simplex_rule(k, degree, like)
 
-    def mapped(standard: Tensor) -> Tensor:
-        points = simplices(standard)
-        if points.dim() not in (2, 3) or points.size(-2) != len(standard) or points.size(-1) < k:
+    def map_points(standard_points: Tensor) -> Tensor:
+        """Apply the maps, and check their result: `[Q, k]` -> `[Q, S, n]`."""
+        points = simplices(standard_points)
+        if points.dim() not in (2, 3) or points.size(-2) != len(standard_points) or points.size(-1) < k:
             raise ValueError(f"simplices must map [Q, {k}] to [S, Q, n] with n >= {k}, not to {list(points.shape)}.")
         return points.transpose(0, 1) if points.dim() == 3 else points.unsqueeze(1)
 
-    points, slopes = mapped(barycentric[:, 1:]), partial_derivatives(mapped, barycentric[:, 1:])
-    frames = torch.stack(slopes, 2) if k else points.unsqueeze(2)[:, :, :0]
-    return _pair(form, points, frames, weights.to(points))
+    points = map_points(barycentric[:, 1:])
+    tangents = partial_derivatives(map_points, barycentric[:, 1:])
+    frames = torch.stack(tangents, 2) if k else points.unsqueeze(2)[:, :, :0]
+    return _quadrature_sum(form, points, frames, weights.to(points))
 
 
-def _rule(k: int, degree: int) -> tuple[Tensor, Tensor]:
-    """The quadrature, with weights that sum to the volume of the standard simplex."""
+def _standard_simplex_rule(k: int, degree: int, like: Tensor) -> tuple[Tensor, Tensor]:
+    """Return `quadrature` with weights that sum to the standard simplex's volume, in the dtype and device of `like`."""
     barycentric, weights = quadrature(k, degree)
-    return barycentric, weights / math.factorial(k)
+    return barycentric.to(like), (weights / math.factorial(k)).to(like)
 
 
-def _pair(form: Form, points: Tensor, frames: Tensor, weights: Tensor) -> Tensor:
-    """The weighted sum over `[Q, S, n]` points of the forms on their frames, `[Q or 1, S, k, n]`: `[S, L]`."""
-    if isinstance(form, FactoredForm | _Rebound):
+def _flat_frames(vertices: Tensor, barycentric: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the `[Q, S, n]` quadrature points of flat simplices, and their constant `[1, S, k, n]` tangent frames."""
+    first_vertex, *other_vertices = vertices.transpose(0, 1).contiguous()
+    sides = [vertex - first_vertex for vertex in other_vertices]
+    points = first_vertex.unsqueeze(0)
+    # A loop instead of a matrix product, which TF32 or autocast would round.
+    for coordinate, side in zip(barycentric.T[1:], sides, strict=True):
+        points = points.addcmul(coordinate.view(-1, 1, 1), side)
+    frames = torch.stack(sides, 1) if sides else vertices[:, :0]
+    return points, frames.unsqueeze(0)
+
+
+def _quadrature_sum(form: Form, points: Tensor, frames: Tensor, weights: Tensor) -> Tensor:
+    """Apply the forms at each point to its tangent frame, and take the weighted sum over each simplex's points.
+
+    Shapes: `points` is `[Q, S, n]`, `frames` is `[Q or 1, S, k, n]`, `weights` is `[Q]`, and the result is `[S, L]`.
+    """
+    if isinstance(form, FactoredForm | _FunctionalForm):
         return form(points, frames, weights)
     values = components(form, points.flatten(0, 1), frames.size(2)).unflatten(0, points.shape[:2])
-    return (values * (minors(frames) * weights.view(-1, 1, 1)).unsqueeze(2)).sum((0, 3))
+    weighted_minors = minors(frames) * weights.view(-1, 1, 1)
+    return (values * weighted_minors.unsqueeze(2)).sum((0, 3))
 
 
-class _Rebound:
-    """A factored form with other tensors for its parameters."""
+class _FunctionalForm:
+    """Calls a `FactoredForm` with the given tensors in place of its parameters."""
 
-    def __init__(self, form: FactoredForm, weights: tuple[Tensor, ...]) -> None:
-        self.form, self.weights = form, dict(zip(dict(form.named_parameters()), weights, strict=True))
+    def __init__(self, form: FactoredForm, parameters: tuple[Tensor, ...]) -> None:
+        names = [name for name, _ in form.named_parameters()]
+        self.form = form
+        self.parameters = dict(zip(names, parameters, strict=True))
 
     def __call__(self, *arguments: Tensor) -> Tensor:
-        return functional_call(self.form, self.weights, arguments)
+        return functional_call(self.form, self.parameters, arguments)
 
 
-def _recomputed(integrals: Callable[[Form, Tensor], Tensor], form: Any, vertices: Tensor) -> Tensor:
-    """`integrals(form, vertices)`, computed again in the backward pass."""
-    return recomputed(lambda v, *weights: (integrals(_Rebound(form, weights), v),), vertices, *form.parameters())[0]
+def _integrate_recomputed(
+    integrate_chunk: Callable[[Form, Tensor], Tensor], form: FactoredForm, vertices: Tensor
+) -> Tensor:
+    """Return `integrate_chunk(form, vertices)`, and compute it again in the backward pass to save memory."""
+
+    def with_parameters(vertices: Tensor, *parameters: Tensor) -> tuple[Tensor]:
+        return (integrate_chunk(_FunctionalForm(form, parameters), vertices),)
+
+    (integrals,) = recomputed(with_parameters, vertices, *form.parameters())
+    return integrals

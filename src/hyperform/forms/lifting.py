@@ -1,4 +1,4 @@
-"""The triangles of a graph, so that 2-forms apply to it."""
+"""The triangles of a graph (the 2-simplices of its clique complex), over which 2-forms are integrated."""
 
 import numpy as np
 import torch
@@ -6,50 +6,71 @@ from scipy import sparse
 from torch import Tensor
 
 from hyperform import limits
-from hyperform.forms.chain import each_edge_once
+from hyperform.forms.chain import undirected_edges
 
-_CANDIDATES_A_CHUNK = 2**22
+_CANDIDATES_PER_CHUNK = 2**22
 
 
 def triangles(edge_index: Tensor, num_nodes: int | None = None) -> Tensor:
-    """`[3, T]`: each set of three nodes that are joined in pairs, once, in ascending order.
+    """Return the `[3, T]` triangles of a graph: each clique of three nodes once, with its nodes in ascending order.
 
-    That order is no orientation, so read their integrals out by a norm.
+    That order is not a meaningful orientation, so use a norm as the readout of their integrals.
 
     >>> triangles(torch.tensor([[0, 1, 2, 2], [1, 2, 0, 3]])).T
     tensor([[0, 1, 2]])
     """
-    nodes = num_nodes if num_nodes is not None else int(edge_index.max()) + 1 if edge_index.numel() else 0
-    edges = each_edge_once(edge_index, nodes)[0]
-    # With nodes ranked by degree, even a hub has few neighbours above it.
-    order = edges.flatten().bincount(minlength=nodes).argsort(stable=True)
-    low, high = each_edge_once(order.argsort()[edges], nodes)[0]
-    keys, places = low * nodes + high, torch.arange(len(low), device=low.device)
-    later = torch.searchsorted(low, low, right=True) - places - 1
-    if later.sum() > limits.TRIANGLES:
-        triangle_counts(edges.cpu().numpy(), nodes)
-    found = [edges.new_empty(3, 0)]
-    for chunk in places.split(
-        (later.cumsum(0) // _CANDIDATES_A_CHUNK).unique_consecutive(return_counts=True)[1].tolist()
-    ):
-        first = chunk.repeat_interleave(later[chunk])
-        second = first + 1 + torch.arange(len(first), device=low.device) - torch.searchsorted(first, first)
-        closing = high[first] * nodes + high[second]
-        closed = keys[torch.searchsorted(keys, closing).clamp_max(len(keys) - 1)] == closing
-        found.append(torch.stack([low[first], high[first], high[second]])[:, closed])
-    faces = order[torch.cat(found, 1)].sort(0).values
+    if num_nodes is None:
+        num_nodes = int(edge_index.max()) + 1 if edge_index.numel() else 0
+    edges, _ = undirected_edges(edge_index, num_nodes)
+
+    # Renumber the nodes by ascending degree, so that even a hub has few neighbours with a higher number.
+    nodes_by_degree = edges.flatten().bincount(minlength=num_nodes).argsort(stable=True)
+    rank = nodes_by_degree.argsort()
+    (low, high), _ = undirected_edges(rank[edges], num_nodes)
+    edge_keys = low * num_nodes + high
+
+    # A candidate is a pair of edges with the same lower node. Each edge is paired with the later edges of that node.
+    edge_ids = torch.arange(len(low), device=low.device)
+    num_candidates = torch.searchsorted(low, low, right=True) - edge_ids - 1
+    if num_candidates.sum() > limits.TRIANGLES:
+        # This raises if there are too many triangles, before any are stored.
+        triangle_counts(edges.cpu().numpy(), num_nodes)
+    chunk_of_edge = num_candidates.cumsum(0) // _CANDIDATES_PER_CHUNK
+    _, chunk_sizes = chunk_of_edge.unique_consecutive(return_counts=True)
+
+    face_chunks = [edges.new_empty(3, 0)]
+    for chunk in edge_ids.split(chunk_sizes.tolist()):
+        first = chunk.repeat_interleave(num_candidates[chunk])
+        offset = torch.arange(len(first), device=low.device) - torch.searchsorted(first, first)
+        second = first + 1 + offset
+        # A candidate is a triangle if an edge joins the higher nodes of its two edges.
+        closing_keys = high[first] * num_nodes + high[second]
+        positions = torch.searchsorted(edge_keys, closing_keys).clamp_max(len(edge_keys) - 1)
+        is_triangle = edge_keys[positions] == closing_keys
+        face_chunks.append(torch.stack([low[first], high[first], high[second]])[:, is_triangle])
+
+    faces = nodes_by_degree[torch.cat(face_chunks, 1)].sort(0).values
     return faces[:, faces[0].argsort(stable=True)]
 
 
 def triangle_counts(edge_index: np.ndarray, nodes: int) -> np.ndarray:
-    """`[nodes]`: the triangles, each counted at one of its corners. Too many are refused, and none is listed."""
+    """Count a graph's triangles without listing them, and raise if there are more than `limits.TRIANGLES`.
+
+    Returns:
+        A count for each of the `nodes` nodes. A triangle is counted once, at its corner of the lowest degree.
+    """
     rank = np.bincount(edge_index.ravel(), minlength=nodes).argsort(kind="stable").argsort()
-    low, high = np.sort(rank[edge_index[:, edge_index[0] != edge_index[1]]], 0)
-    above = sparse.csr_array((np.ones(len(low), bool), (low, high)), (nodes, nodes)).astype(np.int64)
-    chunk = (above @ np.diff(above.indptr)).cumsum() // _CANDIDATES_A_CHUNK
-    counts, total = np.zeros(nodes, np.int64), 0
-    for rows in np.split(np.arange(nodes), np.flatnonzero(np.diff(chunk)) + 1):
-        counts[rows] = ((above[rows] @ above) * above[rows]).sum(1)
+    not_loop = edge_index[0] != edge_index[1]
+    low, high = np.sort(rank[edge_index[:, not_loop]], 0)
+    # The adjacency matrix of the edges from a lower to a higher rank.
+    upper = sparse.csr_array((np.ones(len(low), bool), (low, high)), (nodes, nodes)).astype(np.int64)
+    two_step_paths = upper @ np.diff(upper.indptr)
+    chunk_of_node = two_step_paths.cumsum() // _CANDIDATES_PER_CHUNK
+
+    counts = np.zeros(nodes, np.int64)
+    total = 0
+    for rows in np.split(np.arange(nodes), np.flatnonzero(np.diff(chunk_of_node)) + 1):
+        counts[rows] = ((upper[rows] @ upper) * upper[rows]).sum(1)
         total += counts[rows].sum()
         limits.check("The graph", total, "triangles or more", limits.TRIANGLES, "Use no 2-forms.")
     return counts[rank]

@@ -1,4 +1,4 @@
-"""From a row for each simplex to a row for each object."""
+"""Readouts, which reduce the integrals over an object's simplices to one vector for the object."""
 
 from torch import Tensor
 
@@ -9,24 +9,31 @@ READOUTS = ("sum", "l1", "l2", "squared")
 
 
 def readout(matrix: Tensor, kind: str = "l1", batch: Tensor | None = None, size: int | None = None) -> Tensor:
-    """Each column of an integration matrix, reduced over the simplices of each object: `[S, L]` -> `[size, L]`.
+    """Reduce each column of an integration matrix over the simplices of each object: `[S, L]` -> `[size, L]`.
 
     Args:
         matrix: Integrals, as `integrate` gives them.
         kind: "sum" is the integral over the whole chain, and needs an orientation, which paths and surfaces
-            have. "l1", "l2" and "squared" are norms, which need none, and so suit a graph's edges.
-        batch: `[S]`, the object of each simplex. Without it, all are in one.
-        size: The number of objects. One without simplices gets zeros.
+            have. "l1", "l2" and "squared" are norms, which need no orientation and so suit a graph's edges.
+        batch: `[S]`, the object of each simplex. Without it, all simplices belong to one object.
+        size: The number of objects. An object without simplices gets zeros.
 
     >>> import torch
     >>> readout(torch.tensor([[3.0], [-4.0]]), "l2")
     tensor([[5.]])
     """
     check_choice("kind", kind, READOUTS)
-    terms = matrix if kind == "sum" else matrix.abs() if kind == "l1" else matrix.square()
+    if kind == "sum":
+        terms = matrix
+    elif kind == "l1":
+        terms = matrix.abs()
+    else:
+        terms = matrix.square()
+
     if batch is None:
         total = terms.sum(0, keepdim=True)
     else:
-        objects = size if size is not None else int(batch.max()) + 1 if batch.numel() else 0
-        total = terms.new_zeros(objects, terms.size(1)).index_add(0, batch, terms)
+        if size is None:
+            size = int(batch.max()) + 1 if batch.numel() else 0
+        total = terms.new_zeros(size, terms.size(1)).index_add(0, batch, terms)
     return safe_sqrt(total) if kind == "l2" else total

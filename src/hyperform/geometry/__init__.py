@@ -1,4 +1,4 @@
-"""Hyperbolic space in three coordinate models, and the points that HKConv places in it."""
+"""Hyperbolic space in three coordinate models, with kernel points, nearest neighbours and a normal distribution."""
 
 from hyperform.geometry.kernel import kernel_points
 from hyperform.geometry.neighbours import knn_graph

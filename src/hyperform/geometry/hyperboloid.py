@@ -1,7 +1,11 @@
-"""The formulas of hyperbolic space, written once: on the hyperboloid of curvature -1.
+"""The formulas of hyperbolic geometry, on the hyperboloid of curvature -1.
 
-A point is its spatial coordinates x, with time t(x) = sqrt(1 + |x|^2) derived. Every function is smooth at
-the origin and for equal points, and computes in the type that it is given; callers `widen` first.
+A point is stored as its spatial coordinates x, of shape `[..., n]`. Its time coordinate t(x) = sqrt(1 + |x|^2) is
+derived, and [t(x); x] is its ambient vector. Scalars such as times and distances keep the last dimension, so their
+shape is `[..., 1]`. "Eq." refers to Qu et al. (2024), "Hyperbolic Kernel Convolution: A Generic Framework".
+
+Every function is smooth at the origin and for equal points. It computes in the dtype of its arguments, so callers
+cast them with `precision.widen` first. In the error estimates, eps is the machine epsilon of that dtype.
 """
 
 from collections.abc import Callable
@@ -14,109 +18,129 @@ _SERIES_BELOW = 1e-6
 
 
 def dot(x: Tensor, y: Tensor) -> Tensor:
-    """The Euclidean product over the last dimension, which is kept."""
+    """Return the Euclidean dot product over the last dimension: `[..., n]`, `[..., n]` -> `[..., 1]`."""
     return (x * y).sum(-1, keepdim=True)
 
 
 def time(x: Tensor) -> Tensor:
+    """Return the time coordinate t(x) = sqrt(1 + |x|^2): `[..., n]` -> `[..., 1]`."""
     return (1 + dot(x, x)).sqrt()
 
 
 def ambient(x: Tensor) -> Tensor:
-    """[t(x); x]."""
+    """Return the ambient vector [t(x); x]: `[..., n]` -> `[..., 1 + n]`."""
     return torch.cat([time(x), x], -1)
 
 
 def safe_sqrt(square: Tensor) -> Tensor:
-    """The square root, with the subgradient 0 in place of infinity at 0."""
-    zero = square == 0
-    return square.masked_fill(zero, 1).sqrt().masked_fill(zero, 0)
+    """Return the square root, whose gradient at 0 is taken to be 0 instead of infinity."""
+    is_zero = square == 0
+    return square.masked_fill(is_zero, 1).sqrt().masked_fill(is_zero, 0)
 
 
-def _over_argument(function: Callable[[Tensor], Tensor], square: Tensor, c2: float, c4: float) -> Tensor:
-    """function(r) / r from r^2, for an odd function r + c2 r^3 + c4 r^5 + ..."""
-    small = square < _SERIES_BELOW
-    r = square.masked_fill(small, 1).sqrt()
-    return torch.where(small, 1 + square * (c2 + c4 * square), function(r) / r)
+def _divided_by_argument(function: Callable[[Tensor], Tensor], square: Tensor, c2: float, c4: float) -> Tensor:
+    """Return function(r) / r, given `square` = r^2.
+
+    The function must be odd, with the Taylor series r + c2 r^3 + c4 r^5 + ..., which is used near r = 0.
+    """
+    is_small = square < _SERIES_BELOW
+    r = square.masked_fill(is_small, 1).sqrt()
+    return torch.where(is_small, 1 + square * (c2 + c4 * square), function(r) / r)
 
 
 def sinhc(square: Tensor) -> Tensor:
-    """sinh(r) / r from r^2."""
-    return _over_argument(torch.sinh, square, 1 / 6, 1 / 120)
+    """Return sinh(r) / r, given `square` = r^2."""
+    return _divided_by_argument(torch.sinh, square, 1 / 6, 1 / 120)
 
 
 def asinhc(square: Tensor) -> Tensor:
-    """asinh(r) / r from r^2."""
-    return _over_argument(torch.asinh, square, -1 / 6, 3 / 40)
+    """Return asinh(r) / r, given `square` = r^2."""
+    return _divided_by_argument(torch.asinh, square, -1 / 6, 3 / 40)
 
 
 def expmap0(v: Tensor) -> Tensor:
+    """Map tangent vectors at the origin to points: v sinh(|v|) / |v|."""
     return v * sinhc(dot(v, v))
 
 
 def logmap0(x: Tensor) -> Tensor:
+    """Map points to tangent vectors at the origin: x asinh(|x|) / |x|. This is the inverse of `expmap0`."""
     return x * asinhc(dot(x, x))
 
 
-def _separation(u: Tensor, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """With p(x) = x / (1 + t(x)) in the Poincare ball: (1 + t(u)) (1 + t(x)) (p(u) - p(x)), t(u) and t(x).
+def _scaled_ball_difference(u: Tensor, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return (1 + t(u)) (1 + t(x)) (p(u) - p(x)), t(u) and t(x), where p(x) = x / (1 + t(x)) is x in the Poincare ball.
 
-    It is built from u - x, so its relative error for close points is eps t, where that of the Minkowski
-    product is eps t^2 / d^2.
+    The difference is computed from u - x, so for points at a small distance d its relative error is eps t. The
+    relative error of the Minkowski product would be eps t^2 / d^2.
     """
-    tu, tx = time(u), time(x)
-    difference, total = u - x, u + x
-    time_difference = dot(difference, total) / (tu + tx)
-    return difference * (1 + (tu + tx) / 2) - total * (time_difference / 2), tu, tx
+    time_u = time(u)
+    time_x = time(x)
+    difference = u - x
+    total = u + x
+    time_difference = dot(difference, total) / (time_u + time_x)
+    return difference * (1 + (time_u + time_x) / 2) - total * (time_difference / 2), time_u, time_x
 
 
 def dist(x: Tensor, y: Tensor) -> Tensor:
-    """The geodesic distance, with the last dimension kept."""
-    gap, ty, tx = _separation(y, x)
-    return 2 * torch.asinh(safe_sqrt(dot(gap, gap) / ((1 + ty) * (1 + tx))) / 2)
+    """Return the geodesic distance: `[..., n]`, `[..., n]` -> `[..., 1]`."""
+    gap, time_y, time_x = _scaled_ball_difference(y, x)
+    return 2 * torch.asinh(safe_sqrt(dot(gap, gap) / ((1 + time_y) * (1 + time_x))) / 2)
 
 
 def pairwise_dist(x: Tensor, y: Tensor) -> Tensor:
-    """`[..., n]`, `[M, n]` -> `[..., M]`, by one matrix product. Its error for close points is t sqrt(eps)."""
-    cosh_excess = (time(x) * time(y).mT - x @ y.mT - 1).clamp_min(0)
-    return 2 * torch.asinh(safe_sqrt(cosh_excess / 2))
+    """Return the distance from each point of `x` to each point of `y`: `[..., n]`, `[M, n]` -> `[..., M]`.
+
+    This takes one matrix product, and is less accurate than `dist`: its error for close points is t sqrt(eps).
+    """
+    cosh_minus_one = (time(x) * time(y).mT - x @ y.mT - 1).clamp_min(0)
+    return 2 * torch.asinh(safe_sqrt(cosh_minus_one / 2))
 
 
 def relative(u: Tensor, x: Tensor) -> Tensor:
-    """Eq. 7: `u` under the boost that takes `x` to the origin."""
-    gap, tu, tx = _separation(u, x)
-    cosh_excess = dot(gap, gap) / (2 * (1 + tu) * (1 + tx))
-    return (gap - cosh_excess * x) / (1 + tx)
+    """Return the position of `u` relative to `x` (Eq. 7): `u` under the Lorentz boost that takes `x` to the origin."""
+    gap, time_u, time_x = _scaled_ball_difference(u, x)
+    cosh_minus_one = dot(gap, gap) / (2 * (1 + time_u) * (1 + time_x))
+    return (gap - cosh_minus_one * x) / (1 + time_x)
 
 
 def translate(x: Tensor, u: Tensor) -> Tensor:
-    """`u` under the boost that takes the origin to `x`."""
+    """Return `u` under the Lorentz boost that takes the origin to `x`. This undoes `relative(u, x)`."""
     return u + x * (time(u) + dot(x, u) / (1 + time(x)))
 
 
-def from_origin(x: Tensor, v: Tensor) -> Tensor:
-    """Parallel transport of `v` from the origin to `x`."""
+def transport_from_origin(x: Tensor, v: Tensor) -> Tensor:
+    """Parallel-transport the tangent vector `v` from the origin to `x`."""
     return v + x * (dot(x, v) / (1 + time(x)))
 
 
-def to_origin(x: Tensor, v: Tensor) -> Tensor:
-    """Parallel transport of `v` from `x` to the origin."""
+def transport_to_origin(x: Tensor, v: Tensor) -> Tensor:
+    """Parallel-transport the tangent vector `v` from `x` to the origin."""
     t = time(x)
     return v - x * (dot(x, v) / (t * (1 + t)))
 
 
 def normalize(total: Tensor, total_time: Tensor, total_weight: Tensor | float) -> Tensor:
-    """The centroid, from the weighted sums of the points and of their times. No weight gives the origin."""
+    """Scale a weighted sum of ambient vectors back onto the hyperboloid, which gives the points' centroid.
+
+    Args:
+        total: `[..., n]`, the weighted sum of the spatial coordinates.
+        total_time: `[..., 1]`, the weighted sum of the time coordinates.
+        total_weight: The sum of the weights. Where it is 0, the result is the origin.
+    """
     square = total_time.square() - dot(total, total)
-    # The Minkowski norm is at least the total weight. The floor acts only past radius 17 or so, where
+    # The Minkowski norm is at least the total weight. The clamp acts only beyond a radius of about 17, where
     # rounding has destroyed the difference above, and keeps the result finite there.
     square = square.clamp_min(total_weight**2 / 4)
-    empty = square == 0
-    return total * square.masked_fill(empty, 1).rsqrt().masked_fill(empty, 0)
+    is_empty = square == 0
+    return total * square.masked_fill(is_empty, 1).rsqrt().masked_fill(is_empty, 0)
 
 
 def mean(x: Tensor, weight: Tensor, reduce: Callable[[Tensor], Tensor]) -> Tensor:
-    """The centroid in closed form, where `reduce` sums over each group. Its error is eps t^2."""
+    """Return the weighted centroid of each group of points, in closed form, with an error of eps t^2.
+
+    `weight` is `[..., 1]`, and `reduce` sums a tensor over the points of each group.
+    """
     return normalize(reduce(weight * x), reduce(weight * time(x)), reduce(weight))
 
 
@@ -124,17 +148,18 @@ def centroid(
     x: Tensor,
     weight: Tensor,
     reduce: Callable[[Tensor], Tensor],
-    spread: Callable[[Tensor], Tensor] = lambda centre: centre,
+    broadcast: Callable[[Tensor], Tensor] = lambda centre: centre,
 ) -> Tensor:
-    """`mean`, accurate at any radius: taken again as seen from a first estimate.
+    """Return the same centroids as `mean`, but accurately at any distance from the origin.
 
-    `spread` gives each point the value of its group. The result does not depend on the estimate, which
-    therefore needs no gradient.
+    `mean` gives a first estimate, and is then applied again to the points relative to that estimate. `broadcast` maps
+    one value per group to one value per point. The result does not depend on the estimate, which therefore needs no
+    gradient.
     """
     estimate = mean(x.detach(), weight.detach(), reduce)
-    return translate(estimate, mean(relative(x, spread(estimate)), weight, reduce))
+    return translate(estimate, mean(relative(x, broadcast(estimate)), weight, reduce))
 
 
 def bound(x: Tensor, limit: Tensor | float) -> Tensor:
-    """Shrink `x` smoothly so that its norm stays under `limit`. Near 0 this is the identity."""
+    """Shrink `x` smoothly so that its Euclidean norm stays below `limit`. Near 0 this is the identity."""
     return x * (1 + dot(x, x) / limit**2).rsqrt()

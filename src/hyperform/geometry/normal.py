@@ -13,13 +13,13 @@ from hyperform.geometry.spaces import Space, as_space
 
 
 class WrappedNormal(Distribution):
-    """A Euclidean normal at the origin, transported to `loc` and wrapped onto the space by `expmap`.
+    """A normal distribution of tangent vectors at the origin, transported to `loc` and mapped to points by `expmap`.
 
     Its spread is measured in geodesic distance, so it is the same distribution in all three models.
 
     Args:
         loc: The centre, `[..., n]`.
-        scale: The standard deviation, one in all or one for each direction.
+        scale: The standard deviation: a single number, or one for each coordinate.
         manifold: A space, or the name of a model.
         covariance: A full `[..., n, n]` covariance, in place of `scale`.
     """
@@ -34,23 +34,26 @@ class WrappedNormal(Distribution):
         manifold: str | Space = "lorentz",
         covariance: Tensor | None = None,
     ) -> None:
-        self.loc, self.space = loc, as_space(manifold)
+        self.loc = loc
+        self.space = as_space(manifold)
         zero = torch.zeros_like(loc)
-        self._tangent: Distribution = (
+        self._base_distribution: Distribution = (
             torch.distributions.Independent(Normal(zero, scale), 1)
             if covariance is None
             else MultivariateNormal(zero, covariance)
         )
-        super().__init__(self._tangent.batch_shape, self._tangent.event_shape, validate_args=False)
+        super().__init__(self._base_distribution.batch_shape, self._base_distribution.event_shape, validate_args=False)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        step = self.space._scale(widen(self._tangent.rsample(torch.Size(sample_shape))), 1)
-        lifted = hyperboloid.translate(self.space.lift(self.loc), hyperboloid.expmap0(step))
-        return self.space.lower(lifted, result_type(self.loc), counted=True)
+        """Draw `[*sample_shape, ..., n]` points, differentiably in `loc` and in the scale."""
+        tangent = self.space._scale(widen(self._base_distribution.rsample(torch.Size(sample_shape))), 1)
+        points = hyperboloid.translate(self.space.lift(self.loc), hyperboloid.expmap0(tangent))
+        return self.space.lower(points, result_type(self.loc), count_clamped=True)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        """The log density with respect to hyperbolic volume."""
-        step = hyperboloid.logmap0(hyperboloid.relative(self.space.lift(value), self.space.lift(self.loc)))
-        stretch = (value.size(-1) - 1) * hyperboloid.sinhc(hyperboloid.dot(step, step)).log().squeeze(-1)
+        """Return the log density with respect to hyperbolic volume: `[..., n]` -> `[...]`."""
+        tangent = hyperboloid.logmap0(hyperboloid.relative(self.space.lift(value), self.space.lift(self.loc)))
+        # At distance r, the exponential map stretches volume by (sinh(r) / r)^(n - 1).
+        log_jacobian = (value.size(-1) - 1) * hyperboloid.sinhc(hyperboloid.dot(tangent, tangent)).log().squeeze(-1)
         dtype = result_type(self.loc)
-        return self._tangent.log_prob(self.space._scale(step, -1).to(dtype)) - stretch.to(dtype)
+        return self._base_distribution.log_prob(self.space._scale(tangent, -1).to(dtype)) - log_jacobian.to(dtype)

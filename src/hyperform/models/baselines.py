@@ -1,6 +1,4 @@
-"""The networks that ours are measured against."""
-
-from typing import Any
+"""The baseline graph networks against which the hyperbolic kernel networks are compared."""
 
 from torch import Tensor, nn
 from torch_geometric import nn as pyg
@@ -15,13 +13,13 @@ from hyperform.ops import centroids
 from hyperform.ops.edges import prepare
 from hyperform.ops.hops import Hop
 
-_HEADS = 4
-# Tangent vectors are kept softly within this length, where float32 still tells points apart.
-_REACH = 8.0
+_GAT_HEADS = 4
+# Tangent vectors are shrunk smoothly to below this norm, within which float32 can still distinguish points.
+_MAX_TANGENT_NORM = 8.0
 
 
-class _Flat(Stack):
-    """A stack in Euclidean space, which is called as an `Encoder` is."""
+class EuclideanStack(Stack):
+    """A network in Euclidean space, with the same methods as an `Encoder`."""
 
     space = None
     read: nn.Module
@@ -29,20 +27,22 @@ class _Flat(Stack):
     def embed(
         self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None, edge_attr: Tensor | None = None
     ) -> Tensor:
+        """Return the `[N, hidden_channels]` result of the last layer."""
         return self._encode(x, Hop(edge_index, edge_weight, edge_attr))
 
     def forward(
         self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None, edge_attr: Tensor | None = None
     ) -> Tensor:
+        """Return `[N, out_channels]` outputs or, without `out_channels`, the result of `embed`."""
         outputs = self.read(self.embed(x, edge_index, edge_weight, edge_attr))
         return propagated(outputs, edge_index, edge_weight, self.steps)
 
 
-class Euclidean(_Flat):
-    """An "mlp", "gcn", "gat", "sage" or "gin", of PyG's layers, with the residuals and norm that make them strong.
+class Euclidean(EuclideanStack):
+    """An "mlp", "gcn", "gat", "sage" or "gin" from PyG's layers, with the residuals and norm of a strong baseline.
 
-    Its embedding is not normalised, which would handicap it on links. A layer
-    keeps 1 - `share` of its input, so that it has the choice that `HKN` has.
+    The residual connection keeps 1 - `share` of a layer's input, which gives this network the same option as `HKN`. The
+    final embedding is not normalised, because that would handicap it in link prediction.
     """
 
     def __init__(
@@ -59,9 +59,11 @@ class Euclidean(_Flat):
         share: float,
     ) -> None:
         super().__init__()
-        self.share, self.depth = share, num_layers
-        self.input, self.dropout = FeatureLayer(in_channels, hidden_channels, feature_dropout), nn.Dropout(dropout)
-        self.convs = nn.ModuleList(_conv(kind, hidden_channels, edge_dim) for _ in range(num_layers))
+        self.share = share
+        self.depth = num_layers
+        self.input = FeatureLayer(in_channels, hidden_channels, feature_dropout)
+        self.dropout = nn.Dropout(dropout)
+        self.convs = nn.ModuleList(_make_conv(kind, hidden_channels, edge_dim) for _ in range(num_layers))
         self.norms = nn.ModuleList(
             pyg.BatchNorm(hidden_channels, allow_single_element=True) if norm else nn.Identity() for _ in self.convs
         )
@@ -71,44 +73,57 @@ class Euclidean(_Flat):
         return self.input(x)
 
     def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
-        seen = self.dropout(self.norms[layer](x).relu())
-        return (1 - self.share) * hop.own(x) + _convolved(self.convs[layer], seen, hop)
+        """Apply the norm, a ReLU, dropout and the convolution, and add the residual."""
+        conv_input = self.dropout(self.norms[layer](x).relu())
+        return (1 - self.share) * hop.target_rows(x) + _apply_conv(self.convs[layer], conv_input, hop)
 
 
-def _conv(kind: str, width: int, edge_dim: int | None, attention_dropout: float = 0.0) -> nn.Module:
+def _make_conv(kind: str, width: int, edge_dim: int | None, attention_dropout: float = 0.0) -> nn.Module:
+    """Return PyG's layer of this kind, with `width` input and output channels. For "mlp" it is a linear layer."""
     if kind == "gin":
-        layers = nn.Linear(width, width), pyg.BatchNorm(width, allow_single_element=True), nn.ReLU()
-        inner = nn.Sequential(*layers, nn.Linear(width, width))
-        return (
-            pyg.GINEConv(inner, train_eps=True, edge_dim=edge_dim) if edge_dim else pyg.GINConv(inner, train_eps=True)
+        mlp = nn.Sequential(
+            nn.Linear(width, width), pyg.BatchNorm(width, allow_single_element=True), nn.ReLU(), nn.Linear(width, width)
         )
+        if edge_dim:
+            return pyg.GINEConv(mlp, train_eps=True, edge_dim=edge_dim)
+        return pyg.GINConv(mlp, train_eps=True)
     if kind == "gat":
-        heads = 1 if width % _HEADS else _HEADS
+        heads = _GAT_HEADS if width % _GAT_HEADS == 0 else 1
         return pyg.GATConv(width, width // heads, heads, dropout=attention_dropout, edge_dim=edge_dim)
-    return {"mlp": nn.Linear, "gcn": pyg.GCNConv, "sage": pyg.SAGEConv}[kind](width, width)
+    layer_class = {"mlp": nn.Linear, "gcn": pyg.GCNConv, "sage": pyg.SAGEConv}[kind]
+    return layer_class(width, width)
 
 
-def _convolved(conv: Any, x: Tensor, hop: Hop) -> Tensor:
-    """On a part of a graph, PyG's own layer would take that part's degrees for the whole's."""
-    own, kind = hop.own(x), type(conv)
-    values = {pyg.GCNConv: [hop.edge_weight], pyg.GATConv: [hop.edge_attr], pyg.GINEConv: [hop.edge_attr]}.get(kind, [])
-    if kind is nn.Linear:
-        return conv(own)
+def _apply_conv(conv: nn.Linear | pyg.MessagePassing, x: Tensor, hop: Hop) -> Tensor:
+    """Apply a layer of `_make_conv` to a hop, with the edge weights or edge features that the layer supports.
+
+    On a sampled subgraph, PyG's GCN and GIN would mistake the subgraph's degrees for those of the whole graph, so their
+    sums are corrected here.
+    """
+    targets = hop.target_rows(x)
+    if isinstance(conv, nn.Linear):
+        return conv(targets)
+
+    edge_values = {}
+    if isinstance(conv, pyg.GCNConv):
+        edge_values["edge_weight"] = hop.edge_weight
+    elif isinstance(conv, pyg.GATConv | pyg.GINEConv):
+        edge_values["edge_attr"] = hop.edge_attr
+
     if hop.cut is None:
-        return conv(x, hop.edges, *values)
-    if kind is pyg.GCNConv:
+        return conv(x, hop.edges, **edge_values)
+    if isinstance(conv, pyg.GCNConv):
         return conv.lin(gcn_sum(x, hop.edges, hop.edge_weight, hop.cut)) + conv.bias
-    if kind in (pyg.GINConv, pyg.GINEConv):
-        around = conv.propagate(hop.edges, x=(x, own), **({"edge_attr": hop.edge_attr} if values else {}))
-        return conv.nn(around * hop.cut.scale.unsqueeze(1) + (1 + conv.eps) * own)
-    return conv((x, own), hop.edges, *values)
+    if isinstance(conv, pyg.GINConv | pyg.GINEConv):
+        neighbours = conv.propagate(hop.edges, x=(x, targets), **edge_values)
+        return conv.nn(neighbours * hop.cut.scale.unsqueeze(1) + (1 + conv.eps) * targets)
+    return conv((x, targets), hop.edges, **edge_values)
 
 
-class Textbook(_Flat):
-    """A "gcn" or "gat" as its authors stack it, without residuals; or the "mlp" that is under APPNP too.
+class Textbook(EuclideanStack):
+    """A "gcn" or "gat" as its authors published it, without residuals, or an "mlp", which is also the base of APPNP.
 
-    Its layers are cut where a `Stack` needs it: the first leaves the features' weights to `enter`, and the last the
-    outputs' to `read`.
+    To fit the methods of a `Stack`, the first layer's weights are applied in `enter`, and the last layer's in `read`.
     """
 
     def __init__(
@@ -123,40 +138,49 @@ class Textbook(_Flat):
         edge_dim: int | None = None,
     ) -> None:
         super().__init__()
-        self.depth, self.dropout = num_layers * (kind != "mlp"), nn.Dropout(dropout)
+        self.depth = 0 if kind == "mlp" else num_layers
+        self.dropout = nn.Dropout(dropout)
         self.input = FeatureLayer(in_channels, hidden_channels, feature_dropout)
         self.inner = nn.ModuleList(nn.Linear(hidden_channels, hidden_channels) for _ in range(num_layers - 2))
         self.read = nn.Identity() if out_channels is None else nn.Linear(hidden_channels, out_channels)
-        self.layers = num_layers
-        self.convs = nn.ModuleList(
-            _conv(kind, hidden_channels, edge_dim, dropout) for _ in range(num_layers) if kind == "gat"
-        )
-        for layer in (module for module in self.modules() if isinstance(module, nn.Linear)):
-            nn.init.xavier_uniform_(layer.weight)
-            nn.init.zeros_(layer.bias)
+        self.num_layers = num_layers
+        self.convs = nn.ModuleList()
+        if kind == "gat":
+            self.convs.extend(_make_conv(kind, hidden_channels, edge_dim, dropout) for _ in range(num_layers))
+        for module in self.modules():
+            if isinstance(module, nn.Linear):
+                nn.init.xavier_uniform_(module.weight)
+                nn.init.zeros_(module.bias)
 
     def enter(self, x: Tensor) -> Tensor:
         x = self.input(x)
-        for layer in range(1, 0 if self.depth else self.layers):
-            x = self._before(layer, x)
+        if self.depth == 0:
+            # An MLP has no layer that uses the edges, so all of it runs here.
+            for layer in range(1, self.num_layers):
+                x = self._before_aggregation(layer, x)
         return x
 
-    def _before(self, layer: int, x: Tensor) -> Tensor:
-        x = self.dropout(x.relu()) if layer else x
-        return self.inner[layer - 1](x) if 0 < layer < self.layers - 1 else x
+    def _before_aggregation(self, layer: int, x: Tensor) -> Tensor:
+        """Apply a layer's activation, dropout and weights. `enter` and `read` have the first and last weights."""
+        if layer == 0:
+            return x
+        x = self.dropout(x.relu())
+        is_last = layer == self.num_layers - 1
+        return x if is_last else self.inner[layer - 1](x)
 
     def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
-        x = self._before(layer, x)
+        x = self._before_aggregation(layer, x)
         if self.convs:
-            return _convolved(self.convs[layer], x, hop)
+            return _apply_conv(self.convs[layer], x, hop)
         return gcn_sum(x, hop.edges, hop.edge_weight, hop.cut)
 
 
 class HyperbolicGCN(Encoder):
-    """HGCN (Chami et al., 2019) or HyboNet (Chen et al., 2022), from our layers, with a GCN's weights on the edges.
+    """HGCN (Chami et al., 2019) or HyboNet (Chen et al., 2022), from our layers, with a GCN's edge weights.
 
-    HGCN has the tangent linear layer, and averages in the tangent space at the origin. HyboNet has the spatial
-    layer, and takes centroids. In both the neighbourhood has a `share`, which is 1 as published.
+    The kind "hgcn" has the tangent linear layer, and averages in the tangent space at the origin. "hybonet" has
+    the spatial linear layer, and takes centroids. In both, the neighbourhood has the weight `share` and the node
+    itself 1 - `share`. The published models have a share of 1.
     """
 
     def __init__(
@@ -172,9 +196,12 @@ class HyperbolicGCN(Encoder):
         share: float,
     ) -> None:
         super().__init__()
-        self.space, self.tangent, self.share, self.depth = space, kind == "hgcn", share, num_layers
+        self.space = space
+        self.uses_tangent_space = kind == "hgcn"
+        self.share = share
+        self.depth = num_layers
         self.input = FeatureLayer(in_channels, hidden_channels, feature_dropout)
-        linear = "tangent" if self.tangent else "spatial"
+        linear = "tangent" if self.uses_tangent_space else "spatial"
         self.layers = nn.ModuleList(
             HyperbolicLinear(hidden_channels, hidden_channels, space, linear, "relu", dropout)
             for _ in range(num_layers)
@@ -182,16 +209,20 @@ class HyperbolicGCN(Encoder):
         self.output = None if out_channels is None else TangentOutput(hidden_channels, out_channels, space)
 
     def enter(self, x: Tensor) -> Tensor:
-        return self.space.expmap0(hyperboloid.bound(self.input(x), _REACH))
+        """Map features to points, by a linear layer and `expmap0`."""
+        return self.space.expmap0(hyperboloid.bound(self.input(x), _MAX_TANGENT_NORM))
 
     def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
+        """Apply the layer's linear map, and average each node with its neighbourhood."""
         lifted = self.space.lift(self.layers[layer](x))
-        edges = prepare(hop.edges, (len(x), len(hop.own(x))))
-        weight = edges.arrange(hop.edge_weight, "edge_weight")
-        if self.tangent:
+        edges = prepare(hop.edges, (len(x), len(hop.target_rows(x))))
+        weight = edges.reorder(hop.edge_weight, "edge_weight")
+        if self.uses_tangent_space:
             vectors = hyperboloid.logmap0(lifted)
-            mean = hop.own(vectors).lerp(gcn_sum(vectors, edges.index.long(), weight, hop.cut), self.share)
-            lifted = hyperboloid.expmap0(hyperboloid.bound(mean, _REACH))
+            neighbourhood_sum = gcn_sum(vectors, edges.index.long(), weight, hop.cut)
+            mean = hop.target_rows(vectors).lerp(neighbourhood_sum, self.share)
+            lifted = hyperboloid.expmap0(hyperboloid.bound(mean, _MAX_TANGENT_NORM))
         else:
-            lifted = centroids.centroid(lifted, None, centroids.as_in_gcn(lifted, edges, weight, hop.cut), self.share)
+            neighbourhoods = centroids.as_in_gcn(lifted, edges, weight, hop.cut)
+            lifted = centroids.centroid(lifted, None, neighbourhoods, self.share)
         return self.space.lower(lifted, result_type(x))

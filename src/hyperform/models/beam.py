@@ -1,4 +1,4 @@
-"""Beam search."""
+"""Beam search for translation."""
 
 import math
 
@@ -7,46 +7,76 @@ from torch import Tensor
 
 from hyperform.models.transformer import END, PAD, START, UNKNOWN, Caches, Transformer
 
-SPARE = 10
+# A translation may have this many tokens beyond the limit that is proportional to its source.
+EXTRA_TOKENS = 10
 
 
 @torch.no_grad()
 def search(network: Transformer, source: Tensor, beam: int, stretch: float = 2.0) -> Tensor:
-    """For each of `[B, S]` sources, the tokens of the greatest mean log-probability that are found, padded.
+    """Translate each source into the hypothesis with the highest mean log-probability per token that the search finds.
 
-    A sentence is done once `beam` hypotheses have ended, so its result does not depend on the others in the batch.
-    It has at most `stretch` times its source's tokens, and `SPARE` more.
+    A sentence is finished once `beam` of its hypotheses have ended, so its result does not depend on the other
+    sentences in the batch.
+
+    Args:
+        network: The model.
+        source: `[B, S]` tokens, padded.
+        beam: The number of hypotheses that are kept for each sentence.
+        stretch: A translation has at most `stretch` times as many tokens as its source, plus `EXTRA_TOKENS`.
+
+    Returns:
+        `[B, T]` tokens, padded, and without `START` and `END`.
     """
-    device, limits = source.device, (stretch * (source != PAD).sum(1)).ceil().long() + SPARE
-    best = source.new_full((len(source), int(limits.max())), PAD)
-    best_score, ended = torch.full((len(source),), -math.inf, device=device), torch.zeros_like(limits)
-    alive, caches = torch.arange(len(source), device=device), Caches()
-    memory, padding = (part.repeat_interleave(beam, 0) for part in (network.encode(source), source == PAD))
+    device = source.device
+    batch_size = len(source)
+    max_lengths = (stretch * (source != PAD).sum(1)).ceil().long() + EXTRA_TOKENS
+    best_tokens = source.new_full((batch_size, int(max_lengths.max())), PAD)
+    best_scores = torch.full((batch_size,), -math.inf, device=device)
+    num_ended = torch.zeros_like(max_lengths)
+
+    # `active` lists the unfinished sentences. `memory`, `padding`, `tokens` and the caches have `beam` consecutive rows
+    # for each of them, one for each hypothesis.
+    active = torch.arange(batch_size, device=device)
+    memory = network.encode(source).repeat_interleave(beam, 0)
+    padding = (source == PAD).repeat_interleave(beam, 0)
     tokens = source.new_full((len(memory), 1), START)
-    scores = torch.full((len(source), beam), -math.inf, device=device)
+    caches = Caches()
+    # The summed log-probability of each hypothesis. They all start out equal, so only the first counts.
+    scores = torch.full((batch_size, beam), -math.inf, device=device)
     scores[:, 0] = 0
-    while len(alive):
-        length, last = tokens.size(1), limits[alive] == tokens.size(1)
-        following = network.logits(network.decode(tokens[:, -1:], memory, padding, caches)[:, 0]).log_softmax(1)
-        following[:, [PAD, UNKNOWN, START]] = -math.inf
-        totals = scores.unsqueeze(2) + following.unflatten(0, (-1, beam))
-        totals[last, :, END + 1 :] = -math.inf
-        first_rows = beam * torch.arange(len(alive), device=device).unsqueeze(1)
 
-        # A hypothesis ends only where that is among the `beam` best continuations.
-        top, places = totals.flatten(1).topk(beam)
-        ending = (places % totals.size(2) == END) & top.isfinite()
-        score, which = (top / length).masked_fill(~ending, -math.inf).max(1, keepdim=True)
-        better = score[:, 0] > best_score[alive]
-        rows = (first_rows + places.gather(1, which) // totals.size(2))[better, 0]
-        best[alive[better], : length - 1], best_score[alive[better]] = tokens[rows, 1:], score[better, 0].float()
-        ended[alive] += ending.sum(1)
+    while len(active):
+        # Score each continuation of each hypothesis: `[active, beam, vocabulary]`.
+        length = tokens.size(1)
+        must_end = max_lengths[active] == length
+        states = network.decode(tokens[:, -1:], memory, padding, caches)[:, 0]
+        log_probabilities = network.logits(states).log_softmax(1)
+        log_probabilities[:, [PAD, UNKNOWN, START]] = -math.inf
+        candidates = scores.unsqueeze(2) + log_probabilities.unflatten(0, (-1, beam))
+        candidates[must_end, :, END + 1 :] = -math.inf
+        vocabulary_size = candidates.size(2)
+        first_rows = beam * torch.arange(len(active), device=device).unsqueeze(1)
 
-        totals[:, :, END] = -math.inf
-        going = (ended[alive] < beam) & ~last
-        scores, places = totals[going].flatten(1).topk(beam)
-        rows = (first_rows[going] + places // totals.size(2)).flatten()
-        tokens = torch.cat([tokens[rows], (places % totals.size(2)).view(-1, 1)], 1)
-        alive, memory, padding = alive[going], memory[rows], padding[rows]
-        caches.select(rows)
-    return best
+        # A hypothesis ends only if `END` is among the sentence's `beam` best continuations. Record the best that does.
+        top_scores, top_indices = candidates.flatten(1).topk(beam)
+        is_ending = (top_indices % vocabulary_size == END) & top_scores.isfinite()
+        mean_scores = (top_scores / length).masked_fill(~is_ending, -math.inf)
+        ending_score, ending_rank = mean_scores.max(1, keepdim=True)
+        ending_rows = first_rows + top_indices.gather(1, ending_rank) // vocabulary_size
+        is_better = ending_score[:, 0] > best_scores[active]
+        best_tokens[active[is_better], : length - 1] = tokens[ending_rows[is_better, 0], 1:]
+        best_scores[active[is_better]] = ending_score[is_better, 0].float()
+        num_ended[active] += is_ending.sum(1)
+
+        # Continue each unfinished sentence with its `beam` best continuations other than `END`.
+        candidates[:, :, END] = -math.inf
+        continues = (num_ended[active] < beam) & ~must_end
+        scores, top_indices = candidates[continues].flatten(1).topk(beam)
+        parent_rows = (first_rows[continues] + top_indices // vocabulary_size).flatten()
+        next_tokens = (top_indices % vocabulary_size).view(-1, 1)
+        tokens = torch.cat([tokens[parent_rows], next_tokens], 1)
+        active = active[continues]
+        memory = memory[parent_rows]
+        padding = padding[parent_rows]
+        caches.select(parent_rows)
+    return best_tokens

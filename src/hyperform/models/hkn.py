@@ -1,4 +1,4 @@
-"""The default network."""
+"""The hyperbolic kernel network, which is a stack of `HKBlock`."""
 
 import copy
 import inspect
@@ -16,19 +16,20 @@ from hyperform.models.encoder import Encoder
 from hyperform.models.inputs import FeatureLayer, LazyFeatureLayer
 from hyperform.models.propagation import propagated
 from hyperform.nn import HKBlock, TangentOutput
-from hyperform.nn.activation import Activation, Tau
+from hyperform.nn.activation import Activation, Tau, reset_if_possible
 from hyperform.nn.output import logmap0
 from hyperform.ops import nodes
-from hyperform.ops.edges import prepare, weights_of
-from hyperform.ops.hops import Hop, trimmed
+from hyperform.ops.edges import edge_weights, prepare
+from hyperform.ops.hops import Hop, trimmed_hops
 
-_INPUT_NORM = 2.0
+# The first block's input stays below this norm, whatever the scale of the features.
+_MAX_INPUT_NORM = 2.0
 
 
 class HKN(Encoder):
     """A hyperbolic kernel network: a linear layer into the space, a stack of `HKBlock`, and Eq. 15.
 
-    It takes the arguments of PyG's `GCN`, and is called as that is. `to_hetero` converts it, in any space.
+    Its constructor and its `forward` take the arguments of PyG's `GCN`. `to_hetero` can convert it, in any space.
 
     Args:
         in_channels: The number of features, or -1 to take it from the first input.
@@ -38,11 +39,11 @@ class HKN(Encoder):
         dropout: Dropout on the features and in each block.
         act: The activation in each block.
         manifold: A space, or the name of a model.
-        feature_dropout: Another rate for the features, such as 0 when they are few.
-        norm: A normalisation of the coordinates that each convolution sees: a module, or its name as PyG knows it.
-        act_first: Apply the activation before the norm.
+        feature_dropout: A different dropout rate for the features, such as 0 when there are few of them.
+        norm: A normalisation of each convolution's input: a module, or a name that PyG's resolver accepts.
+        act_first: Whether to apply the activation before the norm.
         act_kwargs: The arguments of an activation that is given by name.
-        norm_kwargs: Those of such a norm.
+        norm_kwargs: The arguments of a norm that is given by name.
         jk: "last", "cat", "max" or "lstm": jumping knowledge over each block's `logmap0`, and then a linear layer.
             `read` then has no output layer.
         **block_options: The other arguments of `HKBlock`, of which `share` matters most.
@@ -66,33 +67,46 @@ class HKN(Encoder):
         norm: str | nn.Module | None = None,
         *,
         act_first: bool = False,
-        act_kwargs: dict[str, Any] | None = None,
-        norm_kwargs: dict[str, Any] | None = None,
+        act_kwargs: dict[str, object] | None = None,
+        norm_kwargs: dict[str, object] | None = None,
         jk: str | None = None,
         **block_options: Any,
     ) -> None:
         super().__init__()
-        self.in_channels, self.hidden_channels, self.num_layers = in_channels, hidden_channels, num_layers
-        self.out_channels, self.depth = out_channels or hidden_channels, num_layers
         check_choice("jk", str(jk), ("None", "last", "cat", "max", "lstm"))
-        self.space, rate = as_space(manifold), dropout if feature_dropout is None else feature_dropout
-        lazy = in_channels == -1
-        self.input = (
-            LazyFeatureLayer(hidden_channels, rate) if lazy else FeatureLayer(in_channels, hidden_channels, rate)
-        )
+        self.in_channels = in_channels
+        self.hidden_channels = hidden_channels
+        self.num_layers = num_layers
+        self.out_channels = out_channels or hidden_channels
+        self.depth = num_layers
+        self._has_norm = norm is not None
+        self.space = as_space(manifold)
 
-        def block() -> HKBlock:
-            own = activation_resolver(act, **act_kwargs) if act_kwargs else act
+        if feature_dropout is None:
+            feature_dropout = dropout
+        self.input: FeatureLayer
+        if in_channels == -1:
+            self.input = LazyFeatureLayer(hidden_channels, feature_dropout)
+        else:
+            self.input = FeatureLayer(in_channels, hidden_channels, feature_dropout)
+
+        self.blocks = nn.ModuleList()
+        for _ in range(num_layers):
+            block_act = activation_resolver(act, **act_kwargs) if act_kwargs else act
             if norm is not None:
-                own = _Normed(hidden_channels, own, act_first, norm, norm_kwargs or {})
-            return HKBlock(hidden_channels, manifold=self.space, act=own, dropout=dropout, **block_options)
+                block_act = _NormAndActivation(hidden_channels, block_act, act_first, norm, norm_kwargs or {})
+            self.blocks.append(
+                HKBlock(hidden_channels, manifold=self.space, act=block_act, dropout=dropout, **block_options)
+            )
 
-        self.blocks, self._has_norm = nn.ModuleList(block() for _ in range(num_layers)), norm is not None
-        self.jk = None if jk in (None, "last") else JumpingKnowledge(jk, hidden_channels, num_layers)
-        plain = not self.jk and (out_channels is not None or jk == "last")
-        self.output = TangentOutput(hidden_channels, self.out_channels, self.space) if plain else None
-        if self.jk:
-            self.lin = nn.Linear(hidden_channels * (num_layers if jk == "cat" else 1), self.out_channels)
+        self.jk = None
+        self.output = None
+        if jk not in (None, "last"):
+            self.jk = JumpingKnowledge(jk, hidden_channels, num_layers)
+            jk_channels = hidden_channels * num_layers if jk == "cat" else hidden_channels
+            self.lin = nn.Linear(jk_channels, self.out_channels)
+        elif out_channels is not None or jk == "last":
+            self.output = TangentOutput(hidden_channels, self.out_channels, self.space)
 
     def forward(
         self,
@@ -105,88 +119,124 @@ class HKN(Encoder):
         num_sampled_nodes_per_hop: list[int] | None = None,
         num_sampled_edges_per_hop: list[int] | None = None,
     ) -> Tensor:
-        """`[N, out_channels]`, or without `out_channels` the points' `logmap0`.
+        """Return `[N, out_channels]` outputs or, without `out_channels`, `logmap0` of each node's point.
 
-        The batch is for norms that work graph by graph. With the counts of `NeighborLoader`, each block leaves out
-        what cannot reach the seed nodes, whose rows come first.
+        `batch` and `batch_size` are for norms that treat each graph separately. Given the `num_sampled_*` counts of a
+        `NeighborLoader`, each block skips the nodes and edges that cannot reach the seed nodes, whose rows come first.
         """
-        whole = Hop(edge_index, edge_weight, edge_attr)
-        if isinstance(x, fx.Proxy):
-            return self._traced(x, whole, batch)
-        if num_sampled_nodes_per_hop is None and num_sampled_edges_per_hop is None:
-            if self.jk is None and (batch is None or not self._has_norm):
-                return super().forward(x, edge_index, edge_weight, edge_attr)
+        if _is_traced(x):
+            hops = [Hop(edge_index, edge_weight, edge_attr, batch=batch)] * self.depth
+        elif num_sampled_nodes_per_hop is None and num_sampled_edges_per_hop is None:
             edges = prepare(edge_index, (x.size(0), x.size(0)))
-            hops = [Hop(edges, weights_of(edge_index, edge_weight), edge_attr)] * self.depth
+            weights = edge_weights(edge_index, edge_weight)
+            hops = [Hop(edges, weights, edge_attr, batch=batch, batch_size=batch_size)] * self.depth
         else:
-            against = any(block.flow == "target_to_source" for block in self.blocks)
-            hops = trimmed(whole, len(x), num_sampled_nodes_per_hop, num_sampled_edges_per_hop, self.depth, against)
-        x, earlier = self.enter(x), []
-        for block, hop in zip(self.blocks, hops, strict=True):
-            if hop.cut is not None:
-                x, batch = hop.own(x), None if batch is None else hop.own(batch)
-            graphs = (batch, batch_size) if self._has_norm else ()
-            x = block(x, hop.edges, hop.edge_attr, hop.edge_weight, _cut=hop.cut, _batch=graphs)
-            earlier += [logmap0(self.space, x)] if self.jk else []
-        if self.jk:
-            return self.lin(self.jk([own[: len(x)] for own in earlier]))
+            hops = trimmed_hops(
+                edge_index,
+                edge_weight,
+                edge_attr,
+                num_nodes=len(x),
+                nodes_per_hop=num_sampled_nodes_per_hop,
+                edges_per_hop=num_sampled_edges_per_hop,
+                num_layers=self.depth,
+                reverse_flow=any(block.flow == "target_to_source" for block in self.blocks),
+            )
+            if batch is not None:
+                hops = [hop._replace(batch=hop.target_rows(batch), batch_size=batch_size) for hop in hops]
+
+        x = self.enter(x)
+        layer_outputs = []
+        for layer, hop in enumerate(hops):
+            x = self.advance(layer, hop.target_rows(x), hop)
+            if self.jk is not None:
+                layer_outputs.append(self._logmap0(x))
+
+        if self.jk is not None:
+            return self.lin(self.jk([hops[-1].target_rows(output) for output in layer_outputs]))
         return propagated(self.read(x), edge_index, edge_weight, self.steps)
 
-    def _traced(self, x: Any, whole: Hop, batch: Any) -> Tensor:
-        """`forward` for `to_hetero`, which follows only calls of modules and of wrapped functions.
-
-        It joins relations by arithmetic on the blocks' outputs. In Lorentz coordinates, any result is a point.
-        Each copy of a layer gets its own curvature, so no other coordinates pass from one to the next.
-        """
-        x, layers = _bounded(self.space("_scale", self.input(x), 1)), []
-        graphs = (batch, None) if self._has_norm else ()
-        for block in self.blocks:
-            layers.append(x := block(x, whole.edges, whole.edge_attr, whole.edge_weight, _batch=graphs, _lifted=True))
-        if self.output:
-            return self.output(x, _lifted=True)
-        vectors = [self.space("logmap0", self.space("lower", own, own.dtype)) for own in (layers if self.jk else [x])]
-        return self.lin(self.jk(vectors)) if self.jk else vectors[0]
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Also takes a network that was pickled whole before it had jumping knowledge."""
-        super().__setstate__(state if "_has_norm" in state else state | {"jk": None, "_has_norm": False})
-
     def enter(self, x: Tensor) -> Tensor:
+        """Map features to points, by a linear layer whose bounded output is read as Lorentz coordinates."""
         hidden = self.input(x)
-        scaled = hidden if self.space._is_lifted(hidden) else self.space._scale(widen(hidden), 1)
-        return self.space.lower(_bounded(scaled), result_type(hidden))
+        if _is_traced(x):
+            return _bound_input(self.space("_scale", hidden, 1))
+        scaled = hidden if self.space._kernels_accept(hidden) else self.space._scale(widen(hidden), 1)
+        return self.space.lower(_bound_input(scaled), result_type(hidden))
 
     def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
-        return self.blocks[layer](x, hop.edges, hop.edge_attr, hop.edge_weight, _cut=hop.cut)
+        """Apply one block."""
+        norm_arguments = (hop.batch, hop.batch_size) if self._has_norm and hop.batch is not None else ()
+        return self.blocks[layer](
+            x,
+            hop.edges,
+            edge_attr=hop.edge_attr,
+            edge_weight=hop.edge_weight,
+            _cut=hop.cut,
+            _batch=norm_arguments,
+            _lifted=_is_traced(x),
+        )
+
+    def read(self, points: Tensor) -> Tensor:
+        """Apply the output layer to any points of `self.space`, such as pooled ones. Without one, return `logmap0`."""
+        if self.output is None:
+            return self._logmap0(points)
+        return self.output(points, _lifted=True) if _is_traced(points) else self.output(points)
+
+    def _logmap0(self, x: Tensor) -> Tensor:
+        """Return `logmap0` in `self.space` of a block's output."""
+        if _is_traced(x):
+            return self.space("logmap0", self.space("lower", x, x.dtype))
+        return logmap0(self.space, x)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.in_channels}, {self.out_channels}, num_layers={self.num_layers})"
 
 
+def _is_traced(x: Tensor) -> bool:
+    """Return whether `to_hetero` is tracing the network with `torch.fx`, which changes two things.
+
+    - The trace records only calls of modules and of wrapped functions, so the space is called as a module.
+    - Points pass between the layers in Lorentz coordinates at curvature -1. `to_hetero` combines edge types by
+      arithmetic on the blocks' outputs, and in those coordinates any result is a point. It also gives each copy of a
+      layer its own curvature, so the coordinates of one copy's space would not be valid in the next.
+    """
+    return isinstance(x, fx.Proxy)
+
+
 @fx.wrap
-def _bounded(x: Tensor) -> Tensor:
-    return nodes.bound(x, x.new_full((len(x), 1), _INPUT_NORM))
+def _bound_input(x: Tensor) -> Tensor:
+    """Shrink each row smoothly to a norm below `_MAX_INPUT_NORM`."""
+    return nodes.bound(x, x.new_full((len(x), 1), _MAX_INPUT_NORM))
 
 
-class _Normed(nn.Module):
-    """A norm and an activation. The result starts at a norm of about 1, whatever the dimension."""
+class _NormAndActivation(nn.Module):
+    """A normalisation and an activation, scaled so that the output's norm starts near 1 in any dimension."""
 
-    act_first = by_graph = False
-
-    def __init__(self, channels: int, act: Activation, act_first: bool, norm: Any, arguments: dict[str, Any]) -> None:
+    def __init__(
+        self, channels: int, act: Activation, act_first: bool, norm: str | nn.Module, norm_kwargs: dict[str, object]
+    ) -> None:
         super().__init__()
-        self.norm = (
-            normalization_resolver(norm, channels, **arguments) if isinstance(norm, str) else copy.deepcopy(norm)
-        )
-        if isinstance(norm, str) and isinstance(self.norm, BatchNorm) and not arguments:
-            self.norm.allow_single_element = True
-        self.act, self.act_first, self.scale = Tau(act, 0.0), act_first, (2 / channels) ** 0.5
-        self.by_graph = "batch" in inspect.signature(getattr(self.norm, "forward", self.norm)).parameters
+        if isinstance(norm, str):
+            self.norm = normalization_resolver(norm, channels, **norm_kwargs)
+            if isinstance(self.norm, BatchNorm) and not norm_kwargs:
+                self.norm.allow_single_element = True
+        else:
+            self.norm = copy.deepcopy(norm)
+        self.act = Tau(act, 0.0)
+        self.act_first = act_first
+        self.scale = (2 / channels) ** 0.5
+        norm_function = getattr(self.norm, "forward", self.norm)
+        self.norm_takes_batch = "batch" in inspect.signature(norm_function).parameters
 
     def reset_parameters(self) -> None:
-        getattr(self.norm, "reset_parameters", lambda: None)()
+        reset_if_possible(self.norm)
         self.act.reset_parameters()
 
-    def forward(self, x: Tensor, *batch: Any) -> Tensor:
-        x = self.norm(self.act(x) if self.act_first else x, *(batch if self.by_graph else ()))
-        return (x if self.act_first else self.act(x)) * self.scale
+    def forward(self, x: Tensor, *batch_arguments: Tensor | int | None) -> Tensor:
+        """`batch_arguments` are `batch` and `batch_size`, or nothing."""
+        if self.act_first:
+            x = self.act(x)
+        x = self.norm(x, *batch_arguments) if self.norm_takes_batch else self.norm(x)
+        if not self.act_first:
+            x = self.act(x)
+        return x * self.scale

@@ -1,6 +1,4 @@
-"""The first layer of a network."""
-
-from typing import Any
+"""The first layer of a network, which takes dense or sparse features."""
 
 import torch
 from torch import Tensor, nn
@@ -12,26 +10,28 @@ from hyperform.ops.neighbours import neighbour_sum
 
 
 class FeatureLayer(nn.Linear):
-    """Dropout and a linear layer, on dense or sparse features."""
+    """Dropout followed by a linear layer, on dense or sparse `[N, in_channels]` features."""
 
     def __init__(self, in_channels: int, out_channels: int, dropout: float) -> None:
         super().__init__(in_channels, out_channels)
         self.dropout = dropout
 
     def forward(self, x: Tensor) -> Tensor:
+        """Map `[N, in_channels]` features to a dense `[N, out_channels]` tensor."""
         if x.layout == torch.strided:
             return super().forward(functional.dropout(x, self.dropout, self.training))
-        # Dropout leaves the zeros alone anyway.
-        values, feature, node = stored_values(x, self.in_features)
+        # Dropout does not change a zero, so it is enough to apply it to the stored values. The product is then a sum
+        # over edges from features to nodes, whose weights are those values.
+        values, feature, node = sparse_entries(x, self.in_features)
         values = functional.dropout(values, self.dropout, self.training)
         return neighbour_sum(self.weight.T, values, feature, node, x.size(0)) + self.bias
 
 
 class LazyFeatureLayer(LazyModuleMixin, FeatureLayer):
-    """Becomes a `FeatureLayer` for as many features as its first input has."""
+    """A `FeatureLayer` that takes its number of features from its first input."""
 
     cls_to_become = FeatureLayer
-    weight: Any
+    weight: nn.UninitializedParameter
 
     def __init__(self, out_channels: int, dropout: float) -> None:
         super().__init__(1, out_channels, dropout)
@@ -42,16 +42,17 @@ class LazyFeatureLayer(LazyModuleMixin, FeatureLayer):
             super().reset_parameters()
 
     def initialize_parameters(self, x: Tensor) -> None:
+        """Create the weight. torch calls this before the first forward pass."""
         if is_lazy(self.weight):
             self.weight.materialize((self.out_features, x.size(-1)))
             self.reset_parameters()
         self.in_features = self.weight.size(1)
 
 
-def stored_values(x: Tensor, features: int) -> tuple[Tensor, Tensor, Tensor]:
-    """The values of a sparse matrix, each as the weight of an edge from its feature to its node."""
-    if x.size(1) != features:
-        raise ValueError(f"The network needs {features} features, not {x.size(1)}.")
+def sparse_entries(x: Tensor, num_features: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the stored values of a sparse `[N, num_features]` matrix, and the feature and the node of each."""
+    if x.size(1) != num_features:
+        raise ValueError(f"The network needs {num_features} features, not {x.size(1)}.")
     entries = x.to_sparse_coo().coalesce()
     node, feature = entries.indices()
     return entries.values(), feature, node

@@ -23,7 +23,7 @@ class NKF(nn.Module):
         graph_dim: The number of features that an object has as a whole, passed as `graph_attr`.
         **pool_options: The other arguments of `FormPool` and `NeuralKForm`.
 
-    Shapes: as for `FormPool`. Forms see no `edge_attr`; it is accepted so that models can be swapped.
+    Shapes: as for `FormPool`. `edge_attr` is ignored, and accepted only so that models are interchangeable.
 
     >>> import torch
     >>> model = NKF(2, 16, 3, {1: ["sum"]}, num_forms=3)
@@ -50,7 +50,7 @@ class NKF(nn.Module):
         self.head.reset_parameters()
 
     def represent(self, graph_attr: Tensor | None = None, edge_attr: Tensor | None = None, **graph: Any) -> Tensor:
-        """The readout that the head is given, from the keywords of `forward`."""
+        """Return the readout that is the head's input, given the arguments of `forward` as keywords."""
         return self.pool(**graph)
 
     def forward(
@@ -65,4 +65,6 @@ class NKF(nn.Module):
         ring: Tensor | None = None,
         graph_attr: Tensor | None = None,
     ) -> Tensor:
-        return self.head(self.pool(x, edge_index, batch, batch_size, edge_weight, face, ring), graph_attr)
+        """Return `[graphs, out_channels]` outputs."""
+        pooled = self.pool(x, edge_index, batch, batch_size, edge_weight, face, ring)
+        return self.head(pooled, graph_attr)

@@ -1,30 +1,36 @@
-"""A network of nodes, made to give one answer for each graph."""
+"""A graph-level network, built from a node encoder and a readout."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from hyperform.forms import readout
+from hyperform.models.baselines import EuclideanStack
+from hyperform.models.encoder import Encoder
 from hyperform.models.head import Head
 from hyperform.nn import FormPool, centroid_pool
 
 
 class Pooled(nn.Module):
-    """An encoder, a readout of its points, and a head or else the encoder's own output layer. Called as `NKF` is.
+    """A node encoder, a readout of its points, and an optional head. It takes the arguments of `NKF` as keywords.
 
     Args:
-        encoder: An `Encoder`, or a network that is called as one.
-        pool: Forms to integrate; "centroid", which for a Euclidean encoder is the mean; or "sum", of `logmap0`.
-        head: What follows the readout.
-        virtual_node: Give each graph one more node, without features, that is joined to all the others. The
-            readout does not see it.
+        encoder: The `Encoder` or `EuclideanStack` that gives each node's point.
+        pool: The readout. A `FormPool` integrates forms over the points. "centroid" applies `encoder.read` to each
+            graph's centroid, which for a Euclidean encoder is the mean. "sum" adds up `encoder.read` of each node.
+        head: The layers after the readout. Without a head, the encoder's own output layer gives the outputs.
+        virtual_node: Whether to give each graph one more node, without features, that is joined to all its other
+            nodes. The readout does not include it.
     """
 
-    def __init__(self, encoder: Any, pool: FormPool | str, head: Head | None, virtual_node: bool = False) -> None:
+    def __init__(self, encoder: nn.Module, pool: FormPool | str, head: Head | None, virtual_node: bool = False) -> None:
         super().__init__()
-        self.encoder, self.pool, self.head, self.virtual_node = encoder, pool, head, virtual_node
+        self.encoder = cast(Encoder | EuclideanStack, encoder)
+        self.pool = pool
+        self.head = head
+        self.virtual_node = virtual_node
 
     def embed(
         self,
@@ -34,28 +40,31 @@ class Pooled(nn.Module):
         batch_size: int,
         edge_weight: Tensor | None = None,
         edge_attr: Tensor | None = None,
-        **_: Any,
+        **_: object,
     ) -> Tensor:
-        """The nodes' points."""
-        nodes = len(x)
+        """Return the nodes' `[N, hidden_channels]` points, without the virtual nodes. Other keywords are ignored."""
+        num_nodes = len(x)
         if self.virtual_node:
-            spokes = torch.stack([torch.arange(nodes, device=x.device), nodes + batch])
-            x, edge_index = pad(x, (0, 0, 0, batch_size)), torch.cat([edge_index, spokes, spokes.flip(0)], 1)
-            edge_weight = None if edge_weight is None else pad(edge_weight, (0, 2 * nodes), value=1.0)
-            edge_attr = None if edge_attr is None else pad(edge_attr, (0, 0, 0, 2 * nodes))
-        return self.encoder.embed(x, edge_index, edge_weight, edge_attr)[:nodes]
+            virtual_edges = torch.stack([torch.arange(num_nodes, device=x.device), num_nodes + batch])
+            x = pad(x, (0, 0, 0, batch_size))
+            edge_index = torch.cat([edge_index, virtual_edges, virtual_edges.flip(0)], 1)
+            edge_weight = None if edge_weight is None else pad(edge_weight, (0, 2 * num_nodes), value=1.0)
+            edge_attr = None if edge_attr is None else pad(edge_attr, (0, 0, 0, 2 * num_nodes))
+        return self.encoder.embed(x, edge_index, edge_weight, edge_attr)[:num_nodes]
 
     def centroids(self, points: Tensor, batch: Tensor, batch_size: int) -> Tensor:
+        """Return the centroid of each graph's points, or their mean for a Euclidean encoder."""
         if self.encoder.space is not None:
             return centroid_pool(points, batch, batch_size, self.encoder.space)
-        return readout(points, "sum", batch, batch_size) / batch.bincount(minlength=batch_size).clamp_min(1)[:, None]
+        graph_sizes = batch.bincount(minlength=batch_size).clamp_min(1)
+        return readout(points, "sum", batch, batch_size) / graph_sizes[:, None]
 
     def represent(self, batch: Tensor, batch_size: int, **graph: Any) -> Tensor:
-        """One point for each graph."""
+        """Return one point for each graph, which is the centroid of its nodes' points."""
         return self.centroids(self.embed(batch=batch, batch_size=batch_size, **graph), batch, batch_size)
 
     def pooled(self, batch: Tensor, batch_size: int, **graph: Any) -> Tensor:
-        """What the head is given."""
+        """Return each graph's readout, which is the input of the head."""
         points = self.embed(batch=batch, batch_size=batch_size, **graph)
         if isinstance(self.pool, FormPool):
             simplices = {name: graph.get(name) for name in ("edge_index", "edge_weight", "face", "ring")}
@@ -65,4 +74,6 @@ class Pooled(nn.Module):
         return self.encoder.read(self.centroids(points, batch, batch_size))
 
     def forward(self, graph_attr: Tensor | None = None, **graph: Any) -> Tensor:
-        return self.pooled(**graph) if self.head is None else self.head(self.pooled(**graph), graph_attr)
+        """Return `[graphs, out_channels]` outputs."""
+        pooled = self.pooled(**graph)
+        return pooled if self.head is None else self.head(pooled, graph_attr)

@@ -1,59 +1,98 @@
-"""Propagation of a network's outputs over the graph, without parameters (Gasteiger et al., 2019)."""
+"""Propagation of a network's outputs over the graph by personalised PageRank, as in APPNP (Gasteiger et al., 2019)."""
 
-from typing import Any
+from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
+from hyperform.ops.edges import Adjacency
 from hyperform.ops.hops import Cut, Hop
 from hyperform.ops.neighbours import neighbour_sum
 
-# At each step, so much of a node's result is its own output again.
+# The teleport probability: the weight of a node's original output in the result of each step.
 TELEPORT = 0.1
 
 
 def propagated(outputs: Tensor, edge_index: Tensor, edge_weight: Tensor | None, steps: int) -> Tensor:
-    """So many steps of personalised PageRank, with a GCN's weights on the edges."""
+    """Apply `steps` steps of z <- (1 - TELEPORT) A z + TELEPORT outputs, where A is a GCN's normalised adjacency."""
     if not steps:
         return outputs
-    (index, shares), z = gcn_norm(edge_index, edge_weight, len(outputs), dtype=outputs.dtype), outputs
+    (source, target), weight = gcn_norm(edge_index, edge_weight, len(outputs), dtype=outputs.dtype)
+    z = outputs
     for _ in range(steps):
-        z = neighbour_sum(z, shares, *index, len(z)).lerp(outputs, TELEPORT)
+        z = neighbour_sum(z, weight, source, target, len(z)).lerp(outputs, TELEPORT)
     return z
 
 
-def gcn_sum(x: Tensor, index: Any, weight: Tensor | None, cut: Cut | None) -> Tensor:
-    """The neighbours under PyG's `gcn_norm`, which gives a loop of weight 1 to each node that has none."""
+def gcn_sum(x: Tensor, edge_index: Adjacency, edge_weight: Tensor | None, cut: Cut | None) -> Tensor:
+    """Return A x for the normalised adjacency A of PyG's `gcn_norm`, on a `[2, E]` edge list.
+
+    As in `gcn_norm`, each node without a self loop gets one of weight 1. With a `cut`, the edges are a sample: the
+    degrees are then those of the whole graph, and the result has a row for each of the cut's targets.
+    """
+    assert isinstance(edge_index, Tensor)
     if cut is None:
-        index, shares = gcn_norm(index, weight, len(x), dtype=x.dtype)
-        return neighbour_sum(x, shares, *index, len(x))
-    (source, target), count = index, cut.targets
-    factors = (cut.incoming + cut.loop.isnan()).to(x).rsqrt().nan_to_num(posinf=0)
-    shares = factors[source] * (factors[:count] * cut.scale)[target] * (source != target)
-    around = neighbour_sum(x, shares if weight is None else shares * weight, source, target, count)
-    return around + x[:count] * (cut.loop.nan_to_num(1) * factors.square())[:count, None]
+        (source, target), weight = gcn_norm(edge_index, edge_weight, len(x), dtype=x.dtype)
+        return neighbour_sum(x, weight, source, target, len(x))
+
+    source, target = edge_index
+    num_targets = cut.targets
+    degree = cut.incoming + cut.loop.isnan()
+    inverse_sqrt_degree = degree.to(x).rsqrt().nan_to_num(posinf=0)
+    # Sampled self loops are left out here, because every target's self loop is added below.
+    weight = inverse_sqrt_degree[source] * (inverse_sqrt_degree[:num_targets] * cut.scale)[target] * (source != target)
+    if edge_weight is not None:
+        weight = weight * edge_weight
+    neighbours = neighbour_sum(x, weight, source, target, num_targets)
+    loop_weight = cut.loop.nan_to_num(1) * inverse_sqrt_degree.square()
+    return neighbours + x[:num_targets] * loop_weight[:num_targets, None]
+
+
+class _Layered(Protocol):
+    """The interface of an `encoder.Stack`, which this module cannot import because that module imports this one."""
+
+    depth: int
+    steps: int
+    training: bool
+
+    def enter(self, x: Tensor) -> Tensor: ...
+    def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor: ...
+    def read(self, points: Tensor, /) -> Tensor: ...
 
 
 class InHops(nn.Module):
-    """A `Stack` with its steps as further layers, to be run on parts of a graph. Those carry its outputs along."""
+    """Presents the propagation steps of a `Stack` as further layers, so that they too can run on sampled subgraphs.
 
-    def __init__(self, network: Any) -> None:
+    Each step needs the network's original outputs, so after the network's own layers a node's row is [z, outputs].
+    """
+
+    def __init__(self, network: _Layered) -> None:
         super().__init__()
-        self.network, self.depth, self.training = network, network.depth + network.steps, network.training
+        self.network = network
+        self.depth = network.depth + network.steps
+        self.training = network.training
 
     def enter(self, x: Tensor) -> Tensor:
-        return self._after(0, self.network.enter(x))
+        """Apply the network's `enter`."""
+        return self._start_propagation_if_due(self.network.enter(x), layers_done=0)
 
     def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
+        """Apply one of the network's layers or, after those, one step of propagation."""
         if layer < self.network.depth:
-            return self._after(layer + 1, self.network.advance(layer, x, hop))
+            return self._start_propagation_if_due(self.network.advance(layer, x, hop), layers_done=layer + 1)
         z, outputs = x.chunk(2, 1)
         z = gcn_sum(z.contiguous(), hop.edges, hop.edge_weight, hop.cut)
-        return torch.cat([z.lerp(hop.own(outputs), TELEPORT), hop.own(outputs)], 1)
+        target_outputs = hop.target_rows(outputs)
+        return torch.cat([z.lerp(target_outputs, TELEPORT), target_outputs], 1)
 
-    def _after(self, layers: int, x: Tensor) -> Tensor:
-        return self.network.read(x).repeat(1, 2) if layers == self.network.depth else x
+    def _start_propagation_if_due(self, x: Tensor, layers_done: int) -> Tensor:
+        """After the network's last layer, return the rows [z, outputs] with z = outputs. Before that, return `x`."""
+        if layers_done == self.network.depth:
+            return self.network.read(x).repeat(1, 2)
+        return x
 
     def read(self, x: Tensor) -> Tensor:
-        return x.chunk(2, 1)[0]
+        """Return the propagated outputs z."""
+        z, _ = x.chunk(2, 1)
+        return z

@@ -1,6 +1,6 @@
 """The networks of the HKConv paper."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,25 +10,36 @@ from hyperform.geometry import hyperboloid
 from hyperform.geometry.precision import result_type, widen
 from hyperform.geometry.spaces import as_space
 from hyperform.models.encoder import Encoder
-from hyperform.models.inputs import stored_values
+from hyperform.models.inputs import sparse_entries
 from hyperform.nn import DistanceOutput, HKConv, HyperbolicEmbedding, HyperbolicLinear, TangentOutput
 from hyperform.nn.activation import Tau
 from hyperform.ops.hops import Hop
 from hyperform.ops.linear import SpatialMaps, Transform
 from hyperform.ops.neighbours import neighbour_sum
 
-# The model of hyperbolic space, the linear layer, the aggregation and the output layer (Section 4.5).
+
+class Variant(NamedTuple):
+    """The choices that distinguish the paper's networks (Section 4.5)."""
+
+    manifold: str
+    linear: str
+    aggr: str
+    output: str
+
+
 VARIANTS = {
-    "skn": ("lorentz", "spatial", "mean", "distance"),
-    "lkn": ("lorentz", "tangent", "mean", "distance"),
-    "bkn": ("poincare", "tangent", "mean", "tangent"),
-    "bkn-iso": ("poincare", "tangent", "gin", "tangent"),
+    "skn": Variant("lorentz", "spatial", "mean", "distance"),
+    "lkn": Variant("lorentz", "tangent", "mean", "distance"),
+    "bkn": Variant("poincare", "tangent", "mean", "tangent"),
+    "bkn-iso": Variant("poincare", "tangent", "gin", "tangent"),
 }
 
-# Features are embedded within this distance of the origin, and each layer's input kept under this norm.
-_FEATURE_NORM = 2.0
-_POINT_NORM = 16.0
-_LEAST_NORM = 1e-10
+# Features are embedded within this distance of the origin.
+_MAX_FEATURE_DISTANCE = 2.0
+# Each convolution's input is kept below this norm on the hyperboloid.
+_MAX_POINT_NORM = 16.0
+# The norm of a row of features is clamped to this before it is divided by.
+_MIN_NORM = 1e-10
 
 
 class PublishedHKN(Encoder):
@@ -38,14 +49,14 @@ class PublishedHKN(Encoder):
         variant: "skn", "lkn", "bkn" or "bkn-iso".
         in_channels: The number of features.
         hidden_channels: The dimension of the space.
-        num_layers: The linear layer and the convolutions together, as the paper counts.
+        num_layers: The number of convolutions plus one for the linear layer, as the paper counts them.
         out_channels: The number of outputs. Without it the output is `logmap0` of each node's point.
         dropout: Dropout before each linear map.
         placement: "edge" applies ReLU and dropout to each relative feature, as published. "node" applies them
-            to each point before the layer, which is another model, and one that runs fused.
-        output: "distance" (Eq. 16) or "tangent" (Eq. 15), in place of the variant's own.
+            to each point before the layer, which is a different model but can use the fused kernel.
+        output: "distance" (Eq. 16) or "tangent" (Eq. 15), instead of the variant's default.
         c: The negated curvature.
-        learn_curvature: Learn it.
+        learn_curvature: Whether to learn the curvature.
         **conv_options: The other arguments of `HKConv`.
     """
 
@@ -66,51 +77,67 @@ class PublishedHKN(Encoder):
         super().__init__()
         check_choice("variant", variant, VARIANTS)
         check_choice("placement", placement, ("edge", "node"))
-        manifold, linear, aggr, own_output = VARIANTS[variant]
-        check_choice("output", output or own_output, ("distance", "tangent"))
-        self.space, self.depth = as_space(manifold, c, learn_curvature), num_layers - 1
-        # Training may push points to the ball's rim, and each convolution's input is drawn in much farther anyway.
+        manifold, linear, aggr, default_output = VARIANTS[variant]
+        output = output or default_output
+        check_choice("output", output, ("distance", "tangent"))
+        self.space = as_space(manifold, c, learn_curvature)
+        self.depth = num_layers - 1
+        # Training may push points to the ball's boundary. Clamping them needs no warning, because each convolution's
+        # input is bounded much more tightly anyway.
         self.space.warns = False
-        self.embedding = HyperbolicEmbedding(self.space, _FEATURE_NORM / (2 if manifold == "poincare" else 1))
+        # In the Poincare ball, `expmap0(v)` lies at distance 2 |v| from the origin.
+        max_norm = _MAX_FEATURE_DISTANCE / 2 if manifold == "poincare" else _MAX_FEATURE_DISTANCE
+        self.embedding = HyperbolicEmbedding(self.space, max_norm)
         self.input = HyperbolicLinear(in_channels, hidden_channels, self.space, linear, dropout=dropout)
         self.tau = Tau("relu", dropout) if placement == "node" else Tau(None, 0.0)
-        conv_options = {
-            "aggr": aggr,
-            **({} if self.tau.active else {"act": "relu", "dropout": dropout}),
-            **conv_options,
-        }
+        conv_options.setdefault("aggr", aggr)
+        if placement == "edge":
+            conv_options.setdefault("act", "relu")
+            conv_options.setdefault("dropout", dropout)
         self.convs = nn.ModuleList(
             HKConv(hidden_channels, hidden_channels, manifold=self.space, linear=linear, **conv_options)
             for _ in range(num_layers - 1)
         )
-        layer = DistanceOutput if (output or own_output) == "distance" else TangentOutput
-        self.output = None if out_channels is None else layer(hidden_channels, out_channels, self.space)
+        output_class = DistanceOutput if output == "distance" else TangentOutput
+        self.output = None if out_channels is None else output_class(hidden_channels, out_channels, self.space)
 
     def enter(self, x: Tensor) -> Tensor:
+        """Embed the features, and apply the linear layer."""
         if x.layout != torch.strided:
             return self._enter_sparse(x)
-        # The embedding only scales each row, so it is enough to embed the norms. Features can be many.
+        # The embedding only scales each row, so it is enough to embed the rows' norms, which is much cheaper when there
+        # are many features.
         x = x.to(result_type(x))
-        norm = x.norm(dim=1, keepdim=True).clamp_min(_LEAST_NORM)
+        norm = x.norm(dim=1, keepdim=True).clamp_min(_MIN_NORM)
         return self.input(x * (self.embedding(norm) / norm))
 
     def _enter_sparse(self, x: Tensor) -> Tensor:
-        """A row is a point on its own line through the origin, so the layer is restricted to that line."""
-        values, feature, node = stored_values(x, self.input.in_channels)
+        """Compute `enter` for sparse features, without making them dense.
+
+        Each row is its norm times a unit direction. Multiplying the weights with that direction gives each node its own
+        linear map of a one-dimensional point, which is the embedded norm.
+        """
+        values, feature, node = sparse_entries(x, self.input.in_channels)
         values = widen(values)
-        norm = values.new_zeros(len(x)).index_add(0, node, values.square()).clamp_min(_LEAST_NORM**2).sqrt()
-        direction, maps = values / norm[node], self.input.maps()
+        norm = values.new_zeros(len(x)).index_add(0, node, values.square()).clamp_min(_MIN_NORM**2).sqrt()
+        direction = values / norm[node]
 
-        def restricted(weight: Tensor, drop: Transform) -> Tensor:
-            time, space = weight[0].tensor_split([-x.size(1)], 1)
-            along = neighbour_sum(space.T, drop(direction), feature, node, len(x))
-            return torch.cat([time * drop(time.new_ones(len(x), 1, time.size(1))), along.unsqueeze(2)], 2).unsqueeze(1)
+        def weights_per_node(weight: Tensor, dropout: Transform) -> Tensor:
+            """Map `[1, n, T + features]` to `[N, 1, n, T + 1]`, where T is 1 if the map reads the time, and else 0."""
+            time_weight, feature_weight = weight[0].tensor_split([-x.size(1)], 1)
+            direction_weight = neighbour_sum(feature_weight.T, dropout(direction), feature, node, len(x))
+            time_mask = dropout(time_weight.new_ones(len(x), 1, time_weight.size(1)))
+            return torch.cat([time_weight * time_mask, direction_weight.unsqueeze(2)], 2).unsqueeze(1)
 
-        maps = maps._replace(weight=restricted(maps.weight, self.input.tau))
+        maps = self.input.maps()
+        maps = maps._replace(weight=weights_per_node(maps.weight, self.input.tau))
         if isinstance(maps, SpatialMaps):
-            maps = maps._replace(gate_weight=restricted(maps.gate_weight, nn.Identity()))
-        return self.space.lower(maps(self.space.lift(self.embedding(norm.unsqueeze(1)))).squeeze(1), result_type(x))
+            maps = maps._replace(gate_weight=weights_per_node(maps.gate_weight, nn.Identity()))
+        embedded_norms = self.space.lift(self.embedding(norm.unsqueeze(1)))
+        return self.space.lower(maps(embedded_norms).squeeze(1), result_type(x))
 
     def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
-        seen = self.space.lower(hyperboloid.bound(self.tau(self.space.lift(x)), _POINT_NORM), result_type(x))
-        return self.convs[layer]((seen, hop.own(seen)), hop.edges, hop.edge_attr, hop.edge_weight)
+        """Bound the points, after the activation and dropout of the "node" placement, and apply one convolution."""
+        bounded = hyperboloid.bound(self.tau(self.space.lift(x)), _MAX_POINT_NORM)
+        sources = self.space.lower(bounded, result_type(x))
+        return self.convs[layer]((sources, hop.target_rows(sources)), hop.edges, hop.edge_attr, hop.edge_weight)

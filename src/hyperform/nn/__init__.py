@@ -1,7 +1,8 @@
-"""Layers that work as PyTorch Geometric's do."""
+"""Layers on hyperbolic points and on simplices, with the conventions of PyTorch Geometric's layers."""
 
 from hyperform.nn.activation import HyperbolicActivation
 from hyperform.nn.attention import HKAttention
+from hyperform.nn.convolution import HKConvBase
 from hyperform.nn.embedding import HyperbolicEmbedding
 from hyperform.nn.form_pool import FormPool
 from hyperform.nn.hetero import HyperbolicHeteroConv
@@ -18,6 +19,7 @@ __all__ = [
     "HKAttention",
     "HKBlock",
     "HKConv",
+    "HKConvBase",
     "HyperbolicActivation",
     "HyperbolicEmbedding",
     "HyperbolicHeteroConv",

@@ -1,7 +1,6 @@
-"""Activations of hyperbolic points."""
+"""Activations and dropout for hyperbolic points."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,60 +13,73 @@ from hyperform.geometry.spaces import Space, as_space
 
 Activation = str | Callable[[Tensor], Tensor] | None
 
-# From this many numbers, torch's dropout on the CPU takes longer than the convolution that follows it.
-_MANY = 2**21
+# From this many elements on, torch's dropout on the CPU takes longer than the convolution that follows it.
+_FAST_DROPOUT_FROM = 2**21
 
 
 def _dropout(x: Tensor, rate: float) -> Tensor:
-    """Dropout that draws 16 bits for each number, where torch's draws 64."""
-    if not rate or torch.compiler.is_compiling() or not x.is_cpu or x.numel() < _MANY:
+    """Apply dropout. For a large tensor on the CPU, this draws 16 random bits per element where torch draws 64."""
+    if not rate or torch.compiler.is_compiling() or not x.is_cpu or x.numel() < _FAST_DROPOUT_FROM:
         return functional.dropout(x, rate)
+    # Each random int64 is read as four int16, which are uniform on [-2^15, 2^15).
     draws = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
-    dropped = int(rate * 2**16)
-    kept = draws[: x.numel()].view(x.shape) >= dropped - 2**15
-    return x * kept.to(x.dtype).mul_(2**16 / (2**16 - dropped))
+    num_dropping_values = int(rate * 2**16)
+    keep = draws[: x.numel()].view(x.shape) >= num_dropping_values - 2**15
+    return x * keep.to(x.dtype).mul_(2**16 / (2**16 - num_dropping_values))
+
+
+def reset_if_possible(module: object) -> None:
+    """Call `module.reset_parameters()` if it exists. Activations and norms may be plain functions, or have no state."""
+    reset_parameters = getattr(module, "reset_parameters", None)
+    if reset_parameters is not None:
+        reset_parameters()
 
 
 class Tau(nn.Module):
-    """An activation and then dropout, on coordinates: the paper's tau."""
+    """The function that the paper calls tau: an activation followed by dropout, applied to coordinates."""
 
     def __init__(self, act: Activation, dropout: float) -> None:
         super().__init__()
         if not 0 <= dropout < 1:
             raise ValueError(f"dropout must lie in [0, 1), not {dropout}.")
-        self.act, self.dropout = None if act is None else activation_resolver(act), dropout
+        self.act = None if act is None else activation_resolver(act)
+        self.dropout = dropout
 
     @property
     def active(self) -> bool:
-        """Whether it changes anything, in training or out of it."""
+        """Whether the module has an activation or dropout. This does not depend on the training mode."""
         return self.act is not None or self.dropout > 0
 
     def reset_parameters(self) -> None:
-        getattr(self.act, "reset_parameters", lambda: None)()
+        reset_if_possible(self.act)
 
-    def forward(self, x: Tensor, *further: Any) -> Tensor:
+    def forward(self, x: Tensor, *act_arguments: object) -> Tensor:
+        """Apply the activation and the dropout. `act_arguments`, such as a norm's batch, go to the activation."""
         if self.act is not None:
-            # Geometry is in float64, and an activation with weights of its own takes only their type.
-            weight = next(self.parameters(), x)
-            own = x.to(weight.dtype, copy=getattr(self.act, "inplace", False))
-            x = self.act(own, *further).to(x.dtype)
+            # Geometry is computed in float64, but an activation with weights accepts only the dtype of its weights.
+            dtype = next(self.parameters(), x).dtype
+            act_input = x.to(dtype, copy=getattr(self.act, "inplace", False))
+            x = self.act(act_input, *act_arguments).to(x.dtype)
         return _dropout(x, self.dropout) if self.training else x
 
 
 class HyperbolicActivation(nn.Module):
-    """Eq. 3: `expmap0(act(logmap0(x)))`, with the tangent vector's length its distance at curvature -1.
+    """An activation in the tangent space at the origin (Eq. 3): `expmap0(act(logmap0(x)))`.
+
+    In every space, the tangent vector's length is the point's distance from the origin at curvature -1.
 
     Args:
-        act: A function, or its name as PyG knows it.
+        act: A function, or a name that PyG's `activation_resolver` accepts.
         manifold: A space, or the name of a model.
         dropout: Dropout on the tangent vector.
     """
 
     def __init__(self, act: Activation = "relu", manifold: str | Space = "lorentz", dropout: float = 0.0) -> None:
         super().__init__()
-        self.space, self.tau = as_space(manifold), Tau(act, dropout)
+        self.space = as_space(manifold)
+        self.tau = Tau(act, dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        """`[..., n]` -> `[..., n]`."""
-        step = self.tau(hyperboloid.logmap0(self.space.lift(x)))
-        return self.space.lower(hyperboloid.expmap0(step), result_type(x))
+        """Apply the activation to `[..., n]` points."""
+        tangent = self.tau(hyperboloid.logmap0(self.space.lift(x)))
+        return self.space.lower(hyperboloid.expmap0(tangent), result_type(x))

@@ -1,6 +1,7 @@
-"""What `HKConv` computes."""
+"""The parameters and the computation of `HKConv`, without its interface to PyG's tools."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -12,18 +13,31 @@ from hyperform.geometry.precision import result_type, widen
 from hyperform.geometry.spaces import Space, as_space
 from hyperform.nn.activation import Activation, Tau
 from hyperform.nn.maps import LinearMaps
-from hyperform.ops import dispatch, eager
-from hyperform.ops.edges import Adjacency, Edges, Weighted, prepare, weights_of
+from hyperform.ops import dispatch, fast_path
+from hyperform.ops.edges import Adjacency, Edges, WeightedEdges, edge_weights, prepare
 from hyperform.ops.filter import Filter
 
+# As in PyG: one tensor of points, or a pair for a bipartite graph; and the numbers of points in such a pair.
 Points = Tensor | tuple[Tensor, Tensor | None]
 Size = tuple[int | None, int | None] | None
 
-_LIFTED = as_space("lorentz")
+_UNIT_LORENTZ = as_space("lorentz")
 
 
-class Convolution(nn.Module):
-    """`HKConv` documents the arguments."""
+class PreparedCall(NamedTuple):
+    """What `HKBlock` passes to its convolution, having already lifted the points and prepared the edges."""
+
+    graph: WeightedEdges
+    accuracy: torch.dtype
+
+
+class HKConvBase(nn.Module):
+    """The convolution of `HKConv` as a plain module, with the same arguments.
+
+    `HKConv` adds PyG's `MessagePassing` as a base class. The `conv` inside an `HKBlock` is an `HKConvBase`, because the
+    block is itself a `MessagePassing`, and PyG would count two of them as two hops. To find every convolution in a
+    model, use `isinstance(module, HKConvBase)`.
+    """
 
     kernel_points: Tensor
 
@@ -52,57 +66,77 @@ class Convolution(nn.Module):
         check_choice("aggr", aggr, ("mean", "attention", "gin"))
         check_choice("backend", backend, dispatch.BACKENDS)
         check_choice("kernel", kernel, ("optimal", "random", "trainable"))
-        self.in_channels, self.out_channels, self.kernel_size = in_channels, out_channels, kernel_size
-        self.correlation, self.aggr, self.relative, self.edge_dim = correlation, aggr, relative, edge_dim
-        self.cached, self.backend, self.kernel, self.kernel_radius = cached, backend, kernel, kernel_radius
+        self.in_channels = in_channels
+        self.out_channels = out_channels
+        self.kernel_size = kernel_size
+        self.correlation = correlation
+        self.aggr = aggr
+        self.relative = relative
+        self.edge_dim = edge_dim
+        self.cached = cached
+        self.backend = backend
+        self.kernel = kernel
+        self.kernel_radius = kernel_radius
+        self.flow = flow
 
-        self.flow, self.space, self.tau = flow, as_space(manifold), Tau(act, dropout)
-        width = -1 if -1 in self._widths else max(self._widths)
+        self.space = as_space(manifold)
+        self.tau = Tau(act, dropout)
+        width = -1 if -1 in self._input_widths else max(self._input_widths)
         self.maps = LinearMaps(linear, kernel_size, width, out_channels, edge_dim)
         self.attention = nn.Parameter(torch.empty(out_channels)) if aggr == "attention" else None
         self.message_map = LinearMaps(linear, 1, out_channels, out_channels) if aggr == "gin" else None
         self.update_map = LinearMaps(linear, 1, out_channels, out_channels) if aggr == "gin" else None
-        points = torch.zeros(kernel_size, max(1, width) if correlation == "point" else out_channels)
+
+        # Eq. 9 measures distances in the input space, and Eq. 10 in the output space.
+        kernel_dim = max(1, width) if correlation == "point" else out_channels
+        points = torch.zeros(kernel_size, kernel_dim)
         if kernel == "trainable":
-            self.kernel_points, self.point_parameters = nn.Parameter(points), ("kernel_points",)
+            self.kernel_points = nn.Parameter(points)
+            self.point_parameters = ("kernel_points",)
         else:
             self.register_buffer("kernel_points", points)
         self.reset_parameters()
 
     @property
-    def _widths(self) -> tuple[int, int]:
-        return self.in_channels if isinstance(self.in_channels, tuple | list) else (self.in_channels,) * 2
+    def _input_widths(self) -> tuple[int, int]:
+        """`in_channels` as a pair."""
+        if isinstance(self.in_channels, tuple | list):
+            return self.in_channels
+        return self.in_channels, self.in_channels
 
     def _materialise(self, width: int) -> None:
+        """Create the weights of a lazy layer, now that its input dimension is known."""
         self.maps.materialise(width)
         if self.correlation == "point":
             self.kernel_points.data = self.kernel_points.new_empty(self.kernel_size, width)
-            self._place_kernel_points()
+            self._reset_kernel_points()
 
-    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *arguments: object) -> None:
+        """Let a lazy layer take its input dimension from the weights that it loads."""
         weight = state.get(prefix + "maps.weight")
         if self.maps.is_lazy and weight is not None and not nn.parameter.is_lazy(weight):
-            self._materialise(self.maps.width_of(weight))
-        super()._load_from_state_dict(state, prefix, *rest)
+            self._materialise(self.maps.in_channels_of(weight))
+        super()._load_from_state_dict(state, prefix, *arguments)
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
-        self._edges: Edges | None = None
-        for part in (self.tau, self.maps, self.message_map, self.update_map):
-            if part is not None:
-                part.reset_parameters()
+        self._cached_edges: Edges | None = None
+        for module in (self.tau, self.maps, self.message_map, self.update_map):
+            if module is not None:
+                module.reset_parameters()
         if self.attention is not None:
             nn.init.normal_(self.attention, std=self.out_channels**-0.5)
-        if not (self.maps.is_lazy and self.correlation == "point"):
-            self._place_kernel_points()
+        kernel_dim_is_unknown = self.maps.is_lazy and self.correlation == "point"
+        if not kernel_dim_is_unknown:
+            self._reset_kernel_points()
 
     @torch.no_grad()
-    def _place_kernel_points(self) -> None:
+    def _reset_kernel_points(self) -> None:
         points = self.kernel_points
         if self.kernel == "random":
             points.copy_(WrappedNormal(torch.zeros_like(points)).sample())
         else:
-            points.copy_(kernel_points(*points.shape, radius=self.kernel_radius))  # type: ignore[misc]
+            points.copy_(kernel_points(points.size(0), points.size(1), radius=self.kernel_radius))
 
     def forward(
         self,
@@ -112,82 +146,109 @@ class Convolution(nn.Module):
         edge_weight: Tensor | None = None,
         size: Size = None,
         *,
-        _prepared: tuple[Weighted, torch.dtype] | None = None,
+        _prepared: PreparedCall | None = None,
     ) -> Tensor:
-        """Each target's convolution of its neighbours."""
+        """Return the convolution of each target's neighbours: `[targets, out_channels]` points."""
         if _prepared is not None:
-            # A block has lifted the points and arranged the edges, and wants the result lifted too.
-            return self._convolve(*((x, None) if isinstance(x, Tensor) else x), *_prepared)
-        source, target, dtype = self._lift(x, size)
-        graph = self._arrange(edge_index, edge_attr, edge_weight, (source.size(0), target.size(0)), self)
-        return self.space.lower(self._convolve(source, None if target is source else target, graph, dtype), dtype)
+            # The caller is a block, which also wants the result on the hyperboloid.
+            source, target = (x, None) if isinstance(x, Tensor) else x
+            return self._convolve(source, target, _prepared.graph, _prepared.accuracy)
+        source, target, dtype = self._lift_inputs(x, size)
+        graph = self._prepare_edges(edge_index, edge_attr, edge_weight, (source.size(0), target.size(0)), self)
+        out = self._convolve(source, None if target is source else target, graph, dtype)
+        return self.space.lower(out, dtype)
 
-    def _ends(self, x: Points, size: Size) -> tuple[Tensor, Tensor]:
-        """The points that send and those that receive, checked, and of one width."""
-        pair: list[Any] = [x, x] if isinstance(x, Tensor) else list(x)
-        counts, (sends, receives) = size or (None, None), (1, 0) if self.flow == "target_to_source" else (0, 1)
-        for points, width, count in zip(pair, self._widths, counts, strict=True):
-            if pair[sends] is None or (points is not None and (points.dim() != 2 or width not in (-1, points.size(1)))):
-                found = None if points is None else list(points.shape)
-                raise ValueError(f"{self} needs [N, {width}] source and target points, not {found}.")
-            if points is not None and count not in (None, points.size(0)):
+    def _check_inputs(self, pair: tuple[Tensor | None, Tensor | None], size: Size) -> None:
+        """Raise if either tensor of points disagrees with `in_channels` or with `size`."""
+        for points, width, count in zip(pair, self._input_widths, size or (None, None), strict=True):
+            if points is None:
+                continue
+            if points.dim() != 2 or width not in (-1, points.size(1)):
+                raise ValueError(f"{self} needs [N, {width}] source and target points, not {list(points.shape)}.")
+            if count not in (None, points.size(0)):
                 raise ValueError(
                     f"size is {size}, but x has {points.size(0)} points. Pass sources and targets as a pair."
                 )
-        source, target = pair[sends], pair[receives]
+
+    def _sources_and_targets(self, x: Points, size: Size) -> tuple[Tensor, Tensor]:
+        """Return the points that send messages and those that receive them, padded to the same dimension.
+
+        A lazy layer creates its weights here. Targets that are None lie at the origin.
+        """
+        pair = (x, x) if isinstance(x, Tensor) else x
+        self._check_inputs(pair, size)
+        sender, receiver = (1, 0) if self.flow == "target_to_source" else (0, 1)
+        source = pair[sender]
+        target = pair[receiver]
+        if source is None:
+            raise ValueError(f"{self} needs [N, {self._input_widths[sender]}] source and target points, not None.")
         if target is None:
-            target = source.new_zeros(len(source) if counts[receives] is None else counts[receives], 1)
-        width = max(source.size(1), target.size(1), *self._widths)
+            num_targets = size[receiver] if size else None
+            target = source.new_zeros(len(source) if num_targets is None else num_targets, 1)
+
+        width = max(source.size(1), target.size(1), *self._input_widths)
         if self.maps.is_lazy:
             self._materialise(width)
-        if width != (known := self.maps.width_of(self.maps.weight)):
-            raise ValueError(f"{self} has been given points of {known} dimensions, and now of {width}.")
-        source, target = (
-            own if own.size(1) == width else pad(own, (0, width - own.size(1))) for own in (source, target)
-        )
-        return source, target
+        expected_width = self.maps.in_channels_of(self.maps.weight)
+        if width != expected_width:
+            raise ValueError(f"{self} has been given points of {expected_width} dimensions, and now of {width}.")
+        return _pad_to(source, width), _pad_to(target, width)
 
-    def _lift(self, x: Points, size: Size, lifted: bool = False) -> tuple[Tensor, Tensor, torch.dtype]:
-        """Sources and targets on the hyperboloid, as one tensor where they are one, and the result's type."""
-        source, target = self._ends(x, size)
-        space = _LIFTED if lifted else self.space
+    def _lift_inputs(self, x: Points, size: Size, already_lifted: bool = False) -> tuple[Tensor, Tensor, torch.dtype]:
+        """Return the sources and the targets on the hyperboloid, and the dtype that the result should have.
+
+        If the sources are the targets, the same tensor is returned twice. With `already_lifted`, `x` is in Lorentz
+        coordinates at curvature -1, whatever the layer's space.
+        """
+        source, target = self._sources_and_targets(x, size)
+        space = _UNIT_LORENTZ if already_lifted else self.space
         if target is not source:
             return space.lift(source), space.lift(target), result_type(source, target)
         points = space.lift(source) if self.backend == "reference" else space._lift_for_kernels(source)
         return points, points, result_type(source)
 
-    def _arrange(
+    def _prepare_edges(
         self,
         adjacency: Adjacency,
         edge_attr: Tensor | None,
         edge_weight: Tensor | None,
         size: tuple[int, int],
-        explained: Any,
-    ) -> Weighted:
-        """The checked edges, and their features and weights in the same order, under any mask on `explained`."""
-        against = self.flow == "target_to_source"
-        edges = prepare(self._edges or adjacency, size[::-1] if against else size)
+        outer_layer: nn.Module,
+    ) -> WeightedEdges:
+        """Check and group the edges in the direction of `flow`, and put their features and weights in the same order.
+
+        `outer_layer` is the module that PyG sees: this layer or its block. An explainer's mask on it multiplies the
+        weights.
+        """
+        reverse_flow = self.flow == "target_to_source"
+        edges = prepare(self._cached_edges or adjacency, size[::-1] if reverse_flow else size)
         if self.cached:
-            self._edges = edges
-        edges, edge_weight = edges.reversed() if against else edges, weights_of(adjacency, edge_weight)
+            self._cached_edges = edges
+        if reverse_flow:
+            edges = edges.reversed()
+
+        edge_weight = edge_weights(adjacency, edge_weight)
         if edge_weight is not None:
             if edge_weight.dim() != 1:
                 raise ValueError(f"edge_weight must be [E], not {list(edge_weight.shape)}.")
             if not torch.compiler.is_compiling() and (edge_weight < 0).any():
-                raise ValueError("edge_weight must not be negative: a centroid has no meaning then.")
-        if getattr(explained, "explain", False) and explained._edge_mask is not None:
-            mask = explained._edge_mask.sigmoid() if explained._apply_sigmoid else explained._edge_mask
+                raise ValueError("edge_weight must not be negative, because a centroid is undefined for such weights.")
+        mask = _explainer_mask(outer_layer)
+        if mask is not None:
             edge_weight = mask if edge_weight is None else mask * edge_weight
+
         if edge_attr is not None:
-            edge_attr = edge_attr.unsqueeze(1) if edge_attr.dim() == 1 else edge_attr
+            if edge_attr.dim() == 1:
+                edge_attr = edge_attr.unsqueeze(1)
             if edge_attr.shape[1:] != (self.edge_dim,):
                 raise ValueError(
                     f"edge_attr is {list(edge_attr.shape)}, but the layer has edge_dim={self.edge_dim}. "
                     "Weights are passed by name, as edge_weight=."
                 )
-        return Weighted(edges, edges.arrange(edge_attr, "edge_attr"), edges.arrange(edge_weight, "edge_weight"))
+        return WeightedEdges(edges, edges.reorder(edge_attr, "edge_attr"), edges.reorder(edge_weight, "edge_weight"))
 
     def _filter(self) -> Filter:
+        """Return the layer's weights and options, as the implementations in `hyperform.ops` take them."""
         return Filter(
             self.maps(),
             widen(self.kernel_points),
@@ -199,30 +260,57 @@ class Convolution(nn.Module):
         )
 
     @property
-    def _is_usual(self) -> bool:
-        """Whether the layer is one that `eager.hkconv` serves."""
-        plain = self.maps.log_scale is not None and (self.correlation, self.aggr) == ("self", "mean")
-        return plain and self.backend != "reference" and not (self.tau.active or self.kernel_points.requires_grad)
+    def _supports_fast_path(self) -> bool:
+        """Whether `ops.fast_path` supports the layer's options."""
+        return (
+            self.maps.is_spatial
+            and self.correlation == "self"
+            and self.aggr == "mean"
+            and self.backend != "reference"
+            and not self.tau.active
+            and not self.kernel_points.requires_grad
+        )
 
-    def _convolve(self, source: Tensor, target: Tensor | None, graph: Weighted, accuracy: torch.dtype) -> Tensor:
-        """The layer on the hyperboloid. Without `target`, the targets are the first sources."""
-        if target is None and source.is_cpu and not torch.compiler.is_compiling() and self._is_usual:
-            parameters = [self.maps.weight, self.maps.bias, self.maps.log_scale, self.maps.edge_weight]
-            return eager.hkconv(parameters, self.kernel_points, source, graph, self.relative, accuracy)
-        source, targets = widen(source), graph.edges.counts[1]
+    def _convolve(self, source: Tensor, target: Tensor | None, graph: WeightedEdges, accuracy: torch.dtype) -> Tensor:
+        """Apply the layer to points on the hyperboloid. If `target` is None, the targets are the first sources."""
+        if target is None and source.is_cpu and not torch.compiler.is_compiling() and self._supports_fast_path:
+            assert self.maps.log_scale is not None
+            parameters = fast_path.Parameters(
+                self.maps.weight, self.maps.bias, self.maps.log_scale, self.maps.edge_weight
+            )
+            return fast_path.hkconv(parameters, self.kernel_points, source, graph, self.relative, accuracy)
+
+        source = widen(source)
+        num_targets = graph.edges.counts[1]
         if target is None:
-            target = source if targets == len(source) else source[:targets]
+            target = source if num_targets == len(source) else source[:num_targets]
         out = dispatch.hkconv(self._filter(), source, target, graph, self.backend, accuracy)
         if self.update_map is None:
             return out
-        weight = out.new_ones(graph.edges.index.size(1)) if graph.weight is None else widen(graph.weight).detach()
-        reached = out.new_zeros(out.size(0)).index_add(0, graph.edges.index[1], weight) > 0
-        return self.update_map()(out).squeeze(1) * reached.unsqueeze(1)
 
-    def _apply(self, *arguments: Any, **options: Any) -> Self:
-        # Cached edges would stay behind on the old device.
-        self._edges = None
-        return super()._apply(*arguments, **options)
+        # Eq. 12 applies another linear map, whose bias must not move a node without neighbours from the origin.
+        weight = out.new_ones(graph.edges.index.size(1)) if graph.weight is None else widen(graph.weight).detach()
+        has_neighbours = out.new_zeros(out.size(0)).index_add(0, graph.edges.index[1], weight) > 0
+        update_map = self.update_map()
+        return update_map(out).squeeze(1) * has_neighbours.unsqueeze(1)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Drop the cached edges when the module is moved, as they would stay on the old device."""
+        self._cached_edges = None
+        return super()._apply(fn, recurse)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size})"
+
+
+def _pad_to(points: Tensor, width: int) -> Tensor:
+    """Append zero coordinates, which embeds the points in a space of `width` dimensions."""
+    return points if points.size(1) == width else pad(points, (0, width - points.size(1)))
+
+
+def _explainer_mask(layer: nn.Module) -> Tensor | None:
+    """Return the edge mask that one of PyG's explainers has set on a `MessagePassing` layer, if there is one."""
+    mask = getattr(layer, "_edge_mask", None) if getattr(layer, "explain", False) else None
+    if mask is None:
+        return None
+    return mask.sigmoid() if layer._apply_sigmoid else mask

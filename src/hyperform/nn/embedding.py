@@ -18,10 +18,11 @@ class HyperbolicEmbedding(nn.Module):
 
     def __init__(self, manifold: str | Space = "lorentz", max_norm: float | None = None) -> None:
         super().__init__()
-        self.space, self.max_norm = as_space(manifold), max_norm
+        self.space = as_space(manifold)
+        self.max_norm = max_norm
 
     def forward(self, x: Tensor) -> Tensor:
-        """`[..., n]` -> `[..., n]`."""
+        """Map `[..., n]` features to `[..., n]` points."""
         if self.max_norm is not None:
             x = hyperboloid.bound(widen(x), self.max_norm).to(result_type(x))
         return self.space.expmap0(x)

@@ -1,5 +1,6 @@
-"""Joining the relations of a heterogeneous graph inside the space."""
+"""A layer for heterogeneous graphs that combines the edge types without leaving the space."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from torch import Tensor, nn
@@ -7,9 +8,13 @@ from torch_geometric.nn import HeteroConv
 
 from hyperform.geometry.spaces import Space, as_space
 
+EdgeType = tuple[str, str, str]
+
 
 class HyperbolicHeteroConv(HeteroConv):
-    """PyG's `HeteroConv`, with the centroid of a node's relations in place of their sum, which would leave a ball.
+    """PyG's `HeteroConv`, but combining the outputs of a node's edge types by their centroid.
+
+    Their sum could lie outside the Poincare ball or the Klein model.
 
     Args:
         convs: A layer for each edge type.
@@ -23,10 +28,15 @@ class HyperbolicHeteroConv(HeteroConv):
     torch.Size([2, 4])
     """
 
-    def __init__(self, convs: dict[tuple[str, str, str], nn.Module], manifold: str | Space | None = None) -> None:
+    def __init__(self, convs: dict[EdgeType, nn.Module], manifold: str | Space | None = None) -> None:
         super().__init__(convs, aggr=None)
         spaces = (module for module in self.modules() if isinstance(module, Space))
         self.space = as_space(manifold or next(spaces, "lorentz"))
 
-    def forward(self, *arguments: Any, **keywords: Any) -> dict[str, Tensor]:
-        return {kind: self.space.centroid(points) for kind, points in super().forward(*arguments, **keywords).items()}
+    def forward(
+        self, *arguments: Mapping[str, object] | Mapping[EdgeType, object], **keywords: Any
+    ) -> dict[str, Tensor]:
+        """Take the arguments of `HeteroConv.forward`, and return the new points of each node type."""
+        # With `aggr=None`, PyG stacks the outputs to `[N, edge types, n]`.
+        stacked = super().forward(*arguments, **keywords)
+        return {node_type: self.space.centroid(points) for node_type, points in stacked.items()}

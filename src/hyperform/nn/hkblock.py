@@ -9,34 +9,39 @@ from torch import Tensor, nn
 from hyperform.errors import check_choice
 from hyperform.geometry.spaces import Space
 from hyperform.nn.activation import Activation, Tau
-from hyperform.nn.convolution import Points, Size
-from hyperform.nn.hkconv import GraphLayer, InnerHKConv
+from hyperform.nn.convolution import HKConvBase, Points, PreparedCall, Size
+from hyperform.nn.hkconv import GraphLayer
 from hyperform.ops import centroids, nodes
 from hyperform.ops.hops import Cut
 
-# The convolution's input stays under this norm (radius 2.8), where the fused kernel is exact in float32.
-_INPUT_NORM = 8.0
+# The convolution's input stays below this norm (radius 2.8), where the fused kernel is accurate in float32.
+_MAX_INPUT_NORM = 8.0
+
+# The arguments `(batch, batch_size)` for a norm inside tau, or nothing. For a bipartite graph, `to_hetero` passes the
+# batch as a pair for the sources and the targets.
+NormArguments = tuple[()] | tuple[Tensor | tuple[Tensor, Tensor] | None, int | None]
 
 
 class HKBlock(GraphLayer):
-    r"""`HKConv`, carried back to the node: the layer to stack.
+    r"""A residual layer around `HKConv`, which translates the convolution's output to a base point near the node.
 
     .. math:: x'_i = \mathrm{translate}(\mathrm{base}_i, \mathrm{step} \cdot \mathrm{HKConv}(\tau(x))_i)
 
-    The base is a centroid. In it the node has the weight 1 - share, and its neighbourhood, weighted as in a
-    GCN with self loops, has the rest. Share and step are learned. :math:`\tau` is the activation and dropout
-    on Lorentz coordinates, and a smooth bound on the radius; it acts on nodes, so the convolution runs fused.
+    The base point is a centroid, in which the node has the weight 1 - share, and its neighbourhood has the weight
+    share. The neighbourhood is weighted as in a GCN with self loops. Share and step are learned. :math:`\tau` applies
+    the activation and dropout to the Lorentz coordinates, and then bounds the radius smoothly. It acts on nodes instead
+    of edges, so the convolution can use the fused kernel.
 
     Args:
         channels: The dimension of the space.
         kernel_size: The number of kernel points.
         manifold: A space, or the name of a model.
-        share: The neighbourhood's share at the start. It moves little in training: take about 0.95 where
-            neighbours tend to be alike, and 0 where they do not. 0 and 1 stay fixed.
+        share: The initial share of the neighbourhood. It changes little in training, so use about 0.95 for a
+            homophilous graph and 0 for a heterophilous one. A share of exactly 0 or 1 is not learned.
         act: The activation in tau.
         dropout: The dropout in tau.
-        base: "centroid", or "sum": the sum of the Lorentz coordinates under the same weights. It lies farther
-            out where a node has more neighbours than they have, and so tells the network about degrees.
+        base: "centroid", or "sum": the sum of the Lorentz coordinates under the same weights. The sum lies farther
+            from the origin if a node has a higher degree than its neighbours, and so lets the network see degrees.
         **conv_options: The other arguments of `HKConv`.
 
     Shapes: as for `HKConv`.
@@ -62,26 +67,23 @@ class HKBlock(GraphLayer):
         if not 0 <= share <= 1:
             raise ValueError(f"share must lie in [0, 1], not {share}.")
         check_choice("base", base, ("centroid", "sum"))
-        self.channels, self.initial_share, self.base = channels, share, base
+        self.channels = channels
+        self.initial_share = share
+        self.base = base
         self.tau = Tau(act, dropout)
-        self.conv = InnerHKConv(channels, channels, kernel_size, manifold, **conv_options)
+        self.conv = HKConvBase(channels, channels, kernel_size, manifold, **conv_options)
         self.share_logit = nn.Parameter(torch.empty(())) if 0 < share < 1 else None
         self.step = nn.Parameter(torch.empty(()))
         self.reset_parameters()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Also takes a block that was pickled whole before it was a `MessagePassing`."""
-        if "inspector" not in state:
-            state["_modules"]["conv"].__class__ = InnerHKConv
-            state = vars(GraphLayer()) | state
-        super().__setstate__(state)
-
     @property
     def flow(self) -> str:
+        """The direction of the messages, which the convolution stores."""
         return self.conv.flow
 
     @flow.setter
     def flow(self, flow: str) -> None:
+        # `MessagePassing.__init__` sets the flow before the convolution exists.
         if hasattr(self, "conv"):
             self.conv.flow = flow
 
@@ -101,36 +103,51 @@ class HKBlock(GraphLayer):
         size: Size = None,
         *,
         _cut: Cut | None = None,
-        _batch: tuple[Any, ...] = (),  # for the norm in tau
-        _lifted: bool = False,  # the points come and go in Lorentz coordinates, whatever the space
+        _batch: NormArguments = (),
+        _lifted: bool = False,
     ) -> Tensor:
-        """Each target's next point."""
-        source, target, dtype = self.conv._lift(x, size, _lifted)
-        apart = None if target is source else target
-        target = target if _cut is None else source[: _cut.targets]
-        graph = self.conv._arrange(edge_index, edge_attr, edge_weight, (source.size(0), target.size(0)), self)
-        update = self.conv(self._seen(source, apart, _batch), edge_index, _prepared=(graph, dtype))
+        """Return the new point of each target: `[targets, channels]`."""
+        # The private arguments are for `HKN`. `_cut` says that the edges are a sampled subgraph. With `_lifted`, the
+        # input and the output are in Lorentz coordinates at curvature -1, whatever the layer's space.
+        source, target, dtype = self.conv._lift_inputs(x, size, _lifted)
+        bipartite_target = None if target is source else target
+        if _cut is not None:
+            target = source[: _cut.targets]
+        graph = self.conv._prepare_edges(edge_index, edge_attr, edge_weight, (source.size(0), target.size(0)), self)
+        conv_input = self._seen(source, bipartite_target, _batch)
+        update = self.conv(conv_input, edge_index, _prepared=PreparedCall(graph, dtype))
+
         base = target
         if self.initial_share:
             share = 1.0 if self.share_logit is None else self.share_logit.sigmoid()
-            around = centroids.as_in_gcn(source, graph.edges, graph.weight, _cut)
+            neighbourhoods = centroids.as_in_gcn(source, graph.edges, graph.weight, _cut)
             if self.base == "sum":
-                base = centroids.weighted_sum(source, target, around, share)
+                base = centroids.weighted_sum(source, target, neighbourhoods, share)
             else:
-                base = centroids.centroid(source, apart, around, share)
+                base = centroids.centroid(source, bipartite_target, neighbourhoods, share)
+
         step = self.step.to(base.dtype).expand(len(base), 1)
-        out = nodes.carry(base, update.to(base.dtype), step)
+        out = nodes.translate_scaled(base, update.to(base.dtype), step)
         return out.to(dtype) if _lifted else self.conv.space.lower(out, dtype)
 
-    def _seen(self, source: Tensor, target: Tensor | None, batch: tuple[Any, ...]) -> Any:
-        """Sources and targets go through `HKN`'s norm together, so that it treats them as it will after training."""
+    def _seen(self, source: Tensor, target: Tensor | None, norm_arguments: NormArguments) -> Points:
+        """Return the points that the convolution sees: tau of the sources, or of both sides of a bipartite graph."""
         if target is None:
-            return nodes.bound(self.tau(source, *batch), source.new_full((len(source), 1), _INPUT_NORM))
-        if not batch:
-            return self._seen(source, None, ()), self._seen(target, None, ())
-        if isinstance(batch[0], tuple):
-            batch = (None if batch[0][0] is None else torch.cat(batch[0]), None)
-        return self._seen(torch.cat([source, target]), None, batch).split([len(source), len(target)])
+            return self._apply_tau(source, norm_arguments)
+        if not norm_arguments:
+            return self._apply_tau(source, ()), self._apply_tau(target, ())
+        # Sources and targets pass through the norm together, so that it normalises them with the same statistics in
+        # training, as it will afterwards with its running statistics.
+        batch = norm_arguments[0]
+        if isinstance(batch, tuple):
+            norm_arguments = (None if batch[0] is None else torch.cat(batch), None)
+        both = self._apply_tau(torch.cat([source, target]), norm_arguments)
+        source, target = both.split([len(source), len(target)])
+        return source, target
+
+    def _apply_tau(self, x: Tensor, norm_arguments: NormArguments) -> Tensor:
+        """Apply the activation and dropout, and bound the norm of the result."""
+        return nodes.bound(self.tau(x, *norm_arguments), x.new_full((len(x), 1), _MAX_INPUT_NORM))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.channels}, kernel_size={self.conv.kernel_size})"

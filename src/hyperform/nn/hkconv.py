@@ -1,42 +1,46 @@
-"""The hyperbolic kernel convolution, as PyG's tools are to see it."""
+"""The hyperbolic kernel convolution, as a PyG layer."""
 
-from abc import ABC
-from typing import Any, NoReturn
+from collections.abc import Callable
+from typing import NoReturn
 
 from torch_geometric.nn import MessagePassing
 
-from hyperform.nn.convolution import Convolution
+from hyperform.nn.convolution import HKConvBase
 
 
 class GraphLayer(MessagePassing):
-    """A base by which PyG's explainers and `to_hetero` know a layer for one hop. Its `propagate` is not used."""
+    """The base of layers that PyG's explainers and `to_hetero` should treat as one hop of message passing.
+
+    Those tools look for instances of `MessagePassing`. Its `propagate` is not used.
+    """
 
     def __init__(self) -> None:
         super().__init__(aggr=None)
 
-    def register_message_forward_hook(self, hook: Any) -> NoReturn:
+    def register_message_forward_hook(self, hook: Callable[..., object]) -> NoReturn:
+        """Refuse the hook, which `to_hetero_with_bases` relies on and which would never be called."""
         raise NotImplementedError(
             f"{type(self).__name__} stores no messages for a hook to change. For to_hetero_with_bases, use to_hetero."
         )
 
 
-class HKConv(Convolution, GraphLayer, ABC):
+class HKConv(HKConvBase, GraphLayer):
     r"""The convolution of "Hyperbolic Kernel Convolution: A Generic Framework" (Qu et al., 2024).
 
-    Each neighbour :math:`x_j` is seen from its centre :math:`x_i`, mapped once for each kernel point
-    :math:`\tilde x_k`, and averaged twice:
+    Each neighbour :math:`x_j` is expressed relative to its centre :math:`x_i`, and mapped once for each kernel point
+    :math:`\tilde x_k`. The results are averaged over the kernel points, and then over the neighbours:
 
     .. math::
         x_{jk} &= \mathrm{HLinear}_k(x_j \ominus x_i) \\
         x'_j &= \mathrm{MEAN}_k(x_{jk}; d(x_{jk}, \tilde x_k)) \\
         x'_i &= \mathrm{MEAN}_j(x'_j; w_j)
 
-    It sees only relative positions, so a stack of it forgets where the nodes are: see `HKBlock`. Edges are
-    taken as given, from source to target, and a node without neighbours maps to the origin.
+    The layer sees only relative positions, so its output loses the node's own position. To stack layers, use `HKBlock`.
+    No self loops or reverse edges are added, and a node without neighbours maps to the origin.
 
     Args:
         in_channels: The dimension of the input space, -1 to take it from the first input, or a pair for sources and
-            targets. The smaller space is then the first coordinates of the larger.
+            targets. The points of the smaller space are then padded with zeros.
         out_channels: The dimension of the output space.
         kernel_size: The number of kernel points.
         manifold: A space, or the name of a model: "lorentz", "poincare" or "klein".
@@ -49,8 +53,8 @@ class HKConv(Convolution, GraphLayer, ABC):
         act: An activation of the relative feature. It rules out the fused kernel.
         dropout: Dropout of the relative feature. It rules out the fused kernel.
         edge_dim: The size of edge features, which are mapped linearly and added to each map's vector and gate.
-        cached: Keep the first call's edges, for training on one fixed graph.
-        backend: "auto", "reference", or "fused", which raises where it cannot serve.
+        cached: Whether to reuse the edges of the first call, for training on one fixed graph.
+        backend: "auto", "reference", or "fused", which raises if it does not support the options or the device.
         kernel: "optimal" (Eq. 5), or the ablations "random" (wrapped normal) and "trainable".
         kernel_radius: The distance of the farthest optimal kernel point from the origin, at curvature -1.
         flow: "source_to_target", or "target_to_source" to send messages against the edges.
@@ -66,12 +70,3 @@ class HKConv(Convolution, GraphLayer, ABC):
     >>> conv(torch.randn(3, 8), torch.tensor([[0, 1, 2], [1, 2, 0]])).shape
     torch.Size([3, 16])
     """
-
-
-# PyG marks its optional methods as abstract.
-HKConv.__abstractmethods__ = frozenset()
-
-
-@HKConv.register
-class InnerHKConv(Convolution):
-    """The `HKConv` in a block. It is no `MessagePassing`, or PyG would count the block's hop twice."""

@@ -36,8 +36,10 @@ class HyperbolicLinear(nn.Module):
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        self.in_channels, self.out_channels = in_channels, out_channels
-        self.space, self.tau = as_space(manifold), Tau(act, dropout)
+        self.in_channels = in_channels
+        self.out_channels = out_channels
+        self.space = as_space(manifold)
+        self.tau = Tau(act, dropout)
         self.maps = LinearMaps(linear, 1, in_channels, out_channels)
 
     def reset_parameters(self) -> None:
@@ -45,10 +47,12 @@ class HyperbolicLinear(nn.Module):
         self.tau.reset_parameters()
 
     def forward(self, x: Tensor) -> Tensor:
-        """`[..., in_channels]` -> `[..., out_channels]`."""
+        """Map `[..., in_channels]` points to `[..., out_channels]` points."""
         if self.maps.is_lazy:
             self.maps.materialise(x.size(-1))
-        return self.space.lower(self.maps()(self.space.lift(x), self.tau).squeeze(-2), result_type(x))
+        linear_map = self.maps()
+        out = linear_map(self.space.lift(x), self.tau).squeeze(-2)
+        return self.space.lower(out, result_type(x))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.in_channels}, {self.out_channels})"

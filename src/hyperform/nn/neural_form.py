@@ -12,7 +12,7 @@ from hyperform.forms.integration import FactoredForm
 from hyperform.nn.activation import Activation, Tau
 
 KINDS = ("shared", "separate", "low-rank")
-_MOST_COMPONENTS = 100_000
+_MAX_COMPONENTS = 100_000
 
 
 class NeuralKForm(FactoredForm):
@@ -28,12 +28,12 @@ class NeuralKForm(FactoredForm):
         k: The degree of the forms, from 0 to n.
         num_forms: The number L of forms.
         hidden_channels: The width of the network.
-        num_layers: Its hidden layers. With none, the components are affine.
+        num_layers: Its number of hidden layers. With none, the components are affine.
         act: Its activation.
         kind: "shared" is one network with all the components as outputs. "separate" is one for each component,
             as published. "low-rank" makes each form a sum of `rank` terms, each a function times a wedge of k
             learned covectors, and so never forms the C(n, k) components.
-        rank: The terms of a low-rank form.
+        rank: The number of terms of a low-rank form.
 
     Shapes: `[P, in_channels]` -> `[P, num_forms, C(in_channels, k)]`.
 
@@ -57,56 +57,71 @@ class NeuralKForm(FactoredForm):
         if not 0 <= k <= in_channels:
             raise ValueError(f"k must lie between 0 and in_channels = {in_channels}, not {k}.")
         if min(in_channels, num_forms, hidden_channels, rank, num_layers + 1) < 1:
-            raise ValueError("in_channels, num_forms, hidden_channels and rank must be at least 1, num_layers 0.")
-        # A 0-form has one component, so there the kinds are the same.
+            raise ValueError(
+                "in_channels, num_forms, hidden_channels and rank must be at least 1, and num_layers at least 0."
+            )
+        # A 0-form has one component, so all kinds are the same for k = 0.
         low_rank = kind == "low-rank" and k > 0
-        self.in_channels, self.k, self.num_forms, self.kind = in_channels, k, num_forms, kind
-        self.terms = rank if low_rank else math.comb(in_channels, k)
-        if self.terms > _MOST_COMPONENTS:
-            raise ValueError(f'A {k}-form on R^{in_channels} has {self.terms:,} components. Use kind="low-rank".')
-        networks, widths = self.terms if kind == "separate" else 1, [in_channels] + [hidden_channels] * num_layers
-        self.layers = nn.ModuleList(_Linears(networks, *sizes) for sizes in pairwise(widths))
+        self.in_channels = in_channels
+        self.k = k
+        self.num_forms = num_forms
+        self.kind = kind
+        self.num_terms = rank if low_rank else math.comb(in_channels, k)
+        if self.num_terms > _MAX_COMPONENTS:
+            raise ValueError(f'A {k}-form on R^{in_channels} has {self.num_terms:,} components. Use kind="low-rank".')
+        num_networks = self.num_terms if kind == "separate" else 1
+        widths = [in_channels] + [hidden_channels] * num_layers
+        self.layers = nn.ModuleList(_ParallelLinear(num_networks, n_in, n_out) for n_in, n_out in pairwise(widths))
         self.act = Tau(act, 0.0)
-        self.last = _Linears(networks, widths[-1], self.terms * num_forms // networks)
+        self.last = _ParallelLinear(num_networks, widths[-1], self.num_terms * num_forms // num_networks)
         self.covectors = nn.Parameter(torch.empty(rank, num_forms, k, in_channels)) if low_rank else None
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        for part in (*self.layers, self.act, self.last):
-            part.reset_parameters()
+        for module in (*self.layers, self.act, self.last):
+            module.reset_parameters()
         if self.covectors is not None:
             nn.init.normal_(self.covectors, std=self.in_channels**-0.5)
 
     def forward(self, points: Tensor, frames: Tensor | None = None, weights: Tensor | None = None) -> Tensor:
+        """Return the forms' components at the points. Given `frames` and `weights`, return their integrals instead."""
         if points.size(-1) != self.in_channels or (frames is not None and frames.size(2) != self.k):
-            found = "points" if frames is None else f"{frames.size(2)}-simplices"
-            raise ValueError(f"{self} cannot take {found} in R^{points.size(-1)}.")
+            received = "points" if frames is None else f"{frames.size(2)}-simplices"
+            raise ValueError(f"{self} cannot take {received} in R^{points.size(-1)}.")
         hidden = points.reshape(1, -1, self.in_channels)
         for layer in self.layers:
             hidden = self.act(layer(hidden))
         if frames is None or weights is None:
-            factors = self._factors(hidden)
-            if self.covectors is None:
-                values = factors.transpose(1, 2)
-            else:
-                values = torch.einsum("prl,rlc->plc", factors, minors(self.covectors))
-            return values.reshape(*points.shape[:-1], *values.shape[1:])
+            return self._components(hidden, points.shape[:-1])
+        return self._quadrature_sum(hidden, points.shape[:2], frames, weights)
 
-        flat = len(frames) == 1
-        if flat and len(weights) > 1:
-            # The last layer is affine, and a flat simplex has one frame, so the quadrature can come first.
-            shares, rows = (weights / weights.sum()).to(hidden.dtype), hidden.unflatten(1, points.shape[:2])
-            hidden = (shares.unsqueeze(0) @ rows.flatten(2)).view(len(hidden), *rows.shape[2:])
-        factors = self._factors(hidden).unflatten(0, frames.shape[:2])
-        terms = self._terms_on(frames) * (weights.sum() if flat else weights.view(-1, 1, 1, 1))
-        return (factors * terms).sum((0, 2))
+    def _components(self, hidden: Tensor, leading_shape: torch.Size) -> Tensor:
+        """Compute the `[*leading_shape, L, C(n, k)]` components from the last hidden layer's activations."""
+        coefficients = self._coefficients(hidden)
+        if self.covectors is None:
+            values = coefficients.transpose(1, 2)
+        else:
+            values = torch.einsum("prl,rlc->plc", coefficients, minors(self.covectors))
+        return values.reshape(*leading_shape, *values.shape[1:])
 
-    def _factors(self, hidden: Tensor) -> Tensor:
-        """`[networks, P, width]` -> `[P, terms, L]`: the function in front of each term."""
-        return self.last(hidden).transpose(0, 1).reshape(hidden.size(1), self.terms, self.num_forms)
+    def _quadrature_sum(self, hidden: Tensor, leading_shape: torch.Size, frames: Tensor, weights: Tensor) -> Tensor:
+        """Compute the `[S, L]` integrals from the last hidden activations at `leading_shape` = (Q, S) points."""
+        has_constant_frames = len(frames) == 1
+        if has_constant_frames and len(weights) > 1:
+            # The last layer is affine and a flat simplex has only one frame, so the activations can be averaged first.
+            mean_weights = (weights / weights.sum()).to(hidden.dtype)
+            per_point = hidden.unflatten(1, leading_shape)  # [networks, Q, S, width]
+            hidden = (mean_weights.unsqueeze(0) @ per_point.flatten(2)).view(len(hidden), *per_point.shape[2:])
+        coefficients = self._coefficients(hidden).unflatten(0, frames.shape[:2])
+        terms = self._apply_terms(frames) * (weights.sum() if has_constant_frames else weights.view(-1, 1, 1, 1))
+        return (coefficients * terms).sum((0, 2))
 
-    def _terms_on(self, frames: Tensor) -> Tensor:
-        """`[Q, S, k, n]` -> `[Q, S, terms, L or 1]`: each term's wedge of covectors, applied to each frame."""
+    def _coefficients(self, hidden: Tensor) -> Tensor:
+        """Apply the last layer, which gives each term's coefficient: `[networks, P, width]` -> `[P, terms, L]`."""
+        return self.last(hidden).transpose(0, 1).reshape(hidden.size(1), self.num_terms, self.num_forms)
+
+    def _apply_terms(self, frames: Tensor) -> Tensor:
+        """Apply each term's wedge of covectors to each frame: `[Q, S, k, n]` -> `[Q, S, terms, L or 1]`."""
         if self.covectors is None:
             return minors(frames).unsqueeze(-1)
         products = (frames @ self.covectors.flatten(0, 2).T).unflatten(-1, self.covectors.shape[:3])
@@ -116,8 +131,8 @@ class NeuralKForm(FactoredForm):
         return f"{type(self).__name__}({self.in_channels}, k={self.k}, num_forms={self.num_forms})"
 
 
-class _Linears(nn.Module):
-    """Linear layers side by side: `[count or 1, P, in]` -> `[count, P, out]`."""
+class _ParallelLinear(nn.Module):
+    """`count` independent linear layers: `[count or 1, P, in_channels]` -> `[count, P, out_channels]`."""
 
     def __init__(self, count: int, in_channels: int, out_channels: int) -> None:
         super().__init__()
@@ -125,8 +140,9 @@ class _Linears(nn.Module):
         self.bias = nn.Parameter(torch.empty(count, 1, out_channels))
 
     def reset_parameters(self) -> None:
-        for tensor in (self.weight, self.bias):
-            nn.init.uniform_(tensor, -(self.weight.size(1) ** -0.5), self.weight.size(1) ** -0.5)
+        bound = self.weight.size(1) ** -0.5
+        nn.init.uniform_(self.weight, -bound, bound)
+        nn.init.uniform_(self.bias, -bound, bound)
 
     def forward(self, x: Tensor) -> Tensor:
         if len(self.weight) == 1:

@@ -1,4 +1,4 @@
-"""From hyperbolic points to Euclidean outputs."""
+"""Output layers, which map hyperbolic points to Euclidean vectors."""
 
 import math
 
@@ -12,12 +12,12 @@ from hyperform.ops import nodes
 
 
 def logmap0(space: Space, x: Tensor) -> Tensor:
-    """`space.logmap0(x)`, by a kernel where there is one."""
-    return nodes.logmap0(x) if space._is_lifted(x) else space.logmap0(x)
+    """Return `space.logmap0(x)`, by the CPU kernel where that applies."""
+    return nodes.logmap0(x) if space._kernels_accept(x) else space.logmap0(x)
 
 
 class TangentOutput(nn.Module):
-    """Eq. 15: a linear layer on `logmap0(x)`.
+    """An output layer that applies a linear layer to `logmap0(x)` (Eq. 15).
 
     Args:
         in_channels: The dimension of the space.
@@ -27,24 +27,27 @@ class TangentOutput(nn.Module):
 
     def __init__(self, in_channels: int, out_channels: int, manifold: str | Space = "lorentz") -> None:
         super().__init__()
-        self.space, self.lin = as_space(manifold), nn.Linear(in_channels, out_channels)
+        self.space = as_space(manifold)
+        self.lin = nn.Linear(in_channels, out_channels)
 
     def reset_parameters(self) -> None:
         self.lin.reset_parameters()
 
     def forward(self, x: Tensor, *, _lifted: bool = False) -> Tensor:
-        """`[..., in_channels]` -> `[..., out_channels]`."""
-        return self.lin(logmap0(self.space, self.space.lower(x, x.dtype) if _lifted else x))
+        """Map `[..., in_channels]` points to `[..., out_channels]` outputs."""
+        if _lifted:  # A traced `HKN` passes Lorentz coordinates at curvature -1.
+            x = self.space.lower(x, x.dtype)
+        return self.lin(logmap0(self.space, x))
 
 
 class DistanceOutput(nn.Module):
-    """Eq. 16: the negated distances to learned points, as logits.
+    """An output layer whose logits are the negated distances to learned points (Eq. 16).
 
     Args:
         in_channels: The dimension of the space.
         out_channels: The number of points.
         manifold: A space, or the name of a model.
-        bias: Add a learned number to each output.
+        bias: Whether to add a learned bias to each output.
     """
 
     point_parameters = ("points",)
@@ -64,7 +67,7 @@ class DistanceOutput(nn.Module):
             nn.init.zeros_(self.bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        """`[..., in_channels]` -> `[..., out_channels]`."""
+        """Map `[..., in_channels]` points to `[..., out_channels]` logits."""
         distance = self.space._scale(hyperboloid.pairwise_dist(self.space.lift(x), widen(self.points)), -1)
         logits = -distance.to(result_type(x))
         return logits if self.bias is None else logits + self.bias

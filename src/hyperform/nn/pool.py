@@ -1,4 +1,4 @@
-"""One point for each graph."""
+"""Global pooling of hyperbolic points."""
 
 import torch
 from torch import Tensor
@@ -15,11 +15,11 @@ def centroid_pool(
     manifold: str | Space = "lorentz",
     weight: Tensor | None = None,
 ) -> Tensor:
-    """The centroid of each graph's points, as PyG's `global_mean_pool` takes their mean.
+    """Return the `[size, n]` centroids of each graph's points. This is the analogue of PyG's `global_mean_pool`.
 
     Args:
         x: `[N, n]` points.
-        batch: `[N]`, the graph of each point. Without it, all are in one graph.
+        batch: `[N]`, the graph of each point. Without it, all points are in one graph.
         size: The number of graphs. A graph without points, or without weight, gets the origin.
         manifold: A space, or the name of a model.
         weight: `[N]` non-negative weights.
@@ -30,13 +30,15 @@ def centroid_pool(
     """
     space = as_space(manifold)
     if batch is None:
-        batch, size = x.new_zeros(x.size(0), dtype=torch.long), size or 1
-    graphs = size if size is not None else int(batch.max()) + 1 if batch.numel() else 0
+        batch = x.new_zeros(x.size(0), dtype=torch.long)
+        size = size or 1
+    if size is None:
+        size = int(batch.max()) + 1 if batch.numel() else 0
     lifted = space.lift(x)
     centres = hyperboloid.centroid(
         lifted,
         torch.ones_like(lifted[:, :1]) if weight is None else widen(weight).unsqueeze(1),
-        reduce=lambda terms: terms.new_zeros(graphs, terms.size(1)).index_add(0, batch, terms),
-        spread=lambda estimate: estimate.index_select(0, batch),
+        reduce=lambda terms: terms.new_zeros(size, terms.size(1)).index_add(0, batch, terms),
+        broadcast=lambda estimate: estimate.index_select(0, batch),
     )
     return space.lower(centres, result_type(x))

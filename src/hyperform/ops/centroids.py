@@ -1,7 +1,10 @@
-"""Centroids over neighbours: a formula, and on the CPU one kernel each way in its place."""
+"""The centroid of each node and its neighbours, which is the base point of `HKBlock`.
+
+`centroid_formula` is the definition in plain torch. On the CPU, `centroid` uses Numba kernels instead.
+"""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,97 +12,156 @@ from torch import Tensor
 
 from hyperform.geometry import hyperboloid
 from hyperform.geometry.precision import widen
+from hyperform.ops.context import Context
 from hyperform.ops.cpu import centroids as cpu
 from hyperform.ops.cpu import threads
 from hyperform.ops.cpu.forward import fill_times
-from hyperform.ops.cpu.memory import aligned, empty
+from hyperform.ops.cpu.memory import empty, padded_array
 from hyperform.ops.edges import Edges
 from hyperform.ops.hops import Cut
 from hyperform.ops.neighbours import neighbour_sum
 
-# So many edges, or nodes, cost about what one edge of the convolution does.
-_LIKE_AN_EDGE = 10
+# So many edges or nodes take about as long here as one edge of HKConv, in which `threads.count_for` measures work.
+_ITEMS_PER_HKCONV_EDGE = 10
 
 
 class Neighbourhoods(NamedTuple):
-    """The weight of each neighbour, and of each target's loop to itself."""
+    """The weight of each edge, and of each target's self loop."""
 
-    ends: Tensor  # [2, E]
+    edge_index: Tensor  # [2, E]
     weight: Tensor  # [E]
-    loop: Tensor  # [targets]
+    loop_weight: Tensor  # [targets]
 
 
 def as_in_gcn(like: Tensor, edges: Edges, edge_weight: Tensor | None, cut: Cut | None) -> Neighbourhoods:
-    """1 / sqrt(out_degree_j in_degree_i) on each edge and 1 / in_degree_i on the loop, which the degrees count."""
+    """Return the weights of a GCN with self loops, on the device of `like`.
 
-    def find() -> Neighbourhoods:
-        (j, i), (sources, targets), one = edges.index, edges.counts, widen(like.new_ones(1))
-        weight = one.expand(j.size(0)) if edge_weight is None else widen(edge_weight)
+    An edge j -> i has its weight divided by sqrt(out_degree_j in_degree_i), and the self loop has the weight
+    1 / in_degree_i. The degrees include the self loop. With a `cut`, they are the degrees in the whole graph.
+    """
+
+    def compute() -> Neighbourhoods:
+        source, target = edges.index
+        num_sources, num_targets = edges.counts
+        one = widen(like.new_ones(1))
+        weight = one.expand(source.size(0)) if edge_weight is None else widen(edge_weight)
         if cut is None:
-            in_degree = one.repeat(targets).index_add(0, i, weight)
-            out_degree = one.repeat(sources).index_add(0, j, weight)
+            in_degree = one.repeat(num_targets).index_add(0, target, weight)
+            out_degree = one.repeat(num_sources).index_add(0, source, weight)
         else:
-            in_degree, out_degree = 1 + widen(cut.incoming[:targets]), 1 + widen(cut.outgoing)
-            weight = weight * cut.scale[i]
-        scale = out_degree.rsqrt().index_select(0, j) * in_degree.rsqrt().index_select(0, i)
-        return Neighbourhoods(edges.index, weight * scale, 1 / in_degree)
+            in_degree = 1 + widen(cut.incoming[:num_targets])
+            out_degree = 1 + widen(cut.outgoing)
+            weight = weight * cut.scale[target]
+        normalisation = out_degree.rsqrt().index_select(0, source) * in_degree.rsqrt().index_select(0, target)
+        return Neighbourhoods(edges.index, weight * normalisation, 1 / in_degree)
 
-    return edges.once("gcn", find) if edge_weight is None and cut is None else find()
-
-
-def equally(like: Tensor, edges: Edges) -> Neighbourhoods:
-    """The same weight on each edge, and no loops."""
-
-    def find() -> Neighbourhoods:
-        zero = widen(like.new_zeros(1))
-        return Neighbourhoods(edges.index, (zero + 1).repeat(edges.index.size(1)), zero.repeat(edges.counts[1]))
-
-    return edges.once("equal", find)
+    if edge_weight is None and cut is None:
+        return edges.memoized("gcn", compute)
+    return compute()
 
 
-def weighted_sum(source: Tensor, target: Tensor, around: Neighbourhoods, share: Tensor | float) -> Tensor:
-    """Each target's vector, with `share` of it given over to its neighbourhood."""
-    (j, i), own = around.ends, (1 - share + share * around.loop).unsqueeze(1)
-    return own * widen(target) + share * neighbour_sum(widen(source), around.weight, j, i, len(own))
+def uniform(like: Tensor, edges: Edges) -> Neighbourhoods:
+    """Return the weight 1 for each edge and 0 for each self loop, on the device of `like`."""
+
+    def compute() -> Neighbourhoods:
+        one = widen(like.new_ones(1))
+        return Neighbourhoods(edges.index, one.repeat(edges.index.size(1)), one.new_zeros(edges.counts[1]))
+
+    return edges.memoized("uniform", compute)
 
 
-def centroid(source: Tensor, target: Tensor | None, around: Neighbourhoods, share: Tensor | float) -> Tensor:
-    """The centroid under the weights of `weighted_sum`. Without `target`, the targets are the first sources."""
-    plain = target is None and source.is_cpu and not around.weight.requires_grad
-    if plain and not torch.compiler.is_compiling():
-        return _Centroid.apply(around, source, torch.as_tensor(share, dtype=torch.float64))
-    return by_formula(around, source, share, target)
+def _self_weight(neighbourhoods: Neighbourhoods, share: Tensor | float) -> Tensor:
+    """Return the `[targets, 1]` total weight of each target itself: 1 - share, plus the share of its self loop."""
+    return (1 - share + share * neighbourhoods.loop_weight).unsqueeze(1)
 
 
-def by_formula(around: Neighbourhoods, source: Tensor, share: Tensor | float, target: Tensor | None = None) -> Tensor:
-    points = hyperboloid.ambient(widen(source))
-    centres = points[: len(around.loop)] if target is None else hyperboloid.ambient(widen(target))
-    total, own = weighted_sum(points, centres, around, share), (1 - share + share * around.loop).unsqueeze(1)
-    return hyperboloid.normalize(total[:, 1:], total[:, :1], own).to(source.dtype)
+def weighted_sum(source: Tensor, target: Tensor, neighbourhoods: Neighbourhoods, share: Tensor | float) -> Tensor:
+    """Return (1 - share) times each target's vector, plus `share` times the weighted sum over its neighbourhood."""
+    source_index, target_index = neighbourhoods.edge_index
+    self_weight = _self_weight(neighbourhoods, share)
+    self_term = self_weight * widen(target)
+    neighbours = neighbour_sum(widen(source), neighbourhoods.weight, source_index, target_index, len(self_weight))
+    return self_term + share * neighbours
+
+
+def centroid(source: Tensor, target: Tensor | None, neighbourhoods: Neighbourhoods, share: Tensor | float) -> Tensor:
+    """Return each target's centroid under the weights of `weighted_sum`: `[targets, n]`.
+
+    If `target` is None, the targets are the first rows of `source`.
+    """
+    kernel_applies = target is None and source.is_cpu and not neighbourhoods.weight.requires_grad
+    if kernel_applies and not torch.compiler.is_compiling():
+        return _Centroid.apply(neighbourhoods, source, torch.as_tensor(share, dtype=torch.float64))
+    return centroid_formula(neighbourhoods, source, share, target)
+
+
+def centroid_formula(
+    neighbourhoods: Neighbourhoods, source: Tensor, share: Tensor | float, target: Tensor | None = None
+) -> Tensor:
+    """Compute `centroid` in plain torch, which supports every device and order of derivative."""
+    sources = hyperboloid.ambient(widen(source))
+    num_targets = len(neighbourhoods.loop_weight)
+    targets = sources[:num_targets] if target is None else hyperboloid.ambient(widen(target))
+    total = weighted_sum(sources, targets, neighbourhoods, share)
+    return hyperboloid.normalize(total[:, 1:], total[:, :1], _self_weight(neighbourhoods, share)).to(source.dtype)
+
+
+class _CentroidContext(Context):
+    neighbourhoods: Neighbourhoods
+    terms: cpu.Terms
+    num_threads: int
 
 
 class _Centroid(torch.autograd.Function):
+    """`centroid` by the CPU kernels. Higher derivatives fall back to `centroid_formula`."""
+
     @staticmethod
-    def forward(ctx: Any, around: Neighbourhoods, source: Tensor, share: Tensor) -> Tensor:
-        x, targets, part = aligned(source), len(around.loop), share.item()
-        ctx.save_for_backward(source, share)
-        ctx.around, ctx.threads = around, threads.count_for((len(around.weight) + len(x)) // _LIKE_AN_EDGE, 0)
-        ends, own = around.ends.contiguous().numpy().view(np.uint32), 1 - part + part * around.loop.numpy()
-        filled = np.empty((len(x), 3)), empty(torch.float64, targets, x.shape[1]), np.empty(targets), np.empty(targets)
-        ctx.terms = terms = cpu.Terms(ends, around.weight.numpy(), own, part, x, *filled)
+    def forward(ctx: _CentroidContext, neighbourhoods: Neighbourhoods, source: Tensor, share: Tensor) -> Tensor:
+        x = padded_array(source)
+        num_targets = len(neighbourhoods.loop_weight)
+        share_value = share.item()
+        terms = cpu.Terms(
+            edge_index=neighbourhoods.edge_index.contiguous().numpy().view(np.uint32),
+            weight=neighbourhoods.weight.numpy(),
+            self_weight=1 - share_value + share_value * neighbourhoods.loop_weight.numpy(),
+            share=share_value,
+            x=x,
+            time=np.empty((len(x), 3)),
+            neighbour_sum=empty(torch.float64, num_targets, x.shape[1]),
+            neighbour_time=np.empty(num_targets),
+            inverse_norm=np.empty(num_targets),
+        )
+        num_threads = threads.count_for((len(neighbourhoods.weight) + len(x)) // _ITEMS_PER_HKCONV_EDGE, 0)
         fill_times(x, terms.time)
-        out = empty(source.dtype, targets, x.shape[1])
-        threads.run(lambda _, *rows: cpu.find_centroids(terms, out, *rows), targets, ctx.threads)
+        out = empty(source.dtype, num_targets, x.shape[1])
+        threads.run(lambda _, start, stop: cpu.centroids(terms, out, start, stop), num_targets, num_threads)
+
+        ctx.save_for_backward(source, share)
+        ctx.neighbourhoods = neighbourhoods
+        ctx.terms = terms
+        ctx.num_threads = num_threads
         return torch.from_numpy(np.ascontiguousarray(out[:, : source.size(1)]))
 
     @staticmethod
-    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        (source, share), terms = ctx.saved_tensors, ctx.terms
+    def backward(ctx: _CentroidContext, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        source, share = ctx.saved_tensors
         if torch.is_grad_enabled():
-            return None, *torch.func.vjp(partial(by_formula, ctx.around), source, share)[1](d_out)
-        given, d_sums, d_x = aligned(d_out), empty(torch.float64, *terms.around.shape), np.empty_like(terms.x)
-        d_time, d_own, d_share = d_numbers = np.empty((3, len(d_out)))
-        threads.run(lambda _, *rows: cpu.through_norms(terms, given, d_sums, d_numbers, *rows), len(given), ctx.threads)
-        threads.run(lambda _, *rows: cpu.through_sums(terms, d_sums, d_time, d_x, *rows), len(d_x), ctx.threads)
-        d_share = (d_share + d_own * (ctx.around.loop.numpy() - 1)).sum()
+            vector_jacobian_product = torch.func.vjp(partial(centroid_formula, ctx.neighbourhoods), source, share)[1]
+            return None, *vector_jacobian_product(d_out)
+
+        terms = ctx.terms
+        d_out_array = padded_array(d_out)
+        d_sums = empty(torch.float64, *terms.neighbour_sum.shape)
+        d_x = np.empty_like(terms.x)
+        d_scalars = np.empty((3, len(d_out)))
+        d_time, d_self_weight, d_share = d_scalars
+        threads.run(
+            lambda _, start, stop: cpu.normalize_backward(terms, d_out_array, d_sums, d_scalars, start, stop),
+            len(d_out_array),
+            ctx.num_threads,
+        )
+        threads.run(
+            lambda _, start, stop: cpu.sum_backward(terms, d_sums, d_time, d_x, start, stop), len(d_x), ctx.num_threads
+        )
+        d_share = (d_share + d_self_weight * (ctx.neighbourhoods.loop_weight.numpy() - 1)).sum()
         return None, torch.from_numpy(d_x[:, : source.size(1)]), share.new_tensor(d_share)

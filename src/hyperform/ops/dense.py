@@ -1,4 +1,7 @@
-"""HKConv as attention needs it, fused for the CPU: many small graphs that have every edge."""
+"""HKConv on many small complete bipartite graphs, as `HKAttention` needs it, fused for the CPU.
+
+The graphs are processed in tiles of `LANES`, with one graph in each SIMD lane.
+"""
 
 import math
 
@@ -6,123 +9,196 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hyperform.ops.context import Context
 from hyperform.ops.cpu import dense as cpu
 from hyperform.ops.cpu import threads
 from hyperform.ops.cpu.memory import empty
 from hyperform.ops.cpu.simd import LANES
 from hyperform.ops.filter import Filter
-from hyperform.ops.fused import FLOAT32_NORM, FLOAT32_TIME, lay_out, refuse_second_derivative
+from hyperform.ops.fused import FLOAT32_NORM, FLOAT32_TIME, refuse_second_derivative
+from hyperform.ops.layout import pack_weights
 
 
-def summed_messages(layer: Filter, source: Tensor, target: Tensor, pairs: Tensor) -> Tensor:
-    """`[B, S, m]`, `[B, T, m]`, `[B, T, S]` weights -> `[B, T, 1 + n]`: the weighted sums of [t; message].
+def summed_messages(layer: Filter, source: Tensor, target: Tensor, pair_weights: Tensor) -> Tensor:
+    """Return, for each target, the weighted sum of the ambient vectors [t; message] from all sources.
 
-    The layer has the spatial map and Eq. 9. A weight under 1e-15 may count as no edge, and then has no gradient.
+    Args:
+        layer: A layer with the spatial map and the correlation of Eq. 9.
+        source: `[B, S, m]` points.
+        target: `[B, T, m]` points.
+        pair_weights: `[B, T, S]`. A weight below 1e-15 may be treated as no edge, and then has no gradient.
+
+    Returns:
+        The `[B, T, 1 + n]` sums.
     """
-    projection, table, shift, constants = lay_out(layer, with_edge_attr=False)
-    (count, aligned), n = shift.shape, layer.maps.bias.size(1)
-    rows = [row for row in range(count * (aligned + 2)) if row >= count * aligned or row % aligned < n]
-    return _forward(source, target, pairs, projection[rows], table[:, rows], constants)
+    weights = pack_weights(layer, with_edge_attr=False)
+    kernel_size, padded_n = weights.shift.shape
+    n = layer.maps.bias.size(1)
+    # This kernel needs no padding, so keep only the n real rows of each vector, and the gates and products after them.
+    first_gate = kernel_size * padded_n
+    rows = [row for row in range(first_gate + 2 * kernel_size) if row >= first_gate or row % padded_n < n]
+    return _forward(source, target, pair_weights, weights.projection[rows], weights.table[:, rows], weights.constants)
 
 
-class _Call:
-    """The arguments as the kernels take them: `LANES` graphs in each tile, in a type that is accurate enough."""
+class _Workspace:
+    """The sizes, dtype and weights of one call, and the buffers that each of its threads allocates."""
 
-    def __init__(self, source: Tensor, target: Tensor, pairs: Tensor, *weights: Tensor) -> None:
-        far = any(x.numel() and x.norm(dim=2).max() > FLOAT32_NORM for x in (source, target))
-        self.dtype = torch.float64 if far or weights[2][2].max() > FLOAT32_TIME else source.dtype
-        self.weights = cpu.Weights(*(weight.detach().to(self.dtype).contiguous().numpy() for weight in weights))
-        self.sizes, self.rows, self.count = (source.size(1), target.size(1)), len(weights[0]), weights[2].size(1)
-        self.n, self.tiles = self.rows // self.count - 2, math.ceil(len(pairs) / LANES)
-        self.threads = max(1, min(self.tiles, threads.count_for(pairs.numel(), 0)))
+    def __init__(
+        self, source: Tensor, target: Tensor, pair_weights: Tensor, projection: Tensor, table: Tensor, constants: Tensor
+    ) -> None:
+        inputs_are_far = any(x.numel() and x.norm(dim=2).max() > FLOAT32_NORM for x in (source, target))
+        # Row 2 of the constants is lambda, which bounds the norm of a message.
+        needs_float64 = inputs_are_far or constants[2].max() > FLOAT32_TIME
+        self.dtype = torch.float64 if needs_float64 else source.dtype
+        self.weights = cpu.Weights._make(
+            weight.detach().to(self.dtype).contiguous().numpy() for weight in (projection, table, constants)
+        )
+        self.num_sources = source.size(1)
+        self.num_targets = target.size(1)
+        self.row_length = len(projection)
+        self.kernel_size = constants.size(1)
+        self.out_channels = self.row_length // self.kernel_size - 2
+        self.num_tiles = math.ceil(len(pair_weights) / LANES)
+        self.num_threads = max(1, min(self.num_tiles, threads.count_for(pair_weights.numel(), 0)))
 
-    def lanes(self, *rows: int) -> list[np.ndarray]:
-        return [empty(self.dtype, count, LANES) for count in rows]
+    def buffer(self, rows: int) -> np.ndarray:
+        """Allocate a `[rows, LANES]` array."""
+        return empty(self.dtype, rows, LANES)
 
-    def sides(self, *points: np.ndarray) -> list[cpu.Side]:
-        """The sources and the targets, with room for what the kernels fill."""
-        return [cpu.Side(x, *self.lanes(size * self.rows, size)) for x, size in zip(points, self.sizes, strict=True)]
+    def points(self, x: np.ndarray, count: int) -> cpu.Points:
+        """Wrap the coordinates of `count` points, with buffers for their products and time coordinates."""
+        return cpu.Points(x, projected=self.buffer(count * self.row_length), time=self.buffer(count))
 
     def scratch(self) -> cpu.Scratch:
-        return cpu.Scratch(*self.lanes(self.rows, self.n, *[self.count] * 5))
+        """Allocate the intermediate values of one message."""
+        return cpu.Scratch(
+            y=self.buffer(self.row_length),
+            mixed=self.buffer(self.out_channels),
+            square=self.buffer(self.kernel_size),
+            scale=self.buffer(self.kernel_size),
+            excess=self.buffer(self.kernel_size),
+            weight=self.buffer(self.kernel_size),
+            slope=self.buffer(self.kernel_size),
+        )
 
 
-class _Tiles:
-    """One thread's view of some tensors, a tile at a time."""
+class _TileBuffers:
+    """One thread's transposed copy of one tile of some `[B, columns]` arrays, with a graph in each lane."""
 
-    def __init__(self, call: _Call, arrays: list[np.ndarray]) -> None:
-        self.arrays, self.lanes = arrays, call.lanes(*(array.shape[1] for array in arrays))
+    def __init__(self, workspace: _Workspace, arrays: list[np.ndarray]) -> None:
+        self.arrays = arrays
+        self.buffers = [workspace.buffer(array.shape[1]) for array in arrays]
 
     def read(self, tile: int) -> None:
-        for array, lanes in zip(self.arrays, self.lanes, strict=True):
-            cpu.to_lanes(array[tile * LANES : (tile + 1) * LANES], lanes)
+        """Copy the tile's graphs from the arrays to the buffers."""
+        for array, buffer in zip(self.arrays, self.buffers, strict=True):
+            cpu.to_lanes(array[tile * LANES : (tile + 1) * LANES], buffer)
 
     def write(self, tile: int) -> None:
-        for array, lanes in zip(self.arrays, self.lanes, strict=True):
-            cpu.from_lanes(lanes, array[tile * LANES : (tile + 1) * LANES])
+        """Copy the tile's graphs from the buffers to the arrays."""
+        for array, buffer in zip(self.arrays, self.buffers, strict=True):
+            cpu.from_lanes(buffer, array[tile * LANES : (tile + 1) * LANES])
 
 
-def _arrays(*tensors: Tensor) -> list[np.ndarray]:
-    """With a row for each graph."""
+def _flat_arrays(*tensors: Tensor) -> list[np.ndarray]:
+    """Return each tensor as a matrix with one row per graph. It shares the memory of a contiguous tensor."""
     return [tensor.detach().flatten(1).contiguous().numpy() for tensor in tensors]
 
 
 @torch.library.custom_op("hyperform::dense_hkconv", mutates_args=())
 def _forward(
-    source: Tensor, target: Tensor, pairs: Tensor, projection: Tensor, table: Tensor, constants: Tensor
+    source: Tensor, target: Tensor, pair_weights: Tensor, projection: Tensor, table: Tensor, constants: Tensor
 ) -> Tensor:
-    call = _Call(source, target, pairs, projection, table, constants)
-    sums = source.new_empty(*target.shape[:2], call.n + 1)
-    arrays = _arrays(source, target, pairs), _arrays(sums)
+    """Compute `summed_messages` from the packed weights."""
+    workspace = _Workspace(source, target, pair_weights, projection, table, constants)
+    sums = source.new_empty(*target.shape[:2], workspace.out_channels + 1)
+    input_arrays = _flat_arrays(source, target, pair_weights)
+    output_arrays = _flat_arrays(sums)
 
-    def work(_: int, start: int, stop: int) -> None:
-        given, found = (_Tiles(call, own) for own in arrays)
-        sides, scratch = call.sides(*given.lanes[:2]), call.scratch()
+    def process_tiles(_thread: int, start: int, stop: int) -> None:
+        inputs = _TileBuffers(workspace, input_arrays)
+        outputs = _TileBuffers(workspace, output_arrays)
+        tile_source, tile_target, tile_pair_weights = inputs.buffers
+        (tile_sums,) = outputs.buffers
+        sources = workspace.points(tile_source, workspace.num_sources)
+        targets = workspace.points(tile_target, workspace.num_targets)
+        scratch = workspace.scratch()
         for tile in range(start, stop):
-            given.read(tile)
-            cpu.sum_messages(*sides, given.lanes[2], call.weights, scratch, *found.lanes)
-            found.write(tile)
+            inputs.read(tile)
+            cpu.sum_messages(sources, targets, tile_pair_weights, workspace.weights, scratch, tile_sums)
+            outputs.write(tile)
 
-    threads.run(work, call.tiles, call.threads)
+    threads.run(process_tiles, workspace.num_tiles, workspace.num_threads)
     return sums
 
 
 @_forward.register_fake
-def _(source: Tensor, target: Tensor, pairs: Tensor, projection: Tensor, table: Tensor, constants: Tensor) -> Tensor:
+def _forward_fake(
+    source: Tensor, target: Tensor, pair_weights: Tensor, projection: Tensor, table: Tensor, constants: Tensor
+) -> Tensor:
     return source.new_empty(*target.shape[:2], projection.size(0) // constants.size(1) - 1)
 
 
 @torch.library.custom_op("hyperform::dense_hkconv_backward", mutates_args=())
-def _backward(given: list[Tensor], d_sums: Tensor) -> list[Tensor]:
-    call, gradients = _Call(*given), [like.new_empty(like.shape) for like in given[:3]]
-    arrays = _arrays(*given[:3], d_sums), _arrays(*gradients)
+def _backward(arguments: list[Tensor], d_sums: Tensor) -> list[Tensor]:
+    """Return the gradients of the six `arguments` of `_forward`."""
+    source, target, pair_weights, projection, table, constants = arguments
+    workspace = _Workspace(source, target, pair_weights, projection, table, constants)
+    gradients = [tensor.new_empty(tensor.shape) for tensor in (source, target, pair_weights)]
+    input_arrays = _flat_arrays(source, target, pair_weights, d_sums)
+    output_arrays = _flat_arrays(*gradients)
 
-    def work(_: int, start: int, stop: int) -> cpu.Weights:
-        known, found = (_Tiles(call, own) for own in arrays)
-        sides, d_sides, (pairs, upstream) = call.sides(*known.lanes[:2]), call.sides(*found.lanes[:2]), known.lanes[2:]
-        d, scratch = cpu.Weights(*call.lanes(*(weight.size for weight in call.weights))), call.scratch()
-        for part in d:
-            part.fill(0)
+    def process_tiles(_thread: int, start: int, stop: int) -> cpu.Weights:
+        """Fill these tiles' rows of `gradients`, and return their contribution to the gradients of the weights."""
+        inputs = _TileBuffers(workspace, input_arrays)
+        outputs = _TileBuffers(workspace, output_arrays)
+        tile_source, tile_target, tile_pair_weights, d_tile_sums = inputs.buffers
+        d_tile_source, d_tile_target, d_tile_pair_weights = outputs.buffers
+        sources = workspace.points(tile_source, workspace.num_sources)
+        targets = workspace.points(tile_target, workspace.num_targets)
+        d_sources = workspace.points(d_tile_source, workspace.num_sources)
+        d_targets = workspace.points(d_tile_target, workspace.num_targets)
+        scratch = workspace.scratch()
+        d_weights = cpu.Weights._make(workspace.buffer(weight.size) for weight in workspace.weights)
+        for d_weight in d_weights:
+            d_weight.fill(0)
         for tile in range(start, stop):
-            known.read(tile)
-            cpu.sum_gradients(*sides, pairs, call.weights, scratch, upstream, *d_sides, found.lanes[2], d)
-            found.write(tile)
-        return d
+            inputs.read(tile)
+            cpu.sum_gradients(
+                sources,
+                targets,
+                tile_pair_weights,
+                workspace.weights,
+                scratch,
+                d_tile_sums,
+                d_sources,
+                d_targets,
+                d_tile_pair_weights,
+                d_weights,
+            )
+            outputs.write(tile)
+        return d_weights
 
-    shares = zip(*threads.run(work, call.tiles, call.threads), strict=True)
-    d_weights = [np.sum(parts, (0, 2), np.float64) for parts in shares]
-    return gradients + [
-        torch.from_numpy(d).view(like.shape).to(like.dtype) for d, like in zip(d_weights, given[3:], strict=True)
-    ]
+    thread_results = threads.run(process_tiles, workspace.num_tiles, workspace.num_threads)
+    for position, weight in enumerate((projection, table, constants)):
+        # Sum over the threads and over the lanes.
+        d_weight = np.sum([result[position] for result in thread_results], (0, 2), np.float64)
+        gradients.append(torch.from_numpy(d_weight).view(weight.shape).to(weight.dtype))
+    return gradients
 
 
 @_backward.register_fake
-def _(given: list[Tensor], d_sums: Tensor) -> list[Tensor]:
-    return [like.new_empty(like.shape) for like in given]
+def _backward_fake(arguments: list[Tensor], d_sums: Tensor) -> list[Tensor]:
+    return [argument.new_empty(argument.shape) for argument in arguments]
 
 
-_forward.register_autograd(
-    lambda ctx, d_sums: tuple(_backward(list(ctx.saved_tensors), d_sums)),
-    setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs),
-)
+def _setup_context(ctx: Context, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+    ctx.save_for_backward(*inputs)
+
+
+def _autograd_backward(ctx: Context, d_sums: Tensor) -> tuple[Tensor, ...]:
+    return tuple(_backward(list(ctx.saved_tensors), d_sums))
+
+
+_forward.register_autograd(_autograd_backward, setup_context=_setup_context)
 _backward.register_autograd(refuse_second_derivative)

@@ -1,22 +1,32 @@
-"""HKConv with `relative=False`, on the fused kernel: a neighbour itself is that neighbour as seen from the origin."""
+"""HKConv with `relative=False`, computed by the fused kernel.
+
+The kernel always maps relative positions. A neighbour's position relative to the origin is the neighbour itself, so it
+is enough to put every target at the origin.
+"""
 
 import torch
 from torch import Tensor
 
 from hyperform.ops import centroids, fused
-from hyperform.ops.edges import Edges, Weighted
+from hyperform.ops.edges import Edges, WeightedEdges
 from hyperform.ops.filter import Filter
 
 
-def hkconv(layer: Filter, x_source: Tensor, x_target: Tensor, graph: Weighted, accuracy: torch.dtype) -> Tensor:
-    """The same as `reference.hkconv`, to the accuracy of the given type."""
+def hkconv(layer: Filter, x_source: Tensor, x_target: Tensor, graph: WeightedEdges, accuracy: torch.dtype) -> Tensor:
+    """Compute the same result as `reference.hkconv`, to the accuracy of the dtype `accuracy`."""
     layer = layer._replace(relative=True)
     if graph.attr is not None or graph.weight is not None or layer.attention is not None:
         return fused.hkconv(layer, x_source, torch.zeros_like(x_target), graph, accuracy)
-    # A node then sends one message along all its edges.
-    sources = len(x_source)
-    each = torch.arange(sources, dtype=torch.int32, device=x_source.device)
-    pairs = Edges(each.repeat(2, 1), each, torch.tensor(1, device="cpu"), (sources, sources))
-    message = fused.hkconv(layer, x_source, torch.zeros_like(x_source), Weighted(pairs), accuracy)
-    origins = message.new_zeros(len(x_target), message.size(1))
-    return centroids.centroid(message, origins, centroids.equally(message, graph.edges), 1.0)
+
+    # A node now sends the same message along all its edges. Compute it once, on a self loop, and then average.
+    num_sources = len(x_source)
+    node_ids = torch.arange(num_sources, dtype=torch.int32, device=x_source.device)
+    self_loops = Edges(
+        index=node_ids.repeat(2, 1),
+        order=node_ids,
+        largest_degree=torch.tensor(1, device="cpu"),
+        counts=(num_sources, num_sources),
+    )
+    messages = fused.hkconv(layer, x_source, torch.zeros_like(x_source), WeightedEdges(self_loops), accuracy)
+    origins = messages.new_zeros(len(x_target), messages.size(1))
+    return centroids.centroid(messages, origins, centroids.uniform(messages, graph.edges), 1.0)

@@ -1,8 +1,8 @@
-"""Edges as the kernels take them: checked, and in an order that is kind to the cache."""
+"""Edges as the kernels take them: checked to be in range, and sorted for cache locality."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -11,41 +11,46 @@ from torch_geometric import EdgeIndex
 
 from hyperform.ops.cpu.grouping import group_by_target
 
-Found = TypeVar("Found")
+Value = TypeVar("Value")
 
-_MOST = 2**31 - 1
-# A plain edge list may be passed only once, so it is remembered only up to this many edges.
-_COPIED = 2**22
+_MAX_INT32 = 2**31 - 1
+# Caching an edge list costs a copy, which is wasted if the list is passed only once. A plain `[2, E]` tensor is
+# therefore cached only up to this many edges.
+_MAX_CACHED_EDGES = 2**22
 
 
 @dataclass(frozen=True)
 class Edges:
-    """Edges whose ends are known to be in range."""
+    """Edges whose nodes are known to be in range. `prepare` creates them."""
 
-    index: Tensor  # [2, E] int32: sources and targets, grouped
-    order: Tensor  # [E] int32: where each edge stood in the caller's list
-    largest_degree: Tensor  # [] on the CPU
-    counts: tuple[int, int]  # of sources and targets. As `size`, it would break the `summary` of PyG
-    _found: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    index: Tensor  # [2, E] int32: sources and targets, grouped by target
+    order: Tensor  # [E] int32: each edge's position in the caller's list
+    largest_degree: Tensor  # a scalar on the CPU: the largest in-degree or out-degree
+    # The numbers of sources and targets. A field named `size` would break PyG's `summary`.
+    counts: tuple[int, int]
+    _memo: dict[str, object] = field(default_factory=dict, repr=False, compare=False)
 
-    def once(self, name: str, find: Callable[[], Found]) -> Found:
-        """Something that follows from the edges alone, and so serves every layer and epoch."""
+    def memoized(self, name: str, compute: Callable[[], Value]) -> Value:
+        """Return `compute()`, cached under `name`. All layers share it, so it must depend only on the edges."""
         if torch.compiler.is_compiling():
-            return find()
-        if name not in self._found:
+            return compute()
+        if name not in self._memo:
+            # A tensor that was created in inference mode could not be used in a later training step.
             with torch.inference_mode(False):
-                self._found[name] = find()
-        return self._found[name]
+                self._memo[name] = compute()
+        return cast(Value, self._memo[name])
 
     def reversed(self) -> "Edges":
-        def find() -> Edges:
-            found = _grouped(self.index.flip(0), self.counts[::-1])
-            return replace(found, order=self.order.index_select(0, found.order))
+        """Return the edges with sources and targets exchanged. Their `order` still refers to the caller's list."""
 
-        return self.once("reversed", find)
+        def compute() -> Edges:
+            flipped = _grouped(self.index.flip(0), self.counts[::-1])
+            return replace(flipped, order=self.order.index_select(0, flipped.order))
 
-    def arrange(self, values: Tensor | None, name: str) -> Tensor | None:
-        """Values for each edge, from the caller's order into ours."""
+        return self.memoized("reversed", compute)
+
+    def reorder(self, values: Tensor | None, name: str) -> Tensor | None:
+        """Permute one row per edge from the caller's order to that of `index`. `name` is used in the error message."""
         if values is None:
             return None
         if values.size(0) != self.index.size(1):
@@ -53,7 +58,7 @@ class Edges:
         return values.index_select(0, self.order)
 
 
-class Weighted(NamedTuple):
+class WeightedEdges(NamedTuple):
     """Edges with their features and weights, in the same order."""
 
     edges: Edges
@@ -63,34 +68,50 @@ class Weighted(NamedTuple):
 
 Adjacency = Tensor | Edges
 
-# A graph is made once and passed often, so its grouping lives as it does, with a copy that shows any change.
-_remembered = WeakIdKeyDictionary()
+
+class _CacheEntry(NamedTuple):
+    shapes: tuple[torch.Size, tuple[int, int]]  # the adjacency's shape, and the numbers of sources and targets
+    index_copies: list[Tensor]  # to detect whether the adjacency has been changed in place
+    edges: Edges
+
+
+# A graph is usually built once and passed many times, so its `Edges` are cached for as long as its tensor lives.
+_cache = WeakIdKeyDictionary()
 
 
 def prepare(adjacency: Adjacency, size: tuple[int, int]) -> Edges:
-    """Check and group a `[2, E]` edge list, an `EdgeIndex`, or a sparse matrix with a row for each target."""
+    """Check that the edges are in range, and group them by target. The result is cached where that is worthwhile.
+
+    Args:
+        adjacency: A `[2, E]` edge list, an `EdgeIndex`, a sparse matrix with a row for each target, or `Edges`.
+        size: The numbers of sources and targets.
+    """
     if isinstance(adjacency, Edges):
         if adjacency.counts != size:
             raise ValueError(f"The cached edges are for {adjacency.counts} sources and targets, not {size}.")
         return adjacency
     if torch.compiler.is_compiling() or torch.is_inference_mode_enabled():
         return _grouped(adjacency, size)
-    plain = adjacency.layout == torch.strided and not isinstance(adjacency, EdgeIndex)
-    if plain and (not adjacency.is_cpu or adjacency.numel() > 2 * _COPIED):
+    is_plain_tensor = adjacency.layout == torch.strided and not isinstance(adjacency, EdgeIndex)
+    if is_plain_tensor and (not adjacency.is_cpu or adjacency.numel() > 2 * _MAX_CACHED_EDGES):
         return _grouped(adjacency, size)
-    stamp, indices = (adjacency.shape, size), _indices(adjacency)
-    known, copies, edges = _remembered.get(adjacency, (None, None, None))
-    # torch's version counter misses a change through NumPy, `.data`, or the tensors that a wrapper was made from.
-    # While a CUDA graph is captured, nothing can be compared.
-    captured = adjacency.is_cuda and torch.cuda.is_current_stream_capturing()
-    if known != stamp or not (captured or all(map(torch.equal, copies, indices))):
-        edges = _grouped(adjacency, size)
-        _remembered[adjacency] = stamp, [index.clone() for index in indices], edges
+
+    shapes = (adjacency.shape, size)
+    indices = _index_tensors(adjacency)
+    entry = _cache.get(adjacency)
+    if entry is not None and entry.shapes == shapes:
+        # Compare the values, because torch's version counter misses a change through NumPy, through `.data`, or through
+        # the tensors that a wrapper was made from. While a CUDA graph is captured, no values can be read.
+        is_capturing = adjacency.is_cuda and torch.cuda.is_current_stream_capturing()
+        if is_capturing or all(map(torch.equal, entry.index_copies, indices)):
+            return entry.edges
+    edges = _grouped(adjacency, size)
+    _cache[adjacency] = _CacheEntry(shapes, [index.clone() for index in indices], edges)
     return edges
 
 
-def _indices(adjacency: Tensor) -> list[Tensor]:
-    """The plain tensors that say where the edges are."""
+def _index_tensors(adjacency: Tensor) -> list[Tensor]:
+    """Return the dense tensors that hold the adjacency's indices."""
     if adjacency.layout == torch.sparse_csr:
         return [adjacency.crow_indices(), adjacency.col_indices()]
     if adjacency.is_sparse:
@@ -99,30 +120,41 @@ def _indices(adjacency: Tensor) -> list[Tensor]:
 
 
 def _grouped(adjacency: Tensor, size: tuple[int, int]) -> Edges:
-    index, order, largest_degree = _group(_edge_list(adjacency, size), *size)
+    """Check and group an adjacency, without using the cache."""
+    index, order, largest_degree = _group(_to_edge_index(adjacency, size), *size)
     return Edges(index, order, largest_degree, size)
 
 
-def of_mask(mask: Tensor) -> Edges:
-    """The edges that `[B, targets, sources]` marks, in B separate graphs. `order` is their places in the mask."""
-    count, targets, sources = mask.shape
-    if mask.numel() > _MOST:
-        raise ValueError(f"A layer takes at most {_MOST:,} pairs of positions, over all heads and the batch.")
+def edges_from_mask(mask: Tensor) -> Edges:
+    """Return the edges that a boolean `[B, targets, sources]` mask marks, as one graph of B separate components.
+
+    The `order` of the result holds each edge's position in the flattened mask.
+    """
+    batch_size, num_targets, num_sources = mask.shape
+    if mask.numel() > _MAX_INT32:
+        raise ValueError(f"A layer takes at most {_MAX_INT32:,} pairs of positions, over all heads and the batch.")
     order = mask.flatten().nonzero().squeeze(1).int()
-    rows = [torch.arange(count * size, dtype=torch.int32, device=mask.device) for size in (sources, targets)]
-    ends = rows[0].view(count, 1, sources), rows[1].view(count, targets, 1)
-    index = torch.stack([end.expand_as(mask).flatten().index_select(0, order) for end in ends])
-    return Edges(index, order, torch.tensor(max(sources, targets), device="cpu"), (count * sources, count * targets))
+    source_ids = torch.arange(batch_size * num_sources, dtype=torch.int32, device=mask.device)
+    target_ids = torch.arange(batch_size * num_targets, dtype=torch.int32, device=mask.device)
+    source = source_ids.view(batch_size, 1, num_sources).expand_as(mask).flatten().index_select(0, order)
+    target = target_ids.view(batch_size, num_targets, 1).expand_as(mask).flatten().index_select(0, order)
+    return Edges(
+        index=torch.stack([source, target]),
+        order=order,
+        largest_degree=torch.tensor(max(num_sources, num_targets), device="cpu"),
+        counts=(batch_size * num_sources, batch_size * num_targets),
+    )
 
 
-def weights_of(adjacency: Adjacency, edge_weight: Tensor | None) -> Tensor | None:
-    """`edge_weight`, or else a sparse matrix's values."""
+def edge_weights(adjacency: Adjacency, edge_weight: Tensor | None) -> Tensor | None:
+    """Return `edge_weight` if it is given, and otherwise the values of a sparse adjacency, or None."""
     if edge_weight is not None or isinstance(adjacency, Edges) or adjacency.layout == torch.strided:
         return edge_weight
     return (adjacency.coalesce() if adjacency.is_sparse else adjacency).values()
 
 
-def _edge_list(adjacency: Tensor, size: tuple[int, int]) -> Tensor:
+def _to_edge_index(adjacency: Tensor, size: tuple[int, int]) -> Tensor:
+    """Convert an adjacency of any supported form to a plain `[2, E]` tensor of sources and targets."""
     if adjacency.layout != torch.strided:
         if adjacency.layout not in (torch.sparse_csr, torch.sparse_coo) or adjacency.shape != size[::-1]:
             raise ValueError(f"A sparse adjacency must be CSR or COO, of [targets, sources] = {size[::-1]}.")
@@ -135,24 +167,34 @@ def _edge_list(adjacency: Tensor, size: tuple[int, int]) -> Tensor:
     return adjacency.as_tensor() if isinstance(adjacency, EdgeIndex) else adjacency
 
 
+def _check_range(role: str, nodes: Tensor, num_nodes: int) -> None:
+    """Raise unless all `nodes` lie in `range(num_nodes)`. The kernels do not check their indices."""
+    if not nodes.numel():
+        return
+    for node in map(int, torch.aminmax(nodes)):
+        if not 0 <= node < num_nodes:
+            raise IndexError(f"edge_index names the {role} node {node}, but there are {num_nodes} nodes.")
+
+
 @torch.library.custom_op("hyperform::group_edges", mutates_args=())
-def _group(edge_index: Tensor, sources: int, targets: int) -> tuple[Tensor, Tensor, Tensor]:
-    count = edge_index.size(1)
-    if max(count, sources + targets) > _MOST:
-        raise ValueError(f"A layer takes at most {_MOST:,} nodes and as many edges.")
-    for name, ends, size in (("source", edge_index[0], sources), ("target", edge_index[1], targets)):
-        for end in map(int, torch.aminmax(ends)) if count else ():
-            if not 0 <= end < size:
-                raise IndexError(f"edge_index names the {name} node {end}, but there are {size} nodes.")
+def _group(edge_index: Tensor, num_sources: int, num_targets: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Check an edge list and sort it by target. Returns the `index`, `order` and `largest_degree` of `Edges`."""
+    num_edges = edge_index.size(1)
+    if max(num_edges, num_sources + num_targets) > _MAX_INT32:
+        raise ValueError(f"A layer takes at most {_MAX_INT32:,} nodes and as many edges.")
+    _check_range("source", edge_index[0], num_sources)
+    _check_range("target", edge_index[1], num_targets)
     if edge_index.is_cpu:
-        index, places, degree = group_by_target(edge_index.long().contiguous().numpy(), sources, targets)
-        return torch.from_numpy(index), torch.from_numpy(places), torch.tensor(degree)
+        index, positions, largest_degree = group_by_target(
+            edge_index.long().contiguous().numpy(), num_sources, num_targets
+        )
+        return torch.from_numpy(index), torch.from_numpy(positions), torch.tensor(largest_degree)
     order = edge_index[1].argsort(stable=True)
-    degree = max(int(ends.bincount(minlength=1).max()) for ends in edge_index)
-    return edge_index[:, order].int().contiguous(), order.int(), torch.tensor(degree, device="cpu")
+    largest_degree = max(int(nodes.bincount(minlength=1).max()) for nodes in edge_index)
+    return edge_index[:, order].int().contiguous(), order.int(), torch.tensor(largest_degree, device="cpu")
 
 
 @_group.register_fake
-def _(edge_index: Tensor, sources: int, targets: int) -> tuple[Tensor, Tensor, Tensor]:
+def _group_fake(edge_index: Tensor, num_sources: int, num_targets: int) -> tuple[Tensor, Tensor, Tensor]:
     index = edge_index.new_empty(edge_index.shape, dtype=torch.int32)
     return index, index.new_empty(index.size(1)), torch.empty((), dtype=torch.int64, device="cpu")

@@ -1,7 +1,8 @@
-"""What a back end needs to know of an HKConv layer."""
+"""The description of an HKConv layer that is passed to its implementations."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple, cast
 
 from torch import Tensor, nn
 from torch.func import functional_call
@@ -10,42 +11,54 @@ from hyperform.ops.linear import Maps, Transform
 
 
 class Filter(NamedTuple):
-    """A layer's weights and options, on the hyperboloid of curvature -1 and in the widest type."""
+    """An HKConv layer's options, and its weights in float64 on the hyperboloid of curvature -1."""
 
     maps: Maps  # Eq. 8
     kernel_points: Tensor  # [K, m] for Eq. 9, [K, n] for Eq. 10
     point_correlation: bool  # Eq. 9, or else Eq. 10
-    attention: Tensor | None = None  # [n]: scores logmap0 of each message
+    attention: Tensor | None = None  # [n]: its dot product with logmap0 of a message is the message's score
     relative: bool = True  # False: the "direct" ablation
     tau: Transform | None = None  # activation and dropout on the relative feature
-    message_map: Maps | None = None  # Eq. 12's network on each message: a single map
+    message_map: Maps | None = None  # the single linear map that Eq. 12 applies to each message
 
-    def obstacle(self) -> str | None:
-        """The option, if any, that stops the product with W from being taken once for each node."""
+    def unfusable_option(self) -> str | None:
+        """Return the option, if any, that rules out the fused kernel, whose matrix product is taken once per node."""
         if self.tau is not None:
             return "act or dropout"
         if self.message_map is not None:
             return 'aggr="gin"'
-        return 'relative=False with correlation="point"' if self.point_correlation and not self.relative else None
+        if self.point_correlation and not self.relative:
+            return 'relative=False with correlation="point"'
+        return None
 
     def tensors(self) -> list[Tensor | None]:
-        """All that may take a gradient."""
+        """Return every tensor that can have a gradient, with None for those that the layer lacks."""
         return [
             self.kernel_points,
             self.attention,
             *self.maps,
             *(self.message_map or ()),
-            *self._tau_weights().values(),
+            *self._tau_parameters().values(),
         ]
 
-    def with_tensors(self, tensors: Iterable[Any]) -> "Filter":
-        """The layer with these in the place of `tensors()`."""
-        rest = iter(tensors)
-        kernel_points, attention = next(rest), next(rest)
-        maps: list[Any] = [m and type(m)(*[next(rest) for _ in m]) for m in (self.maps, self.message_map)]
-        weights, module = {name: next(rest) for name in self._tau_weights()}, self.tau
-        tau = (lambda x: functional_call(module, weights, x)) if weights and isinstance(module, nn.Module) else module
-        return Filter(maps[0], kernel_points, self.point_correlation, attention, self.relative, tau, maps[1])
+    def with_tensors(self, tensors: Iterable[Tensor | None]) -> "Filter":
+        """Return a copy that uses the given tensors, which are in the order of `tensors()`."""
+        remaining = iter(tensors)
+        kernel_points = cast(Tensor, next(remaining))
+        attention = next(remaining)
+        maps = _take_maps(self.maps, remaining)
+        message_map = None if self.message_map is None else _take_maps(self.message_map, remaining)
+        tau = self.tau
+        tau_parameters = {name: cast(Tensor, next(remaining)) for name in self._tau_parameters()}
+        if tau_parameters and isinstance(tau, nn.Module):
+            tau = partial(functional_call, tau, tau_parameters)
+        return Filter(maps, kernel_points, self.point_correlation, attention, self.relative, tau, message_map)
 
-    def _tau_weights(self) -> dict[str, nn.Parameter]:
+    def _tau_parameters(self) -> dict[str, nn.Parameter]:
         return dict(self.tau.named_parameters()) if isinstance(self.tau, nn.Module) else {}
+
+
+def _take_maps(like: Maps, tensors: Iterator[Tensor | None]) -> Maps:
+    """Build maps of the same kind as `like` from the next tensors of the iterator."""
+    fields = [cast(Tensor, next(tensors)) for _ in like]
+    return type(like)(*fields)

@@ -1,220 +1,259 @@
-"""HKConv in one pass over the edges, with no vector stored for any of them.
+"""HKConv in one pass over the edges, without storing a vector for any edge.
 
-The product with W is taken once for each node, and an edge combines two such rows. That rounds before it
-subtracts, which costs accuracy far from the origin, so a float32 call that would lose digits runs in float64.
+The product with the weight matrix is taken once per node, and each edge combines the products of its two nodes. The
+products are thus rounded before they are subtracted, which costs accuracy far from the origin. A float32 call that
+would lose digits therefore runs in float64.
 """
 
 import warnings
 from collections.abc import Sequence
-from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from types import ModuleType
+from typing import NamedTuple, NoReturn, cast
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
-from hyperform.geometry.hyperboloid import dot, time
+from hyperform.ops.context import Context
 from hyperform.ops.cpu import hkconv as cpu
 from hyperform.ops.cpu import memory
-from hyperform.ops.edges import Weighted
+from hyperform.ops.edges import WeightedEdges
 from hyperform.ops.filter import Filter
+from hyperform.ops.layout import NUM_DIFFERENTIABLE, FusedInputs, pack_weights, pad_to_alignment
 from hyperform.ops.linear import SpatialMaps
-from hyperform.ops.problem import ALIGNMENT, DIFFERENTIABLE, Problem
 
-# Float32 keeps four digits in all gradients up to these: the norm of an input (its error grows with the
-# norm), the time of a message (with its square), and a degree (a node's gradient is a running sum).
-FLOAT32_NORM = 16.0
-FLOAT32_TIME = 12.0
-FLOAT32_DEGREE = 8192
+# Float32 keeps four digits in all gradients up to these three limits.
+FLOAT32_NORM = 16.0  # The norm of an input point. The error grows with the norm.
+FLOAT32_TIME = 12.0  # The time coordinate of a message. The error grows with its square.
+FLOAT32_DEGREE = 8192  # The degree of a node, whose gradient is a running sum over its edges.
 
 _HAS_TRITON = find_spec("triton") is not None
-_tried: dict[int, str | None] = {}
+# The result of `_triton_fault` for each GPU that has been tested.
+_triton_faults: dict[int, str | None] = {}
 
 
-def obstacle(device: torch.device) -> str | None:
-    """Why there is no kernel for this device, if there is none."""
+def unsupported_device(device: torch.device) -> str | None:
+    """Return why the fused kernel cannot run on this device, or None if it can."""
+    if device.type == "cpu":
+        return None
     if device.type != "cuda":
-        return None if device.type == "cpu" else f"the device {device.type}"
+        return f"the device {device.type}"
     if torch.are_deterministic_algorithms_enabled():
         return "deterministic algorithms on CUDA, where it sums in any order"
-    return _triton_fault(device.index) if _HAS_TRITON else "CUDA without Triton"
+    if not _HAS_TRITON:
+        return "CUDA without Triton"
+    return _triton_fault(device.index)
 
 
 @torch.compiler.assume_constant_result
 def _triton_fault(index: int) -> str | None:
-    """Why Triton does not work on this GPU, if it does not. It is tried once, and warned of once."""
-    if index not in _tried:
-        _tried[index] = None
+    """Return why Triton fails on this GPU, or None if it works. Each GPU is tested, and warned about, only once."""
+    if index not in _triton_faults:
+        _triton_faults[index] = None
         try:
-            import_module("hyperform.ops.gpu.trial").run(index)
-        except Exception as error:  # Its compilers and its driver each have errors of their own.
-            _tried[index] = f"this GPU, where Triton fails ({type(error).__name__}: {str(error).strip()[:200]})"
-            warnings.warn(f"The fused kernel cannot serve {_tried[index]}. The slower reference runs.", stacklevel=2)
-    return _tried[index]
+            from hyperform.ops.gpu import trial  # Triton is optional, and slow to import.
+
+            trial.run(index)
+        except Exception as error:  # Triton's compilers and its driver each raise their own types of error.
+            fault = f"this GPU, where Triton fails ({type(error).__name__}: {str(error).strip()[:200]})"
+            _triton_faults[index] = fault
+            warnings.warn(f"The fused kernel does not support {fault}. The slower reference is used.", stacklevel=2)
+    return _triton_faults[index]
 
 
-def _passes(x: Tensor) -> Any:
-    return import_module("hyperform.ops.gpu.hkconv") if x.is_cuda else cpu
+def _device_kernels(x: Tensor) -> ModuleType:
+    """Return the module whose `forward` and `backward` run on the device of `x`."""
+    if x.is_cuda:
+        from hyperform.ops.gpu import hkconv as gpu  # Triton is optional, and slow to import.
+
+        return gpu
+    return cpu
 
 
-def hkconv(layer: Filter, x_source: Tensor, x_target: Tensor, graph: Weighted, accuracy: torch.dtype) -> Tensor:
-    """The same as `reference.hkconv`, to the accuracy of the given type."""
-    shared, (edges, edge_attr, edge_weight) = x_source is x_target, graph
-    problem = Problem(
-        x_source if shared else torch.cat([x_source, x_target]),
-        edge_weight,
-        edge_attr,
-        *lay_out(layer, edge_attr is not None),
-        attention=None if layer.attention is None else _aligned(layer.attention).unsqueeze(0),
-        ends=edges.index,
-        first_target=0 if shared else x_source.size(0),
-        width=layer.maps.bias.size(1),
-        tangent=not isinstance(layer.maps, SpatialMaps),
-        point=layer.point_correlation,
+def hkconv(layer: Filter, x_source: Tensor, x_target: Tensor, graph: WeightedEdges, accuracy: torch.dtype) -> Tensor:
+    """Compute the same result as `reference.hkconv`, to the accuracy of the dtype `accuracy`."""
+    same_points = x_source is x_target
+    x = x_source if same_points else torch.cat([x_source, x_target])
+    weights = pack_weights(layer, with_edge_attr=graph.attr is not None)
+    inputs = FusedInputs(
+        x=x,
+        edge_weight=graph.weight,
+        edge_attr=graph.attr,
+        projection=weights.projection,
+        table=weights.table,
+        shift=weights.shift,
+        constants=weights.constants,
+        attention=None if layer.attention is None else pad_to_alignment(layer.attention).unsqueeze(0),
+        edge_index=graph.edges.index,
+        first_target=0 if same_points else x_source.size(0),
+        out_channels=layer.maps.bias.size(1),
+        tangent_map=not isinstance(layer.maps, SpatialMaps),
+        point_correlation=layer.point_correlation,
     )
-    return _forward(*problem, edges.largest_degree, accuracy == torch.float64)[0]
+    out, _, _ = _forward(graph.edges.largest_degree, accuracy == torch.float64, *inputs)
+    return out
 
 
-def _aligned(x: Tensor) -> Tensor:
-    return pad(x, (0, -x.size(-1) % ALIGNMENT))
+class ProjectedNodes(NamedTuple):
+    """The nodes' points and their products with the weights, in the dtype in which the kernel computes."""
+
+    x: Tensor  # [N, m]
+    projected: Tensor  # x @ projection.T
 
 
-def _excess(x: Tensor) -> Tensor:
-    """t(x) - 1."""
-    return dot(x, x) / (1 + time(x))
+class ForwardResult(NamedTuple):
+    """The output of the fused kernel, and what its backward pass needs."""
 
-
-def lay_out(layer: Filter, with_edge_attr: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """`Problem`'s projection, table, shift and constants. Autograd carries their gradients to the weights."""
-    maps, points = layer.maps, layer.kernel_points
-    # Each of `vectors` and `gates` is [K, ..., m + 2 + D]: its factors of r, h, 1 and the edge's features.
-    if isinstance(maps, SpatialMaps):
-        weight = torch.cat([maps.weight, maps.gate_weight], 1)
-        bias = torch.cat([maps.bias, maps.gate_bias], 1).unsqueeze(2)
-        columns = [weight[..., 1:], weight[..., :1], weight[..., :1] + bias]
-        shift, size = torch.zeros_like(maps.bias), maps.scale
-    else:
-        columns, shift, size = [pad(maps.weight, (0, 2))], maps.bias, _excess(maps.bias)
-    if with_edge_attr and maps.edge_weight is not None:
-        columns.append(maps.edge_weight)
-    vectors = torch.cat(columns, 2)
-    if isinstance(maps, SpatialMaps):
-        vectors, gates = vectors[:, :-1], vectors[:, -1]
-    else:
-        gates = (shift.unsqueeze(2) * vectors).sum(1)
-
-    inputs, offset = columns[0].size(2) - (0 if isinstance(maps, SpatialMaps) else 2), _excess(points)
-    if layer.point_correlation:
-        products = pad(points, (0, vectors.size(2) - inputs))
-    else:
-        products, offset = (points.unsqueeze(2) * vectors).sum(1), offset - dot(shift, points)
-    rows = _aligned(torch.cat([_aligned(vectors.permute(2, 0, 1)).flatten(1), gates.T, products.T], 1))
-    return rows[:inputs].T, rows[inputs:], _aligned(shift), torch.cat([time(points), offset, size], 1).T
+    out: Tensor  # [targets, n]
+    saved: Tensor  # [targets, 2]: the inverse Minkowski norm of the summed messages, and the highest attention score
+    used_float64: bool
+    nodes: ProjectedNodes
 
 
 def _product(left: Tensor, right: Tensor) -> Tensor:
-    """A matrix product in the type of `left`, whatever autocast and TF32 are set to."""
+    """Return `left @ right` in the dtype of `left`, at full precision whatever autocast and TF32 are set to."""
     backend = torch.backends.cuda if left.is_cuda else torch.backends.mkldnn
     dtype = left.dtype if backend.matmul.fp32_precision in ("none", "ieee") else torch.float64
     shape = left.size(0), right.size(1)
-    # Autocast leaves alone a product that is given its `out`.
+    # Autocast does not change a product that is given its `out` tensor.
     out = torch.from_numpy(memory.empty(dtype, *shape)) if left.is_cpu else left.new_empty(shape, dtype=dtype)
     return torch.mm(left.to(dtype), right.to(dtype), out=out).to(left.dtype)
 
 
-def project(problem: Problem, precise: bool) -> tuple[Tensor, Tensor]:
-    x = problem.x.detach().to(torch.float64 if precise else torch.float32)
-    return x, _product(x, problem.projection.detach().T)
+def project_nodes(inputs: FusedInputs, use_float64: bool) -> ProjectedNodes:
+    """Multiply each node's point with `inputs.projection`."""
+    x = inputs.x.detach().to(torch.float64 if use_float64 else torch.float32)
+    return ProjectedNodes(x, _product(x, inputs.projection.detach().T))
 
 
-def solve(problem: Problem, largest_degree: Any, precise: bool, **options: Any) -> tuple[Tensor, Tensor, bool, Any]:
-    """The output, two numbers for each target, whether it took float64, and the result of `project`."""
-    far = len(problem.x) and float(torch.linalg.vector_norm(problem.x.detach(), dim=1).max()) > FLOAT32_NORM
-    precise = bool(precise or far or largest_degree > FLOAT32_DEGREE)
-    projection = project(problem, precise)
-    out, saved, latest = _passes(problem.x).forward(problem, *projection, **options)
-    if not precise and latest > FLOAT32_TIME:
-        return solve(problem, largest_degree, True, **options)
-    return out, saved, precise, projection
+def run_forward(
+    inputs: FusedInputs, largest_degree: Tensor | int, use_float64: bool, **device_options: int
+) -> ForwardResult:
+    """Run the forward kernel: in float64 if that is asked for, or if a `FLOAT32_*` limit is exceeded.
+
+    `device_options` are passed to the device's `forward`.
+    """
+    largest_norm = float(torch.linalg.vector_norm(inputs.x.detach(), dim=1).max()) if len(inputs.x) else 0.0
+    use_float64 = bool(use_float64 or largest_norm > FLOAT32_NORM or largest_degree > FLOAT32_DEGREE)
+    nodes = project_nodes(inputs, use_float64)
+    out, saved, largest_time = _device_kernels(inputs.x).forward(inputs, nodes.x, nodes.projected, **device_options)
+    # The messages' time coordinates are known only after a first run.
+    if not use_float64 and largest_time > FLOAT32_TIME:
+        return run_forward(inputs, largest_degree, use_float64=True, **device_options)
+    return ForwardResult(out, saved, use_float64, nodes)
 
 
-def differentiate(problem: Problem, projection: tuple[Tensor, Tensor], *known: Any, **options: Any) -> list[Tensor]:
-    """The gradients in the problem's fields. `known` are the last arguments of the device's `backward`."""
-    gradients = _passes(problem.x).backward(problem, *projection, *known, **options)
-    d_projected = gradients[3]
-    if known[-1][0]:
-        gradients[0] = _product(d_projected, problem.projection.detach()).add_(gradients[0])
-    gradients[3] = _product(d_projected.T, projection[0])
-    return gradients
+def run_backward(
+    inputs: FusedInputs,
+    nodes: ProjectedNodes,
+    d_out: Tensor,
+    out: Tensor,
+    saved: Tensor,
+    needs_grad: list[bool],
+    **device_options: int,
+) -> list[Tensor]:
+    """Run the backward kernel, and return the gradients of the differentiable fields of `inputs`, in their order.
+
+    `needs_grad` has a flag for each of those fields. A gradient whose flag is False may be incomplete or missing.
+    """
+    kernels = _device_kernels(inputs.x)
+    gradients = kernels.backward(inputs, nodes.x, nodes.projected, d_out, out, saved, needs_grad, **device_options)
+    d_x, d_edge_weight, d_edge_attr, d_projected, d_table, d_shift, d_constants, d_attention = gradients
+    # The kernel takes the nodes' products as an input, so the backward pass of `project_nodes` remains.
+    x_needs_grad = needs_grad[0]
+    if x_needs_grad:
+        d_x = _product(d_projected, inputs.projection.detach()).add_(d_x)
+    d_projection = _product(d_projected.T, nodes.x)
+    return [d_x, d_edge_weight, d_edge_attr, d_projection, d_table, d_shift, d_constants, d_attention]
 
 
-_PROBLEM = (
+# The two passes are registered as custom operators, so that `torch.compile` can trace a network through them. An
+# operator cannot take a named tuple, so the fields of `FusedInputs` are its last arguments.
+_Field = Tensor | int | bool | None
+_FIELDS_SCHEMA = (
     "Tensor x, Tensor? edge_weight, Tensor? edge_attr, Tensor projection, Tensor table, Tensor shift, "
-    "Tensor constants, Tensor? attention, Tensor ends, SymInt first_target, SymInt width, bool tangent, bool point"
+    "Tensor constants, Tensor? attention, Tensor edge_index, SymInt first_target, SymInt out_channels, "
+    "bool tangent_map, bool point_correlation"
 )
+_NUM_TENSOR_FIELDS = NUM_DIFFERENTIABLE + 1
 
 
 @torch.library.custom_op(
     "hyperform::hkconv",
     mutates_args=(),
-    schema=f"({_PROBLEM}, Tensor largest_degree, bool precise) -> (Tensor, Tensor, Tensor)",
+    schema=f"(Tensor largest_degree, bool use_float64, {_FIELDS_SCHEMA}) -> (Tensor, Tensor, Tensor)",
 )
-def _forward(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
-    """The output, two numbers for each target, and whether it took float64."""
-    problem, (largest_degree, precise) = Problem(*arguments[:-2]), arguments[-2:]
-    out, saved, precise, _ = solve(problem, largest_degree, precise)
-    return out, saved, torch.tensor(precise, device="cpu")
+def _forward(largest_degree: Tensor, use_float64: bool, *fields: _Field) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the `out`, `saved` and `used_float64` of `run_forward`."""
+    result = run_forward(FusedInputs._make(fields), largest_degree, use_float64)
+    return result.out, result.saved, torch.tensor(result.used_float64, device="cpu")
 
 
 @_forward.register_fake
-def _(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
-    problem = Problem(*arguments[:-2])
-    targets = problem.x.size(0) - problem.first_target
-    out, saved = problem.x.new_empty(targets, problem.width), problem.x.new_empty(targets, 2)
+def _forward_fake(largest_degree: Tensor, use_float64: bool, *fields: _Field) -> tuple[Tensor, Tensor, Tensor]:
+    inputs = FusedInputs._make(fields)
+    num_targets = inputs.x.size(0) - inputs.first_target
+    out = inputs.x.new_empty(num_targets, inputs.out_channels)
+    saved = inputs.x.new_empty(num_targets, 2)
     return out, saved, torch.empty((), dtype=torch.bool, device="cpu")
 
 
 @torch.library.custom_op(
     "hyperform::hkconv_backward",
     mutates_args=(),
-    schema=f"({_PROBLEM}, Tensor d_out, Tensor out, Tensor saved, Tensor precise, bool[] wanted) -> Tensor[]",
+    schema=(
+        f"(Tensor d_out, Tensor out, Tensor saved, Tensor used_float64, bool[] needs_grad, {_FIELDS_SCHEMA})"
+        " -> Tensor[]"
+    ),
 )
-def _backward(*arguments: Any) -> list[Tensor]:
-    """The gradients that are wanted, in the order of the problem's fields."""
-    problem, (d_out, out, saved, precise, wanted) = Problem(*arguments[:-5]), arguments[-5:]
-    gradients = differentiate(problem, project(problem, bool(precise)), d_out, out, saved, wanted)
-    return [
-        d.to(like.dtype).contiguous()
-        for d, like in zip(_chosen(gradients, wanted), _chosen(problem, wanted), strict=True)
-    ]
+def _backward(
+    d_out: Tensor, out: Tensor, saved: Tensor, used_float64: Tensor, needs_grad: list[bool], *fields: _Field
+) -> list[Tensor]:
+    """Return the gradients of the fields that `needs_grad` marks, each in the dtype of its field."""
+    inputs = FusedInputs._make(fields)
+    nodes = project_nodes(inputs, bool(used_float64))
+    gradients = run_backward(inputs, nodes, d_out, out, saved, needs_grad)
+    pairs = zip(_select(gradients, needs_grad), _select(fields, needs_grad), strict=True)
+    return [gradient.to(field.dtype).contiguous() for gradient, field in pairs]
 
 
 @_backward.register_fake
-def _(*arguments: Any) -> list[Tensor]:
-    return [like.new_empty(like.shape) for like in _chosen(arguments, arguments[-1])]
+def _backward_fake(
+    d_out: Tensor, out: Tensor, saved: Tensor, used_float64: Tensor, needs_grad: list[bool], *fields: _Field
+) -> list[Tensor]:
+    return [field.new_empty(field.shape) for field in _select(fields, needs_grad)]
 
 
-def _chosen(values: Sequence[Any], wanted: list[bool]) -> list[Tensor]:
-    return [value for value, keep in zip(values, wanted, strict=False) if keep]
+def _select(values: Sequence[_Field], needs_grad: list[bool]) -> list[Tensor]:
+    """Return the values whose flag is True. Only a tensor can need a gradient."""
+    return [cast(Tensor, value) for value, needed in zip(values, needs_grad, strict=False) if needed]
 
 
-def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor, Tensor]) -> None:
-    ctx.save_for_backward(*inputs[: DIFFERENTIABLE + 1], *output)
-    ctx.mark_non_differentiable(*output[1:])
-    ctx.settings = inputs[DIFFERENTIABLE + 1 : -2]
+class _FusedContext(Context):
+    scalar_fields: Sequence[_Field]
 
 
-def _differentiate(ctx: Any, d_out: Tensor, *_: Any) -> tuple[Tensor | None, ...]:
-    *tensors, out, saved, precise = ctx.saved_tensors
-    wanted = list(ctx.needs_input_grad[:DIFFERENTIABLE])
-    gradients = iter(_backward(*tensors, *ctx.settings, d_out, out, saved, precise, wanted))
+def _setup_context(ctx: _FusedContext, inputs: tuple[_Field, ...], output: tuple[Tensor, Tensor, Tensor]) -> None:
+    fields = inputs[2:]
+    out, saved, used_float64 = output
+    tensor_fields = cast(Sequence[Tensor], fields[:_NUM_TENSOR_FIELDS])
+    ctx.save_for_backward(out, saved, used_float64, *tensor_fields)
+    ctx.mark_non_differentiable(saved, used_float64)
+    ctx.scalar_fields = fields[_NUM_TENSOR_FIELDS:]
+
+
+def _autograd_backward(ctx: _FusedContext, d_out: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
+    """Return a gradient, or None, for each argument of `_forward`."""
+    out, saved, used_float64, *tensor_fields = ctx.saved_tensors
+    needs_grad = list(ctx.needs_input_grad[2 : 2 + NUM_DIFFERENTIABLE])
+    gradients = iter(_backward(d_out, out, saved, used_float64, needs_grad, *tensor_fields, *ctx.scalar_fields))
     return tuple(next(gradients) if needed else None for needed in ctx.needs_input_grad)
 
 
-def refuse_second_derivative(ctx: Any, *_: Any) -> None:
+def refuse_second_derivative(ctx: Context, *_: object) -> NoReturn:
+    """Raise an error. This is registered as the backward pass of a fused backward pass."""
     raise RuntimeError('The fused kernel has no second derivative. Give the layer backend="reference".')
 
 
-_forward.register_autograd(_differentiate, setup_context=_save)
+_forward.register_autograd(_autograd_backward, setup_context=_setup_context)
 _backward.register_autograd(refuse_second_derivative)

@@ -1,4 +1,4 @@
-"""The two hyperbolic linear maps, K at a time, on the hyperboloid of curvature -1."""
+"""The paper's two hyperbolic linear maps, K at a time, on the hyperboloid of curvature -1."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,19 +11,26 @@ from hyperform.geometry.hyperboloid import dot
 
 Transform = Callable[[Tensor], Tensor]
 
-# Eq. 4 divides by the norm of a vector. Under this squared norm it has no direction, and gives the origin.
-NO_DIRECTION = 1e-24
+# Eq. 4 divides by the norm of a vector. Below this squared norm the vector counts as 0, and the result is the origin.
+MIN_SQUARED_NORM = 1e-24
 
 
-def _product(weight: Tensor, x: Tensor) -> Tensor:
-    """`[K, n, m]`, `[..., m]` -> `[..., K, n]`. Each of N points may have its own weight, in `[N, K, n, m]`."""
+def _apply_matrices(weight: Tensor, x: Tensor) -> Tensor:
+    """Multiply each vector with each of K matrices: `[K, n, m]`, `[..., m]` -> `[..., K, n]`.
+
+    With a weight of shape `[N, K, n, m]`, each of N vectors has its own matrices.
+    """
     if weight.dim() == 4:
         return (weight * x[:, None, None]).sum(-1)
     return (x @ weight.flatten(0, 1).T).unflatten(-1, weight.shape[:2])
 
 
 class SpatialMaps(NamedTuple):
-    """Eq. 4: the direction of W tau([t; x]) + b, at the norm lambda sigmoid(v . [t; x] + b')."""
+    """K spatial linear maps (Eq. 4).
+
+    The result has the direction of W tau([t; x]) + b, and the norm lambda sigmoid(v . [t; x] + b'). Edge features are
+    multiplied by U, and added to the vector and to the gate.
+    """
 
     weight: Tensor  # W: [K, n, m + 1]
     bias: Tensor  # b: [K, n]
@@ -33,31 +40,35 @@ class SpatialMaps(NamedTuple):
     edge_weight: Tensor | None  # U: [K, n + 1, edge_dim], whose last row feeds the gate
 
     def __call__(self, x: Tensor, tau: Transform | None = None, edge_attr: Tensor | None = None) -> Tensor:
-        """`[..., m]` -> `[..., K, n]`."""
+        """Apply each map to each point: `[..., m]` -> `[..., K, n]`. `tau` is the activation and dropout."""
         x = hyperboloid.ambient(x)
-        vector = _product(self.weight, tau(x) if tau else x) + self.bias
-        gate = _product(self.gate_weight, x) + self.gate_bias
+        vector = _apply_matrices(self.weight, tau(x) if tau else x) + self.bias
+        gate = _apply_matrices(self.gate_weight, x) + self.gate_bias
         if edge_attr is not None and self.edge_weight is not None:
-            vector = vector + _product(self.edge_weight[:, :-1], edge_attr)
-            gate = gate + _product(self.edge_weight[:, -1:], edge_attr)
+            vector = vector + _apply_matrices(self.edge_weight[:, :-1], edge_attr)
+            gate = gate + _apply_matrices(self.edge_weight[:, -1:], edge_attr)
         square = dot(vector, vector)
-        inverse_norm = square.masked_fill(square < NO_DIRECTION, torch.inf).rsqrt()
+        inverse_norm = square.masked_fill(square < MIN_SQUARED_NORM, torch.inf).rsqrt()
         return vector * (self.scale * gate.sigmoid() * inverse_norm)
 
 
 class TangentMaps(NamedTuple):
-    """Eq. 1 to 3: expmap0(W tau(logmap0(x))), then the bias point carried there."""
+    """K tangent linear maps (Eq. 1 to 3).
+
+    The result is the bias point b, translated to expmap0(W tau(logmap0(x))). Edge features are multiplied by U, and
+    added to the tangent vector.
+    """
 
     weight: Tensor  # W: [K, n, m]
     bias: Tensor  # b, a point: [K, n]
     edge_weight: Tensor | None  # U: [K, n, edge_dim]
 
     def __call__(self, x: Tensor, tau: Transform | None = None, edge_attr: Tensor | None = None) -> Tensor:
-        """`[..., m]` -> `[..., K, n]`."""
+        """Apply each map to each point: `[..., m]` -> `[..., K, n]`. `tau` is the activation and dropout."""
         x = hyperboloid.logmap0(x)
-        vector = _product(self.weight, tau(x) if tau else x)
+        vector = _apply_matrices(self.weight, tau(x) if tau else x)
         if edge_attr is not None and self.edge_weight is not None:
-            vector = vector + _product(self.edge_weight, edge_attr)
+            vector = vector + _apply_matrices(self.edge_weight, edge_attr)
         return hyperboloid.translate(hyperboloid.expmap0(vector), self.bias)
 
 

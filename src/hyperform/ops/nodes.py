@@ -1,106 +1,139 @@
-"""What the layers do to each point: a formula, and on the CPU one pass over each row in its place.
+"""Operations on each point separately. Each is a formula in torch, which a one-pass kernel replaces on the CPU.
 
-The formulas serve other devices, higher derivatives and `torch.compile`, which fuses them itself.
+The formulas are used on other devices, for higher derivatives, and under `torch.compile`, which fuses them itself.
 """
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from hyperform.geometry import hyperboloid
+from hyperform.ops.context import Context
 from hyperform.ops.cpu import nodes as cpu
 from hyperform.ops.cpu import threads
-from hyperform.ops.linear import NO_DIRECTION
+from hyperform.ops.linear import MIN_SQUARED_NORM
 
 Formula = Callable[..., Tensor]
+Kernel = Callable[..., None]
 
-# So many numbers cost about what one edge of the convolution does.
-_LIKE_AN_EDGE = 100
+# So many elements take about as long here as one edge of HKConv, in which `threads.count_for` measures work.
+_ELEMENTS_PER_HKCONV_EDGE = 100
 
 
-def _fused(forward: Any, backward: Any, width: Callable[..., int] = lambda x, *_: x) -> Callable[[Formula], Formula]:
-    """For a formula of tensors of one type that have a row for each point. `width` is the result's, from theirs."""
+class _Operation(NamedTuple):
+    """A formula, and the CPU kernels that compute it and its gradients."""
+
+    formula: Formula
+    forward_kernel: Kernel
+    backward_kernel: Kernel
+
+
+def _with_cpu_kernels(
+    forward_kernel: Kernel, backward_kernel: Kernel, out_width: Callable[..., int] = lambda first_width, *_: first_width
+) -> Callable[[Formula], Formula]:
+    """Decorate a formula so that the given kernels replace it on the CPU.
+
+    The formula's arguments must have one dtype, and one row for each point. `out_width` computes the last dimension of
+    the result from the last dimensions of the arguments.
+    """
 
     def decorate(formula: Formula) -> Formula:
-        @wraps(formula)
-        def choose(*matrices: Tensor) -> Tensor:
-            if torch.compiler.is_compiling() or not matrices[0].is_cpu:
-                return formula(*matrices)
-            columns = width(*(matrix.size(-1) for matrix in matrices))
-            return _Rows.apply(formula, forward, backward, columns, *matrices)
+        operation = _Operation(formula, forward_kernel, backward_kernel)
 
-        return choose
+        @wraps(formula)
+        def dispatch(*inputs: Tensor) -> Tensor:
+            if torch.compiler.is_compiling() or not inputs[0].is_cpu:
+                return formula(*inputs)
+            widths = [tensor.size(-1) for tensor in inputs]
+            return _RowWise.apply(operation, out_width(*widths), *inputs)
+
+        return dispatch
 
     return decorate
 
 
-class _Rows(torch.autograd.Function):
+class _RowWiseContext(Context):
+    operation: _Operation
+
+
+class _RowWise(torch.autograd.Function):
+    """Runs an operation's kernels. Higher derivatives fall back to its formula."""
+
     @staticmethod
-    def forward(ctx: Any, formula: Formula, forward: Any, backward: Any, columns: int, *given: Tensor) -> Tensor:
-        ctx.formula, ctx.kernel = formula, backward
-        ctx.save_for_backward(*given)
-        out = given[0].new_empty(*given[0].shape[:-1], columns)
-        _run(forward, *given, out)
+    def forward(ctx: _RowWiseContext, operation: _Operation, out_width: int, *inputs: Tensor) -> Tensor:
+        ctx.operation = operation
+        ctx.save_for_backward(*inputs)
+        out = inputs[0].new_empty(*inputs[0].shape[:-1], out_width)
+        _run_kernel(operation.forward_kernel, *inputs, out)
         return out
 
     @staticmethod
-    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        given = ctx.saved_tensors
+    def backward(ctx: _RowWiseContext, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        inputs = ctx.saved_tensors
         if torch.is_grad_enabled():
-            return None, None, None, None, *torch.func.vjp(ctx.formula, *given)[1](d_out)
-        gradients = [matrix.new_empty(matrix.shape) for matrix in given]
-        _run(ctx.kernel, *given, d_out, *gradients)
-        return None, None, None, None, *gradients
+            vector_jacobian_product = torch.func.vjp(ctx.operation.formula, *inputs)[1]
+            return None, None, *vector_jacobian_product(d_out)
+        gradients = [tensor.new_empty(tensor.shape) for tensor in inputs]
+        _run_kernel(ctx.operation.backward_kernel, *inputs, d_out, *gradients)
+        return None, None, *gradients
 
 
-def _run(kernel: Any, *matrices: Tensor) -> None:
-    rows = matrices[0].shape[:-1].numel()
-    arrays = [np.ascontiguousarray(matrix.numpy(force=True)).reshape(rows, matrix.size(-1)) for matrix in matrices]
-    threads.run(
-        lambda _, *share: kernel(*arrays, *share), rows, threads.count_for(matrices[0].numel() // _LIKE_AN_EDGE, 0)
-    )
+def _run_kernel(kernel: Kernel, *tensors: Tensor) -> None:
+    """Call a kernel on its inputs and outputs as matrices, with the rows divided among threads."""
+    num_rows = tensors[0].shape[:-1].numel()
+    arrays = [np.ascontiguousarray(tensor.numpy(force=True)).reshape(num_rows, tensor.size(-1)) for tensor in tensors]
+    num_threads = threads.count_for(tensors[0].numel() // _ELEMENTS_PER_HKCONV_EDGE, 0)
+    threads.run(lambda _, start, stop: kernel(*arrays, start, stop), num_rows, num_threads)
 
 
-@_fused(cpu.bound, cpu.through_bound)
+@_with_cpu_kernels(cpu.bound, cpu.bound_backward)
 def bound(x: Tensor, limit: Tensor) -> Tensor:
-    """`hyperboloid.bound`, with `[N, 1]` limits."""
+    """Compute `hyperboloid.bound` of `[N, n]` vectors, with `[N, 1]` limits."""
     return hyperboloid.bound(x, limit)
 
 
-@_fused(cpu.logmap0, cpu.through_logmap0)
+@_with_cpu_kernels(cpu.logmap0, cpu.logmap0_backward)
 def logmap0(x: Tensor) -> Tensor:
+    """Compute `hyperboloid.logmap0`."""
     return hyperboloid.logmap0(x)
 
 
-@_fused(cpu.ambient, cpu.through_ambient, lambda x: x + 1)
+@_with_cpu_kernels(cpu.ambient, cpu.ambient_backward, out_width=lambda width: width + 1)
 def ambient(x: Tensor) -> Tensor:
-    """[t(x); x]."""
+    """Compute `hyperboloid.ambient`, the vector [t(x); x]."""
     return hyperboloid.ambient(x)
 
 
-@_fused(cpu.centroid, cpu.through_centroid, lambda total: total - 1)
+@_with_cpu_kernels(cpu.centroid, cpu.centroid_backward, out_width=lambda width: width - 1)
 def centroid(total: Tensor) -> Tensor:
-    """From the sum of [t; x] under weights that add up to 1, or to 0."""
+    """Return the centroid from a weighted sum of vectors [t; x], whose weights add up to 1 or are all 0."""
     return hyperboloid.normalize(total[..., 1:], total[..., :1], 1.0)
 
 
-@_fused(cpu.gated, cpu.through_gated, lambda y, scale, _: y - scale)
+@_with_cpu_kernels(cpu.gated, cpu.gated_backward, out_width=lambda width, heads, _: width - heads)
 def gated(y: Tensor, scale: Tensor, added: Tensor) -> Tensor:
-    """Each head's direction of vector + `added`, at the norm `scale` * sigmoid(gate).
+    """Rescale each head's vector, plus `added`, to the norm `scale * sigmoid(gate)`, as in Eq. 4.
 
-    `y` holds the heads' vectors, and then their gates. `scale` has a column for each head, and `added` may have none.
+    Args:
+        y: `[..., heads * n + heads]`: the heads' vectors, followed by their gates.
+        scale: `[..., heads]`.
+        added: `[..., heads * n]`, or `[..., 0]` to add nothing.
     """
     heads = scale.size(-1)
-    vector = (y[..., :-heads] + added if added.size(-1) else y[..., :-heads]).unflatten(-1, (heads, -1))
-    size = (scale * y[..., -heads:].sigmoid()).unsqueeze(-1)
-    return (vector * (size * hyperboloid.dot(vector, vector).clamp_min(NO_DIRECTION).rsqrt())).flatten(-2)
+    vectors = y[..., :-heads]
+    if added.size(-1):
+        vectors = vectors + added
+    vectors = vectors.unflatten(-1, (heads, -1))
+    new_norm = (scale * y[..., -heads:].sigmoid()).unsqueeze(-1)
+    inverse_norm = hyperboloid.dot(vectors, vectors).clamp_min(MIN_SQUARED_NORM).rsqrt()
+    return (vectors * (new_norm * inverse_norm)).flatten(-2)
 
 
-@_fused(cpu.carry, cpu.through_carry)
-def carry(base: Tensor, update: Tensor, step: Tensor) -> Tensor:
-    """`step * update`, translated to `base`."""
+@_with_cpu_kernels(cpu.translate_scaled, cpu.translate_scaled_backward)
+def translate_scaled(base: Tensor, update: Tensor, step: Tensor) -> Tensor:
+    """Translate the points `step * update` from the origin to `base`. `step` is `[N, 1]`."""
     return hyperboloid.translate(base, step * update)

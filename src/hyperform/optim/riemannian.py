@@ -1,40 +1,60 @@
 """Riemannian SGD (Bonnabel, 2013) and Adam (Becigneul and Ganea, 2019)."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import TypedDict, TypeVar, cast
 
 import torch
 from torch import Tensor
-from torch.optim.optimizer import Optimizer, ParamsT
+from torch.optim.optimizer import Optimizer, ParamsT, StateDict
 
-from hyperform.geometry.spaces import as_space
+from hyperform.geometry.spaces import Space, as_space
+
+Loss = TypeVar("Loss")
 
 
-class _Flat:
-    """Euclidean space as a product of lines, so that ordinary parameters take the ordinary update."""
+class _Group(TypedDict):
+    """The keys of a parameter group. SGD has no `betas` or `eps`, and Adam has no `momentum`."""
 
-    def gradient(self, x: Tensor, gradient: Tensor, decay: float) -> Tensor:
-        return gradient.add(x, alpha=decay) if decay else gradient
+    params: list[Tensor]
+    manifold: str | Space | None
+    lr: float
+    weight_decay: float
+    momentum: float
+    betas: tuple[float, float]
+    eps: float
 
-    def square(self, x: Tensor, v: Tensor) -> Tensor:
+
+class _Euclidean:
+    """The geometry of ordinary parameters. Each element is its own line, which gives the updates of `torch.optim`."""
+
+    def gradient(self, x: Tensor, gradient: Tensor, weight_decay: float) -> Tensor:
+        """Return the Riemannian gradient at `x`, including the weight decay."""
+        return gradient.add(x, alpha=weight_decay) if weight_decay else gradient
+
+    def squared_norm(self, x: Tensor, v: Tensor) -> Tensor:
+        """Return the squared norm of each tangent vector in `v`, in a shape that broadcasts against `v`."""
         return v.square()
 
     def move(self, x: Tensor, step: Tensor, momentum: Tensor | None) -> None:
+        """Move `x` along `step`, and transport `momentum` to the new position. Both change in place."""
         x.add_(step)
 
 
-class _Curved(_Flat):
-    """A hyperbolic space, in which each row of a parameter is one point."""
+class _Hyperbolic:
+    """The methods of `_Euclidean` for a parameter in which each row is a point of a hyperbolic space."""
 
-    def __init__(self, manifold: Any) -> None:
+    def __init__(self, manifold: str | Space) -> None:
         self.space = as_space(manifold)
 
-    def gradient(self, x: Tensor, gradient: Tensor, decay: float) -> Tensor:
+    def gradient(self, x: Tensor, gradient: Tensor, weight_decay: float) -> Tensor:
         gradient = self.space.riemannian_gradient(x, gradient)
-        # The gradient of d(o, x)^2 / 2 is -logmap(x, o).
-        return gradient - decay * self.space.logmap(x, torch.zeros_like(x)) if decay else gradient
+        if not weight_decay:
+            return gradient
+        # The decay penalises d(origin, x)^2 / 2, whose gradient is -logmap(x, origin).
+        return gradient - weight_decay * self.space.logmap(x, torch.zeros_like(x))
 
-    def square(self, x: Tensor, v: Tensor) -> Tensor:
+    def squared_norm(self, x: Tensor, v: Tensor) -> Tensor:
         return self.space.inner(x, v, v).unsqueeze(-1)
 
     def move(self, x: Tensor, step: Tensor, momentum: Tensor | None) -> None:
@@ -44,39 +64,56 @@ class _Curved(_Flat):
         x.copy_(end)
 
 
-class _RiemannianOptimizer(Optimizer):
-    """The walk over parameter groups. A group with a `manifold`, a name or a space, holds points of it."""
+_Geometry = _Euclidean | _Hyperbolic
 
-    def __init__(self, params: ParamsT, **defaults: Any) -> None:
+
+def _dense_gradient(parameter: Tensor) -> Tensor:
+    assert parameter.grad is not None
+    return parameter.grad.to_dense()
+
+
+class _RiemannianOptimizer(Optimizer, ABC):
+    """The loop over parameter groups. If a group has a `manifold`, a space or its name, its parameters are points."""
+
+    def __init__(self, params: ParamsT, **defaults: float | tuple[float, float]) -> None:
         for name, value in defaults.items():
             if isinstance(value, float | int) and not value >= 0:
                 raise ValueError(f"{name} must not be negative, but is {value}.")
         super().__init__(params, {**defaults, "manifold": None})
 
-    def _update(self, x: Tensor, gradient: Tensor, geometry: _Flat, group: dict[str, Any]) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def _update(self, x: Tensor, gradient: Tensor, geometry: _Geometry, group: _Group) -> None:
+        """Update one parameter and its state in place, given its Riemannian gradient."""
 
     @torch.no_grad()
-    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+    def step(self, closure: Callable[[], Loss] | None = None) -> Loss | None:  # type: ignore[override]
+        """Update every parameter that has a gradient. Returns the loss of `closure`, if one is given."""
         with torch.enable_grad():
             loss = closure() if closure else None
-        for group in self.param_groups:
-            geometry = _Flat() if group["manifold"] is None else _Curved(group["manifold"])
-            self._update_all([x for x in group["params"] if x.grad is not None], geometry, group)
+        for group in cast(list[_Group], self.param_groups):
+            geometry = _Euclidean() if group["manifold"] is None else _Hyperbolic(group["manifold"])
+            parameters = [x for x in group["params"] if x.grad is not None]
+            self._update_all(parameters, geometry, group)
         return loss
 
-    def _update_all(self, parameters: list[Any], geometry: _Flat, group: dict[str, Any]) -> None:
+    def _update_all(self, parameters: list[Tensor], geometry: _Geometry, group: _Group) -> None:
+        """Update the given parameters of one group."""
         for x in parameters:
-            self._update(x, geometry.gradient(x, x.grad.to_dense(), group["weight_decay"]), geometry, group)
+            gradient = geometry.gradient(x, _dense_gradient(x), group["weight_decay"])
+            self._update(x, gradient, geometry, group)
 
-    def state_dict(self) -> dict[str, Any]:
-        # A space belongs to the model: a stored copy would need a pickle, and miss a learned curvature.
+    def state_dict(self) -> StateDict:
+        """Return the state without the groups' manifolds.
+
+        A space belongs to the model. A stored copy would need a pickle, and would not follow a learned curvature.
+        """
         state = super().state_dict()
         for group in state["param_groups"]:
             del group["manifold"]
         return state
 
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+    def load_state_dict(self, state_dict: StateDict) -> None:
+        """Load a state, and keep the manifolds that the groups have now."""
         manifolds = [group["manifold"] for group in self.param_groups]
         super().load_state_dict(state_dict)
         for group, manifold in zip(self.param_groups, manifolds, strict=True):
@@ -84,19 +121,21 @@ class _RiemannianOptimizer(Optimizer):
 
 
 class RiemannianSGD(_RiemannianOptimizer):
-    """Gradient descent along geodesics, with transported momentum. Elsewhere it is `torch.optim.SGD`.
+    """Gradient descent along geodesics, with parallel-transported momentum.
+
+    Parameters that are not points are updated as by `torch.optim.SGD`.
 
     Args:
         params: Parameters or groups, as `param_groups(model)` gives them.
         lr: The learning rate.
-        momentum: The share of the last step that is kept.
-        weight_decay: The pull towards the origin.
+        momentum: The momentum factor.
+        weight_decay: The factor of an L2 penalty, which for a point is on its distance from the origin.
     """
 
     def __init__(self, params: ParamsT, lr: float = 1e-3, momentum: float = 0.0, weight_decay: float = 0.0) -> None:
         super().__init__(params, lr=lr, momentum=momentum, weight_decay=weight_decay)
 
-    def _update(self, x: Tensor, gradient: Tensor, geometry: _Flat, group: dict[str, Any]) -> None:
+    def _update(self, x: Tensor, gradient: Tensor, geometry: _Geometry, group: _Group) -> None:
         velocity = None
         if group["momentum"]:
             velocity = self.state[x].setdefault("momentum_buffer", torch.zeros_like(x))
@@ -105,14 +144,16 @@ class RiemannianSGD(_RiemannianOptimizer):
 
 
 class RiemannianAdam(_RiemannianOptimizer):
-    """Adam along geodesics, with one second moment for each point. Elsewhere it is `torch.optim.Adam`.
+    """Adam along geodesics, with one second moment for each point.
+
+    Parameters that are not points are updated as by `torch.optim.Adam`.
 
     Args:
         params: Parameters or groups, as `param_groups(model)` gives them.
         lr: The learning rate, which for a point is about the length of a step.
         betas: The decay of the first and second moments.
         eps: Added to the root of the second moment.
-        weight_decay: The pull towards the origin.
+        weight_decay: The factor of an L2 penalty, which for a point is on its distance from the origin.
     """
 
     def __init__(
@@ -127,31 +168,42 @@ class RiemannianAdam(_RiemannianOptimizer):
             raise ValueError(f"betas must lie in [0, 1), not {betas}.")
         super().__init__(params, lr=lr, betas=betas, eps=eps, weight_decay=weight_decay)
 
-    def _update_all(self, parameters: list[Any], geometry: _Flat, group: dict[str, Any]) -> None:
-        states, (beta1, beta2) = [self.state[x] for x in parameters], group["betas"]
-        if isinstance(geometry, _Curved) or not (states and all(states)):
-            return super()._update_all(parameters, geometry, group)
-        # The same arithmetic as `_update`, in a few calls for all parameters: most are so small that calls dominate.
-        gradients: Any = [x.grad.to_dense() for x in parameters]
+    def _update(self, x: Tensor, gradient: Tensor, geometry: _Geometry, group: _Group) -> None:
+        state = self.state[x]
+        beta1, beta2 = group["betas"]
+        squared_norm = geometry.squared_norm(x, gradient)
+        if not state:
+            state.update(step=0, exp_avg=torch.zeros_like(x), exp_avg_sq=torch.zeros_like(squared_norm))
+        state["step"] += 1
+        first_moment = state["exp_avg"].lerp_(gradient, 1 - beta1)
+        second_moment = state["exp_avg_sq"].lerp_(squared_norm, 1 - beta2)
+        denominator = (second_moment / (1 - beta2 ** state["step"])).sqrt_().add_(group["eps"])
+        step_size = -group["lr"] / (1 - beta1 ** state["step"])
+        geometry.move(x, (first_moment / denominator).mul_(step_size), first_moment)
+
+    def _update_all(self, parameters: list[Tensor], geometry: _Geometry, group: _Group) -> None:
+        """Update Euclidean parameters together, with the same arithmetic as `_update`.
+
+        Most parameters are so small that the overhead of each call dominates, which `torch._foreach_*` avoids. Points,
+        and parameters that have no state yet, are updated one at a time.
+        """
+        states = [self.state[x] for x in parameters]
+        if isinstance(geometry, _Hyperbolic) or not states or not all(states):
+            super()._update_all(parameters, geometry, group)
+            return
+
+        beta1, beta2 = group["betas"]
+        gradients = [_dense_gradient(x) for x in parameters]
         if group["weight_decay"]:
-            gradients = torch._foreach_add(gradients, parameters, alpha=group["weight_decay"])
+            gradients = list(torch._foreach_add(gradients, parameters, alpha=group["weight_decay"]))
         for state in states:
             state["step"] += 1
-        first, second, steps = ([state[key] for state in states] for key in ("exp_avg", "exp_avg_sq", "step"))
-        torch._foreach_lerp_(first, gradients, 1 - beta1)
-        torch._foreach_lerp_(second, torch._foreach_mul(gradients, gradients), 1 - beta2)
-        scales = torch._foreach_div(second, [1 - beta2**step for step in steps])
-        torch._foreach_sqrt_(scales)
-        torch._foreach_add_(scales, group["eps"])
-        return torch._foreach_addcdiv_(parameters, first, scales, [-group["lr"] / (1 - beta1**step) for step in steps])
-
-    def _update(self, x: Tensor, gradient: Tensor, geometry: _Flat, group: dict[str, Any]) -> None:
-        state, (beta1, beta2) = self.state[x], group["betas"]
-        square = geometry.square(x, gradient)
-        if not state:
-            state.update(step=0, exp_avg=torch.zeros_like(x), exp_avg_sq=torch.zeros_like(square))
-        state["step"] += 1
-        first = state["exp_avg"].lerp_(gradient, 1 - beta1)
-        second = state["exp_avg_sq"].lerp_(square, 1 - beta2)
-        scale = (second / (1 - beta2 ** state["step"])).sqrt_().add_(group["eps"])
-        geometry.move(x, (first / scale).mul_(-group["lr"] / (1 - beta1 ** state["step"])), first)
+        first_moments = [state["exp_avg"] for state in states]
+        second_moments = [state["exp_avg_sq"] for state in states]
+        torch._foreach_lerp_(first_moments, gradients, 1 - beta1)
+        torch._foreach_lerp_(second_moments, torch._foreach_mul(gradients, gradients), 1 - beta2)
+        denominators = torch._foreach_div(second_moments, [1 - beta2 ** state["step"] for state in states])
+        torch._foreach_sqrt_(denominators)
+        torch._foreach_add_(denominators, group["eps"])
+        step_sizes = [-group["lr"] / (1 - beta1 ** state["step"]) for state in states]
+        torch._foreach_addcdiv_(parameters, first_moments, denominators, step_sizes)

@@ -1,4 +1,4 @@
-"""Step 3 of HKConv: each thread sums the messages of its edges, and the sums are merged into centroids."""
+"""The forward pass of HKConv: each thread sums its edges' messages, and the sums are merged into centroids (Eq. 11)."""
 
 import math
 
@@ -6,99 +6,130 @@ import numpy as np
 
 from hyperform.ops.cpu.functions import exp
 from hyperform.ops.cpu.jit import helper, kernel
-from hyperform.ops.cpu.messages import Graph, Tile, Weights, correlate, project, relate
-from hyperform.ops.cpu.simd import LANES, add_to, full_like, if_less, load, square_like, store, total, widen, with_lane
+from hyperform.ops.cpu.messages import Graph, Tile, Weights, apply_linear_maps, compute_messages, relative_positions
+from hyperform.ops.cpu.simd import (
+    LANES,
+    add_to,
+    full_like,
+    if_less,
+    load,
+    stack_array_like,
+    store,
+    total,
+    widen,
+    with_lane,
+)
 from hyperform.ops.cpu.tiles import clear, store_rows
 
-# Columns of a target's tally: the sums of its weights and of its weighted times, and its highest score.
-WEIGHT, TIME, PEAK = range(3)
+# The columns of `statistics`, which has a row for each target: the sum of its messages' weights, the weighted sum of
+# their times, and their highest attention score.
+WEIGHT, TIME, MAX_SCORE = range(3)
 
 
 @kernel
 def fill_times(x: np.ndarray, time: np.ndarray) -> float:
-    """Fill `Graph.time`, and return the latest."""
-    latest = 1.0
+    """Fill `time[node]` with t, 1 / (1 + t) and 1 / t for the node's time t, and return the largest t."""
+    largest_time = 1.0
     for node in range(x.shape[0]):
         squares = full_like(time, 0)
         for c in range(0, x.shape[1], LANES):
             coordinates = widen(load(x, node, c))
             squares += coordinates * coordinates
         t = math.sqrt(1 + total(squares))
-        time[node, 0], time[node, 1], time[node, 2] = t, 1 / (1 + t), 1 / t
-        latest = max(latest, t)
-    return latest
+        time[node, 0] = t
+        time[node, 1] = 1 / (1 + t)
+        time[node, 2] = 1 / t
+        largest_time = max(largest_time, t)
+    return largest_time
 
 
 @helper
-def _raise_peak(sums: np.ndarray, tally: np.ndarray, target: int, peak: float) -> None:
-    """Keep the softmax's weights at most 1, by scaling down what was summed under a lower score."""
-    factor = math.exp(tally[target, PEAK] - peak)
-    tally[target, WEIGHT] *= factor
-    tally[target, TIME] *= factor
-    tally[target, PEAK] = peak
+def _raise_max_score(sums: np.ndarray, statistics: np.ndarray, target: int, max_score: float) -> None:
+    """Record a target's new highest score, and scale down its sums so far, so that softmax weights stay at most 1."""
+    factor = math.exp(statistics[target, MAX_SCORE] - max_score)
+    statistics[target, WEIGHT] *= factor
+    statistics[target, TIME] *= factor
+    statistics[target, MAX_SCORE] = max_score
     for c in range(0, sums.shape[1], LANES):
         store(sums, target, c, load(sums, target, c) * factor)
 
 
 @kernel
 def sum_messages(
-    graph: Graph, weights: Weights, tile: Tile, sums: np.ndarray, tally: np.ndarray, start: int, stop: int
+    graph: Graph, weights: Weights, tile: Tile, sums: np.ndarray, statistics: np.ndarray, start: int, stop: int
 ) -> float:
-    """Sum the edges from `start` to `stop` in float64. Returns the latest time of a message, NaN included."""
+    """Sum the weighted messages of the edges from `start` to `stop` for each target, in float64.
+
+    Fills this thread's `[targets, n]` sums and `[targets, 3]` statistics. Returns the largest time of any message, or
+    infinity if a time is NaN.
+    """
     clear(sums)
-    for target in range(tally.shape[0]):
-        tally[target, WEIGHT], tally[target, TIME], tally[target, PEAK] = 0, 0, -1e30
-    latest = full_like(tile.y, 1)
+    for target in range(statistics.shape[0]):
+        statistics[target, WEIGHT] = 0
+        statistics[target, TIME] = 0
+        statistics[target, MAX_SCORE] = -1e30
+    largest_time = full_like(tile.y, 1)
     for first in range(start, stop, LANES):
-        offsets = relate(graph, weights, tile, first, stop)
-        project(graph, weights, tile, offsets)
-        messages = correlate(graph, weights, tile, offsets)
-        weight, time = offsets.edge_weight, messages.norm * messages.time
-        latest = if_less(time, latest, latest, if_less(time, math.inf, time, math.inf))
+        relative = relative_positions(graph, weights, tile, first, stop)
+        apply_linear_maps(graph, weights, tile, relative)
+        messages = compute_messages(graph, weights, tile, relative)
+        weight = relative.edge_weight
+        time = messages.inverse_norm * messages.time
+        # A time of NaN counts as infinite.
+        largest_time = if_less(time, largest_time, largest_time, if_less(time, math.inf, time, math.inf))
         if weights.attention.size:
             for lane in range(LANES):
-                target = tile.ends[2, lane]
-                if messages.score[lane] > tally[target, PEAK]:
-                    _raise_peak(sums, tally, target, messages.score[lane])
-            peak = weight
+                target = tile.nodes[2, lane]
+                if messages.score[lane] > statistics[target, MAX_SCORE]:
+                    _raise_max_score(sums, statistics, target, messages.score[lane])
+            max_score = weight  # Any pack will do, as every lane is replaced.
             for lane in range(LANES):
-                peak = with_lane(peak, lane, tally[tile.ends[2, lane], PEAK])
-            weight *= exp(messages.score - peak)
-        numbers = square_like(tile.y)
-        store_rows(numbers, weight, weight * time, weight * messages.norm)
+                max_score = with_lane(max_score, lane, statistics[tile.nodes[2, lane], MAX_SCORE])
+            weight *= exp(messages.score - max_score)
+        scalars = stack_array_like(tile.y)
+        store_rows(scalars, weight, weight * time, weight * messages.inverse_norm)
         for lane in range(LANES):
-            target, factor = tile.ends[2, lane], numbers[2, lane]
-            tally[target, WEIGHT] += numbers[0, lane]
-            tally[target, TIME] += numbers[1, lane]
+            target = tile.nodes[2, lane]
+            factor = scalars[2, lane]
+            statistics[target, WEIGHT] += scalars[0, lane]
+            statistics[target, TIME] += scalars[1, lane]
             for c in range(0, sums.shape[1], LANES):
                 add_to(sums, target, c, factor * load(tile.mixed, lane, c))
     result = 1.0
     for lane in range(LANES):
-        result = max(result, latest[lane])
+        result = max(result, largest_time[lane])
     return result
 
 
 @kernel
-def merge(sums: np.ndarray, tallies: np.ndarray, out: np.ndarray, saved: np.ndarray, start: int, stop: int) -> None:
-    """Eq. 11 from all threads' sums. Saves each target's inverse norm and peak for the backward pass."""
+def merge(sums: np.ndarray, statistics: np.ndarray, out: np.ndarray, saved: np.ndarray, start: int, stop: int) -> None:
+    """Add up all threads' sums for the targets from `start` to `stop`, and write their centroids to `out`.
+
+    `sums` and `statistics` have the thread as their first dimension. For the backward pass, `saved` receives each
+    target's inverse Minkowski norm and highest score.
+    """
     merged = sums[0]
     for target in range(start, stop):
-        peak = tallies[0, target, PEAK]
-        for thread in range(1, len(tallies)):
-            peak = max(peak, tallies[thread, target, PEAK])
-        weight, time = 0.0, 0.0
-        for thread in range(len(tallies)):
-            below = tallies[thread, target, PEAK] - peak
-            factor = math.exp(below) if below else 1.0
-            weight += factor * tallies[thread, target, WEIGHT]
-            time += factor * tallies[thread, target, TIME]
+        max_score = statistics[0, target, MAX_SCORE]
+        for thread in range(1, len(statistics)):
+            max_score = max(max_score, statistics[thread, target, MAX_SCORE])
+        weight = 0.0
+        time = 0.0
+        for thread in range(len(statistics)):
+            score_gap = statistics[thread, target, MAX_SCORE] - max_score
+            factor = math.exp(score_gap) if score_gap else 1.0
+            weight += factor * statistics[thread, target, WEIGHT]
+            time += factor * statistics[thread, target, TIME]
             for c in range(0, merged.shape[1], LANES):
-                part = factor * load(sums[thread], target, c)
-                store(merged, target, c, part + load(merged, target, c) if thread else part)
+                term = factor * load(sums[thread], target, c)
+                store(merged, target, c, term + load(merged, target, c) if thread else term)
         squares = full_like(merged, 0)
         for c in range(0, merged.shape[1], LANES):
             squares += load(merged, target, c) * load(merged, target, c)
-        inverse_norm = 1 / math.sqrt(max(time * time - total(squares), weight * weight / 4)) if weight else 0.0
-        saved[target, 0], saved[target, 1] = inverse_norm, peak
+        # The same lower bound as in `hyperboloid.normalize`.
+        minkowski_square = max(time * time - total(squares), weight * weight / 4)
+        inverse_norm = 1 / math.sqrt(minkowski_square) if weight else 0.0
+        saved[target, 0] = inverse_norm
+        saved[target, 1] = max_score
         for c in range(out.shape[1]):
             out[target, c] = merged[target, c] * inverse_norm

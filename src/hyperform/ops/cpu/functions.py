@@ -1,4 +1,4 @@
-"""Elementary functions of a whole pack at once, to the last digits of float32 and of float64."""
+"""Elementary functions of a whole pack at once, accurate to the last digits of float32 and of float64."""
 
 import math
 from typing import Any
@@ -6,33 +6,40 @@ from typing import Any
 from hyperform.ops.cpu.jit import helper
 from hyperform.ops.cpu.simd import exponent, floor, if_less, polynomial, power_of_two, sqrt
 
+# The annotation of a `simd.PackType` value, which exists only inside compiled code.
 Pack = Any
 
-# log(2) in two parts, the first so short that its multiples are exact.
+# log(2) as a sum of two numbers. The first has so few digits that its integer multiples are exact.
 _LOG2_HEAD = 0.693359375
 _LOG2_TAIL = -2.121944400546905827679e-4
 
 
 def _derivative(series: tuple[float, ...]) -> tuple[float, ...]:
+    """Return the coefficients of the derivative of a power series."""
     return tuple(n * term for n, term in enumerate(series))[1:]
 
 
+# Taylor coefficients, lowest power first: of exp(x) in x, of artanh(s) / s in s^2, of sinh(r) / r in r^2, and of
+# d / sinh(d) in cosh(d) - 1.
 _EXP = tuple(1 / math.factorial(n) for n in range(16))
 _ARTANH = tuple(1 / (2 * n + 1) for n in range(10))
 _SINHC = tuple(1 / math.factorial(2 * n + 1) for n in range(11))
-_ARC_RATIO = tuple((-2) ** n * math.factorial(n) ** 2 / math.factorial(2 * n + 1) for n in range(15))
-_SINHC_SLOPE, _ARC_RATIO_SLOPE = _derivative(_SINHC), _derivative(_ARC_RATIO)
+_DISTANCE_OVER_SINH = tuple((-2) ** n * math.factorial(n) ** 2 / math.factorial(2 * n + 1) for n in range(15))
+_SINHC_SLOPE = _derivative(_SINHC)
+_DISTANCE_OVER_SINH_SLOPE = _derivative(_DISTANCE_OVER_SINH)
 
 
 @helper
 def exp(x: Pack) -> Pack:
+    """Return e^x, as 2^k e^remainder for the integer k that is nearest to x / log(2)."""
     k = floor(x * (1 / math.log(2)) + 0.5)
-    return if_less(x, -1000, 0, polynomial(x - k * _LOG2_HEAD - k * _LOG2_TAIL, _EXP) * power_of_two(k))
+    remainder = x - k * _LOG2_HEAD - k * _LOG2_TAIL
+    return if_less(x, -1000, 0, polynomial(remainder, _EXP) * power_of_two(k))
 
 
 @helper
 def log1p(x: Pack) -> Pack:
-    """log(1 + x) for x >= 0."""
+    """Return log(1 + x) for x >= 0, from 1 + x = 2^k (1 + reduced) and log(1 + reduced) = 2 artanh(s)."""
     k = exponent((1 + x) * math.sqrt(2))
     reduced = if_less(k, 1, x, (1 + x) * power_of_two(0 - k) - 1)
     s = reduced / (2 + reduced)
@@ -41,35 +48,37 @@ def log1p(x: Pack) -> Pack:
 
 @helper
 def sigmoid(x: Pack) -> Pack:
+    """Return 1 / (1 + e^-x)."""
     return 1 / (1 + exp(if_less(x, -1000, 1000, 0 - x)))
 
 
 @helper
-def arc(excess: Pack) -> tuple[Pack, Pack]:
-    """d and 1 / sinh d from cosh d - 1. At d = 0, where the distance has a kink, both are 0."""
-    flat = if_less(excess, 1e-30, 0, excess)
-    sinh = sqrt(flat * (flat + 2))
-    return log1p(flat + sinh), if_less(excess, 1e-30, 0, 1 / sinh)
+def distance_from_excess(excess: Pack) -> tuple[Pack, Pack]:
+    """Return d and 1 / sinh d, given cosh d - 1. At d = 0, where a distance is not differentiable, both are 0."""
+    clamped = if_less(excess, 1e-30, 0, excess)
+    sinh = sqrt(clamped * (clamped + 2))
+    return log1p(clamped + sinh), if_less(excess, 1e-30, 0, 1 / sinh)
 
 
 @helper
-def arc_ratio(excess: Pack) -> tuple[Pack, Pack]:
-    """d / sinh d, the factor of logmap0, and its derivative, from cosh d - 1."""
-    distance, inverse_sinh = arc(excess)
+def distance_over_sinh(excess: Pack) -> tuple[Pack, Pack]:
+    """Return d / sinh d, which is the factor of logmap0, and its derivative in cosh d, given cosh d - 1."""
+    distance, inverse_sinh = distance_from_excess(excess)
     ratio = distance * inverse_sinh
     slope = (1 - (1 + excess) * ratio) * inverse_sinh * inverse_sinh
     return (
-        if_less(excess, 0.1, polynomial(excess, _ARC_RATIO), ratio),
-        if_less(excess, 0.1, polynomial(excess, _ARC_RATIO_SLOPE), slope),
+        if_less(excess, 0.1, polynomial(excess, _DISTANCE_OVER_SINH), ratio),
+        if_less(excess, 0.1, polynomial(excess, _DISTANCE_OVER_SINH_SLOPE), slope),
     )
 
 
 @helper
 def sinhc(square: Pack) -> tuple[Pack, Pack, Pack]:
-    """sinh r / r, the factor of expmap0, its derivative in r^2, and cosh r - 1, from r^2."""
+    """Return sinh(r) / r, which is the factor of expmap0, its derivative in r^2, and cosh r - 1, given r^2."""
     r = sqrt(square)
-    grown = exp(r)
-    ratio = if_less(square, 1, polynomial(square, _SINHC), (grown - 1 / grown) / (2 * r))
-    cosh = (grown + 1 / grown) * 0.5
+    exp_r = exp(r)
+    ratio = if_less(square, 1, polynomial(square, _SINHC), (exp_r - 1 / exp_r) / (2 * r))
+    cosh = (exp_r + 1 / exp_r) * 0.5
     slope = if_less(square, 1, polynomial(square, _SINHC_SLOPE), (cosh - ratio) / (2 * square))
-    return ratio, slope, ratio * square * (ratio / (1 + cosh))
+    excess = ratio * square * (ratio / (1 + cosh))
+    return ratio, slope, excess

@@ -1,145 +1,213 @@
-"""Buffers and threads around the two passes."""
+"""The forward and backward passes of the fused HKConv on the CPU: allocates the buffers and runs the kernels."""
 
 import threading
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from hyperform.ops.cpu import threads
-from hyperform.ops.cpu.backward import Gradients, Upstream, sum_gradients, unmerge
+from hyperform.ops.cpu.backward import Gradients, TargetGradients, merge_backward, sum_gradients
 from hyperform.ops.cpu.forward import fill_times, merge, sum_messages
-from hyperform.ops.cpu.memory import aligned, empty
+from hyperform.ops.cpu.memory import empty, padded_array
 from hyperform.ops.cpu.messages import Graph, Tile, Weights
 from hyperform.ops.cpu.simd import LANES
-from hyperform.ops.problem import Problem
+from hyperform.ops.layout import FusedInputs
+
+# Arrays with more elements than this are added by torch, which uses several threads. NumPy has less overhead.
+_PARALLEL_ADD_ABOVE = 2**16
 
 
-def _array(tensor: Tensor | None, dtype: np.dtype, *otherwise: int) -> np.ndarray:
+def _to_array(tensor: Tensor | None, dtype: np.dtype, ndim: int = 2) -> np.ndarray:
+    """Return the tensor as a contiguous array, or for None an empty array with `ndim` dimensions."""
     if tensor is None:
-        return np.empty(otherwise, dtype)
-    known = tensor.dtype in (torch.float32, torch.float64)
-    return np.ascontiguousarray((tensor if known else tensor.float()).numpy(force=True), dtype)
+        return np.empty((0,) * ndim, dtype)
+    if tensor.dtype not in (torch.float32, torch.float64):
+        tensor = tensor.float()
+    return np.ascontiguousarray(tensor.numpy(force=True), dtype)
 
 
-def _arrays(problem: Problem, x: Tensor, projected: Tensor, one_centre: bool) -> tuple[Graph, Weights]:
+def _kernel_arguments(inputs: FusedInputs, x: Tensor, projected: Tensor, one_centre: bool) -> tuple[Graph, Weights]:
+    """Convert the inputs to arrays in the dtype of `projected`, and compute the nodes' time coordinates."""
     dtype = projected.numpy().dtype
     graph = Graph(
-        problem.ends.contiguous().numpy().view(np.uint32),
-        problem.first_target,
-        int(not one_centre),
-        _array(problem.edge_weight, dtype, 0),
-        _array(problem.edge_attr, dtype, 0, 0),
-        aligned(x),
-        np.empty((len(x), 3)),
-        projected.numpy(),
+        edge_index=inputs.edge_index.contiguous().numpy().view(np.uint32),
+        first_target=inputs.first_target,
+        target_stride=0 if one_centre else 1,
+        edge_weight=_to_array(inputs.edge_weight, dtype, ndim=1),
+        edge_attr=_to_array(inputs.edge_attr, dtype),
+        x=padded_array(x),
+        time=np.empty((len(x), 3)),
+        projected=projected.numpy(),
     )
     fill_times(graph.x, graph.time)
-    table, shift, constants = (_array(part, dtype) for part in (problem.table, problem.shift, problem.constants))
-    return graph, Weights(
-        table, shift, constants, _array(problem.attention, dtype, 0, 0), problem.tangent, problem.point
+    weights = Weights(
+        table=_to_array(inputs.table, dtype),
+        shift=_to_array(inputs.shift, dtype),
+        constants=_to_array(inputs.constants, dtype),
+        attention=_to_array(inputs.attention, dtype),
+        tangent_map=inputs.tangent_map,
+        point_correlation=inputs.point_correlation,
     )
+    return graph, weights
 
 
-def _scratch(weights: Weights, dtype: torch.dtype, count: int) -> list[tuple[Tile, np.ndarray, np.ndarray]]:
-    """For each of `count` threads a tile, and the two scratch arrays of `Gradients`."""
-    return _kept_scratch(threading.get_ident(), count, dtype, *weights.table.shape, *weights.shift.shape)
+class _Scratch(NamedTuple):
+    """One thread's scratch arrays: its tile, and the two scratch fields of `Gradients`."""
+
+    tile: Tile
+    d_mixed: np.ndarray
+    attention_factors: np.ndarray
+
+
+def _scratch(weights: Weights, dtype: torch.dtype, num_threads: int) -> list[_Scratch]:
+    """Return scratch arrays for each thread. They are reused between calls from the same Python thread."""
+    return _cached_scratch(threading.get_ident(), num_threads, dtype, weights.table.shape, weights.shift.shape)
 
 
 @lru_cache(16)
-def _kept_scratch(caller: int, count: int, dtype: torch.dtype, factors: int, row: int, kernels: int, width: int) -> Any:
-    def one() -> tuple[Tile, np.ndarray, np.ndarray]:
-        shapes = (factors, LANES), (LANES, row), (LANES, width)
-        arrays: list[Any] = [*(empty(dtype, *shape) for shape in shapes), *empty(dtype, 8, kernels, LANES)]
-        return Tile(empty(torch.uint32, 3, LANES), *arrays), empty(dtype, LANES, width), empty(dtype, 1, LANES)
+def _cached_scratch(
+    calling_thread: int,
+    num_threads: int,
+    dtype: torch.dtype,
+    table_shape: tuple[int, int],
+    shift_shape: tuple[int, int],
+) -> list[_Scratch]:
+    """Allocate the arrays of `_scratch`. `calling_thread` is only part of the cache key."""
+    table_rows, row_length = table_shape
+    kernel_size, width = shift_shape
 
-    return [one() for _ in range(count)]
+    def allocate() -> _Scratch:
+        square, gate, product, scale, excess, weight, slope, coefficient = empty(dtype, 8, kernel_size, LANES)
+        tile = Tile(
+            nodes=empty(torch.uint32, 3, LANES),
+            factors=empty(dtype, table_rows, LANES),
+            y=empty(dtype, LANES, row_length),
+            mixed=empty(dtype, LANES, width),
+            square=square,
+            gate=gate,
+            product=product,
+            scale=scale,
+            excess=excess,
+            weight=weight,
+            slope=slope,
+            coefficient=coefficient,
+        )
+        return _Scratch(tile, d_mixed=empty(dtype, LANES, width), attention_factors=empty(dtype, 1, LANES))
+
+    return [allocate() for _ in range(num_threads)]
 
 
 def forward(
-    problem: Problem, x: Tensor, projected: Tensor, targets: int | None = None, one_centre: bool = False
+    inputs: FusedInputs, x: Tensor, projected: Tensor, num_targets: int | None = None, one_centre: bool = False
 ) -> tuple[Tensor, Tensor, float]:
-    """The output, what the backward pass needs of each target, and the latest time of a message.
+    """Compute HKConv from the nodes' points `x` and their products `projected`.
 
-    The `targets` may end before `x` does. With `one_centre` they all lie where the first does.
+    Args:
+        inputs: The edges and the packed weights.
+        x: `inputs.x` in the dtype in which to compute.
+        projected: `x @ inputs.projection.T`.
+        num_targets: The number of targets. By default, they are all rows from `inputs.first_target` on.
+        one_centre: Whether all targets share the point in row `inputs.first_target`.
+
+    Returns:
+        The `out` and `saved` of `fused.ForwardResult`, and the largest time coordinate of any message.
     """
-    graph, weights = _arrays(problem, x, projected, one_centre)
-    edges, targets = problem.ends.size(1), len(x) - problem.first_target if targets is None else targets
-    count = threads.count_for(edges, targets)
-    sums, tallies = (empty(torch.float64, count, targets, problem.shift.size(1)), np.empty((count, targets, 3)))
-    tiles = [tile for tile, *_ in _scratch(weights, x.dtype, count)]
-    latest = threads.run(
-        lambda thread, *share: sum_messages(graph, weights, tiles[thread], sums[thread], tallies[thread], *share),
-        edges,
-        count,
-    )
-    out, saved = (
-        empty(torch.promote_types(problem.x.dtype, x.dtype), targets, problem.width),
-        empty(torch.float64, targets, 2),
-    )
-    threads.run(lambda _, *share: merge(sums, tallies, out, saved, *share), targets, count)
-    return torch.from_numpy(out), torch.from_numpy(saved), max(latest)
+    graph, weights = _kernel_arguments(inputs, x, projected, one_centre)
+    num_edges = inputs.edge_index.size(1)
+    if num_targets is None:
+        num_targets = len(x) - inputs.first_target
+    num_threads = threads.count_for(num_edges, num_targets)
+    sums = empty(torch.float64, num_threads, num_targets, inputs.shift.size(1))
+    statistics = np.empty((num_threads, num_targets, 3))
+    scratch = _scratch(weights, x.dtype, num_threads)
+
+    def sum_share(thread: int, start: int, stop: int) -> float:
+        return sum_messages(graph, weights, scratch[thread].tile, sums[thread], statistics[thread], start, stop)
+
+    largest_times = threads.run(sum_share, num_edges, num_threads)
+    out = empty(torch.promote_types(inputs.x.dtype, x.dtype), num_targets, inputs.out_channels)
+    saved = empty(torch.float64, num_targets, 2)
+    threads.run(lambda _, start, stop: merge(sums, statistics, out, saved, start, stop), num_targets, num_threads)
+    return torch.from_numpy(out), torch.from_numpy(saved), max(largest_times)
 
 
 def backward(
-    problem: Problem,
+    inputs: FusedInputs,
     x: Tensor,
     projected: Tensor,
     d_out: Tensor,
     out: Tensor,
     saved: Tensor,
-    wanted: list[bool],
+    needs_grad: list[bool],
     one_centre: bool = False,
 ) -> list[Tensor]:
-    """The gradients in the problem's fields, with that in `projected` in the place of `projection`."""
-    graph, weights = _arrays(problem, x, projected, one_centre)
-    dtype, edges, targets, (kernels, width) = x.dtype, problem.ends.size(1), len(out), problem.shift.shape
-    count = threads.count_for(edges, len(x))
+    """Return the gradients of the differentiable fields of `inputs`, with that of `projected` for `projection`.
 
-    upstream = Upstream(empty(dtype, targets, width), empty(dtype, targets, 2))
-    given = [_array(d_out, (result := out.numpy(force=True)).dtype), result, saved.numpy(force=True)]
-    threads.run(lambda _, *share: unmerge(*given, upstream, *share), targets, count)
+    The gradients of `edge_weight` and `edge_attr` are empty unless `needs_grad` asks for them.
+    """
+    graph, weights = _kernel_arguments(inputs, x, projected, one_centre)
+    dtype = x.dtype
+    num_edges = inputs.edge_index.size(1)
+    num_targets = len(out)
+    kernel_size, width = inputs.shift.shape
+    num_threads = threads.count_for(num_edges, len(x))
 
-    d_edge_weight = empty(dtype, edges if wanted[1] else 0)
-    d_edge_attr = empty(dtype, *(graph.edge_attr.shape if wanted[2] else (0, 0)))
-    scratch = _scratch(weights, dtype, count)
-    parts = [
+    d_targets = TargetGradients(sums=empty(dtype, num_targets, width), scalars=empty(dtype, num_targets, 2))
+    out_array = out.numpy(force=True)
+    d_out_array = _to_array(d_out, out_array.dtype)
+    saved_array = saved.numpy(force=True)
+    threads.run(
+        lambda _, start, stop: merge_backward(d_out_array, out_array, saved_array, d_targets, start, stop),
+        num_targets,
+        num_threads,
+    )
+
+    weight_needs_grad, attr_needs_grad = needs_grad[1:3]
+    d_edge_weight = empty(dtype, num_edges if weight_needs_grad else 0)
+    d_edge_attr = empty(dtype, *graph.edge_attr.shape) if attr_needs_grad else empty(dtype, 0, 0)
+    scratch = _scratch(weights, dtype, num_threads)
+    gradients = [
         Gradients(
             x=empty(dtype, *graph.x.shape),
             projected=empty(dtype, *projected.shape),
             table=np.zeros(weights.table.shape),
             shift=np.zeros(weights.shift.shape),
-            constants=np.zeros((3 * kernels, LANES)),
+            constants=np.zeros((3 * kernel_size, LANES)),
             attention=np.zeros(weights.attention.shape),
             edge_weight=d_edge_weight,
             edge_attr=d_edge_attr,
-            mixed=mixed,
-            lanes=lanes,
+            mixed=thread_scratch.d_mixed,
+            attention_factors=thread_scratch.attention_factors,
         )
-        for _, mixed, lanes in scratch
+        for thread_scratch in scratch
     ]
-    threads.run(
-        lambda thread, *share: sum_gradients(graph, weights, scratch[thread][0], upstream, parts[thread], *share),
-        edges,
-        count,
-    )
 
-    def summed(name: str) -> Tensor:
-        first, *others = (getattr(part, name) for part in parts)
-        for other in others:
-            # torch adds in several threads, and NumPy starts sooner.
-            torch.from_numpy(first).add_(torch.from_numpy(other)) if first.size > 2**16 else np.add(first, other, first)
-        return torch.from_numpy(first)
+    def sum_share(thread: int, start: int, stop: int) -> None:
+        sum_gradients(graph, weights, scratch[thread].tile, d_targets, gradients[thread], start, stop)
 
+    threads.run(sum_share, num_edges, num_threads)
     return [
-        summed("x")[:, : x.size(1)],
+        _sum_over_threads(gradients, "x")[:, : x.size(1)],
         torch.from_numpy(d_edge_weight),
         torch.from_numpy(d_edge_attr),
-        summed("projected"),
-        summed("table"),
-        summed("shift"),
-        summed("constants").sum(1).view(3, kernels),
-        summed("attention"),
+        _sum_over_threads(gradients, "projected"),
+        _sum_over_threads(gradients, "table"),
+        _sum_over_threads(gradients, "shift"),
+        _sum_over_threads(gradients, "constants").sum(1).view(3, kernel_size),
+        _sum_over_threads(gradients, "attention"),
     ]
+
+
+def _sum_over_threads(gradients: list[Gradients], field: str) -> Tensor:
+    """Add up one field of all threads' gradients, in the first thread's array."""
+    total = getattr(gradients[0], field)
+    for thread_gradients in gradients[1:]:
+        term = getattr(thread_gradients, field)
+        if total.size > _PARALLEL_ADD_ABOVE:
+            torch.from_numpy(total).add_(torch.from_numpy(term))
+        else:
+            np.add(total, term, out=total)
+    return torch.from_numpy(total)

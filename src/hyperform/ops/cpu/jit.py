@@ -1,96 +1,90 @@
-"""How the kernels are compiled and kept."""
+"""The decorators `kernel` and `helper`, which compile functions with Numba and cache the result on disk."""
 
-import gc
 import hashlib
 import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 import numba
-from llvmlite import binding as llvm
-from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.cpu import CPUTargetOptions
+from numba.core.dispatcher import Dispatcher
 
-# Numba notices a change to a cached function's own file, but not to the helpers that it was compiled with.
+_logger = logging.getLogger("hyperform")
+
+# Numba's cache notices a change to a kernel's own file, but not to the helpers that were inlined into it. Each kernel's
+# name therefore ends with a digest of all files in this folder.
 _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 
-class _Library(JITCodeLibrary):
-    """Optimised once and as a whole, with no loop unrolled: most run twice, and would spend their time in remainders.
+def _supported(**options: bool) -> dict[str, bool]:
+    """Return those of the undocumented `njit` options that this version of Numba has. They affect only speed."""
+    return {name: value for name, value in options.items() if hasattr(CPUTargetOptions, name)}
 
-    Numba's own optimises each function, and then all of them twice.
+
+# `_nrt=False` turns off reference counting. The counts are atomic, so threads that share an array would wait for them.
+_KERNEL_OPTIONS = {"error_model": "numpy", "nogil": True, **_supported(no_cfunc_wrapper=True, _nrt=False)}
+_HELPER_OPTIONS = {
+    "error_model": "numpy",
+    "forceinline": True,
+    **_supported(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False),
+}
+
+
+def helper(function: Callable[..., object]) -> Dispatcher:
+    """Compile a function that only kernels and other helpers call. It is inlined, and must not allocate arrays."""
+    return numba.njit(function, pipeline_class=_helper_compiler, **_HELPER_OPTIONS)
+
+
+def kernel(function: Callable[..., object]) -> Dispatcher:
+    """Compile a function that Python calls. It releases the GIL, and must not allocate arrays.
+
+    The machine code is cached on disk where that is possible.
     """
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        options = llvm.create_pipeline_tuning_options(speed_level=2)
-        options.loop_unrolling = options.loop_interleaving = False
-        builder = llvm.create_pass_builder(self._codegen._tm, options)
-        builder.getModulePassManager().run(self._final_module, builder)
-
-
-class _InlinedLibrary(_Library):
-    """Left as it is until a kernel takes it in. Numba would optimise and assemble it again at each level of calls."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-        self._get_module_for_linking()  # keeps a copy
-        for function in self._final_module.functions:
-            if not function.is_declaration:
-                function.linkage = "available_externally"  # for which LLVM writes no machine code
-        super()._finalize_final_module()
-
-
-class _InlinedCompiler(Compiler):
-    def define_pipelines(self) -> Any:
-        self.state.library = _InlinedLibrary(self.state.targetctx.codegen(), "helper")
-        return super().define_pipelines()
-
-
-class _KernelCompiler(Compiler):
-    def compile_extra(self, function: Any) -> Any:
-        _announce()
-        self.state.library = _Library(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
-        # Compiling makes millions of objects, and each full collection would look through all of torch's too.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            return super().compile_extra(function)
-        finally:
-            if collecting:
-                gc.enable()
-
-
-@cache
-def _announce() -> None:
-    logging.getLogger("hyperform").info("Compiling the kernels for this processor. Later runs find them ready.")
-
-
-def helper(function: Callable[..., Any]) -> Any:
-    """A piece of a kernel: inlined, and without reference counts, so it must not allocate."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return numba.njit(function, error_model="numpy", forceinline=True, pipeline_class=_InlinedCompiler, **options)
-
-
-def kernel(function: Callable[..., Any]) -> Any:
-    """A function that Python calls. It releases the GIL, and is cached on disk where that is possible.
-
-    It must not allocate either. Reference counts are atomic, and threads that share arrays would queue for them.
-    """
-    options = {"no_cfunc_wrapper": True, "_nrt": False}
     function.__qualname__ += f"_{_DIGEST}"
-    compiled = numba.njit(function, error_model="numpy", nogil=True, pipeline_class=_KernelCompiler, **options)
-    # Numba tries the package's folder, then the user's cache, and raises if it can write to neither.
+    compiled = numba.njit(function, pipeline_class=_kernel_compiler, **_KERNEL_OPTIONS)
+    # Numba tries the package's folder and then the user's cache, and raises if it can write to neither.
     with suppress(RuntimeError):
         compiled.enable_caching()
     return compiled
+
+
+# Numba calls the next two functions only when it has to compile, so a process that finds its kernels in the cache does
+# not pay for the test in `_custom_pipeline`.
+
+
+def _helper_compiler(*arguments: object) -> Compiler:
+    pipeline = _custom_pipeline()
+    return Compiler(*arguments) if pipeline is None else pipeline.HelperCompiler(*arguments)
+
+
+def _kernel_compiler(*arguments: object) -> Compiler:
+    pipeline = _custom_pipeline()
+    return Compiler(*arguments) if pipeline is None else pipeline.KernelCompiler(*arguments)
+
+
+@cache
+def _custom_pipeline() -> ModuleType | None:
+    """Return the module `pipeline` if it compiles a small kernel correctly with this version of Numba, or else None."""
+    _logger.info("Compiling the kernels for this processor. Later runs load them from a cache.")
+    try:
+        from hyperform.ops.cpu import pipeline  # The import itself fails if Numba has moved a private class.
+
+        double = numba.njit(lambda x: 2 * x, pipeline_class=pipeline.HelperCompiler, **_HELPER_OPTIONS)
+        trial = numba.njit(lambda x: double(x) + 1, pipeline_class=pipeline.KernelCompiler, **_KERNEL_OPTIONS)
+        if trial(20) != 41:
+            raise RuntimeError("a test kernel gave a wrong result")
+    except Exception as error:  # A change to a private API can cause any type of error.
+        _logger.warning(
+            "hyperform's compiler settings do not work with Numba %s (%s: %s). Numba's defaults are used instead, "
+            "with which the kernels compile and run more slowly.",
+            numba.__version__,
+            type(error).__name__,
+            str(error).strip()[:200],
+        )
+        return None
+    return pipeline

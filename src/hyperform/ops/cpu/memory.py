@@ -1,4 +1,4 @@
-"""Buffers for the kernels."""
+"""Allocation of the kernels' buffers."""
 
 import math
 
@@ -7,26 +7,29 @@ import torch
 
 from hyperform.ops.cpu.simd import LANES
 
-_LINE, _HUGE_PAGE = 128, 2**21
+_CACHE_LINE = 128
+_HUGE_PAGE = 2**21
 
 
 def empty(dtype: torch.dtype, *shape: int) -> np.ndarray:
-    """Memory that starts a cache line.
+    """Return an uninitialised array that is aligned to a cache line.
 
-    A large buffer is NumPy's, which unlike torch asks for huge pages: rows read at random would otherwise miss the
-    TLB, and each fresh 4 kB would be a page fault.
+    A large array is allocated by NumPy, which unlike torch asks for huge pages. Without them, reading rows at random
+    would miss the TLB, and each fresh 4 kB would cause a page fault.
     """
-    size = math.prod(shape) * dtype.itemsize
-    if size < _HUGE_PAGE:
+    num_bytes = math.prod(shape) * dtype.itemsize
+    if num_bytes < _HUGE_PAGE:
         return torch.empty(shape, dtype=dtype, device="cpu").numpy()
-    raw = np.empty(size + 2 * _LINE, np.uint8)
-    start = -raw.ctypes.data % _LINE
+    raw = np.empty(num_bytes + 2 * _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
     if torch.are_deterministic_algorithms_enabled():
         raw.fill(255)  # NaN, as in torch.empty
-    return raw[start : start + size].view(str(dtype).removeprefix("torch.")).reshape(shape)
+    return raw[start : start + num_bytes].view(str(dtype).removeprefix("torch.")).reshape(shape)
 
 
-def aligned(x: torch.Tensor) -> np.ndarray:
-    """The matrix with its rows padded to whole packs."""
+def padded_array(x: torch.Tensor) -> np.ndarray:
+    """Return a matrix as a contiguous array whose rows are padded with zeros to a multiple of `LANES`."""
     padding = -x.size(1) % LANES
-    return (torch.nn.functional.pad(x.detach(), (0, padding)) if padding else x.detach().contiguous()).numpy()
+    if padding:
+        return torch.nn.functional.pad(x.detach(), (0, padding)).numpy()
+    return x.detach().contiguous().numpy()

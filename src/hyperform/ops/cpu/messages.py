@@ -1,15 +1,15 @@
-"""Steps 1 and 2 of HKConv for a tile of edges j -> i, which both passes compute.
+"""The messages of HKConv (Eq. 7 to 10) for one tile of edges j -> i. Both passes compute them.
 
-With h = cosh d(x_i, x_j) - 1, `relative(x_j, x_i)` is x_j - (1 + delta) x_i and has the time 1 + h. A linear
-map of it is therefore the same combination of the nodes' own products, `Graph.projected`. See
-`hyperform.ops.fused` for the layout of the weights.
+With h = cosh d(x_i, x_j) - 1, `relative(x_j, x_i)` equals x_j - (1 + delta) x_i, and its time is 1 + h. A linear map of
+the relative point is therefore the same combination of the two nodes' precomputed products, `Graph.projected`.
+`layout.FusedInputs` describes the packed weights and the row y.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from hyperform.ops.cpu.functions import Pack, arc, arc_ratio, sigmoid, sinhc
+from hyperform.ops.cpu.functions import Pack, distance_from_excess, distance_over_sinh, sigmoid, sinhc
 from hyperform.ops.cpu.jit import helper
 from hyperform.ops.cpu.simd import (
     LANES,
@@ -17,213 +17,253 @@ from hyperform.ops.cpu.simd import (
     if_less,
     load,
     prefetch,
+    row_totals,
     sqrt,
-    square_like,
+    stack_array_like,
     store,
-    totals,
     with_lane,
 )
-from hyperform.ops.cpu.tiles import add_rows, copy_column, dots, dots_with_row, store_rows
-from hyperform.ops.linear import NO_DIRECTION
+from hyperform.ops.cpu.tiles import add_rows, copy_column, dots_with_row, row_dots, store_rows
+from hyperform.ops.linear import MIN_SQUARED_NORM
 
 
 class Graph(NamedTuple):
-    ends: np.ndarray  # [2, E]
+    """The nodes and the edges."""
+
+    edge_index: np.ndarray  # [2, E]: sources and targets
     first_target: int  # the row of target 0 in the arrays of nodes
-    target_step: int  # 1, or 0 where all targets have that row
+    target_stride: int  # 1, or 0 if all targets share that row
     edge_weight: np.ndarray  # [E], or empty
-    edge_attr: np.ndarray  # [E, D]
-    x: np.ndarray  # [N, m]
+    edge_attr: np.ndarray  # [E, D], or empty
+    x: np.ndarray  # [N, padded m]
     time: np.ndarray  # [N, 3] float64: t, 1 / (1 + t) and 1 / t
-    projected: np.ndarray  # [N, row]
+    projected: np.ndarray  # [N, length of y]: x @ projection.T
 
 
 class Weights(NamedTuple):
-    table: np.ndarray  # [2 + D, row]
+    """The fields of the same names in `layout.FusedInputs`."""
+
+    table: np.ndarray  # [2 + D, length of y]
     shift: np.ndarray  # [K, n]
     constants: np.ndarray  # [3, K]
-    attention: np.ndarray  # [1, n], or no row
-    tangent: bool
-    point: bool
+    attention: np.ndarray  # [1, n], or empty
+    tangent_map: bool
+    point_correlation: bool
 
 
 class Tile(NamedTuple):
-    """One thread's scratch space."""
+    """One thread's intermediate values for the tile that it is processing."""
 
-    ends: np.ndarray  # [3, LANES]: the rows j and i of each edge, and its target
-    factors: np.ndarray  # [2 + D, LANES]: what multiplies each row of the table
-    y: np.ndarray  # [LANES, row]: the K vectors before their rescaling, the K gates, the K products
+    nodes: np.ndarray  # [3, LANES]: each edge's source row j, its target row i, and its target's number
+    factors: np.ndarray  # [2 + D, LANES]: h, 1 and the edge features, which multiply the rows of the table
+    y: np.ndarray  # [LANES, length of y]: the K vectors y_k before they are rescaled, the K gates and the K products
     mixed: np.ndarray  # [LANES, n]: the weighted sum of the K mapped points
-    # [K, LANES] each. The k-th mapped point is scale y + shift, and has the time 1 + excess.
-    square: np.ndarray
+    # The following are [K, LANES]. The k-th mapped point is scale y_k + shift[k], and its time is 1 + excess.
+    square: np.ndarray  # |y_k|^2
     gate: np.ndarray
-    product: np.ndarray
+    product: np.ndarray  # the dot product of y_k with the kernel point
     scale: np.ndarray
     excess: np.ndarray
-    weight: np.ndarray  # its distance, over the sum of the K
-    slope: np.ndarray  # the derivative of the distance in its cosh
-    share: np.ndarray  # weight times scale
+    weight: np.ndarray  # the distance to the kernel point, divided by the sum of the K distances
+    slope: np.ndarray  # the derivative of that distance in its cosh
+    coefficient: np.ndarray  # weight times scale, the coefficient of y_k in `mixed`
 
 
-class Offsets(NamedTuple):
-    """How the edges' ends lie to each other."""
+class RelativePositions(NamedTuple):
+    """The scalars that describe the position of each edge's source relative to its target (Eq. 7)."""
 
-    h: Pack
-    delta: Pack
-    stretch: Pack  # logmap0's factor for the tangent map, and 1 for the spatial one
-    stretch_slope: Pack
-    edge_weight: Pack  # 0 in the lanes past the last edge
+    h: Pack  # cosh d(x_i, x_j) - 1
+    delta: Pack  # the relative point is x_j - (1 + delta) x_i
+    log_factor: Pack  # the factor of logmap0 for the tangent map, and 1 for the spatial map
+    log_factor_slope: Pack  # its derivative in h
+    edge_weight: Pack  # 0 in the lanes after the last edge
     start: int  # the tile's first edge
 
 
 class Messages(NamedTuple):
-    """The message of an edge is `norm * Tile.mixed`, and has the time `norm * time`."""
+    """The scalars of each edge's message, whose ambient vector is `inverse_norm * [time; Tile.mixed]`."""
 
-    time: Pack
-    norm: Pack
-    inverse_sum: Pack  # of the K distances; 0 where they count as equal
-    score: Pack
-    aligned: Pack  # attention . message
-    ratio: Pack  # logmap0's factor
-    ratio_slope: Pack
-
-
-@helper
-def _centre(graph: Graph, edge: int) -> Any:
-    """The row of an edge's target. Rows are unsigned, or Numba would test each index for counting from the end."""
-    return np.uint32(graph.first_target + graph.target_step * graph.ends[1, edge])
+    time: Pack  # the weighted sum of the K mapped points' times
+    inverse_norm: Pack  # 1 / the Minkowski norm of [time; Tile.mixed]
+    inverse_sum: Pack  # 1 / the sum of the K distances, or 0 where they are all 0 and count as equal
+    # The following are 0 without attention.
+    score: Pack  # attention . logmap0(message)
+    attention_dot: Pack  # attention . message
+    ratio: Pack  # the factor of logmap0 at the message
+    ratio_slope: Pack  # its derivative in the message's time
 
 
 @helper
-def coming(graph: Graph, start: int, lane: int) -> int:
-    """The source of this lane in the next tile, whose rows are worth a prefetch. The targets' come in order."""
-    return graph.ends[0, np.uint32(min(start + LANES + lane, graph.ends.shape[1] - 1))]
+def _target_row(graph: Graph, edge: int) -> np.uint32:
+    """Return the row of an edge's target in the arrays of nodes.
+
+    Row numbers are unsigned, because Numba would test each signed index for being negative.
+    """
+    return np.uint32(graph.first_target + graph.target_stride * graph.edge_index[1, edge])
 
 
 @helper
-def relate(graph: Graph, weights: Weights, tile: Tile, start: int, stop: int) -> Offsets:
-    """Eq. 7. A last, partial tile repeats its last edge with no weight."""
+def next_source(graph: Graph, start: int, lane: int) -> int:
+    """Return this lane's source in the next tile, for prefetching. Targets come in order and need no prefetch."""
+    return graph.edge_index[0, np.uint32(min(start + LANES + lane, graph.edge_index.shape[1] - 1))]
+
+
+@helper
+def relative_positions(graph: Graph, weights: Weights, tile: Tile, start: int, stop: int) -> RelativePositions:
+    """Compute Eq. 7 for the tile that begins at edge `start`, and fill `tile.nodes` and `tile.factors`.
+
+    If fewer than `LANES` edges remain before `stop`, the spare lanes repeat the last edge with weight 0.
+    """
     x = graph.x
-    gaps, numbers = square_like(x), square_like(x)
+    squared_differences = stack_array_like(x)
+    # The rows of `scalars` are (t_j - t_i) / (1 + t_i), 1 / (1 + t_j), t_i and the edge's weight.
+    scalars = stack_array_like(x)
     for lane in range(LANES):
         edge = np.uint32(min(start + lane, stop - 1))
-        j, i = graph.ends[0, edge], _centre(graph, edge)
-        tile.ends[0, lane], tile.ends[1, lane], tile.ends[2, lane] = j, i, graph.ends[1, edge]
-        # The two points' difference in the Poincare ball gives h without cancellation.
-        numbers[0, lane] = (graph.time[j, 0] - graph.time[i, 0]) * graph.time[i, 1]
-        numbers[1, lane], numbers[2, lane] = graph.time[j, 1], graph.time[i, 0]
-        numbers[3, lane] = graph.edge_weight[edge] if graph.edge_weight.size else 1
-        squares, later = full_like(x, 0), coming(graph, start, lane)
-        prefetch(graph.time, later, 0)
+        j = graph.edge_index[0, edge]
+        i = _target_row(graph, edge)
+        tile.nodes[0, lane] = j
+        tile.nodes[1, lane] = i
+        tile.nodes[2, lane] = graph.edge_index[1, edge]
+        # h is computed from the two points' difference in the Poincare ball, which avoids cancellation.
+        scalars[0, lane] = (graph.time[j, 0] - graph.time[i, 0]) * graph.time[i, 1]
+        scalars[1, lane] = graph.time[j, 1]
+        scalars[2, lane] = graph.time[i, 0]
+        scalars[3, lane] = graph.edge_weight[edge] if graph.edge_weight.size else 1
+        squares = full_like(x, 0)
+        prefetched = next_source(graph, start, lane)
+        prefetch(graph.time, prefetched, 0)
         for c in range(0, x.shape[1], LANES):
-            prefetch(x, later, c)
+            prefetch(x, prefetched, c)
             centre = load(x, i, c)
-            gap = load(x, j, c) - centre - numbers[0, lane] * centre
-            squares += gap * gap
-        store(gaps, lane, 0, squares)
-        for d in range(graph.edge_attr.shape[1]):
-            tile.factors[2 + d, lane] = graph.edge_attr[edge, d]
+            difference = load(x, j, c) - centre - scalars[0, lane] * centre
+            squares += difference * difference
+        store(squared_differences, lane, 0, squares)
+        for feature in range(graph.edge_attr.shape[1]):
+            tile.factors[2 + feature, lane] = graph.edge_attr[edge, feature]
     for lane in range(stop - start, LANES):
-        numbers[3, lane] = 0
-    reduced = 0.5 * totals(gaps) * load(numbers, 1, 0)
-    h, delta, edge_weight = reduced * (1 + load(numbers, 2, 0)), load(numbers, 0, 0) + reduced, load(numbers, 3, 0)
+        scalars[3, lane] = 0
+    # reduced is h / (1 + t_i).
+    reduced = 0.5 * row_totals(squared_differences) * load(scalars, 1, 0)
+    h = reduced * (1 + load(scalars, 2, 0))
+    delta = load(scalars, 0, 0) + reduced
+    edge_weight = load(scalars, 3, 0)
     store(tile.factors, 0, 0, h)
     store(tile.factors, 1, 0, full_like(x, 1))
-    stretch, slope = arc_ratio(h) if weights.tangent else (full_like(x, 1), full_like(x, 0))
-    return Offsets(h, delta, stretch, slope, edge_weight, start)
+    log_factor, slope = distance_over_sinh(h) if weights.tangent_map else (full_like(x, 1), full_like(x, 0))
+    return RelativePositions(h, delta, log_factor, slope, edge_weight, start)
 
 
 @helper
-def seen_product(graph: Graph, tile: Tile, offsets: Offsets, place: int) -> Pack:
-    """One column of the projection, applied to the relative points."""
-    source, centre = full_like(graph.x, 0), full_like(graph.x, 0)
+def relative_product(graph: Graph, tile: Tile, relative: RelativePositions, column: int) -> Pack:
+    """Return one column of `projection @ relative(x_j, x_i)` for each edge."""
+    source = full_like(graph.x, 0)
+    centre = full_like(graph.x, 0)
     for lane in range(LANES):
-        source = with_lane(source, lane, graph.projected[tile.ends[0, lane], place])
-        centre = with_lane(centre, lane, graph.projected[tile.ends[1, lane], place])
-    return source - centre - offsets.delta * centre
+        source = with_lane(source, lane, graph.projected[tile.nodes[0, lane], column])
+        centre = with_lane(centre, lane, graph.projected[tile.nodes[1, lane], column])
+    return source - centre - relative.delta * centre
 
 
 @helper
-def project(graph: Graph, weights: Weights, tile: Tile, offsets: Offsets) -> None:
-    """The linear part of Eq. 8, for all K at once."""
-    numbers = square_like(tile.y)
-    store_rows(numbers, offsets.h, offsets.delta, offsets.stretch)
+def apply_linear_maps(graph: Graph, weights: Weights, tile: Tile, relative: RelativePositions) -> None:
+    """Fill `tile.y`, which is the linear part of Eq. 8 for all K maps at once."""
+    scalars = stack_array_like(tile.y)
+    store_rows(scalars, relative.h, relative.delta, relative.log_factor)
     for lane in range(LANES):
-        j, i, later = tile.ends[0, lane], tile.ends[1, lane], coming(graph, offsets.start, lane)
-        h, delta, stretch = numbers[0, lane], numbers[1, lane], numbers[2, lane]
+        j = tile.nodes[0, lane]
+        i = tile.nodes[1, lane]
+        prefetched = next_source(graph, relative.start, lane)
+        h = scalars[0, lane]
+        delta = scalars[1, lane]
+        log_factor = scalars[2, lane]
         for c in range(0, tile.y.shape[1], LANES):
-            prefetch(graph.projected, later, c)
+            prefetch(graph.projected, prefetched, c)
             centre = load(graph.projected, i, c)
-            seen = load(graph.projected, j, c) - centre - delta * centre
-            store(tile.y, lane, c, stretch * seen + (h * load(weights.table, 0, c) + load(weights.table, 1, c)))
+            relative_projection = load(graph.projected, j, c) - centre - delta * centre
+            y = log_factor * relative_projection + (h * load(weights.table, 0, c) + load(weights.table, 1, c))
+            store(tile.y, lane, c, y)
     add_rows(tile.y, tile.factors, weights.table, 2)
 
 
 @helper
-def rescale_spatial(square: Pack, gate: Pack, size: float) -> tuple[Pack, Pack]:
-    """Eq. 4: the factor of y and the excess of the time, from |y|^2, the gate and lambda."""
-    norm = if_less(square, NO_DIRECTION, 0, size * sigmoid(gate))
-    return if_less(square, NO_DIRECTION, 0, norm / sqrt(square)), norm * norm / (1 + sqrt(1 + norm * norm))
+def rescale_spatial(square: Pack, gate: Pack, max_norm: float) -> tuple[Pack, Pack]:
+    """Return the scale of y_k and the excess of the mapped point by Eq. 4, given |y_k|^2, the gate and lambda."""
+    new_norm = if_less(square, MIN_SQUARED_NORM, 0, max_norm * sigmoid(gate))
+    scale = if_less(square, MIN_SQUARED_NORM, 0, new_norm / sqrt(square))
+    excess = new_norm * new_norm / (1 + sqrt(1 + new_norm * new_norm))
+    return scale, excess
 
 
 @helper
-def rescale_tangent(square: Pack, along: Pack, bias_excess: float) -> tuple[Pack, Pack]:
-    """Eq. 1, likewise, from |y|^2, y . bias and the excess of the bias point's time."""
+def rescale_tangent(square: Pack, bias_dot: Pack, bias_excess: float) -> tuple[Pack, Pack]:
+    """Return the same two values by Eq. 1, given |y_k|^2, y_k . bias and the excess of the bias point."""
     ratio, _, excess = sinhc(square)
-    overlap = ratio * along
-    return ratio * (1 + bias_excess + overlap / (2 + excess)), excess * (1 + bias_excess) + bias_excess + overlap
+    overlap = ratio * bias_dot
+    scale = ratio * (1 + bias_excess + overlap / (2 + excess))
+    return scale, excess * (1 + bias_excess) + bias_excess + overlap
 
 
 @helper
-def correlate(graph: Graph, weights: Weights, tile: Tile, offsets: Offsets) -> Messages:
-    """The rest of Eq. 8, then Eq. 9 or 10, and the attention score."""
-    (count, width), zero = weights.shift.shape, full_like(tile.y, 0)
-    distances = zero
-    # Short loops over k let the processor work on all K at once. One long loop would wait on each root and quotient.
-    for k in range(count):
-        copy_column(tile.y, count * width + k, tile.gate, k)
-        copy_column(tile.y, count * (width + 1) + k, tile.product, k)
-        store(tile.square, k, 0, dots(tile.y, k * width, tile.y, k * width, width))
-    for k in range(count):
-        square, gate = load(tile.square, k, 0), load(tile.gate, k, 0)
-        if weights.tangent:
+def compute_messages(graph: Graph, weights: Weights, tile: Tile, relative: RelativePositions) -> Messages:
+    """Compute each edge's message and attention score from `tile.y`, and fill the other fields of the tile."""
+    kernel_size, width = weights.shift.shape
+    zero = full_like(tile.y, 0)
+    distance_sum = zero
+    # Several short loops over k let the processor overlap the work for all K kernel points. One long loop would wait
+    # for each square root and division.
+
+    # Eq. 8: rescale each vector y_k to a point.
+    for k in range(kernel_size):
+        copy_column(tile.y, kernel_size * width + k, tile.gate, k)
+        copy_column(tile.y, kernel_size * (width + 1) + k, tile.product, k)
+        store(tile.square, k, 0, row_dots(tile.y, k * width, tile.y, k * width, width))
+    for k in range(kernel_size):
+        square = load(tile.square, k, 0)
+        gate = load(tile.gate, k, 0)
+        if weights.tangent_map:
             scale, excess = rescale_tangent(square, gate, weights.constants[2, k])
         else:
             scale, excess = rescale_spatial(square, gate, weights.constants[2, k])
         store(tile.scale, k, 0, scale)
         store(tile.excess, k, 0, excess)
-    for k in range(count):
-        if weights.point:
-            product = seen_product(graph, tile, offsets, count * (width + 1) + k)
-            apart = offsets.h * weights.constants[0, k] + weights.constants[1, k] - product
+
+    # The distance to each kernel point, from the relative point (Eq. 9) or from the mapped point (Eq. 10).
+    for k in range(kernel_size):
+        if weights.point_correlation:
+            product = relative_product(graph, tile, relative, kernel_size * (width + 1) + k)
+            distance_excess = relative.h * weights.constants[0, k] + weights.constants[1, k] - product
         else:
             product = load(tile.scale, k, 0) * load(tile.product, k, 0)
-            apart = load(tile.excess, k, 0) * weights.constants[0, k] + weights.constants[1, k] - product
-        # One kernel point has all the weight wherever it lies, so its distance would add only noise.
-        distance, slope = arc(apart if count > 1 else zero)
-        distances += distance
+            distance_excess = load(tile.excess, k, 0) * weights.constants[0, k] + weights.constants[1, k] - product
+        # A single kernel point has all the weight wherever it lies, so its distance would add only rounding noise.
+        distance, slope = distance_from_excess(distance_excess if kernel_size > 1 else zero)
+        distance_sum += distance
         store(tile.weight, k, 0, distance)
         store(tile.slope, k, 0, slope)
 
-    inverse_sum, time = if_less(distances, 1e-30, 0, 1 / distances), zero + 1
-    for k in range(count):
-        weight = if_less(distances, 1e-30, 1 / count, load(tile.weight, k, 0) * inverse_sum)
+    # The centroid of the K mapped points, weighted by those distances.
+    inverse_sum = if_less(distance_sum, 1e-30, 0, 1 / distance_sum)
+    time = zero + 1
+    for k in range(kernel_size):
+        weight = if_less(distance_sum, 1e-30, 1 / kernel_size, load(tile.weight, k, 0) * inverse_sum)
         store(tile.weight, k, 0, weight)
-        store(tile.share, k, 0, weight * load(tile.scale, k, 0))
+        store(tile.coefficient, k, 0, weight * load(tile.scale, k, 0))
         time += weight * load(tile.excess, k, 0)
     for lane in range(LANES):
         for c in range(0, width, LANES):
             mixed = zero
-            for k in range(count):
-                mixed += tile.share[k, lane] * load(tile.y, lane, k * width + c)
+            for k in range(kernel_size):
+                mixed += tile.coefficient[k, lane] * load(tile.y, lane, k * width + c)
             store(tile.mixed, lane, c, mixed)
-    if weights.tangent:
+    if weights.tangent_map:
         add_rows(tile.mixed, tile.weight, weights.shift, 0)
-    minkowski = time * time - dots(tile.mixed, 0, tile.mixed, 0, width)
-    norm = 1 / sqrt(if_less(minkowski, 0.25, 0.25, minkowski))
+    minkowski_square = time * time - row_dots(tile.mixed, 0, tile.mixed, 0, width)
+    inverse_norm = 1 / sqrt(if_less(minkowski_square, 0.25, 0.25, minkowski_square))
 
+    # The attention score.
     if not weights.attention.size:
-        return Messages(time, norm, inverse_sum, zero, zero, zero, zero)
-    aligned = norm * dots_with_row(tile.mixed, weights.attention, 0)
-    ratio, ratio_slope = arc_ratio(norm * time - 1)
-    return Messages(time, norm, inverse_sum, aligned * ratio, aligned, ratio, ratio_slope)
+        return Messages(time, inverse_norm, inverse_sum, zero, zero, zero, zero)
+    attention_dot = inverse_norm * dots_with_row(tile.mixed, weights.attention, 0)
+    ratio, ratio_slope = distance_over_sinh(inverse_norm * time - 1)
+    return Messages(time, inverse_norm, inverse_sum, attention_dot * ratio, attention_dot, ratio, ratio_slope)

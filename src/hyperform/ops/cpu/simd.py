@@ -1,8 +1,11 @@
-"""A Numba type for an LLVM vector of `LANES` floats.
+"""A Numba type for a pack, which is an LLVM vector of `LANES` floats, and the intrinsics that operate on it.
 
-Numba does not vectorise short loops by itself. With this type a kernel says where the vectors are, and LLVM
-turns them into whatever registers the processor has. A `Pack` takes `+ - * /` with a pack or a number,
-`pack[lane]` reads a lane, and all arrays here have two dimensions and are contiguous. Nothing is checked.
+Numba does not vectorise short loops by itself. With this type a kernel says explicitly where the vectors are, and LLVM
+maps them to whatever registers the processor has. A pack supports `+ - * /` with another pack or with a number, and
+`pack[lane]` reads one lane. All arrays here must be contiguous matrices. No index is checked.
+
+Each intrinsic is called with the Numba types of its arguments, and returns its signature and a function `lower` that
+emits its LLVM instructions. Inside `lower`, `values` holds the LLVM values of the arguments.
 """
 
 import operator
@@ -20,6 +23,8 @@ _INT32 = ir.IntType(32)
 
 
 class PackType(types.Type):
+    """The Numba type of a pack of float32 or float64."""
+
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(f"Pack({dtype})")
@@ -27,46 +32,52 @@ class PackType(types.Type):
 
 @register_model(PackType)
 class _PackModel(models.PrimitiveModel):
+    """Tells Numba to represent a pack as an LLVM vector."""
+
     def __init__(self, manager: Any, pack: PackType) -> None:
         super().__init__(manager, pack, ir.VectorType(manager.lookup(pack.dtype).get_value_type(), LANES))
 
 
-def _as_pack(context: Any, builder: Any, value: Any, given: Any, wanted: PackType) -> Any:
-    """A pack of the wanted type, from a pack of either width or from a number."""
-    vector = context.get_value_type(wanted)
-    if given == wanted:
+def _as_pack(context: Any, builder: Any, value: Any, value_type: Any, pack_type: PackType) -> Any:
+    """Convert `value`, which is a number or a pack of either precision, to a pack of the type `pack_type`."""
+    vector = context.get_value_type(pack_type)
+    if value_type == pack_type:
         return value
-    if isinstance(given, PackType):
-        return (builder.fpext if wanted.dtype == types.float64 else builder.fptrunc)(value, vector)
-    return _splat(builder, context.cast(builder, value, given, wanted.dtype))
+    if isinstance(value_type, PackType):
+        return (builder.fpext if pack_type.dtype == types.float64 else builder.fptrunc)(value, vector)
+    return _splat(builder, context.cast(builder, value, value_type, pack_type.dtype))
 
 
 def _splat(builder: Any, number: Any) -> Any:
+    """Return a vector with the LLVM scalar `number` in every lane."""
     first = builder.insert_element(ir.VectorType(number.type, LANES)(ir.Undefined), number, _INT32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
 
 
-def _call(builder: Any, name: str, pack: PackType, result: Any, *arguments: Any, **flags: Any) -> Any:
+def _call_llvm_intrinsic(builder: Any, name: str, pack: PackType, result: Any, *arguments: Any, **flags: Any) -> Any:
+    """Emit a call of `llvm.<name>` for this type of pack. `result` is the LLVM type that it returns."""
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     full_name = f"llvm.{name}.v{LANES}f{pack.dtype.bitwidth}"
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), arguments, **flags)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """A pointer to `array[row, column]`, for a function whose first arguments are these three."""
+    """Return a pointer to `array[row, column]`, in an intrinsic whose first three arguments are these."""
     array = context.make_array(signature.args[0])(context, builder, values[0])
-    place = [context.cast(builder, values[i], signature.args[i], types.intp) for i in (1, 2)]
-    return cgutils.get_item_pointer(context, builder, signature.args[0], array, place, wraparound=False)
+    indices = [context.cast(builder, values[i], signature.args[i], types.intp) for i in (1, 2)]
+    return cgutils.get_item_pointer(context, builder, signature.args[0], array, indices, wraparound=False)
 
 
 def _define_operator(functions: tuple[Callable[..., Any], ...], instruction: str) -> None:
+    """Implement Python operators on packs by an LLVM instruction, which LLVM may fuse into a multiply-add."""
+
     def typer(left: Any, right: Any) -> Any:
         pack, other = (left, right) if isinstance(left, PackType) else (right, left)
         return pack if isinstance(pack, PackType) and (other == pack or isinstance(other, types.Number)) else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         operands = zip(values, signature.args, strict=True)
-        packs = [_as_pack(context, builder, value, given, signature.return_type) for value, given in operands]
+        packs = [_as_pack(context, builder, value, value_type, signature.return_type) for value, value_type in operands]
         return getattr(builder, instruction)(*packs, flags=("contract",))
 
     for function in functions:
@@ -83,31 +94,34 @@ _define_operator((operator.truediv, operator.itruediv), "fdiv")
 
 @type_callable(operator.getitem)
 def _type_lane(context: Any) -> Any:
+    """Give `pack[lane]` the scalar type of the pack."""
     return lambda pack, lane: pack.dtype if isinstance(pack, PackType) else None
 
 
 @lower_builtin(operator.getitem, PackType, types.Integer)
 def _lane(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """Implement `pack[lane]`."""
     return builder.extract_element(*values)
 
 
 @intrinsic
-def with_lane(typing: Any, pack: Any, lane: Any, number: Any) -> Any:
-    """The pack with one lane replaced."""
+def with_lane(typing_context: Any, pack: Any, lane: Any, number: Any) -> Any:
+    """Return the pack with one lane replaced by `number`."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        # A blend. LLVM would insert through the stack, where loading the pack again stalls on the narrow store.
-        places = ir.VectorType(_INT32, LANES)
+        # Use a blend. LLVM would insert the lane through the stack, where reloading the pack would stall on the narrow
+        # store.
+        index_vector = ir.VectorType(_INT32, LANES)
         chosen = _splat(builder, context.cast(builder, values[1], lane, types.int32))
-        mask = builder.icmp_signed("==", chosen, places(list(range(LANES))))
+        mask = builder.icmp_signed("==", chosen, index_vector(list(range(LANES))))
         return builder.select(mask, _as_pack(context, builder, values[2], number, pack), values[0])
 
     return pack(pack, lane, number), lower
 
 
 @intrinsic
-def rolled(typing: Any, pack: Any) -> Any:
-    """In each lane the number of the next one, and in the last that of the first."""
+def rolled(typing_context: Any, pack: Any) -> Any:
+    """Rotate the pack: each lane takes the value of the next lane, and the last takes that of the first."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.shuffle_vector(values[0], values[0], ir.VectorType(_INT32, LANES)([*range(1, LANES), 0]))
@@ -116,22 +130,22 @@ def rolled(typing: Any, pack: Any) -> Any:
 
 
 @intrinsic
-def full_like(typing: Any, like: Any, number: Any) -> Any:
-    """The number in every lane, in the type of an array or a pack."""
+def full_like(typing_context: Any, like: Any, number: Any) -> Any:
+    """Return a pack with `number` in every lane, in the dtype of the array or pack `like`."""
     pack = PackType(like.dtype)
     return pack(like, number), lambda context, builder, _, values: _as_pack(context, builder, values[1], number, pack)
 
 
 @intrinsic
-def widen(typing: Any, pack: Any) -> Any:
-    """The pack in float64."""
+def widen(typing_context: Any, pack: Any) -> Any:
+    """Convert the pack to float64."""
     wide = PackType(types.float64)
     return wide(pack), lambda context, builder, _, values: _as_pack(context, builder, values[0], pack, wide)
 
 
 @intrinsic
-def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
-    """`array[row, column : column + LANES]`."""
+def load(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
+    """Return `array[row, column : column + LANES]` as a pack."""
     pack = PackType(array.dtype)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -142,14 +156,14 @@ def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
     return pack(array, row, column), lower
 
 
-def _writer(accumulate: bool) -> Any:
+def _define_store(accumulate: bool) -> Any:
+    """Define an intrinsic that writes a pack to an array, or with `accumulate` adds it to the array."""
+
     @intrinsic
-    def write(typing: Any, array: Any, row: Any, column: Any, pack: Any) -> Any:
+    def write(typing_context: Any, array: Any, row: Any, column: Any, pack: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            value, align = (
-                _as_pack(context, builder, values[3], pack, PackType(array.dtype)),
-                array.dtype.bitwidth // 8,
-            )
+            value = _as_pack(context, builder, values[3], pack, PackType(array.dtype))
+            align = array.dtype.bitwidth // 8
             pointer = builder.bitcast(_address(context, builder, signature, values), value.type.as_pointer())
             if accumulate:
                 value = builder.fadd(builder.load(pointer, align=align, typ=value.type), value, flags=("contract",))
@@ -160,97 +174,119 @@ def _writer(accumulate: bool) -> Any:
     return write
 
 
-# `array[row, column : column + LANES] = pack`, and the same with `+=`, in the array's type.
-store, add_to = _writer(accumulate=False), _writer(accumulate=True)
+# `store(array, row, column, pack)` is `array[row, column : column + LANES] = pack`, and `add_to` is the same with `+=`.
+# Both convert the pack to the array's dtype.
+store = _define_store(accumulate=False)
+add_to = _define_store(accumulate=True)
 
 
 @intrinsic
-def prefetch(typing: Any, array: Any, row: Any, column: Any) -> Any:
+def prefetch(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
     """Start to bring `array[row, column]` into the second-level cache."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         pointer = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        function_type = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+        # The three numbers mean: for reading, with moderate locality, and into the data cache.
         builder.call(function, [pointer, _INT32(0), _INT32(2), _INT32(1)])
 
     return types.none(array, row, column), lower
 
 
 @intrinsic
-def total(typing: Any, pack: Any) -> Any:
-    """The sum of the lanes."""
+def total(typing_context: Any, pack: Any) -> Any:
+    """Return the sum of the lanes."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         number = context.get_value_type(pack.dtype)
-        return _call(builder, "vector.reduce.fadd", pack, number, number(-0.0), values[0], fastmath=("reassoc",))
+        return _call_llvm_intrinsic(
+            builder, "vector.reduce.fadd", pack, number, number(-0.0), values[0], fastmath=("reassoc",)
+        )
 
     return pack.dtype(pack), lower
 
 
 @intrinsic
-def square_like(typing: Any, like: Any) -> Any:
-    """A `[LANES, LANES]` array on the stack, in the type of another. It must not be returned."""
-    kind = types.Array(like.dtype, 2, "C")
+def stack_array_like(typing_context: Any, like: Any) -> Any:
+    """Allocate a `[LANES, LANES]` array on the stack, in the dtype of `like`. The caller must not return it."""
+    array_type = types.Array(like.dtype, 2, "C")
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        number, size = context.get_value_type(like.dtype), like.dtype.bitwidth // 8
-        room = cgutils.alloca_once(builder, ir.VectorType(number, LANES), size=LANES)
-        shape, strides = ([cgutils.intp_t(n) for n in pair] for pair in ((LANES, LANES), (LANES * size, size)))
-        array = context.make_array(kind)(context, builder)
-        data = builder.bitcast(room, number.as_pointer())
-        context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
+        number = context.get_value_type(like.dtype)
+        item_size = like.dtype.bitwidth // 8
+        storage = cgutils.alloca_once(builder, ir.VectorType(number, LANES), size=LANES)
+        shape = [cgutils.intp_t(LANES), cgutils.intp_t(LANES)]
+        strides = [cgutils.intp_t(LANES * item_size), cgutils.intp_t(item_size)]
+        array = context.make_array(array_type)(context, builder)
+        data = builder.bitcast(storage, number.as_pointer())
+        context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=item_size, meminfo=None)
         return array._getvalue()
 
-    return kind(like), lower
+    return array_type(like), lower
 
 
 @intrinsic
-def totals(typing: Any, square: Any) -> Any:
-    """The sum of each row of a `[LANES, LANES]` array, in a third of the steps that `total` would take."""
+def row_totals(typing_context: Any, square: Any) -> Any:
+    """Return a pack of the row sums of a `[LANES, LANES]` array, in a third of the steps that `total` would take."""
     pack = PackType(square.dtype)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector, places = context.get_value_type(pack), ir.VectorType(_INT32, LANES)
+        vector = context.get_value_type(pack)
+        index_vector = ir.VectorType(_INT32, LANES)
         first = builder.bitcast(context.make_array(square)(context, builder, values[0]).data, vector.as_pointer())
         rows = [builder.load(builder.gep(first, [_INT32(row)]), align=4, typ=vector) for row in range(LANES)]
-        while half := len(rows) // 2:
-            # Fold two rows into one: a lane takes from the second if it has the bit `half`.
+        while len(rows) > 1:
+            # Fold each pair of rows into one. A lane whose number has the bit `half` adds two lanes of the second row,
+            # and any other lane adds two lanes of the first.
+            half = len(rows) // 2
             low = [lane & ~half | (LANES if lane & half else 0) for lane in range(LANES)]
-            masks = places(low), places([lane | half for lane in low])
-            pairs = zip(rows[:half], rows[half:], strict=True)
-            rows = [builder.fadd(*(builder.shuffle_vector(*pair, mask) for mask in masks)) for pair in pairs]
+            low_mask = index_vector(low)
+            high_mask = index_vector([lane | half for lane in low])
+            rows = [
+                builder.fadd(
+                    builder.shuffle_vector(top, bottom, low_mask), builder.shuffle_vector(top, bottom, high_mask)
+                )
+                for top, bottom in zip(rows[:half], rows[half:], strict=True)
+            ]
         return rows[0]
 
     return pack(square), lower
 
 
-def _lanewise(name: str) -> Any:
+def _define_lanewise(name: str) -> Any:
+    """Define an intrinsic that applies `llvm.<name>` to each lane."""
+
     @intrinsic
-    def function(typing: Any, pack: Any) -> Any:
-        return pack(pack), lambda _, builder, __, values: _call(builder, name, pack, values[0].type, values[0])
+    def function(typing_context: Any, pack: Any) -> Any:
+        return pack(pack), lambda _, builder, __, values: _call_llvm_intrinsic(
+            builder, name, pack, values[0].type, values[0]
+        )
 
     return function
 
 
-sqrt, floor = _lanewise("sqrt"), _lanewise("floor")
+sqrt = _define_lanewise("sqrt")
+floor = _define_lanewise("floor")
 
 
 @intrinsic
-def if_less(typing: Any, pack: Any, limit: Any, then: Any, otherwise: Any) -> Any:
-    """`then` in the lanes where `pack < limit`, and `otherwise` in the rest, NaN included."""
+def if_less(typing_context: Any, pack: Any, limit: Any, then: Any, otherwise: Any) -> Any:
+    """Return `then` in the lanes where `pack < limit`, and `otherwise` in the other lanes, including those with NaN."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         operands = zip(values, signature.args, strict=True)
-        left, right, *choices = (_as_pack(context, builder, value, given, pack) for value, given in operands)
-        return builder.select(builder.fcmp_ordered("<", left, right), *choices)
+        left, right, if_true, if_false = (
+            _as_pack(context, builder, value, value_type, pack) for value, value_type in operands
+        )
+        return builder.select(builder.fcmp_ordered("<", left, right), if_true, if_false)
 
     return pack(pack, limit, then, otherwise), lower
 
 
 @intrinsic
-def polynomial(typing: Any, pack: Any, coefficients: Any) -> Any:
-    """A power series, lowest term first. Float32 takes only the first half of the terms."""
+def polynomial(typing_context: Any, pack: Any, coefficients: Any) -> Any:
+    """Evaluate a power series whose coefficients start with the lowest power. Float32 uses only the first half."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         terms = cgutils.unpack_tuple(builder, values[1])[: len(coefficients) * pack.dtype.bitwidth // 64]
@@ -263,30 +299,33 @@ def polynomial(typing: Any, pack: Any, coefficients: Any) -> Any:
 
 
 def _bit_layout(pack: PackType) -> tuple[Any, Any, Any]:
-    """The integer vector as wide as the pack, the bits of its mantissa, and the bias of its exponent."""
+    """Return the integer vector type of the pack's size, and as such vectors its mantissa bits and exponent bias."""
     integers = ir.VectorType(ir.IntType(pack.dtype.bitwidth), LANES)
     mantissa, bias = (52, 1023) if pack.dtype == types.float64 else (23, 127)
     return integers, integers([mantissa] * LANES), integers([bias] * LANES)
 
 
 @intrinsic
-def power_of_two(typing: Any, pack: Any) -> Any:
-    """2^k for whole numbers k. It is 0 below the range of the type, and infinite above it."""
+def power_of_two(typing_context: Any, pack: Any) -> Any:
+    """Return 2^k for whole numbers k. The result is 0 below the range of the dtype, and infinite above it."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         integers, mantissa, bias = _bit_layout(pack)
-        k, biased = values[0], builder.sitofp(bias, values[0].type)
-        lowest, highest = builder.fneg(biased), builder.fadd(biased, k.type([1.0] * LANES))
+        k = values[0]
+        biased = builder.sitofp(bias, values[0].type)
+        lowest = builder.fneg(biased)
+        highest = builder.fadd(biased, k.type([1.0] * LANES))
         k = builder.select(builder.fcmp_ordered(">", k, lowest), k, lowest)
         k = builder.select(builder.fcmp_ordered("<", k, highest), k, highest)
-        return builder.bitcast(builder.shl(builder.add(builder.fptosi(k, integers), bias), mantissa), k.type)
+        exponent_field = builder.add(builder.fptosi(k, integers), bias)
+        return builder.bitcast(builder.shl(exponent_field, mantissa), k.type)
 
     return pack(pack), lower
 
 
 @intrinsic
-def exponent(typing: Any, pack: Any) -> Any:
-    """floor(log2(x)) for positive x."""
+def exponent(typing_context: Any, pack: Any) -> Any:
+    """Return floor(log2(x)) for positive x."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         integers, mantissa, bias = _bit_layout(pack)

@@ -1,66 +1,67 @@
-"""Small products on a tile: an array with one row for each of `LANES` edges.
+"""Small matrix products on a tile.
 
-A number that each edge has is a pack with a lane for each edge. Several such are the rows of an array.
+An argument named `tile` has a row for each of `LANES` edges. An argument named `factors` has a column for each edge,
+so that each of its rows is one pack.
 """
 
 import numpy as np
 
 from hyperform.ops.cpu.functions import Pack
 from hyperform.ops.cpu.jit import helper
-from hyperform.ops.cpu.simd import LANES, add_to, full_like, load, square_like, store, total, totals
+from hyperform.ops.cpu.simd import LANES, add_to, full_like, load, row_totals, stack_array_like, store, total
 
 
 @helper
 def store_rows(rows: np.ndarray, first: Pack, second: Pack, third: Pack) -> None:
-    """Make packs the first rows of an array, from which a lane is quicker to read."""
+    """Store three packs as the first rows of an array, from which a single lane is quicker to read."""
     store(rows, 0, 0, first)
     store(rows, 1, 0, second)
     store(rows, 2, 0, third)
 
 
 @helper
-def copy_column(tile: np.ndarray, place: int, out: np.ndarray, row: int) -> None:
-    """`out[row] = tile[:, place]`."""
+def copy_column(tile: np.ndarray, column: int, out: np.ndarray, row: int) -> None:
+    """Compute `out[row] = tile[:, column]`."""
     for edge in range(LANES):
-        out[row, edge] = tile[edge, np.uint32(place)]
+        out[row, edge] = tile[edge, np.uint32(column)]
 
 
 @helper
-def dots(left: np.ndarray, start: int, right: np.ndarray, right_start: int, width: int) -> Pack:
-    """The product of `width` columns of two tiles, edge by edge."""
-    parts = square_like(left)
+def row_dots(left: np.ndarray, left_start: int, right: np.ndarray, right_start: int, width: int) -> Pack:
+    """Return each edge's dot product of `width` columns of two tiles, which begin at the given columns."""
+    partial_sums = stack_array_like(left)
     for edge in range(LANES):
         products = full_like(left, 0)
         for c in range(0, width, LANES):
-            products += load(left, edge, start + c) * load(right, edge, right_start + c)
-        store(parts, edge, 0, products)
-    return totals(parts)
+            products += load(left, edge, left_start + c) * load(right, edge, right_start + c)
+        store(partial_sums, edge, 0, products)
+    return row_totals(partial_sums)
 
 
 @helper
 def dots_with_row(tile: np.ndarray, table: np.ndarray, row: int) -> Pack:
-    """`tile @ table[row]`."""
-    parts = square_like(tile)
+    """Return `tile @ table[row]`."""
+    partial_sums = stack_array_like(tile)
     for edge in range(LANES):
         products = full_like(tile, 0)
         for c in range(0, table.shape[1], LANES):
             products += load(tile, edge, c) * load(table, row, c)
-        store(parts, edge, 0, products)
-    return totals(parts)
+        store(partial_sums, edge, 0, products)
+    return row_totals(partial_sums)
 
 
 @helper
-def _columns(table: np.ndarray, factors: np.ndarray, row: int) -> int:
-    """How many of a row's columns count: none if its factors are all 0, as those of a rare kind of bond are."""
+def _columns_to_process(table: np.ndarray, factors: np.ndarray, row: int) -> int:
+    """Return the width of the table, or 0 if this row's factors are all 0, as for a rare one-hot edge feature."""
     pack = load(factors, row, 0)
     return table.shape[1] if total(pack * pack) != 0 else 0
 
 
 @helper
 def add_rows(tile: np.ndarray, factors: np.ndarray, table: np.ndarray, first: int) -> None:
-    """`tile += factors[first:].T @ table[first:]`."""
+    """Compute `tile += factors[first:].T @ table[first:]`."""
     for row in range(first, table.shape[0]):
-        for c in range(0, _columns(table, factors, row), LANES):
+        for c in range(0, _columns_to_process(table, factors, row), LANES):
             entry = load(table, row, c)
             for edge in range(LANES):
                 add_to(tile, edge, c, factors[row, edge] * entry)
@@ -68,10 +69,11 @@ def add_rows(tile: np.ndarray, factors: np.ndarray, table: np.ndarray, first: in
 
 @helper
 def add_products(table: np.ndarray, factors: np.ndarray, tile: np.ndarray) -> None:
-    """`table += factors @ tile`."""
+    """Compute `table += factors @ tile`."""
     for row in range(table.shape[0]):
-        for c in range(0, _columns(table, factors, row), LANES):
-            even, odd = full_like(tile, 0), full_like(tile, 0)
+        for c in range(0, _columns_to_process(table, factors, row), LANES):
+            even = full_like(tile, 0)
+            odd = full_like(tile, 0)
             for edge in range(0, LANES, 2):
                 even += factors[row, edge] * load(tile, edge, c)
                 odd += factors[row, edge + 1] * load(tile, edge + 1, c)
@@ -80,6 +82,7 @@ def add_products(table: np.ndarray, factors: np.ndarray, tile: np.ndarray) -> No
 
 @helper
 def clear(array: np.ndarray) -> None:
+    """Fill a matrix with zeros. Its width must be a multiple of `LANES`."""
     for row in range(array.shape[0]):
         for c in range(0, array.shape[1], LANES):
             store(array, row, c, full_like(array, 0))

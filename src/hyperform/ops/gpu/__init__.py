@@ -1,1 +1,1 @@
-"""The fused kernel for CUDA, in Triton. Only a call on such a device imports it."""
+"""The fused HKConv kernel for CUDA, in Triton. It is imported only when a layer is called on such a device."""

@@ -1,4 +1,4 @@
-"""Whether Triton works on a GPU. It needs a C compiler, and our kernel's atomic sums need sm_70."""
+"""A test of whether Triton works on a GPU. Triton needs a C compiler, and our kernel's atomic sums need sm_70."""
 
 import torch
 import triton
@@ -11,8 +11,9 @@ def _add_one(total: tl.tensor) -> None:
 
 
 def run(index: int) -> None:
-    """Raises if it does not."""
-    if (found := torch.cuda.get_device_capability(index)) < (7, 0):
-        raise RuntimeError(f"it needs compute capability 7.0, and the GPU has {found[0]}.{found[1]}")
+    """Compile and launch a trivial kernel on the GPU with this index. Raises if that fails."""
+    major, minor = torch.cuda.get_device_capability(index)
+    if major < 7:
+        raise RuntimeError(f"it needs compute capability 7.0, and the GPU has {major}.{minor}")
     with torch.cuda.device(index):
         _add_one[(1,)](torch.zeros(1, dtype=torch.float64, device="cuda"))
