@@ -59,9 +59,10 @@ def airport() -> None:
 
 
 def bace() -> None:
+    hkn = "--dataset", "bace", "--model", "hkn"
     for environment in (OLD, {}):
-        train("--dataset", "bace", "--epochs", 1, **environment)
-    jobs = {"BACE, released": lambda: train("--dataset", "bace", **OLD), "BACE": lambda: train("--dataset", "bace")}
+        train(*hkn, "--epochs", 1, **environment)
+    jobs = {"BACE, released": lambda: train(*hkn, **OLD), "BACE": lambda: train(*hkn)}
     timed(jobs, 1)
 
 

@@ -31,10 +31,10 @@ WIDTH, KERNELS, TOLERANCE = 32, 4, 1e-4
 GRAPHS = (960, 2_000), (20_000, 90_000), (5_000, 400_000), (200_000, 4_000_000)
 SENTENCES = [" ".join(words) for words in np.random.default_rng(0).choice(list("abcdef"), (200, 5))]
 FITS: dict[str, dict[str, Any]] = {
-    "nodes": {"data": "disease-tree", "share": 0.5, "bins": 0},
-    "sampled nodes": {"data": "disease-tree", "share": 0.5, "bins": 0, "fanout": 5},
-    "links": {"data": "disease-tree", "share": 0.5, "task": "link"},
-    "paths": {"data": "paths"},
+    "nodes": {"data": "disease-tree", "share": 0.5, "direct": False, "bins": 0},
+    "sampled nodes": {"data": "disease-tree", "share": 0.5, "direct": False, "bins": 0, "fanout": 5},
+    "links": {"data": "disease-tree", "share": 0.5, "task": "link", "model": "hkn"},
+    "paths": {"data": "paths", "model": "nkf"},
     "meshes": {"data": "surfaces", "model": "hkn"},
     "hierarchy": {"hierarchy": nx.balanced_tree(3, 3, nx.DiGraph).reverse()},
     "translation": {"source": SENTENCES, "translation": [line[::-1] for line in SENTENCES], "hidden": 32, "layers": 1},

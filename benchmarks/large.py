@@ -29,7 +29,9 @@ def measure(folder: Path, model: str) -> str:
     loop.differentiate = timed
     files = {"nodes": "nodes.parquet", "edges": "edges.parquet", "feature_matrix": "features.npy"}
     start, files = time.perf_counter(), {name: folder / file for name, file in files.items()}
-    options = {"model": model, "epochs": 1, "fanout": 10, "bins": 0} | ({"share": 0.95} if model == "hkn" else {})
+    options = {"model": model, "epochs": 1, "fanout": 10, "bins": 0} | (
+        {"share": 0.95, "direct": False} if model == "hkn" else {}
+    )
     with tempfile.TemporaryDirectory() as out:
         run = hyperform.fit(**files, **options, target="branch", out=Path(out, "run"))
     rate = (run.predictions.split == "train").sum() / sum(seconds)

@@ -30,7 +30,7 @@ def write_stand_in(root: Path, count: int) -> None:
 
 
 def train(root: Path) -> float:
-    hyperform.fit("molpcba", data_root=root, epochs=1, out=root / "run")
+    hyperform.fit("molpcba", data_root=root, model="hkn", epochs=1, out=root / "run")
     return peak_gigabytes()
 
 

@@ -60,6 +60,7 @@ def measure(make: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> t
     torch.manual_seed(0)
     share = {} if options.get("model") == "nkf" else {"share": 0.95}
     given = make(*arguments) | {"model": "hkn", "epochs": 2, "splits": 1} | share | options
+    given |= {"direct": False} if given["model"] == "hkn" else {}
     hyperform.fit(**given)
     return peak_gigabytes(), hyperform.inspect(**given)["memory_gb"]
 

@@ -1,4 +1,4 @@
-"""Time series and meshes: rkf and the default beside MiniRocket. It needs aeon: python benchmarks/series.py [PART ...]
+"""Time series and meshes: rkf and nkf beside MiniRocket. It needs aeon: python benchmarks/series.py [PART ...]
 
 The parts are uea, default, growth, many and shrec. All are run unless some are named.
 """
@@ -21,7 +21,7 @@ from hyperform.data.inputs import Inputs
 from hyperform.data.named.object_sets import UEA_SETS
 from hyperform.data.read import read
 from hyperform.estimators import FormClassifier
-from hyperform.runs.fitting import train_splits
+from hyperform.runs.train import train_splits
 from hyperform.runs.plan import make_plan
 from hyperform.training.progress import Progress
 
@@ -65,13 +65,12 @@ def uea() -> None:
 
 def default() -> None:
     for name in (*UEA_SETS, "pendigits"):
-        for model in (None, "rkf", "nkf"):
+        for model in ("rkf", "nkf"):
             start = time.perf_counter()
             run = hyperform.fit(name, model=model, splits=1 if name == "pendigits" else 3)
             seconds = (time.perf_counter() - start) / len(run.metrics["test"])
-            shares = [predictor.settings.chosen.get("trained_share") for predictor in run.results.predictors]
             score = f"{100 * run.metrics['test_mean']:.2f}"
-            print(name, run.metrics["model"], score, f"{seconds:.1f} s", shares * (not model) or "", flush=True)
+            print(name, run.metrics["model"], score, f"{seconds:.1f} s", flush=True)
 
 
 def _walks(count: int, length: int) -> tuple[np.ndarray, np.ndarray]:

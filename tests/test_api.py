@@ -166,7 +166,7 @@ def test_published_models_are_saved_and_labelled(tmp_path, options, label):
         ({"epochs": 0}, "--epochs must be at least 1"),
         ({"lr": float("nan")}, "--lr must be"),
         ({"hidden": "wide"}, "--hidden must be a whole number"),
-        ({"model": "resnet"}, "--model must be one of hkn"),
+        ({"model": "resnet"}, "--model must be one of auto, hkn"),
         ({"model": "skn", "share": 0.5}, "--share does not apply"),
         ({"metric": "rmse"}, "does not apply to classification"),
         ({"split": "published"}, "comes with no split"),

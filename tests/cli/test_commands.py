@@ -93,7 +93,7 @@ def test_from_tuning_to_an_embedding(command):
 
 
 def test_links_from_an_edge_list_alone(command):
-    assert command("train", "--edges", "edges.csv", "--task", "link", "--epochs", 2, "--out", "run")[0] == 0
+    assert command("train", "--edges", "edges.csv", "--task", "link", "--out", "run")[0] == 0
     Path("pairs.csv").write_text("p1,p2\np3,p4\n")
     for option, count in ((["--pairs", "pairs.csv"], 2), (["--top", 1], pd.read_csv("edges.csv").stack().nunique())):
         assert command("predict", "run", "--edges", "edges.csv", *option, "--out", "new.csv")[0] == 0

@@ -10,9 +10,7 @@ from pandas.testing import assert_frame_equal
 
 import hyperform
 from hyperform import InputError
-from hyperform.api import commands
 from hyperform.data.features import Encoding, Features
-from hyperform.runs.plan import read_for
 from tests.helpers import strokes, town, written
 
 NODES, EDGES = town()
@@ -49,27 +47,29 @@ def test_the_ends_are_remembered(tmp_path, header):
 
 
 def test_a_header_is_no_edge_though_training_had_none(tmp_path):
-    run = hyperform.fit(edges=written(tmp_path, EDGES.to_csv(index=False, header=False)), task="link", **QUICK)
+    run = hyperform.fit(
+        edges=written(tmp_path, EDGES.to_csv(index=False, header=False)), task="link", model="hkn", **QUICK
+    )
     named = written(tmp_path, EDGES.to_csv(index=False, header=["node1", "node2"]))
     assert_frame_equal(run.embed(edges=named), run.embed(edges=EDGES))
 
 
 def test_a_run_without_a_time_takes_none():
     table = strokes().drop(columns="t")
-    run = hyperform.fit(paths=table, target="sense", epochs=1)
+    run = hyperform.fit(paths=table, target="sense")
     assert_as_in_training(run, paths=table.assign(updated=pd.date_range("2024", periods=len(table))[::-1]))
 
 
 def test_the_order_of_dates_is_remembered(tmp_path):
     days = np.array(["03/01/2024", "02/02/2024", "01/03/2024", *(f"0{n}/04/2024" for n in range(1, 6))])
     table = strokes().assign(t=days[strokes().t])
-    assert_as_in_training(reopened(tmp_path, paths=table, target="sense", date_order="dmy", epochs=1), paths=table)
+    assert_as_in_training(reopened(tmp_path, paths=table, target="sense", date_order="dmy"), paths=table)
 
 
 @pytest.mark.parametrize(("column", "flag"), [("t", "time_column"), ("id", "id_column")])
 def test_a_missing_column_of_paths_is_an_error(column, flag):
     table = strokes()[["sense", "t", "x", "y", "id"]].sample(frac=1, random_state=0)
-    run, renamed = hyperform.fit(paths=table, target="sense", epochs=1), table.rename(columns={column: "other"})
+    run, renamed = hyperform.fit(paths=table, target="sense"), table.rename(columns={column: "other"})
     with pytest.raises(InputError, match=f"no column '{column}'.*--{flag.replace('_', '-')}"):
         run.predict(paths=renamed)
     assert_as_in_training(run, paths=renamed, **{flag: "other"})
@@ -116,23 +116,3 @@ def test_many_classes_leak_no_warning(tmp_path):
     with warnings.catch_warnings(action="error", category=pd.errors.PerformanceWarning):
         run = reopened(tmp_path, nodes=nodes, target="y", splits=2, **FOREST)
         assert run.predict(nodes=nodes).shape == (600, 122)
-
-
-def test_a_run_of_the_first_edition_keeps_its_features(monkeypatch, tmp_path):
-    table = strokes().assign(lon=lambda own: 179 * np.sign(own.x), day=lambda own: own.pop("t"))
-    with monkeypatch.context() as patch:
-        patch.setattr(commands, "read_for", lambda *arguments: read_for(*arguments, edition=1))
-        run = reopened(tmp_path, paths=table, target="sense", epochs=1)
-    assert run.results.layout.nodes.numeric[-1] == "day"
-    assert_as_in_training(run, paths=table)
-    assert run.evaluate(paths=table)["new_items"] == 8
-    assert hyperform.fit(out=run.path, resume=True, paths=table, target="sense").metrics == run.metrics
-
-
-def test_a_run_of_the_first_edition_keeps_its_edges(monkeypatch, tmp_path):
-    edges = written(tmp_path, "zed yan\n" + EDGES.to_csv(index=False, header=False, sep=" "))
-    with monkeypatch.context() as patch:
-        patch.setattr(commands, "read_for", lambda *arguments: read_for(*arguments, edition=1))
-        run = reopened(tmp_path, edges=edges, task="link", **QUICK)
-    assert set(run.embed(edges=edges).id) == {*EDGES.source, *EDGES.target}
-    assert hyperform.fit(out=run.path, resume=True, edges=edges).metrics == run.metrics

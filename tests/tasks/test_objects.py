@@ -17,7 +17,7 @@ from hyperform.training.loaders.objects import _turned
 from tests.helpers import assert_near, molecules, seeds, strokes
 
 MOLECULES, STROKES = molecules(), strokes()
-QUICK = {"epochs": 3, "hidden": 8}
+QUICK = {"model": "hkn", "epochs": 3, "hidden": 8}
 
 
 def fit(table=MOLECULES, **options):
@@ -116,7 +116,7 @@ def test_with_nothing_to_go_by_the_probability_is_the_prior_or_balanced(balance,
 def test_test_items_shape_nothing():
     table = STROKES.assign(part=np.array(["train", "train", "train", "val", "test"])[STROKES.id % 5])
     changed = table.assign(x=table.x.mask(table.part == "test", 1e3), sense=table.sense.mask(table.part == "test", "?"))
-    first, second = (hyperform.fit(paths=t, target="sense", split_column="part", **QUICK) for t in (table, changed))
+    first, second = (hyperform.fit(paths=t, target="sense", split_column="part") for t in (table, changed))
     assert first.predict(paths=STROKES).equals(second.predict(paths=STROKES))
 
 
@@ -146,7 +146,7 @@ def test_meshes_and_a_degenerate_triangle(tmp_path, options):
             mesh = trimesh.creation.icosphere(1)
             mesh.vertices = mesh.vertices * [1, 1, stretch] + random.normal(0, 0.03, (42, 3))
             mesh.export(tmp_path / "set" / name / f"{number}.ply")
-    run = hyperform.fit(meshes=tmp_path / "set", out=tmp_path / "run", epochs=15, batch_size=4, hidden=16, **options)
+    run = hyperform.fit(meshes=tmp_path / "set", out=tmp_path / "run", model="nkf", epochs=15, batch_size=4, hidden=16, **options)
     assert run.metrics["test"] == [1]
     (tmp_path / "flat.obj").write_text("v 0 0 0\nv 1 1 1\nv 2 2 2\nf 1 2 3\nf 1 1 2\n")
     rows = hyperform.load(tmp_path / "run").predict(meshes=tmp_path / "flat.obj")

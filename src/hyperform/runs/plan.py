@@ -56,7 +56,7 @@ def make_problem(task: Task, dataset: Dataset, given: OptionValues) -> Problem:
 
 def is_off(name: str, value: object) -> bool:
     """Whether an option asks for nothing, so that it may be given to a model that it does not apply to."""
-    return value is False or (name, value) == ("ensemble", 1)
+    return value is False or (name, value) in (("ensemble", 1), ("lift", ["none"]))
 
 
 def make_plan(dataset: Dataset, given: OptionValues, processes: int = 1) -> Plan:

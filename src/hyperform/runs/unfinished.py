@@ -53,7 +53,7 @@ def stored_inputs(data: Source, inputs: Inputs) -> OptionValues | None:
     given = inputs.to_json() | ({} if data is None else {"dataset": data})
     if not all(isinstance(given.get(name, ""), str | Path) for name in ("dataset", *inputs.files())):
         return None
-    return given | {name: str(Path(given[name]).expanduser().absolute()) for name in inputs.files()}
+    return given | {name: str(Path(str(given[name])).expanduser().absolute()) for name in inputs.files()}
 
 
 def earlier_options(out: Path, given: Mapping[str, object]) -> Options:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from pydantic import ConfigDict, Field
 
 from hyperform.learners.defaults import defaults_for
-from hyperform.learners.options import SupervisedOptions
+from hyperform.learners.options import SupervisedOptions, Workload
+from hyperform.learners.rkf.options import RKFOptions
 from hyperform.options import OptionValues
 
 if TYPE_CHECKING:
@@ -44,6 +45,10 @@ class AutoOptions(SupervisedOptions):
         from hyperform.learners.auto.learner import Auto
 
         return Auto
+
+    def memory(self, load: Workload) -> float:
+        """That of a ridge head, which is the most that a member takes unless it is a network. Those are checked apart."""
+        return RKFOptions.model_construct().memory(load) if self.task == "graph" else 0.0
 
     def for_members(self) -> OptionValues:
         """The options that override the members' own, wherever they apply."""

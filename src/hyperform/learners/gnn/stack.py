@@ -69,6 +69,7 @@ class StackOptions(FormOptions):
     def build(self, shape: Shape) -> Stack: ...
 
     def build_pooled(self, shape: Shape) -> nn.Module:
+        from hyperform.models.encoder import Encoder
         from hyperform.models.head import Head
         from hyperform.models.pooled import Pooled
         from hyperform.nn import FormPool
@@ -78,10 +79,11 @@ class StackOptions(FormOptions):
         width = self.hidden
         if self._integrates:
             # 0-forms are always taken, because an edge between equal points integrates to 0.
+            space = encoder.space if isinstance(encoder, Encoder) and self.readout == "forms" else None
             pool = FormPool(
                 self.hidden,
                 self.readouts(self.hidden, shape.oriented, with_nodes=True),
-                manifold=encoder.space if self.readout == "forms" else None,
+                manifold=space,
                 hidden_channels=self.hidden,
                 num_layers=1,
                 **self.form_arguments(),

@@ -105,7 +105,10 @@ class NetworkLearner(SupervisedLearner[NetworkOptions]):
             return selection.Training(build, objective, schedule, options.seed, device, its_monitor)
 
         raced = len(val) >= selection.RACED_FROM and (options.needs_all_nodes or not options.fanout)
-        best = (selection.best_by_racing if raced else selection.best_in_turn)(candidate, options.open_choices)
+        if raced:
+            best = selection.best_by_racing(candidate, options.open_choices)
+        else:
+            best = selection.best_in_turn(candidate, options.open_choices)
         best.owner.history = best.history
         return best.owner
 

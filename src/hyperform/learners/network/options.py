@@ -244,7 +244,9 @@ class NetworkOptions(GradientOptions, SupervisedOptions):
     def work_of_step(self, load: Workload) -> float:
         """About how many seconds a step of training takes."""
         multiplications = load.nodes * self.hidden * (load.stored_features + self.hidden * self.matrices)
-        messages = load.edges * (self.hidden * self.layers * self.passes_messages + load.outputs * self.propagation_steps)
+        messages = load.edges * (
+            self.hidden * self.layers * self.passes_messages + load.outputs * self.propagation_steps
+        )
         return _LAYER_OVERHEAD * self.layers + _MULTIPLICATION * multiplications + _MESSAGE * messages
 
 

@@ -36,4 +36,6 @@ class RKFOptions(SupervisedOptions):
     def work(self, load: Workload) -> float:
         items = min(load.items, _MOST_ITEMS)
         integrals = 3e-9 * self.random_forms * (load.nodes + load.edges) * load.steps
-        return integrals + 2e-10 * self.random_forms * items * load.items + 3e-10 * items**3
+        head = 2e-10 * self.random_forms * items * load.items + 3e-10 * items**3
+        # Targets whose labels are missing for different items are solved one by one.
+        return integrals * (1 if load.items <= _MOST_ITEMS else load.targets) + head * load.targets

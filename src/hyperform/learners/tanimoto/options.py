@@ -35,4 +35,6 @@ class TanimotoOptions(SupervisedOptions):
 
     def work(self, load: Workload) -> float:
         items = min(load.items, _MOST_ITEMS)
-        return 5e-7 * items * load.items + 3e-10 * items**3
+        # Targets whose labels are missing for different molecules are solved one by one.
+        kernels = 1 if load.items <= _MOST_ITEMS else load.targets
+        return 5e-7 * items * load.items * kernels + 3e-10 * items**3 * load.targets
