@@ -1,36 +1,36 @@
-"""The error for a user's mistake, and the phrases that such messages share."""
+"""The exception for a user's mistake, and helpers that word its messages."""
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from importlib import import_module
-from typing import Any
+from types import ModuleType
 
 
 class InputError(ValueError):
-    """A file, column or option is wrong. The message says which, and how to mend it."""
+    """A file, column or option is wrong. The message says which one, and how to fix it."""
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:
-    """Names joined by commas, cut short when there are many."""
+    """Join the first `most` names with commas, and say how many more there are."""
     texts = [str(name) for name in names]
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest
+    remainder = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + remainder
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A question that offers the closest known name, or nothing if none is close."""
-    close = get_close_matches(name, list(known), n=1)
-    return f" Did you mean {close[0]!r}?" if close else ""
+    """Return " Did you mean ...?" with the known name that is closest to `name`, or "" if none is close."""
+    matches = get_close_matches(name, list(known), n=1)
+    return f" Did you mean {matches[0]!r}?" if matches else ""
 
 
 def check_choice(argument: str, value: object, choices: Collection[str]) -> None:
-    """Raise unless `value` is one of `choices`."""
+    """Raise an InputError unless `value` is one of `choices`."""
     if value not in choices:
         raise InputError(f"{argument} must be one of {listing(choices, 50)}, not {value!r}.")
 
 
-def require(module: str, extra: str) -> Any:
-    """A module that comes with one of our extras."""
+def require(module: str, extra: str) -> ModuleType:
+    """Import a module of an optional dependency, or raise an InputError that says how to install it."""
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
@@ -39,5 +39,5 @@ def require(module: str, extra: str) -> Any:
 
 
 def printable(text: str) -> str:
-    """Text for a terminal: control characters in a user's names are spelled out, not obeyed."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    """Escape control characters, so that a name from a user's file cannot send commands to the terminal."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)

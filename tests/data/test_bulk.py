@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from hyperform import InputError
-from hyperform.io import bulk
 from hyperform.data.inputs import Inputs
 from hyperform.data.read import read
+from hyperform.io import bulk
 
 IDS = ["b", "007", "7", "São", "NULL", "a,c", "#d", 'q"t']
 

@@ -29,7 +29,7 @@ def packed(path, members):
 
 def animals(tmp_path, **more):
     url = packed(tmp_path / "zoo.tgz", {"zoo/ant/1.obj": b"ant", "zoo/bee/1.obj": b"bee"} | more)
-    return store.Published("zoo", ("ant", "bee"), store.archive(url, "zoo"), lambda _, own: own / "ant/1.obj")
+    return store.Published("zoo", ("ant", "bee"), store.archive(url, "zoo"), lambda _, folder: folder / "ant/1.obj")
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_a_known_set_is_checked(tmp_path, monkeypatch, caplog):
     monkeypatch.setitem(store.KNOWN, "some", hashlib.sha256(b"true").hexdigest())
     (root := tmp_path / "root/some").mkdir(parents=True)
     published = store.plain_files("some", [written(root, "changed").as_uri()], lambda _, folder: folder)
-    with pytest.raises(InputError, match="not those that we know"):
+    with pytest.raises(InputError, match="checksum is not the expected one"):
         published.load("some", None)
     assert published.load("some", root.parent) == root
     assert "not the published files" in caplog.text
@@ -87,10 +87,12 @@ def test_a_known_set_is_checked(tmp_path, monkeypatch, caplog):
 
 
 def test_the_checksums_are_those_of_the_public_files(data_root):
-    known = [own for own in (*PUBLISHED.values(), corpora.EWT) if own.folder in store.KNOWN]
-    assert {
-        own.folder: store.checksum(data_root / own.folder / file for file in own.files) for own in known
-    } == store.KNOWN
+    checksums = {
+        published.folder: store.checksum(data_root / published.folder / file for file in published.files)
+        for published in (*PUBLISHED.values(), corpora.EWT)
+        if published.folder in store.KNOWN
+    }
+    assert checksums == store.KNOWN
 
 
 @pytest.mark.parametrize("name", ["texas", "actor", "squirrel", "cora", "disease", "multi30k"])

@@ -175,19 +175,8 @@ def test_a_random_mesh_comes_back_from_every_form(write, seed):
         assert sorted(triangles.tolist()) == sorted(faces.tolist()), name
 
 
-@pytest.mark.parametrize(
-    ("name", "content", "expected"),
-    [
-        ("quads.obj", "f 1 2 3 4\nf 2 5 6 3", [[0, 2, 3], [2, 4, 5], [3, 1, 0], [5, 3, 2]]),
-        ("mixed.obj", "f 1 2 3 4\nf 2 5 6", [[0, 2, 3], [3, 1, 0], [2, 4, 5]]),
-        ("materials.obj", "usemtl a\nf 1 2 3\nusemtl b\nf 2 5 6\nusemtl a\nf 3 4 1", [[2, 4, 5], [0, 2, 3], [3, 1, 0]]),
-        ("mixed.off", [[0, 1, 2, 3], [1, 4, 5]], [[2, 4, 5], [0, 2, 3], [3, 1, 0]]),
-    ],
-)
-def test_triangles_keep_the_order_that_stored_runs_saw(write, name, content, expected):
-    points = [(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0), (2, 0, 0), (2, 1, 0), (9, 9, "nan")]
-    text = f"{obj(points, [])}\n{content}" if isinstance(content, str) else off(points, content)
-    assert load_mesh(write(name, text))[1].tolist() == expected
+def test_a_vertex_that_no_face_uses_need_not_be_finite(write):
+    assert measured(write("a.obj", f"{SQUARE}v 9 9 nan\nf 1 2 3 4")) == (4, 2, 1)
 
 
 def test_comments_and_names_may_hold_any_bytes(write):

@@ -7,7 +7,7 @@ from hypothesis import given, strategies
 
 from hyperform import InputError
 from hyperform.io import read_table
-from hyperform.io.writing import restored, write_table
+from hyperform.io.writing import unescape_formula, write_table
 
 CLEAN = "id,size,kind\n007,1.5,a b\n7,-2,NA\nNA,1200.25,é\n"
 FORMS = {
@@ -95,4 +95,4 @@ def test_formulas_are_neutralised_and_numbers_are_not(tmp_path, caplog):
 def test_written_text_reads_back(tmp_path_factory, texts):
     path = tmp_path_factory.mktemp("written") / "out.csv"
     write_table(pd.DataFrame({"id": texts, "n": 1, "m": 2}), path)
-    assert [restored(text) for text in read_table(path, "")["id"]] == texts
+    assert [unescape_formula(text) for text in read_table(path, "")["id"]] == texts

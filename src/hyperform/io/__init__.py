@@ -1,4 +1,4 @@
-"""The one reader of users' tables, whatever holds them."""
+"""Reading and writing files. `read_table` is the single entry point for users' tables, in every format."""
 
 from pathlib import Path
 
@@ -15,9 +15,15 @@ from hyperform.options import Source
 
 
 def read_table(source: Source, role: str, skip_rows: int | None = None, decimal: str | None = None) -> Table:
-    """Delimited UTF-8 text, gzipped or not; Parquet; xlsx; one of those in a zip; or a DataFrame.
+    """Read a table from a file or a DataFrame.
 
-    `role` names a DataFrame in messages, and picks a workbook's sheet. Lists of "edges" and "pairs" may have comments.
+    Args:
+        source: A DataFrame, or the name of a file: delimited UTF-8 text (which may be gzipped), Parquet, xlsx, or a
+            zip archive that contains one of those.
+        role: What the table is for, such as "nodes". It names a DataFrame in messages and selects the sheet of a
+            workbook. Text files with the role "edges" or "pairs" may contain comments.
+        skip_rows: The number of lines above the header. If it is None, title rows are detected and skipped.
+        decimal: The decimal mark. If it is None, it is inferred from the cells.
     """
     if isinstance(source, Table):
         return source
@@ -28,11 +34,13 @@ def read_table(source: Source, role: str, skip_rows: int | None = None, decimal:
     with reading(source) as path:
         match path.suffix.lower():
             case ".parquet" | ".pq":
-                return read_parquet(path, str(source), decimal, limits.NODES if role == "nodes" else None)
+                max_nodes = limits.NODES if role == "nodes" else None
+                return read_parquet(path, str(source), decimal, max_nodes)
             case ".xlsx" | ".xlsm":
                 return read_sheet(path, str(source), role, skip_rows, decimal)
             case ".xls" | ".xlsb" | ".ods" | ".numbers":
-                raise InputError(f'{source}: this format is not read. Save it again as xlsx, or as "CSV UTF-8".')
+                raise InputError(f'{source}: this format is not supported. Save it again as xlsx, or as "CSV UTF-8".')
         if role == "nodes":
             limits.check(source, count_lines(path, limits.NODES) - 1, "rows of nodes", limits.NODES)
-        return read_delimited(path, str(source), role in ("edges", "pairs"), skip_rows, decimal)
+        allow_comments = role in ("edges", "pairs")
+        return read_delimited(path, str(source), allow_comments, skip_rows, decimal)

@@ -1,4 +1,4 @@
-"""Opening a user's file."""
+"""Opening a user's file: size limits, gzip and zip, and error messages that name the file."""
 
 import gzip
 import re
@@ -9,90 +9,107 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO, cast
 
 from hyperform import limits
 from hyperform.errors import InputError, listing
+from hyperform.options import Source
 
-# Deflate packs no tighter.
-_TIGHTEST = 1032
-# What an archive holds beside its data.
-_BESIDE = re.compile(r"(^|/)(__MACOSX/|\.[^/]*$|(readme|licen[cs]e|citation)[^/]*$|$)", re.IGNORECASE)
+# The highest compression ratio that the deflate algorithm can reach.
+_MAX_COMPRESSION_RATIO = 1032
+# The entries of an archive that are not data: macOS metadata, hidden files, documentation and folders.
+_NOT_DATA = re.compile(r"(^|/)(__MACOSX/|\.[^/]*$|(readme|licen[cs]e|citation)[^/]*$|$)", re.IGNORECASE)
 
 
 @contextmanager
-def reading(source: str | Path) -> Iterator[Path]:
-    """The path of a file within the limit. Inside the block, a fault of the file becomes a message that names it.
+def reading(source: Source) -> Iterator[Path]:
+    """Check a file's size against the limit, and yield its path.
 
-    For a zip, it is the path of the one file in it.
+    For a zip archive, the path is that of a temporary copy of the only data file in it. Inside the block, errors of
+    I/O, decompression and decoding become an InputError that names the file.
     """
-    path = Path(source).expanduser()
-    with _naming(source), ExitStack() as stack:
-        size = path.stat().st_size
-        limits.check(source, size, "bytes", limits.BYTES)
+    path = Path(cast("str | Path", source)).expanduser()
+    with _reporting_errors(source), ExitStack() as stack:
+        limits.check(source, path.stat().st_size, "bytes", limits.BYTES)
         if path.suffix.lower() == ".zip":
-            path = _unzipped(source, path, Path(stack.enter_context(tempfile.TemporaryDirectory())))
-        if _packed(path) and path.stat().st_size * _TIGHTEST > limits.BYTES:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            path = _extract_data_file(source, path, folder)
+        if _is_gzipped(path) and path.stat().st_size * _MAX_COMPRESSION_RATIO > limits.BYTES:
             with gzip.open(path) as file:
-                limits.check(source, file.seek(limits.BYTES + 1), "bytes or more when unpacked", limits.BYTES)
+                # Seeking stops at the end of the content, so this measures it without holding it in memory.
+                unpacked_size = file.seek(limits.BYTES + 1)
+            limits.check(source, unpacked_size, "bytes or more when unpacked", limits.BYTES)
         try:
             yield path
         except UnicodeDecodeError as error:
-            raise InputError(
-                f"{source}, line {undecodable(path)}: this is not UTF-8 text. Save it as UTF-8."
-            ) from error
+            line = first_undecodable_line(path)
+            raise InputError(f"{source}, line {line}: this is not UTF-8 text. Save it as UTF-8.") from error
 
 
 @contextmanager
-def _naming(source: object) -> Iterator[None]:
+def _reporting_errors(source: Source) -> Iterator[None]:
+    """Turn errors of I/O and decompression into an InputError that names the file."""
     try:
         yield
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
         raise InputError(f"{source}: {getattr(error, 'strerror', None) or error}.") from error
 
 
-def opened(path: Path, mode: str = "rt", **options: Any) -> IO[Any]:
-    """Open a file as UTF-8 text or as bytes, and unpack it if its name ends in .gz."""
+def opened(path: Path, mode: str = "rt", errors: str | None = None, newline: str | None = None) -> IO:
+    """Open a file as UTF-8 text (mode "rt") or as bytes (mode "rb"), and decompress it if its name ends in .gz."""
     encoding = "utf-8-sig" if mode == "rt" else None
-    return (gzip.open if _packed(path) else open)(path, mode, encoding=encoding, **options)  # type: ignore[return-value]
+    if _is_gzipped(path):
+        return cast(IO, gzip.open(path, mode, encoding=encoding, errors=errors, newline=newline))
+    return path.open(mode, encoding=encoding, errors=errors, newline=newline)
 
 
-def undecodable(path: Path) -> int:
-    """The number of the first line that is not UTF-8."""
+def first_undecodable_line(path: Path) -> int:
+    """Return the number of the first line that is not valid UTF-8."""
     with opened(path, errors="surrogateescape") as text:
-        return next((number for number, line in enumerate(text, 1) if re.search("[\udc80-\udcff]", line)), 1)
+        for number, line in enumerate(text, 1):
+            if re.search("[\udc80-\udcff]", line):
+                return number
+    return 1
 
 
-def suffix(source: object) -> str:
-    """A file's suffix in lower case, before any .gz. For a zip, it is that of the one file in it."""
+def suffix(source: Source) -> str:
+    """Return a file's suffix in lower case, ignoring .gz. For a zip archive, return the suffix of its data file.
+
+    A source that is not a file's name has the suffix "".
+    """
     if not isinstance(source, str | Path):
         return ""
-    if str(source).lower().endswith(".zip"):
-        with _naming(source), zipfile.ZipFile(Path(source).expanduser()) as archive:
-            source = _only_file(source, archive).filename
-    return Path(str(source).lower().removesuffix(".gz")).suffix
+    name = str(source)
+    if name.lower().endswith(".zip"):
+        with _reporting_errors(source), zipfile.ZipFile(Path(source).expanduser()) as archive:
+            name = _only_data_file(source, archive).filename
+    return Path(name.lower().removesuffix(".gz")).suffix
 
 
-def _packed(path: Path) -> bool:
+def _is_gzipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def _only_file(source: object, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
-    files = [file for file in archive.infolist() if not _BESIDE.search(file.filename)]
-    if len(files) != 1:
-        held = listing((file.filename for file in files), 5) or "no data"
-        raise InputError(f"{source} is a zip that holds {held}. Unpack it, and give the one file to read.")
-    return files[0]
+def _only_data_file(source: Source, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+    """Return the archive's data file, or raise an InputError unless there is exactly one."""
+    entries = [entry for entry in archive.infolist() if not _NOT_DATA.search(entry.filename)]
+    if len(entries) != 1:
+        contents = listing((entry.filename for entry in entries), 5) or "no data"
+        raise InputError(f"{source} is a zip that holds {contents}. Unpack it, and give the one file to read.")
+    return entries[0]
 
 
-def _unzipped(source: object, path: Path, folder: Path) -> Path:
+def _extract_data_file(source: Source, path: Path, folder: Path) -> Path:
+    """Extract the data file of the zip archive at `path` into `folder`, and return the path of the copy."""
     with zipfile.ZipFile(path) as archive:
-        file = _only_file(source, archive)
-        limits.check(source, file.file_size, "bytes when unpacked", limits.BYTES)
+        entry = _only_data_file(source, archive)
+        limits.check(source, entry.file_size, "bytes when unpacked", limits.BYTES)
         try:
-            packed = archive.open(file.filename)
+            content = archive.open(entry.filename)
         except RuntimeError as error:
             raise InputError(f"{source} cannot be unpacked here: {error}. Unpack it first.") from error
-        with packed, (path := folder / f"data{''.join(PurePosixPath(file.filename).suffixes[-2:])}").open("wb") as copy:
-            shutil.copyfileobj(packed, copy)
-    return path
+        suffixes = "".join(PurePosixPath(entry.filename).suffixes[-2:])
+        extracted = folder / f"data{suffixes}"
+        with content, extracted.open("wb") as copy:
+            shutil.copyfileobj(content, copy)
+    return extracted

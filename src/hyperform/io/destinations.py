@@ -25,7 +25,8 @@ def is_stream(path: Path) -> bool:
 def check_file(path: Path) -> None:
     """Raise an InputError if a file cannot be written at this path. Nothing is created."""
     with _reporting_failure(f"Cannot write {path}"):
-        exists = _nearest_existing(target := _link_target(path)) == target
+        target = _link_target(path)
+        exists = _nearest_existing(target) == target
         if path.is_dir():
             raise OSError(errno.EISDIR, "it is a folder. Name a file")
         if exists and not os.access(path, os.W_OK):
@@ -50,7 +51,8 @@ def replacing(path: Path) -> Iterator[Path]:
     with _reporting_failure(f"Cannot write {path}"):
         if is_stream(path):
             with tempfile.TemporaryDirectory() as folder:
-                yield (partial := Path(folder, path.name))
+                partial = Path(folder, path.name)
+                yield partial
                 with partial.open("rb") as content, path.open("ab") as stream:
                     shutil.copyfileobj(content, stream)
             return
@@ -58,7 +60,8 @@ def replacing(path: Path) -> Iterator[Path]:
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.parent / f".{target.stem[:_STEM_LENGTH]}-{os.getpid()}{target.suffix[:16]}"
         try:
-            if exists := target.exists():
+            exists = target.exists()
+            if exists:
                 # The new content of a private file must not be readable by others while it is written.
                 partial.touch(0o600)
             yield partial
@@ -78,6 +81,7 @@ def final_name(path: Path) -> str:
 
 
 def _link_target(path: Path) -> Path:
+    """The file that a symbolic link points to, or the path itself if it is not a link."""
     return Path(os.path.realpath(path)) if path.is_symlink() else path
 
 
@@ -91,6 +95,7 @@ def _nearest_existing(path: Path) -> Path:
 
 
 def _copy_permissions(source: Path, copy: Path) -> None:
+    """Give `copy` the mode of `source`, and also its group and owner if we are allowed to."""
     if os.name == "posix":
         # Only root may give a file away, and other users may only choose one of their own groups.
         with suppress(PermissionError):
@@ -101,6 +106,7 @@ def _copy_permissions(source: Path, copy: Path) -> None:
 
 @contextmanager
 def _reporting_failure(message: str) -> Iterator[None]:
+    """Turn an OSError inside the block into an InputError that starts with `message`."""
     try:
         yield
     except OSError as error:

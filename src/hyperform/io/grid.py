@@ -1,4 +1,4 @@
-"""From a file's rows to a table: its title, header and empty rows."""
+"""Turning the rows of a text file or a sheet into a `Table`: finding the header, and skipping titles and empty rows."""
 
 from array import array
 from collections.abc import Iterable
@@ -10,32 +10,51 @@ from hyperform import limits
 from hyperform.errors import InputError
 from hyperform.io.table import Table
 
-_TITLE_ROWS = 20
+# The header is looked for among this many rows.
+_MAX_TITLE_ROWS = 20
 
 
-def tabulate(name: str, rows: Iterable[tuple[int, list[str]]], titled: bool, decimal: str | None) -> Table:
-    """From each row's line and cells. If `titled`, rows with one cell filled are a title above a header of several."""
-    flat: list[str] = []
-    widths, lines = array("q"), array("q")
+def tabulate(name: str, rows: Iterable[tuple[int, list[str]]], detect_title: bool, decimal: str | None) -> Table:
+    """Build a table from rows of cells. Empty rows are skipped, and so are empty columns without a name.
+
+    Args:
+        name: What messages call the table.
+        rows: The line number and the cells of each row.
+        detect_title: Take the first row with several filled cells as the header, and the rows above it as a title.
+            Otherwise the first row is the header.
+        decimal: The decimal mark, if it is known.
+    """
+    # The cells of all rows go into one flat list, which takes much less memory than a list for each row.
+    cells: list[str] = []
+    widths = array("q")
+    lines = array("q")
     for line, row in rows:
         if "".join(row).strip():
-            flat += map(str.strip, row)
+            cells += map(str.strip, row)
             widths.append(len(row))
             lines.append(line)
     if not widths:
         raise InputError(f"{name} is empty.")
-    starts = np.cumsum([0, *widths[:_TITLE_ROWS]])
-    filled = [sum(map(bool, flat[start:end])) for start, end in pairwise(starts)]
-    first = next((row for row, count in enumerate(filled) if count > 1), 0) if titled else 0
-    width = widths[first]
+
+    row_starts = np.cumsum([0, *widths[:_MAX_TITLE_ROWS]])
+    header_row = 0
+    if detect_title:
+        filled_counts = [sum(map(bool, cells[start:end])) for start, end in pairwise(row_starts)]
+        header_row = next((row for row, count in enumerate(filled_counts) if count > 1), 0)
+    header_line = lines[header_row]
+    width = widths[header_row]
     limits.check(name, width, "columns", limits.COLUMNS)
-    for row in np.flatnonzero(np.array(widths[first:]) != width)[:1] + first:
+
+    ragged_rows = header_row + np.flatnonzero(np.array(widths[header_row:]) != width)
+    if len(ragged_rows):
+        ragged = ragged_rows[0]
         raise InputError(
-            f"{name}, row {lines[row]}: {widths[row]} cells, but the header in row {lines[first]} has {width}. "
-            "Mend the row, or if that is not the header, say how many lines come before it with --skip-rows."
+            f"{name}, row {lines[ragged]}: {widths[ragged]} cells, but the header in row {header_line} has {width}. "
+            "Fix the row, or if that is not the header, say how many lines come before it with --skip-rows."
         )
-    grid = np.fromiter(flat, object, len(flat))[starts[first] :].reshape(-1, width)
+
+    grid = np.fromiter(cells, object, len(cells))[row_starts[header_row] :].reshape(-1, width)
     if "" in grid[0]:
         grid = grid[:, (grid != "").any(0)]
-    notes = [f"{name}: took row {lines[first]} as the header, and what is above it as a title."] if first else []
-    return Table(name, list(grid[0]), grid[1:], np.array(lines[first + 1 :]), decimal, lines[first], notes)
+    notes = [f"{name}: took row {header_line} as the header, and what is above it as a title."] if header_row else []
+    return Table(name, list(grid[0]), grid[1:], np.array(lines[header_row + 1 :]), decimal, header_line, notes)

@@ -1,8 +1,7 @@
-"""Features that come as one matrix, too large or too sparse for a table."""
+"""Reading node features that come as one matrix, because they are too large or too sparse for a table."""
 
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,37 +12,54 @@ from hyperform.options import Source
 
 
 def read_matrix(source: Source, rows: int, of: str) -> Features:
-    """NumPy's .npy, which is mapped and not loaded; SciPy's sparse .npz; or either in memory. Rows count from 0."""
-    named = isinstance(source, str | Path)
-    name, matrix = (str(source), _opened(source)) if named else ("the feature matrix", source)
+    """Read a feature matrix. Messages count its rows from 0.
+
+    Args:
+        source: A .npy file of NumPy, which is memory-mapped; a sparse .npz file of SciPy; or either in memory.
+        rows: The number of rows that it must have.
+        of: The name of the table of nodes that the rows belong to, for messages.
+    """
+    if isinstance(source, str | Path):
+        name = str(source)
+        matrix = _load(source)
+    else:
+        name = "the feature matrix"
+        matrix = source
     if not (sparse.issparse(matrix) or isinstance(matrix, np.ndarray)) or matrix.dtype.kind not in "biuf":
         raise InputError(f"{name} must be an array or a sparse matrix of numbers.")
     if matrix.ndim != 2 or matrix.shape[0] != rows:
         raise InputError(f"{name} has the shape {matrix.shape}, and needs a row for each of the {rows:,} in {of}.")
     if sparse.issparse(matrix):
-        (matrix := sparse.csr_array(matrix, copy=True)).sum_duplicates()
-    features = Features.from_matrix(np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix)
+        matrix = sparse.csr_array(matrix, copy=True)
+        matrix.sum_duplicates()
+    elif isinstance(matrix, np.matrix):
+        matrix = np.asarray(matrix)
+    features = Features.from_matrix(matrix)
     check_finite(features, name)
     return features
 
 
 def check_finite(features: Features, name: str) -> None:
-    """NaN is a missing value, but not in a sparse matrix."""
+    """Raise an InputError if a feature is infinite, or NaN in a sparse matrix. In a dense one, NaN means missing."""
     if sparse.issparse(features.numbers):
         entries = features.numbers.tocoo()
-        for place in np.flatnonzero(~np.isfinite(entries.data))[:1]:
+        invalid = np.flatnonzero(~np.isfinite(entries.data))
+        if len(invalid):
+            first = invalid[0]
             raise InputError(
-                f"{name} is {entries.data[place]} in row {entries.row[place]}, column {entries.col[place]}."
+                f"{name} is {entries.data[first]} in row {entries.row[first]}, column {entries.col[first]}."
             )
         return
     start = 0
     for chunk in features.chunks():
-        for row, column in np.argwhere(np.isinf(chunk.numbers))[:1]:
+        infinite = np.argwhere(np.isinf(chunk.numbers))
+        if len(infinite):
+            row, column = infinite[0]
             raise InputError(f"{name} is infinite in row {start + row}, column {column}.")
         start += len(chunk)
 
 
-def _opened(source: str | Path) -> Any:
+def _load(source: str | Path) -> "np.memmap | sparse.sparray":
     path = Path(source).expanduser().absolute()
     try:
         return sparse.load_npz(path) if path.suffix.lower() == ".npz" else np.lib.format.open_memmap(path, "r")

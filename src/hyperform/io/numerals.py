@@ -1,4 +1,4 @@
-"""Numbers as people and spreadsheets write them."""
+"""Parsing numbers as people and spreadsheets write them, with a decimal point or comma and thousands separators."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -6,92 +6,112 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-# What stands for a missing value in a column of numbers, in any letter case. In other columns these are text.
+# What stands for a missing value in a numeric column, in any letter case. In other columns these are ordinary text.
 MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "."])
 
 _MINUS = "\N{MINUS SIGN}"
-_SPACES = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+# The thousands separators that can never be a decimal mark.
+_SEPARATORS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 
 
-def _pattern(mark: str, separators: str) -> re.Pattern[str]:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{separators}]\d{{3}})+)"
-    return re.compile(rf"[-+{_MINUS}]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?", re.ASCII)
+def _number_pattern(decimal_mark: str, separators: str) -> re.Pattern[str]:
+    """Compile the pattern of a number with this decimal mark and any of these thousands separators."""
+    integer_part = rf"(\d+|[1-9]\d{{0,2}}([{separators}]\d{{3}})+)"
+    mantissa = rf"({integer_part}([{decimal_mark}]\d*)?|[{decimal_mark}]\d+)"
+    return re.compile(rf"[-+{_MINUS}]?{mantissa}([eE][-+]?\d+)?", re.ASCII)
 
 
-_WITH_MARK = {".": _pattern(".", "," + _SPACES), ",": _pattern(",", "." + _SPACES)}
-_INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
-_WHOLE = re.compile(rf"[-+{_MINUS}]?\d+([.,]0*)?")
-# A large number with five decimals or more, or with over 15 digits. R also writes the exact id 100000 as 1e+05.
-_ROUNDED = re.compile(r"-?\d([.,]\d{5,}e\+(0[7-9]|1[0-4])|([.,]\d+)?e\+(1[5-9]|[2-9]\d))", re.IGNORECASE)
-_LARGEST = float(np.finfo(np.float32).max)
+_NUMBER_BY_MARK = {".": _number_pattern(".", "," + _SEPARATORS), ",": _number_pattern(",", "." + _SEPARATORS)}
+_INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+_WHOLE_NUMBER = re.compile(rf"[-+{_MINUS}]?\d+([.,]0*)?")
+# A large number in scientific notation, with five decimals or more, or with over 15 digits. A shorter one does not
+# count, because R writes the exact id 100000 as 1e+05.
+_ROUNDED_INTEGER = re.compile(r"-?\d([.,]\d{5,}e\+(0[7-9]|1[0-4])|([.,]\d+)?e\+(1[5-9]|[2-9]\d))", re.IGNORECASE)
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 class NotANumber(ValueError):
-    def __init__(self, row: int, cause: str, cure: str = "") -> None:
+    """A cell cannot be parsed as a number. `row` is its index, and `advice` says how to fix it, if that is known."""
+
+    def __init__(self, row: int, cause: str, advice: str = "") -> None:
         super().__init__(cause)
-        self.row, self.cure = row, cure
+        self.row = row
+        self.advice = advice
 
 
-def _marks(text: str) -> set[str]:
-    return {mark for mark, pattern in _WITH_MARK.items() if pattern.fullmatch(text)}
+def _possible_marks(text: str) -> set[str]:
+    """Return the decimal marks with which the text is a valid number: none, one or both."""
+    return {mark for mark, pattern in _NUMBER_BY_MARK.items() if pattern.fullmatch(text)}
 
 
 def is_number(text: str) -> bool:
-    return bool(_marks(text) or _INFINITE.fullmatch(text))
+    return bool(_possible_marks(text) or _INFINITY.fullmatch(text))
 
 
 def is_whole(text: str) -> bool:
-    return bool(_WHOLE.fullmatch(text))
+    return bool(_WHOLE_NUMBER.fullmatch(text))
 
 
 def rounded_rows(cells: np.ndarray) -> np.ndarray:
-    """The rows whose cell is a whole number that has lost digits in a float, as 1.23457E+18 has."""
+    """Return the rows whose cell is an integer that lost digits when it was stored as a float, such as 1.23457E+18."""
     if "+" not in "".join(cells):
         return np.arange(0)
     codes, texts = pd.factorize(cells)
-    return np.flatnonzero(np.array([bool(_ROUNDED.fullmatch(text)) for text in texts])[codes])
+    is_rounded = np.array([bool(_ROUNDED_INTEGER.fullmatch(text)) for text in texts])
+    return np.flatnonzero(is_rounded[codes])
 
 
 def share_of_numbers(cells: np.ndarray) -> float:
-    """The share of numbers among the cells that are not missing. With no such cell it is 1."""
-    codes, texts = pd.factorize(cells[:: max(1, len(cells) // 5000)])
-    kinds = [np.nan if text.lower() in MISSING else is_number(text) for text in texts]
-    present = np.array(kinds, dtype=float)[codes]
-    return float(np.nanmean(present)) if not np.isnan(present).all() else 1.0
+    """Estimate the fraction of the non-missing cells that are numbers, from a sample. It is 1 if all are missing."""
+    stride = max(1, len(cells) // 5000)
+    codes, texts = pd.factorize(cells[::stride])
+    verdicts = [np.nan if text.lower() in MISSING else is_number(text) for text in texts]
+    is_numeric = np.array(verdicts, dtype=float)[codes]
+    return 1.0 if np.isnan(is_numeric).all() else float(np.nanmean(is_numeric))
 
 
 def shown_mark(texts: Iterable[str]) -> str | None:
-    """The decimal mark, if some of the texts can only be read with it, and none only with the other."""
-    shown = {mark for marks in map(_marks, texts) if len(marks) == 1 for mark in marks}
-    return shown.pop() if len(shown) == 1 else None
+    """Return the decimal mark that some of the texts require, or None if none requires one or if they disagree."""
+    required: set[str] = set()
+    for marks in map(_possible_marks, texts):
+        if len(marks) == 1:
+            required |= marks
+    return required.pop() if len(required) == 1 else None
 
 
-def parse(cells: np.ndarray, mark: str | None, elsewhere: Callable[[], str | None]) -> np.ndarray:
-    """A column as float64, with NaN for what is missing.
+def parse(cells: np.ndarray, mark: str | None, fallback_mark: Callable[[], str | None]) -> np.ndarray:
+    """Parse a column of text as float64, with NaN for missing values.
 
-    The decimal mark is `mark`, else the one that the column shows, else the one shown `elsewhere`. With none
-    of them, 1.234 is near one, and 1,234 is refused.
+    The decimal mark is `mark` if that is given, else the one that the column requires, else the result of
+    `fallback_mark`. If none of these decides it, the point in 1.234 is a decimal mark, and 1,234 is refused.
+
+    Raises:
+        NotANumber: A cell is not a number, is ambiguous, or is too large for float32.
     """
     codes, texts = pd.factorize(cells)
 
-    def mistake(index: int, cause: str, cure: str = "") -> NotANumber:
-        return NotANumber(int(np.argmax(codes == index)), f"{texts[index]!r} {cause}", cure)
+    def error_at(index: int, cause: str, advice: str = "") -> NotANumber:
+        first_row = int(np.argmax(codes == index))
+        return NotANumber(first_row, f"{texts[index]!r} {cause}", advice)
 
     if mark is None and any("," in text or "." in text for text in texts):
-        mark = shown_mark(texts) or elsewhere()
-        for index in (index for index, text in enumerate(texts) if not mark and "," in text and _marks(text)):
-            cure = "Name the decimal mark with --decimal . or --decimal ,"
-            raise mistake(index, "has a comma that may be a decimal mark or part thousands.", cure)
+        mark = shown_mark(texts) or fallback_mark()
+        if not mark:
+            for index, text in enumerate(texts):
+                if "," in text and _possible_marks(text):
+                    advice = "Name the decimal mark with --decimal . or --decimal ,"
+                    raise error_at(index, "has a comma that may be a decimal mark or a thousands separator.", advice)
     mark = mark or "."
-    plain = str.maketrans({**dict.fromkeys(".," + _SPACES), mark: ".", _MINUS: "-"})
+
+    # Delete the thousands separators, and use Python's decimal point and minus sign.
+    to_python_syntax = str.maketrans({**dict.fromkeys(".," + _SEPARATORS), mark: ".", _MINUS: "-"})
     values = np.full(len(texts), np.nan)
     for index, text in enumerate(texts):
-        if _WITH_MARK[mark].fullmatch(text) or _INFINITE.fullmatch(text):
-            values[index] = float(text.translate(plain))
-            if abs(values[index]) > _LARGEST:
-                raise mistake(index, "is infinite, or too large to compute with.", "Mend or empty the cell.")
+        if _NUMBER_BY_MARK[mark].fullmatch(text) or _INFINITY.fullmatch(text):
+            values[index] = float(text.translate(to_python_syntax))
+            if abs(values[index]) > _FLOAT32_MAX:
+                raise error_at(index, "is infinite, or too large to compute with.", "Fix or empty the cell.")
         elif text.lower() not in MISSING:
-            raise mistake(
-                index, f"is not a number with the decimal mark {mark!r}." if _marks(text) else "is not a number."
-            )
+            cause = f"is not a number with the decimal mark {mark!r}." if _possible_marks(text) else "is not a number."
+            raise error_at(index, cause)
     return values[codes]

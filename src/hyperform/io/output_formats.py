@@ -39,7 +39,8 @@ def format_of(path: Path, formats: tuple[Format, ...]) -> Format:
     """The one of `formats` that the file's name asks for. Raises an InputError if it asks for another."""
     suffix = Path(path.stem if is_gzipped(path) else path.name).suffix.lower()
     chosen = _BY_SUFFIX.get(suffix)
-    if suffix in ("", ".txt") or (formats == SENTENCES and not chosen and suffix not in _NOT_PLAIN_TEXT.split()):
+    is_language_suffix = formats == SENTENCES and not chosen and suffix not in _NOT_PLAIN_TEXT.split()
+    if suffix in ("", ".txt") or is_language_suffix:
         chosen = formats[0]
     if chosen is None or chosen not in formats:
         endings = ", ".join(entry.value for entry in formats)

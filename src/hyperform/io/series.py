@@ -1,7 +1,7 @@
-"""Time series: the .ts files of the UEA and UCR archives, and arrays."""
+"""Reading time series from the .ts files of the UEA and UCR archives, and from arrays in memory."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence, Sized
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,71 +11,99 @@ from hyperform.io.access import opened, reading
 from hyperform.options import Source
 
 _SHAPES = "[cases, channels, time], [cases, time], or a list of [channels, time]"
+# The headers of a .ts file that announce labels, and the kind of target that each one means.
+_LABEL_HEADERS = {"@classlabel": "classification", "@targetlabel": "regression"}
 
 
 class Series(NamedTuple):
-    points: np.ndarray  # [points, channels], case by case, with NaN for what is missing
-    sizes: np.ndarray  # [cases]
+    """A collection of time series, each of which is called a case."""
+
+    points: np.ndarray  # [points, channels]: the time steps of all cases, concatenated, with NaN for missing values
+    sizes: np.ndarray  # [cases]: the length of each case
     labels: np.ndarray | None = None  # [cases], or [cases, targets]
-    objective: str | None = None  # where the file says whether its labels are classes or amounts
+    objective: str | None = None  # "classification" or "regression", if the file says which
 
 
 def read_series(source: Source) -> Series:
+    """Read a .ts file.
+
+    Its headers start with @. Each other line is a case: its channels and then its label, separated by colons. The
+    values of a channel are separated by commas, and ? is a missing value.
+    """
+    headers = set()
+    case_lines = []
     with reading(source) as path, opened(path) as file:
-        lines = [(number, text) for number, line in enumerate(file, 1) if (text := line.strip())[:1] not in "#%"]
-    facts = {tuple(text.lower().split()[:2]) for _, text in lines if text[0] == "@"}
-    lines = [(number, text) for number, text in lines if text[0] != "@"]
-    if ("@data",) not in facts or not lines:
+        for number, line in enumerate(file, 1):
+            text = line.strip()
+            if text.startswith("@"):
+                headers.add(tuple(text.lower().split()[:2]))
+            elif text and not text.startswith(("#", "%")):
+                case_lines.append((number, text))
+    if ("@data",) not in headers or not case_lines:
         raise InputError(f"{source} has no cases below a line @data, as a .ts file of time series has.")
-    if ("@timestamps", "true") in facts:
-        raise InputError(f"{source}: a .ts file with time stamps is not read. Save it with a row for each point.")
-    objectives = {"@classlabel": "classification", "@targetlabel": "regression"}
-    objective = next((objective for fact, objective in objectives.items() if (fact, "true") in facts), None)
-    channels, cases, labels = max(1, lines[0][1].count(":") + (not objective)), [], []
-    for number, text in lines:
-        parts = text.split(":")
-        values = [part.replace("?", "NaN").split(",") for part in parts[:channels]]
-        if len(parts) != channels + bool(objective) or len(set(map(len, values))) != 1:
-            then = ", and then its label" * bool(objective)
-            raise InputError(f"{source}, line {number}: a case needs {channels} channels of one length{then}.")
-        cases.append(_numbers(values, f"{source}, line {number}"))
-        labels.append(parts[-1].strip())
-    return _joined(cases)._replace(labels=np.array(labels) if objective else None, objective=objective)
+    if ("@timestamps", "true") in headers:
+        raise InputError(f"{source}: a .ts file with time stamps is not supported. Save it with a row for each point.")
+
+    objective = next((name for header, name in _LABEL_HEADERS.items() if (header, "true") in headers), None)
+    label_count = 1 if objective else 0
+    _, first_case = case_lines[0]
+    channel_count = max(1, len(first_case.split(":")) - label_count)
+    cases = []
+    labels = []
+    for number, text in case_lines:
+        location = f"{source}, line {number}"
+        fields = text.split(":")
+        channels = [field.replace("?", "NaN").split(",") for field in fields[:channel_count]]
+        if len(fields) != channel_count + label_count or len(set(map(len, channels))) != 1:
+            label_hint = ", and then its label" if objective else ""
+            raise InputError(f"{location}: a case needs {channel_count} channels of one length{label_hint}.")
+        cases.append(_as_floats(channels, location))
+        labels.append(fields[-1].strip())
+    return _concatenate(cases)._replace(labels=np.array(labels) if objective else None, objective=objective)
 
 
-def from_arrays(given: Any, name: str) -> Series:
-    """Series in memory, in one of the usual shapes."""
-    cases = given.to_numpy() if isinstance(given, pd.DataFrame) else given
-    if not hasattr(cases, "__len__") or getattr(cases, "ndim", 1) == 0 or not len(cases):
+def from_arrays(given: Source, name: str) -> Series:
+    """Convert series in memory: `[cases, channels, time]`, `[cases, time]`, or a list of `[channels, time]`."""
+    rows = given.to_numpy() if isinstance(given, pd.DataFrame) else given
+    is_collection = getattr(rows, "ndim", 1) != 0
+    if not (is_collection and isinstance(rows, Sized) and isinstance(rows, Iterable) and len(rows)):
         raise InputError(f"{name} has no case. It must be {_SHAPES}.")
-    cases = [_numbers(case, f"{name}, case {number}") for number, case in enumerate(cases)]
+    cases = [_as_floats(case, f"{name}, case {number}") for number, case in enumerate(rows)]
     for number, case in enumerate(cases):
         if case.ndim not in (1, 2) or not case.size:
             raise InputError(f"{name} must be {_SHAPES}, but case {number} has the shape {list(case.shape)}.")
         if case.shape[:-1] != cases[0].shape[:-1]:
             shapes = f"case 0 has the shape {list(cases[0].shape)}, and case {number} {list(case.shape)}"
             raise InputError(f"{name}: {shapes}. Each must be [channels, time], with the same channels.")
-    return _joined(list(map(np.atleast_2d, cases)))
+    return _concatenate([np.atleast_2d(case) for case in cases])
 
 
-def _numbers(values: Any, where: str) -> np.ndarray:
+def _as_floats(values: object, location: str) -> np.ndarray:
+    """Convert nested lists, an array or a tensor to float64. `location` says where they are, for messages."""
     try:
         numbers = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values, float)
     except (ValueError, TypeError) as error:
-        raise InputError(f"{where}: {error}.") from error
+        raise InputError(f"{location}: {error}.") from error
     if np.isinf(numbers).any():
-        raise InputError(f"{where}: a value is infinite.")
+        raise InputError(f"{location}: a value is infinite.")
     return numbers
 
 
-def _joined(cases: Sequence[np.ndarray]) -> Series:
-    """Shorter cases are often filled up with missing values, which are cut off."""
-    sizes = np.array([1 + np.flatnonzero(~np.isnan(case).all(0)).max(initial=0) for case in cases])
-    return Series(np.vstack([case[:, :size].T for case, size in zip(cases, sizes, strict=True)]), sizes)
+def _concatenate(cases: Sequence[np.ndarray]) -> Series:
+    """Concatenate `[channels, time]` arrays, without the trailing missing values with which short cases are padded."""
+    sizes = []
+    for case in cases:
+        observed_steps = np.flatnonzero(~np.isnan(case).all(0))
+        sizes.append(1 + observed_steps.max(initial=0))
+    points = np.vstack([case[:, :size].T for case, size in zip(cases, sizes, strict=True)])
+    return Series(points, np.array(sizes))
 
 
 def held(points: np.ndarray, owner: np.ndarray) -> np.ndarray:
-    """Fill each gap from the point next to it. The mean of all paths would put a spike into this one."""
+    """Fill missing values forwards and then backwards within each path. `owner` is the path of each point.
+
+    Imputing the mean of all paths instead would put a spike into the path.
+    """
     if not np.isnan(points).any():
         return points
     return pd.DataFrame(points).groupby(owner).ffill().groupby(owner).bfill().to_numpy()

@@ -1,4 +1,4 @@
-"""Excel's workbooks."""
+"""Reading and writing Excel workbooks (xlsx)."""
 
 import io
 import re
@@ -6,7 +6,6 @@ import warnings
 import zipfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -16,70 +15,90 @@ from hyperform.io.frames import as_text
 from hyperform.io.grid import tabulate
 from hyperform.io.table import Table
 
-# Excel's own limits.
-_ROWS, _COLUMNS, _LETTERS = 1_048_576, 16_384, 32_767
-# The format spells what XML cannot hold as _xHHHH_, and so also the underscore that would start such a spelling.
-_SPELLED = re.compile("_x([0-9A-Fa-f]{4})_")
-_UNSPELLED = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+# The limits of Excel itself.
+_MAX_ROWS = 1_048_576
+_MAX_COLUMNS = 16_384
+_MAX_CELL_LENGTH = 32_767
+# xlsx escapes a character that XML cannot hold as _xHHHH_, and also an underscore that would start such an escape.
+_ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
+_NEEDS_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
 def read_sheet(path: Path, name: str, role: str, skip_rows: int | None, decimal: str | None) -> Table:
-    """The sheet that is named as its `role`, or else the first with any cell. A formula gives its last result."""
-    openpyxl, mark = require("openpyxl", "excel"), decimal or "."
+    """Read the sheet whose title is `role`, or else the first visible sheet that is not empty.
+
+    A formula is read as its last computed result.
+    """
+    openpyxl = require("openpyxl", "excel")
+    decimal = decimal or "."
     try:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            unpacked = sum(part.file_size for part in zipfile.ZipFile(file).infolist())
-            limits.check(name, unpacked, "bytes when unpacked", limits.BYTES)
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            for sheet in book.worksheets:
-                # Some programs state a sheet's size wrongly.
+            unpacked_size = sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
+            limits.check(name, unpacked_size, "bytes when unpacked", limits.BYTES)
+            sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+            for sheet in sheets:
+                # Some programs record the size of a sheet wrongly.
                 sheet.reset_dimensions()
-            filled = [s for s in book.worksheets if s.sheet_state == "visible" and any(map(any, s.values))]
-            named = [sheet for sheet in book.worksheets if sheet.title.strip().casefold() == role]
-            sheet = (named or filled or book.worksheets)[0]
-            rows = [[_cell(value, mark) for value in row] for row in sheet.values]
+            nonempty = [sheet for sheet in sheets if sheet.sheet_state == "visible" and any(map(any, sheet.values))]
+            matching = [sheet for sheet in sheets if sheet.title.strip().casefold() == role]
+            chosen = (matching or nonempty or sheets)[0]
+            rows = [[_unescape(as_text(value, decimal)) for value in row] for row in chosen.values]
     except (InputError, OSError):
         raise
-    except Exception as error:  # openpyxl's parsers raise whatever their last step does
+    except Exception as error:  # openpyxl's parsers can raise an exception of any type.
         raise InputError(f"{name} cannot be read as xlsx ({type(error).__name__}: {error}).") from error
+
     width = max(map(len, rows), default=0)
-    padded = ((line, row + [""] * (width - len(row))) for line, row in enumerate(rows, 1) if line > (skip_rows or 0))
-    table = tabulate(f"{name}, sheet {sheet.title!r}" if named else name, padded, skip_rows is None, mark)
-    if len(filled) > 1 and not named:
-        others = listing(repr(other.title) for other in filled[1:])
-        table.notes.append(f"{name}: read the sheet {sheet.title!r}, not {others}. To pick one, name it {role!r}.")
+    skipped = skip_rows or 0
+    padded_rows = ((line, row + [""] * (width - len(row))) for line, row in enumerate(rows, 1) if line > skipped)
+    table_name = f"{name}, sheet {chosen.title!r}" if matching else name
+    table = tabulate(table_name, padded_rows, detect_title=skip_rows is None, decimal=decimal)
+    if len(nonempty) > 1 and not matching:
+        others = listing(repr(sheet.title) for sheet in nonempty[1:])
+        table.notes.append(f"{name}: read the sheet {chosen.title!r}, not {others}. To pick one, name it {role!r}.")
     return table
 
 
-def _cell(value: object, decimal: str) -> str:
-    return _SPELLED.sub(lambda found: chr(int(found[1], 16)), as_text(value, decimal))
+def as_workbook(rows: pd.DataFrame, path: Path) -> bytes:
+    """Return the content of an xlsx file that holds the rows. `path` is only used in messages.
 
-
-def as_workbook(rows: pd.DataFrame, name: object) -> bytes:
-    """The rows as the content of an xlsx file, in which all text is in cells of the type string."""
-    openpyxl, cure = require("openpyxl", "excel"), "Write Parquet or CSV."
-    limits.check(name, len(rows), "rows for a sheet", _ROWS - 1, cure)
-    limits.check(name, rows.shape[1], "columns for a sheet", _COLUMNS, cure)
+    All text goes into cells of the type string, so none of it is evaluated as a formula.
+    """
+    openpyxl = require("openpyxl", "excel")
+    advice = "Write Parquet or CSV."
+    limits.check(path, len(rows), "rows for a sheet", _MAX_ROWS - 1, advice)
+    limits.check(path, rows.shape[1], "columns for a sheet", _MAX_COLUMNS, advice)
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
 
-    def cell(value: Any) -> Any:
+    def as_cell(value: object) -> object:
         if not isinstance(value, str):
             return None if pd.isna(value) else value
-        value = _UNSPELLED.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
-        limits.check(name, len(value), "letters in a cell", _LETTERS, cure)
-        made = openpyxl.cell.WriteOnlyCell(sheet, value=value)
-        made.data_type = "s"
-        return made
+        text = _escape(value)
+        limits.check(path, len(text), "characters in a cell", _MAX_CELL_LENGTH, advice)
+        cell = openpyxl.cell.WriteOnlyCell(sheet, value=text)
+        cell.data_type = "s"
+        return cell
 
     try:
         for row in (rows.columns, *rows.itertuples(index=False)):
-            sheet.append([cell(value) for value in row])
+            sheet.append([as_cell(value) for value in row])
         sheet.close()
-    except Exception as error:  # openpyxl writes a temporary file, and each of its XML backends has its own errors.
-        # A sheet that is left open prints a traceback when it is collected.
+    except Exception as error:  # openpyxl writes a temporary file, and each of its XML backends has different errors.
+        # A sheet that is left open prints a traceback when it is garbage-collected.
         with suppress(Exception):
             sheet.close()
-        raise error if isinstance(error, InputError) else InputError(f"Cannot write {name}: {error}.") from None
-    book.save(content := io.BytesIO())
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"Cannot write {path}: {error}.") from None
+    content = io.BytesIO()
+    book.save(content)
     return content.getvalue()
+
+
+def _escape(text: str) -> str:
+    return _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+
+
+def _unescape(text: str) -> str:
+    return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), text)

@@ -1,157 +1,204 @@
-"""A user's table. Every cell is text until its column's role is known."""
+"""A user's table, in which every cell stays text until the role of its column is known."""
 
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hyperform.errors import InputError, listing, suggestion
 from hyperform.io import numerals
+from hyperform.options import OptionValues
 
 
 def canonical(text: str) -> str:
-    """One spelling for what programs write in two: accents may be stored either way, and 1.0 is 1."""
-    return whole if (whole := text.removesuffix(".0")).lstrip("-").isdigit() else unicodedata.normalize("NFC", text)
+    """Normalise text that programs write in two ways: "1.0" becomes "1", and accents are composed (Unicode NFC)."""
+    integer = text.removesuffix(".0")
+    return integer if integer.lstrip("-").isdigit() else unicodedata.normalize("NFC", text)
 
 
 def respelled(cells: np.ndarray) -> np.ndarray:
-    """A column with each cell in its `canonical` spelling."""
+    """Return a column with every cell in its `canonical` spelling."""
     codes, texts = pd.factorize(cells)
     return np.array(list(map(canonical, texts)), dtype=object)[codes]
 
 
 def unified(cells: np.ndarray) -> np.ndarray:
-    """Ids, of which any that occurs in two spellings is now always in the shorter. The others stay as they are."""
+    """Return a column of ids in which an id that occurs in several spellings always has the shortest of them.
+
+    Unlike `respelled`, this leaves an id that has only one spelling unchanged.
+    """
     codes, texts = pd.factorize(cells)
     keys = list(map(canonical, texts))
     if len(set(keys)) == len(keys):
         return cells
-    shortest = dict(sorted(zip(keys, texts, strict=True), key=lambda pair: -len(pair[1])))
+    # Later entries overwrite earlier ones, so the dictionary keeps the shortest spelling of each key.
+    longest_first = sorted(zip(keys, texts, strict=True), key=lambda pair: -len(pair[1]))
+    shortest = dict(longest_first)
     return np.array([shortest[key] for key in keys], dtype=object)[codes]
 
 
 @dataclass
 class Table:
-    """Cells as stripped text, with what a message needs to say where each one is."""
+    """Cells as stripped text, with the file name and line numbers that a message needs to locate a cell.
+
+    Attributes:
+        name: What messages call the table.
+        header: The names of the columns.
+        cells: `[rows, columns]` of str.
+        lines: The line of each row in the file, counted from 1.
+        decimal: The decimal mark, if it is known.
+        header_line: The line of the header, or 0 if the header is not a line of a file.
+        notes: Remarks for the user about how the table was read.
+        settings: The options that were used to read it, which a run stores.
+        spaced: Whether its cells were separated by spaces.
+    """
 
     name: str
     header: list[str]
-    cells: np.ndarray  # [rows, columns] of str
-    lines: np.ndarray  # each row's line in the file, from 1
-    decimal: str | None = None  # the decimal mark, if the user has named it
+    cells: np.ndarray
+    lines: np.ndarray
+    decimal: str | None = None
     header_line: int = 1
     notes: list[str] = field(default_factory=list)
-    settings: dict[str, Any] = field(default_factory=dict)  # how it was read, which a run remembers
-    spaced: bool = False  # blanks parted its cells
+    settings: OptionValues = field(default_factory=dict)
+    spaced: bool = False
 
     def __len__(self) -> int:
         return len(self.cells)
 
     def __getitem__(self, column: str) -> np.ndarray:
-        places = [place for place in self._places[column.casefold()] if self.header[place] == column]
-        if len(places) > 1:
+        """Return a view of the column that has exactly this name."""
+        indices = [index for index in self._column_indices[column.casefold()] if self.header[index] == column]
+        if len(indices) > 1:
             raise InputError(
                 f"{self.name}: two columns are named {column!r}. Rename one of them, or if row {self.header_line} "
                 "is not the header, say how many lines come before it with --skip-rows."
             )
-        return self.cells[:, places[0]]
+        return self.cells[:, indices[0]]
 
     @cached_property
-    def _places(self) -> dict[str, list[int]]:
-        places: dict[str, list[int]] = {}
-        for place, name in enumerate(self.header):
-            places.setdefault(name.casefold(), []).append(place)
-        return places
+    def _column_indices(self) -> dict[str, list[int]]:
+        """The indices of the columns, by their case-folded name."""
+        indices: dict[str, list[int]] = {}
+        for index, name in enumerate(self.header):
+            indices.setdefault(name.casefold(), []).append(index)
+        return indices
 
     def find(self, *names: str | None) -> str | None:
-        """The header's spelling of the first of these names that it has, in any letter case."""
+        """Find the first of these names in the header, ignoring case, and return it as the header spells it."""
         for name in filter(None, names):
-            alike = [self.header[place] for place in self._places.get(name.strip().casefold(), [])]
-            if alike:
-                return name if name in alike else alike[0]
+            matches = [self.header[index] for index in self._column_indices.get(name.strip().casefold(), [])]
+            if matches:
+                return name if name in matches else matches[0]
         return None
 
     def column(self, name: str, wanted_by: str) -> str:
-        """Find a column that must be there. If it is not, the message says what it is `wanted_by`."""
-        if (found := self.find(name)) is None:
-            rows = zip(self.lines[:20], self.cells, strict=False)
-            below = [line for line, row in rows if name.strip().casefold() in map(str.casefold, row)]
-            cure = f" If the header is row {below[0]}, pass --skip-rows {below[0] - 1}." if below else ""
-            raise InputError(
-                f"{self.name} has no column {name!r} ({wanted_by}).{suggestion(name, self.header)} "
-                f"Its header, in row {self.header_line}, has: {listing(self.header)}.{cure if self.header_line else ''}"
-            )
-        return found
+        """Like `find`, for a required column. `wanted_by` is the option or purpose that the error message names."""
+        spelling = self.find(name)
+        if spelling is not None:
+            return spelling
+        # If the name occurs in one of the first rows, that row is probably the real header.
+        first_rows = zip(self.lines[:20], self.cells, strict=False)
+        likely_headers = [line for line, row in first_rows if name.strip().casefold() in map(str.casefold, row)]
+        advice = ""
+        if likely_headers and self.header_line:
+            advice = f" If the header is row {likely_headers[0]}, pass --skip-rows {likely_headers[0] - 1}."
+        raise InputError(
+            f"{self.name} has no column {name!r} ({wanted_by}).{suggestion(name, self.header)} "
+            f"Its header, in row {self.header_line}, has: {listing(self.header)}.{advice}"
+        )
 
     def columns(self, names: Iterable[str] | None, wanted_by: str) -> list[str]:
-        """The columns that a flag names. Commas part names, unless the whole is a column's name."""
-        parts = (part for name in names or () for part in ([name] if self.find(name) else name.split(",")))
-        return list(dict.fromkeys(self.column(part, wanted_by) for part in parts if part.strip()))
+        """Find the required columns that an option lists, without duplicates.
+
+        Each value may hold several names separated by commas, unless the whole value is the name of a column.
+        """
+        columns = []
+        for value in names or ():
+            parts = [value] if self.find(value) else value.split(",")
+            columns += [self.column(part, wanted_by) for part in parts if part.strip()]
+        return list(dict.fromkeys(columns))
 
     def mistake(self, row: int, column: str, cause: str) -> InputError:
+        """Build the error for one cell, which names the file, the line and the column."""
         return InputError(f"{self.name}, row {self.lines[row]}, column {column!r}: {cause}")
 
     def filled(self, column: str, what: str) -> np.ndarray:
-        """A column of times, or of ids of any kind, that must have no empty cell."""
-        for row in np.flatnonzero(self[column] == "")[:1]:
-            raise self.mistake(row, column, f"the {what} is empty.")
+        """Return a column that must have no empty cell.
+
+        `what` is what messages call a cell. Unless it is "time", the cells are ids, and are also checked by `ids`.
+        """
+        empty_rows = np.flatnonzero(self[column] == "")
+        if len(empty_rows):
+            raise self.mistake(empty_rows[0], column, f"the {what} is empty.")
         return self[column] if what == "time" else self.ids(column)
 
     def ids(self, column: str) -> np.ndarray:
-        """A column of ids, none of which may have been rounded: that would merge different items."""
-        if len(rows := numerals.rounded_rows(self[column])):
-            cause = f"the id {self[column][rows[0]]!r} is a floating-point number that may have lost digits."
-            cure = "Export the ids from their source again, as text or as integers."
-            raise self.mistake(rows[0], column, f"{cause} {cure}")
+        """Return a column of ids, after checking that none was rounded, which would merge different items."""
+        rounded = numerals.rounded_rows(self[column])
+        if len(rounded):
+            cause = f"the id {self[column][rounded[0]]!r} is a floating-point number that may have lost digits."
+            advice = "Export the ids from their source again, as text or as integers."
+            raise self.mistake(rounded[0], column, f"{cause} {advice}")
         return self[column]
 
-    def numbers(self, column: str, cure: str = "Mend or empty the cell.") -> np.ndarray:
-        """A column as float64, with NaN where a value is missing."""
+    def numbers(self, column: str, cure: str = "Fix or empty the cell.") -> np.ndarray:
+        """Parse a column as float64, with NaN for missing values. `cure` is the advice for a cell that is no number."""
         try:
-            return numerals.parse(self[column], self.decimal, lambda: self._shown_mark)
+            return numerals.parse(self[column], self.decimal, lambda: self._inferred_mark)
         except numerals.NotANumber as error:
-            raise self.mistake(error.row, column, f"{error} {error.cure or cure}") from None
+            raise self.mistake(error.row, column, f"{error} {error.advice or cure}") from None
 
     def mark(self) -> str | None:
-        """The decimal mark for a table that is cut from this one."""
-        return self.decimal or self._shown_mark
+        """Return the decimal mark that was given or inferred, which a table made from this one should inherit."""
+        return self.decimal or self._inferred_mark
 
     @cached_property
-    def _shown_mark(self) -> str | None:
-        """The decimal mark, if the table as a whole leaves no doubt of it."""
+    def _inferred_mark(self) -> str | None:
+        """The decimal mark, if the first 10,000 rows of all columns together leave no doubt about it."""
         return numerals.shown_mark(pd.unique(self.cells[:10_000].ravel()))
 
     def take(self, rows: np.ndarray) -> "Table":
+        """Return a table of only these rows."""
         return replace(self, cells=self.cells[rows], lines=self.lines[rows], decimal=self.mark())
 
     def per_item(self, key: str, columns: list[str]) -> "Table":
-        """A row for each value of `key`. In each of `columns`, its rows must be empty or agree."""
-        owner = pd.factorize(self[key])[0]
-        items = self.take(np.unique(owner, return_index=True)[1])
-        for name in columns:
-            filled = np.flatnonzero(self[name] != "")
-            # R writes NA on the rows that do not repeat a label.
-            marked = pd.Series(self[name][filled]).isin(("NA", "NaN", "#N/A"))
-            filled = filled[~marked | marked.groupby(owner[filled]).transform("all")]
-            present, first = np.unique(owner[filled], return_index=True)
-            items[name][present] = self[name][filled[first]]
-            for row in filled[self[name][filled] != items[name][owner[filled]]]:
-                own, other = self[name][row], items[name][owner[row]]
-                if canonical(own).casefold() != canonical(other).casefold():
-                    raise self.mistake(row, name, f"{self[key][row]!r} has {own!r} here, but {other!r} above.")
+        """Collapse the table to one row for each distinct value of the column `key`.
+
+        In each of `columns`, an item gets its first non-empty cell, and its other non-empty cells must agree with
+        that. In the other columns, it gets the cells of its first row.
+        """
+        item_of_row, _ = pd.factorize(self[key])
+        _, first_rows = np.unique(item_of_row, return_index=True)
+        items = self.take(first_rows)
+        for column in columns:
+            cells = self[column]
+            rows = np.flatnonzero(cells != "")
+            # R writes NA on the rows that do not repeat a label, so NA is a value only if the item has no other.
+            is_na = pd.Series(cells[rows]).isin(("NA", "NaN", "#N/A"))
+            rows = rows[~is_na | is_na.groupby(item_of_row[rows]).transform("all")]
+            items_with_value, first = np.unique(item_of_row[rows], return_index=True)
+            item_values = items[column]
+            item_values[items_with_value] = cells[rows[first]]
+            for row in rows[cells[rows] != item_values[item_of_row[rows]]]:
+                value = cells[row]
+                first_value = item_values[item_of_row[row]]
+                if canonical(value).casefold() != canonical(first_value).casefold():
+                    raise self.mistake(
+                        row, column, f"{self[key][row]!r} has {value!r} here, but {first_value!r} above."
+                    )
         return items
 
     def with_header_as_row(self, header: list[str]) -> "Table":
-        """The table of a file that has no header."""
+        """For a file without a header: return a table in which the first line is data, under these column names."""
         cells = np.vstack([np.array(self.header, dtype=object), self.cells])
         return replace(self, header=header, cells=cells, lines=np.append(self.header_line, self.lines), header_line=0)
 
     def with_column(self, column: str, cells: np.ndarray) -> "Table":
-        """The table with other cells in one column."""
+        """Return a table in which the cells of one column are replaced."""
         if (cells == self[column]).all():
             return self
         changed = replace(self, cells=self.cells.copy())

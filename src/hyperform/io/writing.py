@@ -1,4 +1,4 @@
-"""Writing files, whole or not at all, and reading back those of a run."""
+"""Writing output files atomically, and reading back the files of a run."""
 
 import gzip
 import io
@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import duckdb
 import pandas as pd
@@ -17,18 +17,19 @@ import safetensors
 
 from hyperform.errors import InputError
 from hyperform.io.destinations import replacing
-from hyperform.io.frames import literal
+from hyperform.io.frames import escape_glob
 from hyperform.io.output_formats import TABLE, Format, format_of, is_gzipped
 from hyperform.io.sheets import as_workbook
 
 _log = logging.getLogger("hyperform")
 
-# In a table of predictions with more rows, the columns of text are categorical.
+# In a table of predictions that has more rows than this, the text columns are categorical to save memory.
 PLAIN_ROWS = 2**22
 _ROWS_AT_ONCE = 2**19
+_INTEGER_COLUMNS = ("run", "network", "epoch")
 
-# Text that a spreadsheet would run. A number is not such text. One more apostrophe is put before text that
-# already has some, so that the change can always be undone.
+# Text that a spreadsheet would evaluate as a formula. A signed number does not match. A formula that already starts
+# with apostrophes does match and gets one more, so that the escaping can always be undone.
 _FORMULA = re.compile(r"(?![-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?\Z)'*[-+=@\t\r]")
 
 
@@ -37,15 +38,19 @@ def write_bytes(content: bytes, path: Path) -> None:
         partial.write_bytes(content)
 
 
-def write_json(content: Any, path: Path, indent: int | None = 1) -> None:
-    # A file's name may hold bytes that are no text. As escapes, they are still JSON.
+def write_json(content: object, path: Path, indent: int | None = 1) -> None:
     text = json.dumps(content, indent=indent, ensure_ascii=False, allow_nan=False) + "\n"
+    # A file name in the content may hold bytes that are not text. As backslash escapes, they are still valid JSON.
     write_bytes(text.encode(errors="backslashreplace"), path)
 
 
 def write_table(rows: pd.DataFrame, path: Path) -> None:
-    """Write Parquet or xlsx, which keep all text as it is; or CSV or TSV, with formulas neutralised."""
-    match table_format := format_of(path, TABLE):
+    """Write a table in the format that the file's name asks for.
+
+    Parquet and xlsx keep all text as it is. In CSV and TSV, text that a spreadsheet would evaluate is escaped.
+    """
+    table_format = format_of(path, TABLE)
+    match table_format:
         case Format.PARQUET:
             with replacing(path) as partial, duckdb.connect() as database:
                 try:
@@ -56,22 +61,24 @@ def write_table(rows: pd.DataFrame, path: Path) -> None:
             with replacing(path) as partial:
                 partial.write_bytes(as_workbook(rows, path))
         case _:
-            safe = _safe(rows, path.name)
-            # Python quotes a cell for a carriage return only if the ends of lines have one too.
-            ends = "\r\n" if _has_carriage_return(safe) else None
+            escaped = _with_formulas_escaped(rows, path.name)
+            # Python quotes a cell that has a carriage return only if the line terminator has one too.
+            terminator = "\r\n" if _has_carriage_return(escaped) else None
             with _text_file(path) as file:
-                safe.to_csv(file, index=False, sep=_separator(table_format), lineterminator=ends)
+                escaped.to_csv(file, index=False, sep=_separator(table_format), lineterminator=terminator)
 
 
 def write_vectors(rows: pd.DataFrame, path: Path) -> None:
-    """Write the ids and coordinates of a table of points as word2vec's text, in which no id can have a blank."""
+    """Write the ids and coordinates of an embedding in word2vec's text format, in which ids cannot contain spaces."""
     rows = rows[rows.x1.notna()]
     ids = rows.id if "side" not in rows else rows.side.fillna("") + ":" + rows.id
-    keys, points = pd.Index([re.sub(r"\s", "_", key) for key in ids]), rows.filter(regex=r"^x\d+$").to_numpy()
+    keys = pd.Index([re.sub(r"\s", "_", name) for name in ids])
+    points = rows.filter(regex=r"^x\d+$").to_numpy()
     if keys.has_duplicates:
         raise InputError(f"Cannot write {path}: two ids would both be {keys[keys.duplicated()][0]!r}. Write a .csv.")
-    if changed := int((keys != ids).sum()):
-        _log.warning("%s: the blanks in %d ids are now underscores.", path.name, changed)
+    changed_count = int((keys != ids).sum())
+    if changed_count:
+        _log.warning("%s: the spaces in %d ids are now underscores.", path.name, changed_count)
     with _text_file(path) as file:
         print(*points.shape, file=file)
         for key, point in zip(keys, points, strict=True):
@@ -96,17 +103,18 @@ def _text_file(path: Path) -> Iterator[TextIO]:
 
 
 def read_header(path: Path) -> list[str]:
-    """The column names of a table that `write_table` wrote. A file that is not such a table has none."""
+    """Return the column names of a table that `write_table` wrote, or an empty list for any other file."""
     try:
-        match table_format := format_of(path, TABLE):
+        table_format = format_of(path, TABLE)
+        match table_format:
             case Format.PARQUET:
                 with duckdb.connect() as database:
-                    return database.read_parquet(literal(path), hive_partitioning=False).columns
+                    return database.read_parquet(escape_glob(path), hive_partitioning=False).columns
             case Format.XLSX:
                 columns = pd.read_excel(path, nrows=0, engine="openpyxl").columns
             case _:
                 columns = pd.read_csv(path, sep=_separator(table_format), nrows=0).columns
-    except Exception:  # The file may hold anything, and each parser fails in its own ways.
+    except Exception:  # The file may hold anything, and each parser fails with different exceptions.
         return []
     return list(map(str, columns))
 
@@ -116,70 +124,93 @@ def _separator(table_format: Format) -> str:
 
 
 def _has_carriage_return(rows: pd.DataFrame) -> bool:
-    columns = rows.columns, *(cells.unique() for _, cells in rows.select_dtypes(exclude="number").items())
-    return any(isinstance(text, str) and "\r" in text for cells in columns for text in cells)
+    """Whether a column name or a text cell contains a carriage return."""
+    distinct_cells = [cells.unique() for _, cells in rows.select_dtypes(exclude="number").items()]
+    return any(isinstance(text, str) and "\r" in text for cells in [rows.columns, *distinct_cells] for text in cells)
 
 
-def neutralised(text: object) -> object:
-    return f"'{text}" if isinstance(text, str) and _FORMULA.match(text) else text
+def escape_formula(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would evaluate. Return any other cell unchanged."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
-def restored(text: object) -> object:
-    """The inverse of `neutralised`."""
-    return text[1:] if isinstance(text, str) and text[:1] == "'" and _FORMULA.match(text[1:]) else text
+def unescape_formula(cell: object) -> object:
+    """The inverse of `escape_formula`."""
+    return cell[1:] if isinstance(cell, str) and cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
 
 
-def _safe(rows: pd.DataFrame, name: str) -> pd.DataFrame:
-    safe, changed = rows.copy(deep=False), 0
+def _with_formulas_escaped(rows: pd.DataFrame, file_name: str) -> pd.DataFrame:
+    """Apply `escape_formula` to the text cells of a table, and log how many of them changed."""
+    escaped = rows.copy(deep=False)
+    changed_count = 0
     for column, cells in rows.select_dtypes(exclude="number").items():
-        if formulas := [text for text in cells.dropna().unique() if neutralised(text) is not text]:
-            safe[column], changed = cells.map(neutralised, "ignore"), changed + int(cells.isin(formulas).sum())
-    if changed:
-        _log.warning("%s: %d cells that a spreadsheet would run as formulas now begin with '.", name, changed)
-    return safe
+        formulas = [cell for cell in cells.dropna().unique() if escape_formula(cell) is not cell]
+        if formulas:
+            escaped[column] = cells.map(escape_formula, na_action="ignore")
+            changed_count += int(cells.isin(formulas).sum())
+    if changed_count:
+        _log.warning(
+            "%s: %d cells that a spreadsheet would run as formulas now begin with '.", file_name, changed_count
+        )
+    return escaped
 
 
 @contextmanager
 def opening(folder: Path) -> Iterator[None]:
-    """Turn whatever a damaged file raises inside the block into a message for the user."""
+    """Turn any exception that a damaged file of this folder causes inside the block into an InputError."""
     try:
         yield
     except InputError:
         raise
+    except KeyError as error:
+        raise InputError(f"{folder} is damaged: {error} is missing") from error
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else " ".join(str(error).split())[:300]
+        cause = " ".join(str(error).split())[:300]
         raise InputError(f"{folder} is damaged: {cause}") from error
     except safetensors.SafetensorError as error:
         raise InputError(f"{folder} is damaged: its weights cannot be read ({error}).") from error
 
 
-def write_file(content: Any, path: Path) -> None:
-    """Write a table as .csv, plain values as .json, and bytes under any other suffix."""
+def write_file(content: object, path: Path) -> None:
+    """Write a file of a run by its suffix: plain values as .json, a DataFrame as .csv, and bytes as anything else."""
     if path.suffix == ".json":
         write_json(content, path, indent=None)
+    elif path.suffix == ".csv":
+        write_table(content, path)
     else:
-        (write_table if path.suffix == ".csv" else write_bytes)(content, path)
+        assert isinstance(content, bytes)
+        write_bytes(content, path)
 
 
-def read_file(path: Path) -> Any:
-    """Read what `write_file` wrote. Every cell of a table comes back as text."""
+def read_file(path: Path) -> object:
+    """Read what `write_file` wrote. Every cell of a table is returned as text."""
     if path.suffix == ".csv":
         return pd.read_csv(path, dtype=str, na_filter=False)
     return json.loads(path.read_bytes()) if path.suffix == ".json" else path.read_bytes()
 
 
 def read_csv(path: Path, texts: Collection[str] = ()) -> pd.DataFrame:
-    """Read a table of numbers, but for the columns `texts`. Some versions of pandas would lose a last digit."""
-    kinds, parts = dict.fromkeys(("run", "network", "epoch"), int), defaultdict[Any, list[pd.Series]](list)
+    """Read a CSV file of a run, in which all columns are numeric except those named in `texts`.
+
+    The numbers are read as text and then converted, because the parser of some pandas versions loses the last digit.
+    """
+    chunks_by_column: dict[str, list[pd.Series]] = defaultdict(list)
     with pd.read_csv(path, dtype=object, keep_default_na=False, na_values=[""], chunksize=_ROWS_AT_ONCE) as chunks:
-        for name, cells in (column for chunk in chunks for column in chunk.items()):
-            parts[name].append(cells.astype("category" if name in texts else kinds.get(str(name), float)))
+        for chunk in chunks:
+            for name, cells in chunk.items():
+                numeric_type = int if name in _INTEGER_COLUMNS else float
+                chunks_by_column[name].append(cells.astype("category" if name in texts else numeric_type))
+    columns = {}
+    for name in list(chunks_by_column):
+        # Popping frees the chunks of each column once they are joined.
+        parts = chunks_by_column.pop(name)
+        columns[name] = _join_text_chunks(parts) if name in texts else pd.concat(parts, ignore_index=True)
+    return pd.DataFrame(columns, copy=False)
 
-    def joined(name: str) -> pd.Series:
-        if name not in texts:
-            return pd.concat(parts.pop(name), ignore_index=True)
-        alike = [own.cat.set_categories(own.cat.categories.astype(object)) for own in parts.pop(name)]
-        cells = pd.Series(pd.api.types.union_categoricals(alike).map(restored, "ignore"))
-        return cells if len(cells) > PLAIN_ROWS else cells.astype(object).infer_objects()
 
-    return pd.DataFrame({name: joined(name) for name in list(parts)}, copy=False)
+def _join_text_chunks(chunks: list[pd.Series]) -> pd.Series:
+    """Concatenate the categorical chunks of a text column and unescape it. Only a long column stays categorical."""
+    # The categories of all chunks must have one dtype to be joined.
+    chunks = [chunk.cat.set_categories(chunk.cat.categories.astype(object)) for chunk in chunks]
+    cells = pd.Series(pd.api.types.union_categoricals(chunks).map(unescape_formula, na_action="ignore"))
+    return cells if len(cells) > PLAIN_ROWS else cells.astype(object).infer_objects()

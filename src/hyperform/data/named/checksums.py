@@ -1,4 +1,4 @@
-"""`store.checksum` of the sets of which we hold the publisher's own bytes, by their folders."""
+"""The expected `store.checksum` of public sets, by folder. It is known where we have the publisher's exact files."""
 
 KNOWN = {
     "webkb/texas/raw": "bca724dea4edb0b31492492d76fefb836e9a2ea955e41395a669bd0a28ed2876",

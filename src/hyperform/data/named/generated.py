@@ -1,4 +1,4 @@
-"""Data sets that are made on the spot, the same each time."""
+"""Synthetic data sets, which need no download and are the same each time."""
 
 import numpy as np
 
@@ -7,53 +7,58 @@ from hyperform.data.features import Columns, Features
 from hyperform.data.kinds.meshes import from_meshes
 from hyperform.data.kinds.paths import from_paths
 
-# Unlike `default_rng`, this generator's stream is promised never to change.
+# Unlike `default_rng`, this generator is guaranteed to give the same numbers in every version of NumPy.
 _Random = np.random.RandomState
 
 
 def disease_tree(count: int = 1500) -> Dataset:
-    """An infection that spreads down a random tree, most readily to the susceptible, and now and then breaks out.
+    """Node classification: an infection that spreads down a random tree, and sometimes starts anew.
 
-    A node shows its susceptibility and three weak symptoms. Those of its relatives tell more.
+    Susceptible nodes are infected more often. A node's features are its susceptibility and three noisy symptoms, so
+    the symptoms of its neighbours help to classify it.
     """
     random = _Random(0)
-    parent = [random.randint(child // 4, child // 3 + 1) for child in range(1, count)]
+    parents = [random.randint(child // 4, child // 3 + 1) for child in range(1, count)]
     susceptibility = random.uniform(size=count)
     infected = np.zeros(count, bool)
-    for child, source in enumerate(parent, start=1):
-        chance = 0.85 + 0.15 * susceptibility[child] if infected[source] else 0.1 * susceptibility[child]
+    for child, parent in enumerate(parents, start=1):
+        chance = 0.85 + 0.15 * susceptibility[child] if infected[parent] else 0.1 * susceptibility[child]
         infected[child] = child % 2 if child < 16 else random.uniform() < chance
     symptoms = 0.9 * infected[:, None] + random.normal(size=(count, 3))
     nodes = Features(Columns(["susceptibility", "fever", "cough", "fatigue"]), np.c_[susceptibility, symptoms])
     targets = target_table("disease-tree", np.where(infected, "infected", "healthy"), ["state"])
-    edge_index = np.stack([parent, np.arange(1, count)])
+    edge_index = np.stack([parents, np.arange(1, count)])
     return Graph("disease-tree", Layout(nodes.columns), numbered(count), nodes, edge_index, targets=targets)
 
 
 def paths(count: int = 600) -> Dataset:
-    """Noisy paths in the plane, of 10 to 30 points: arcs about the origin in either sense, and rays from it."""
-    random, points = _Random(0), []
+    """Noisy paths of 10 to 30 points in the plane: clockwise and anticlockwise arcs about the origin, and rays."""
+    random = _Random(0)
+    points = []
     classes = np.resize(["anticlockwise", "clockwise", "outward"], count)
     for name in classes:
-        along = np.linspace(0, 1, random.randint(10, 31))
+        progress = np.linspace(0, 1, random.randint(10, 31))
         turn = {"anticlockwise": 1, "clockwise": -1, "outward": 0}[name] * random.uniform(1, 2.5)
-        radius = random.uniform(0.5, 1.2) if turn else 0.2 + along * random.uniform(0.7, 1.2)
-        path = radius * np.exp(1j * (random.uniform(0, 2 * np.pi) + turn * along))
-        points.append(np.c_[path.real, path.imag] + random.normal(0, 0.015, (len(along), 2)).cumsum(0))
+        radius = random.uniform(0.5, 1.2) if turn else 0.2 + progress * random.uniform(0.7, 1.2)
+        path = radius * np.exp(1j * (random.uniform(0, 2 * np.pi) + turn * progress))
+        drift = random.normal(0, 0.015, (len(progress), 2)).cumsum(0)
+        points.append(np.c_[path.real, path.imag] + drift)
     return from_paths("paths", points, ["x", "y"], classes)
 
 
 def surfaces(count: int = 300, side: int = 7) -> Dataset:
-    """Noisy square patches in space: bowls, saddles and waves, each turned about the vertical."""
-    random, meshes = _Random(0), []
+    """Noisy meshes on a grid of `side` by `side` vertices: bowls, saddles and waves, rotated about the vertical."""
+    random = _Random(0)
+    meshes = []
+    # Each cell of the grid is split into two triangles, which start at its first corner.
     corner = np.arange(side * side).reshape(side, side)[:-1, :-1].ravel()
     faces = np.vstack([corner[:, None] + [0, side, side + 1], corner[:, None] + [0, side + 1, 1]])
     u, v = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j].reshape(2, -1)
     heights = {"bowl": u**2 + v**2, "saddle": u**2 - v**2, "wave": np.sin(3 * u)}
     classes = np.resize(list(heights), count)
     for name in classes:
-        ground = (u + 1j * v) * np.exp(1j * random.uniform(0, 2 * np.pi))
-        vertices = np.c_[ground.real, ground.imag, random.uniform(0.2, 0.6) * heights[name]]
+        rotated_grid = (u + 1j * v) * np.exp(1j * random.uniform(0, 2 * np.pi))
+        vertices = np.c_[rotated_grid.real, rotated_grid.imag, random.uniform(0.2, 0.6) * heights[name]]
         meshes.append((vertices + random.normal(0, 0.02, vertices.shape), faces))
     dataset = from_meshes("surfaces", numbered(count), meshes, coordinates="own")
     dataset.targets = target_table("surfaces", classes, ["class"])

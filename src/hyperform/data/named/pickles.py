@@ -1,4 +1,7 @@
-"""Two publishers serve pickles, which can run code. These are the only ways in which we open one."""
+"""Loading the pickles that two publishers serve. A pickle can run code, so no downloaded file is unpickled elsewhere.
+
+A Planetoid file is unpickled only if its checksum is known. HGCN's Airport graph goes through a restricted unpickler.
+"""
 
 import hashlib
 import io
@@ -9,7 +12,7 @@ from typing import Any
 
 from hyperform.errors import InputError
 
-_KNOWN = {
+_PLANETOID_SHA256 = {
     "ind.citeseer.allx": "2ac30345d95c9ec933a817ee0bdd6a5f077f8c184a20e696910192d534414668",
     "ind.citeseer.ally": "f704b2d986dde6c2669934de1f3ae5696a6cf9455c0f6b2646a2d135ea0a1c95",
     "ind.citeseer.graph": "d79a4ef9d3e7169aee8946145f6b7306e35bc79bffad26346cfb94e10e9912a7",
@@ -27,40 +30,49 @@ _KNOWN = {
     "ind.pubmed.ty": "ee2e0d4819d9fbcc403689c3bf2e49face401b605932f093bc58ab6461130fdd",
 }
 
-_ARRAY_PARTS = {("numpy", "ndarray"), ("numpy", "dtype")}
-_ARRAY_PARTS |= {("numpy.core.multiarray", name) for name in ("_reconstruct", "scalar")}
+# The globals that a pickle needs to rebuild NumPy's arrays and scalars.
+_NUMPY_GLOBALS = {
+    ("numpy", "ndarray"),
+    ("numpy", "dtype"),
+    ("numpy.core.multiarray", "_reconstruct"),
+    ("numpy.core.multiarray", "scalar"),
+}
 
 
 def load_known(path: Path) -> Any:
-    """A Planetoid file, if it is byte for byte the published one."""
+    """Unpickle a Planetoid file, which holds a matrix or a dictionary, if it is byte for byte the published one."""
     content = path.read_bytes()
-    if hashlib.sha256(content).hexdigest() != _KNOWN[path.name]:
+    if hashlib.sha256(content).hexdigest() != _PLANETOID_SHA256[path.name]:
         raise InputError(f"{path} is not the published file (its SHA-256 differs), so it is not unpickled.")
     with warnings.catch_warnings(action="ignore"):  # The files name modules of NumPy and SciPy that have moved.
         return pickle.loads(content, encoding="latin1")
 
 
 class _Inert:
-    """Stands for a NetworkX class: it keeps its attributes and does nothing."""
+    """Replaces a class of NetworkX during unpickling. It receives the attributes, and has no behaviour."""
 
 
 class _GraphUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
+    """An unpickler that builds only NumPy arrays and inert objects, and refuses every other global."""
+
+    def find_class(self, module: str, name: str) -> object:
         # A graph of NetworkX 2.2, which HGCN used, also holds the class of its dictionaries.
         if module.startswith("networkx.") or (module in ("builtins", "__builtin__") and name == "dict"):
             return _Inert
         if (module, name) == ("_codecs", "encode"):  # how Python 3 writes bytes in protocol 2
             return lambda text, _: text.encode("latin1")
-        if (module.replace("._core", ".core"), name) in _ARRAY_PARTS:
+        if (module.replace("._core", ".core"), name) in _NUMPY_GLOBALS:
             return super().find_class(module, name)
         raise ValueError(f"the pickle asks for {module}.{name}, which is no part of a graph")
 
 
-def load_graph(path: Path) -> tuple[dict[Any, Any], dict[Any, Any]]:
-    """A pickled NetworkX graph's node attributes and adjacency. Only NumPy arrays are built, and nothing run."""
+def load_graph(path: Path) -> tuple[dict, dict]:
+    """Return the attributes and the neighbours of each node of a pickled NetworkX graph, without running its code."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            state = vars(_GraphUnpickler(io.BytesIO(path.read_bytes()), encoding="latin1").load())
+            graph = _GraphUnpickler(io.BytesIO(path.read_bytes()), encoding="latin1").load()
+        state = vars(graph)
+        # NetworkX 1 has these attributes without the underscore.
         return state.get("_node") or state["node"], state.get("_adj") or state["adj"]
     except (pickle.UnpicklingError, EOFError, KeyError, TypeError) as error:
         raise ValueError(f"{path.name} is not a pickled graph ({error})") from error

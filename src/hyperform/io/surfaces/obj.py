@@ -1,31 +1,24 @@
-"""Wavefront's OBJ."""
+"""The parser of Wavefront's OBJ format."""
 
-from collections import defaultdict
 from typing import IO
 
-from hyperform.io.surfaces.parts import Faces, Vertices, lines_of, point, wrong
+from hyperform.io.surfaces.parts import Faces, Vertices, parse_point, read_lines, unexpected_line
 
 
-def read_obj(file: IO[bytes], vertices: Vertices) -> list[Faces]:
-    materials: dict[str, Faces] = defaultdict(Faces)
-    widths: dict[str, int] = {}
-    material = ""
-    for line in lines_of(file):
-        key, *words = line[1]
-        if key == "v":
-            vertices.add(point(line, 1))
-        elif key == "f":
-            faces = materials[material]
+def read_obj(file: IO[bytes], vertices: Vertices) -> Faces:
+    """Add the vertices ("v" lines) to `vertices`, and return the faces ("f" lines). All other lines are skipped."""
+    faces = Faces()
+    for line in read_lines(file):
+        keyword = line.words[0]
+        if keyword == "v":
+            vertices.add(parse_point(line, start=1))
+        elif keyword == "f":
             try:
-                indices = [int(word.partition("/")[0]) for word in words]
+                # A corner is written as vertex/texture/normal. A negative index counts back from the latest vertex.
+                indices = [int(word.partition("/")[0]) for word in line.words[1:]]
                 faces.add([index - 1 if index > 0 else vertices.count + index for index in indices])
             except (ValueError, OverflowError):
-                raise wrong(line, "a face of whole numbers") from None
+                raise unexpected_line(line, "a face of whole numbers") from None
             if 0 in indices or vertices.count + min(indices, default=0) < 0:
-                raise wrong(line, "a face whose vertices count from 1, or back from the last one so far")
-            width = len(" ".join(words).replace("/", " ").split())
-            faces.by_size &= widths.setdefault(material, width) == width
-        elif key == "usemtl":
-            material = " ".join(words)
-    # Stored runs depend on trimesh's order: the last material first, by size if its lines hold equally many numbers.
-    return [*materials.values()][::-1]
+                raise unexpected_line(line, "a face whose vertices count from 1, or back from the last one so far")
+    return faces

@@ -1,4 +1,4 @@
-"""What the readers of meshes share: vertices up to the limit, faces, lines of words, and their faults."""
+"""What the mesh parsers share: containers for vertices and faces, readers of lines and blocks, and error messages."""
 
 import io
 import re
@@ -6,28 +6,38 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import IO, Any
+from pathlib import Path
+from typing import IO, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from hyperform import limits
 
-UTF16 = (b"\xff\xfe", b"\xfe\xff")
-NOT_TEXT = "line 1 is not UTF-8 text. Save it again as UTF-8"
-BLOCK = 100_000  # rows of a binary file that are read at once
-Line = tuple[int, list[str]]  # its number and its words
+T = TypeVar("T")
+
+UTF16_BYTE_ORDER_MARKS = (b"\xff\xfe", b"\xfe\xff")
+NOT_UTF8 = "line 1 is not UTF-8 text. Save it again as UTF-8"
+BLOCK = 100_000  # The number of rows of a binary file that are read at once.
 
 
 class BadMesh(ValueError):
-    """A file is no mesh. The message says why, and leaves naming the file to the caller."""
+    """A file is not a valid mesh. The message says why, and the caller adds the file's name."""
+
+
+class Line(NamedTuple):
+    """A line of a text file, split at whitespace."""
+
+    number: int
+    words: list[str]
 
 
 @dataclass
 class Faces:
+    """Polygons: the vertex indices of all of them, concatenated, and the number of corners of each."""
+
     corners: array = field(default_factory=lambda: array("q"))
     sizes: array = field(default_factory=lambda: array("q"))
-    by_size: bool = True
 
     def add(self, corners: Sequence[int]) -> None:
         self.corners.extend(corners)
@@ -35,84 +45,111 @@ class Faces:
 
 
 class Vertices:
-    """Coordinates as they are read, up to the limit. Vertices at one place will be joined, so they count once."""
+    """Collects the coordinates of vertices, and raises an InputError soon after there are more than the limit.
 
-    def __init__(self, name: object) -> None:
-        self.name, self.coordinates = name, array("d")
-        self.count = self.declared = self._checked = 0
-        self._places = np.empty((0, 3))
+    Vertices at the same position are merged later, so they count once towards the limit.
+
+    Attributes:
+        path: The file, for messages.
+        coordinates: x, y and z of each vertex so far.
+        count: The number of vertices so far, including duplicates.
+        declared_count: The number of vertices according to the file's header, or 0 if it does not say.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.coordinates = array("d")
+        self.count = 0
+        self.declared_count = 0
+        # The distinct positions among the first `_checked_count` vertices.
+        self._distinct = np.empty((0, 3))
+        self._checked_count = 0
 
     def add(self, coordinates: array) -> None:
+        """Add one or more vertices from their flat coordinates."""
         self.coordinates += coordinates
         self.count += len(coordinates) // 3
-        if self.count - self._checked > limits.OBJECT_NODES:
-            self.check()
+        if self.count - self._checked_count > limits.OBJECT_NODES:
+            self.check_limit()
 
     def add_block(self, block: np.ndarray) -> None:
+        """Add the vertices of a `[..., 3]` array."""
         self.add(array("d", block.astype(float).tobytes()))
 
-    def check(self) -> None:
+    def check_limit(self) -> None:
+        """Raise an InputError if there are too many distinct vertices so far."""
         if self.count > limits.OBJECT_NODES:
-            places = np.vstack([self._places, np.reshape(self.coordinates[3 * self._checked :], (-1, 3))])
-            self._places, self._checked = pd.DataFrame(places).drop_duplicates().to_numpy(), self.count
-            self.limit(len(self._places), "nodes or more")
+            unchecked = np.reshape(self.coordinates[3 * self._checked_count :], (-1, 3))
+            self._distinct = pd.DataFrame(np.vstack([self._distinct, unchecked])).drop_duplicates().to_numpy()
+            self._checked_count = self.count
+            self.check_count(len(self._distinct), "nodes or more")
 
-    def limit(self, count: int, what: str) -> None:
-        limits.check(self.name, count, what, limits.OBJECT_NODES, "Simplify the mesh.")
+    def check_count(self, count: int, what: str) -> None:
+        """Raise an InputError if `count` exceeds the limit. `what` follows the count in the message."""
+        limits.check(self.path, count, what, limits.OBJECT_NODES, "Simplify the mesh.")
 
 
-def lines_of(file: IO[bytes], first: int = 1) -> Iterator[Line]:
-    """The lines that hold more than a comment. One that ends in a backslash goes on in the next."""
-    held = ""
+def read_lines(file: IO[bytes], first_number: int = 1) -> Iterator[Line]:
+    """Yield the lines that are not empty, without comments. A line that ends in a backslash continues on the next."""
+    continued = ""
     with io.TextIOWrapper(file, "utf-8", "replace") as text:
-        for number, line in enumerate(text, first):
-            if number == 1 and "\0" in line:
-                raise BadMesh(NOT_TEXT)
-            line = held + line.partition("#")[0].replace("\ufeff", "").rstrip()
-            held = line[:-1] + " " if line.endswith("\\") else ""
-            if not held and (words := line.split()):
-                yield number, words
-    if words := held.split():
-        yield number, words
+        for number, raw_line in enumerate(text, first_number):
+            if number == 1 and "\0" in raw_line:
+                raise BadMesh(NOT_UTF8)
+            line = continued + raw_line.partition("#")[0].replace("\ufeff", "").rstrip()
+            if line.endswith("\\"):
+                continued = line[:-1] + " "
+                continue
+            continued = ""
+            words = line.split()
+            if words:
+                yield Line(number, words)
+    if continued.strip():
+        yield Line(number, continued.split())
 
 
-def wrong(line: Line, wanted: str) -> BadMesh:
-    number, words = line
-    hint = ". Decimals need a point, not a comma" if any(re.fullmatch(r"-?\d+,\d+", word) for word in words) else ""
-    return BadMesh(f"line {number:,} should be {wanted}, but is {' '.join(words)[:60]!r}{hint}")
+def read_blocks(file: IO[bytes], row_type: np.dtype, count: int, what: str) -> Iterator[np.ndarray]:
+    """Yield `count` binary rows as structured arrays of at most `BLOCK` rows. `what` names the rows in messages."""
+    for start in range(0, count, BLOCK):
+        size = min(BLOCK, count - start) * row_type.itemsize
+        block = file.read(size)
+        if len(block) < size:
+            raise _truncated(start + len(block) // row_type.itemsize, count, what)
+        yield np.frombuffer(block, row_type)
 
 
-def counted(rows: Iterable[Any], count: int, what: str) -> Iterator[Any]:
-    """The next `count` rows, which a header has promised."""
-    done = 0
+def take_exactly(rows: Iterable[T], count: int, what: str) -> Iterator[T]:
+    """Yield the next `count` rows, which a header has declared, and raise BadMesh if there are fewer."""
+    taken = 0
     for row in islice(rows, count):
         yield row
-        done += 1
-    if done < count:
-        raise _short(done, count, what)
+        taken += 1
+    if taken < count:
+        raise _truncated(taken, count, what)
 
 
-def _short(done: int, count: int, what: str) -> BadMesh:
-    return BadMesh(f"it ends after {done:,} of the {count:,} {what} that its header counts")
-
-
-def point(line: Line, start: int) -> array:
+def parse_point(line: Line, start: int) -> array:
+    """Parse the three words from the index `start` as coordinates. A weight, a normal or a colour may follow them."""
     try:
-        x, y, z = line[1][start : start + 3]  # a weight, a normal or a colour may follow
+        x, y, z = line.words[start : start + 3]
         return array("d", (float(x), float(y), float(z)))
     except ValueError:
-        raise wrong(line, "a vertex of three numbers") from None
+        raise unexpected_line(line, "a vertex of three numbers") from None
 
 
-def finished(lines: Iterable[Line]) -> None:
-    for number, words in lines:
-        if words[0].isdigit():
-            raise BadMesh(f"line {number:,} is past the vertices and faces that its header counts")
+def check_no_more_data(remaining_lines: Iterable[Line]) -> None:
+    """Raise BadMesh if a line starts with an integer, which means that the counts in the header are too low."""
+    for line in remaining_lines:
+        if line.words[0].isdigit():
+            raise BadMesh(f"line {line.number:,} is past the vertices and faces that its header counts")
 
 
-def blocks(file: IO[bytes], row: np.dtype, count: int, what: str) -> Iterator[np.ndarray]:
-    for done in range(0, count, BLOCK):
-        size = min(BLOCK, count - done) * row.itemsize
-        if len(block := file.read(size)) < size:
-            raise _short(done + len(block) // row.itemsize, count, what)
-        yield np.frombuffer(block, row)
+def unexpected_line(line: Line, expected: str) -> BadMesh:
+    """Build the error for a line that is not what the format requires at its place."""
+    has_decimal_comma = any(re.fullmatch(r"-?\d+,\d+", word) for word in line.words)
+    hint = ". Decimals need a point, not a comma" if has_decimal_comma else ""
+    return BadMesh(f"line {line.number:,} should be {expected}, but is {' '.join(line.words)[:60]!r}{hint}")
+
+
+def _truncated(actual_count: int, declared_count: int, what: str) -> BadMesh:
+    return BadMesh(f"it ends after {actual_count:,} of the {declared_count:,} {what} that its header counts")

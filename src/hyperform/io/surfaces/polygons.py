@@ -1,58 +1,79 @@
-"""Cutting polygons in space into triangles."""
+"""Triangulating polygons in three dimensions."""
 
 import numpy as np
 
 from hyperform.errors import require
 
-# The share of a polygon's area that its fan may cover backwards: rounded coordinates bend a straight side a little.
-_ROUNDING = 1e-5
+# The fraction of a polygon's area that its fan may cover with flipped triangles. It is not 0, because rounded
+# coordinates bend a straight side a little.
+_FLIPPED_TOLERANCE = 1e-5
 
 
-def triangulate(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray, by_size: bool) -> np.ndarray:
-    """`[F, 3]` triangles of the polygons that take `sizes` of `corners` in turn. Points and lines give none.
+def triangulate(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Split polygons into `[F, 3]` triangles. Polygons with fewer than three corners give none.
 
-    Stored runs depend on the order, which is trimesh's: the polygons' own or, `by_size`, the triangles, then the first
-    halves of quads, their second halves and the rest. The pieces of polygons that no fan covers come last.
+    A polygon becomes a fan of triangles around its first corner. If it is concave and the fan reaches outside it, it
+    gets a constrained Delaunay triangulation instead, whose triangles come after all the fans.
+
+    Args:
+        vertices: `[V, 3]` coordinates.
+        corners: The vertex indices of all polygons, concatenated.
+        sizes: The number of corners of each polygon.
     """
-    starts, counts = sizes.cumsum() - sizes, (sizes - 2).clip(0)
-    owner = np.repeat(np.arange(len(sizes)), counts)
-    rank = np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
-    fans = corners[starts[owner, None] + np.stack([0 * rank, rank + 1, rank + 2], 1)]
-    halves = (sizes[owner] == 4) & (rank == 1)
-    fans[halves] = np.roll(fans[halves], -1, 1)
+    first_corner = sizes.cumsum() - sizes
+    triangle_counts = (sizes - 2).clip(0)
+    first_triangle = triangle_counts.cumsum() - triangle_counts
+    polygon_of_triangle = np.repeat(np.arange(len(sizes)), triangle_counts)
+    # Triangle i of a fan has the polygon's corners 0, i + 1 and i + 2.
+    i = np.arange(len(polygon_of_triangle)) - first_triangle[polygon_of_triangle]
+    fans = corners[first_corner[polygon_of_triangle, None] + np.stack([np.zeros_like(i), i + 1, i + 2], 1)]
 
-    larger = sizes[owner] > 3
-    normals, folded = _folds(vertices[fans[larger]], owner[larger], len(sizes))
-    pieces, replaced = [], np.zeros(len(sizes), bool)
-    for polygon in np.flatnonzero(folded):
-        ring = corners[starts[polygon] :][: sizes[polygon]]
-        if len(inside := _inside(vertices[ring], normals[polygon])):
-            pieces.append(ring[inside])
-            replaced[polygon] = True
-    order = np.lexsort((halves, sizes[owner].clip(max=5))) if by_size else np.arange(len(owner))
-    return np.vstack([fans[order[~replaced[owner[order]]]], *pieces])
-
-
-def _folds(fans: np.ndarray, owner: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each polygon's normal, and whether a triangle of its fan faces against it, and so reaches outside."""
-    areas = np.cross(fans[:, 1] - fans[:, 0], fans[:, 2] - fans[:, 0])
-    normals = np.stack([np.bincount(owner, part, count) for part in areas.T], 1)
-    backwards = np.bincount(owner, (areas * normals[owner]).sum(1).clip(max=0), count)
-    return normals, -backwards > _ROUNDING * np.square(normals).sum(1)
+    may_flip = sizes[polygon_of_triangle] > 3
+    normals, is_flipped = _find_flipped_fans(vertices[fans[may_flip]], polygon_of_triangle[may_flip], len(sizes))
+    replacements = []
+    is_replaced = np.zeros(len(sizes), bool)
+    for polygon in np.flatnonzero(is_flipped):
+        outline = corners[first_corner[polygon] : first_corner[polygon] + sizes[polygon]]
+        triangles = _triangulate_concave(vertices[outline], normals[polygon])
+        if len(triangles):
+            replacements.append(outline[triangles])
+            is_replaced[polygon] = True
+    return np.vstack([fans[~is_replaced[polygon_of_triangle]], *replacements])
 
 
-def _inside(points: np.ndarray, normal: np.ndarray) -> np.ndarray:
-    """Triangles that fill an outline as it is seen along its normal, and turn as it does. None if it crosses itself."""
+def _find_flipped_fans(
+    triangles: np.ndarray, polygon_of_triangle: np.ndarray, polygon_count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """From the `[T, 3, 3]` coordinates of the fans' triangles, return each polygon's normal and whether its fan flips.
+
+    A fan flips if one of its triangles faces against the normal, which means that it reaches outside the polygon.
+    """
+    area_vectors = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+    normals = np.stack([np.bincount(polygon_of_triangle, component, polygon_count) for component in area_vectors.T], 1)
+    signed_areas = (area_vectors * normals[polygon_of_triangle]).sum(1)
+    flipped_areas = -np.bincount(polygon_of_triangle, signed_areas.clip(max=0), polygon_count)
+    return normals, flipped_areas > _FLIPPED_TOLERANCE * np.square(normals).sum(1)
+
+
+def _triangulate_concave(points: np.ndarray, normal: np.ndarray) -> np.ndarray:
+    """Triangulate the projection of an outline along its normal, and orient the triangles like the outline.
+
+    Returns `[T, 3]` indices into `points`, or no triangles if the outline crosses itself.
+    """
     shapely = require("shapely", "meshes")
-    # Unlike a matrix product, this rounds alike each time that an outline comes back to a point.
-    flat = ((points - points[0])[:, None] * np.linalg.svd(normal[None])[2][1:]).sum(2)
-    # An outline that goes in and out along one cut becomes a polygon with a hole.
-    shape = shapely.make_valid(shapely.Polygon(flat), method="structure", keep_collapsed=False)
+    plane_basis = np.linalg.svd(normal[None])[2][1:]
+    # Unlike a matrix product, this rounds in the same way each time that the outline returns to a point.
+    projected = ((points - points[0])[:, None] * plane_basis).sum(2)
+    # An outline that goes in and out along the same cut becomes a polygon with a hole.
+    shape = shapely.make_valid(shapely.Polygon(projected), method="structure", keep_collapsed=False)
+    index_of_point = {tuple(point): index for index, point in enumerate(projected.tolist())}
     try:
-        filling = shapely.get_coordinates(shapely.constrained_delaunay_triangles(shape))
-        places = {tuple(point): place for place, point in enumerate(flat.tolist())}
-        triangles = np.array([places[tuple(point)] for point in filling.tolist()], int).reshape(-1, 4)[:, :3]
-    except (KeyError, shapely.errors.GEOSException):  # where sides cross there is no vertex
+        ring_points = shapely.get_coordinates(shapely.constrained_delaunay_triangles(shape))
+        indices = [index_of_point[tuple(point)] for point in ring_points.tolist()]
+    except (KeyError, shapely.errors.GEOSException):  # Two sides cross at a point that is not a vertex.
         return np.empty((0, 3), int)
+    # Shapely closes each triangle by repeating its first point.
+    triangles = np.array(indices, int).reshape(-1, 4)[:, :3]
     a, b, c = points[triangles.T]
-    return np.where((np.cross(b - a, c - a) @ normal < 0)[:, None], triangles[:, ::-1], triangles)
+    is_reversed = np.cross(b - a, c - a) @ normal < 0
+    return np.where(is_reversed[:, None], triangles[:, ::-1], triangles)

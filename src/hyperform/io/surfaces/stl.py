@@ -1,4 +1,4 @@
-"""STL, as text or binary."""
+"""The parser of STL, as text or binary. STL has no vertex indices: each facet lists the coordinates of its corners."""
 
 import io
 import re
@@ -11,64 +11,82 @@ import numpy as np
 from hyperform import limits
 from hyperform.io.surfaces.parts import (
     BLOCK,
-    UTF16,
+    UTF16_BYTE_ORDER_MARKS,
     BadMesh,
     Faces,
     Line,
     Vertices,
-    blocks,
-    lines_of,
-    point,
-    wrong,
+    parse_point,
+    read_blocks,
+    read_lines,
+    unexpected_line,
 )
 
+# A binary file has a comment of 80 bytes, the number of facets in 4 bytes, and then the facets.
+_COMMENT_BYTES = 80
+_HEADER_BYTES = 84
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("colour", "<u2")])
 
 
-def read_stl(file: IO[bytes], vertices: Vertices) -> list[Faces]:
-    start, size = file.read(84), file.seek(0, io.SEEK_END)
-    count = int.from_bytes(start[80:], "little")
-    # A binary file may begin with "solid" too, but its count has a zero byte.
-    if size != 84 + count * _FACET.itemsize and (b"\0" not in start[80:] or start.startswith(UTF16)):
-        if size > len("vertex 0 0 0") * limits.OBJECT_NODES:
-            _count_stl_text(file, Vertices(vertices.name))
+def read_stl(file: IO[bytes], vertices: Vertices) -> Faces:
+    """Add the corners of the file's facets to `vertices`, and return the facets."""
+    header = file.read(_HEADER_BYTES)
+    file_size = file.seek(0, io.SEEK_END)
+    count_bytes = header[_COMMENT_BYTES:]
+    declared_count = int.from_bytes(count_bytes, "little")
+    # A binary file may begin with "solid", as a text file does. But its size fits its count, or that has a zero byte.
+    has_binary_size = file_size == _HEADER_BYTES + declared_count * _FACET.itemsize
+    has_binary_count = b"\0" in count_bytes and not header.startswith(UTF16_BYTE_ORDER_MARKS)
+    if not (has_binary_size or has_binary_count):
+        if file_size > len("vertex 0 0 0") * limits.OBJECT_NODES:
+            _check_text_limit(file, Vertices(vertices.path))
         file.seek(0)
-        return [_stl_text(lines_of(file), vertices)]
-    if (held := (size - 84) // _FACET.itemsize) != count:
-        raise BadMesh(f"its header counts {count:,} triangles, but it holds {max(held, 0):,}")
-    file.seek(84)
-    for block in blocks(file, _FACET, count, "triangles"):
+        return _read_text(read_lines(file), vertices)
+
+    count = (file_size - _HEADER_BYTES) // _FACET.itemsize
+    if count != declared_count:
+        raise BadMesh(f"its header counts {declared_count:,} triangles, but it holds {max(count, 0):,}")
+    file.seek(_HEADER_BYTES)
+    for block in read_blocks(file, _FACET, count, "triangles"):
         vertices.add_block(block["corners"])
-    return [Faces(array("q", range(3 * count)), array("q", [3]) * count)]
+    return Faces(corners=array("q", range(3 * count)), sizes=array("q", [3]) * count)
 
 
-def _count_stl_text(file: IO[bytes], vertices: Vertices) -> None:
-    """Check the limit in bulk. STL repeats a vertex in each of its facets, so line by line the limit is far off."""
+def _check_text_limit(file: IO[bytes], vertices: Vertices) -> None:
+    """Check the limit on vertices in a quick first pass over a text file, which collects them in `vertices`.
+
+    STL repeats a vertex in each of its facets, so parsing line by line would take very long to reach the limit.
+    """
     file.seek(0)
     while block := file.read(100 * BLOCK) + file.readline(BLOCK):
-        if points := set(re.findall(rb"vertex[ \t]+([-+.\d][^\r\n]*)", block.lower())):
+        distinct_lines = set(re.findall(rb"vertex[ \t]+([-+.\d][^\r\n]*)", block.lower()))
+        if distinct_lines:
             try:
-                numbers = np.loadtxt(list(points), usecols=(0, 1, 2), ndmin=2)
+                points = np.loadtxt(list(distinct_lines), usecols=(0, 1, 2), ndmin=2)
             except ValueError:
-                return  # reading will name the line
-            vertices.add_block(numbers)
-    vertices.check()
+                return  # The parser will report the invalid line.
+            vertices.add_block(points)
+    vertices.check_limit()
 
 
-def _stl_text(lines: Iterator[Line], vertices: Vertices) -> Faces:
-    faces, first, unfinished = Faces(by_size=False), 0, False
+def _read_text(lines: Iterator[Line], vertices: Vertices) -> Faces:
+    """Parse a text file, in which each run of consecutive "vertex" lines is one facet."""
+    faces = Faces()
+    facet_start = 0
+    inside_solid = False
     for line in lines:
-        if (key := line[1][0].lower()) == "vertex":
-            vertices.add(point(line, 1))
-            unfinished = True
+        keyword = line.words[0].lower()
+        if keyword == "vertex":
+            vertices.add(parse_point(line, start=1))
+            inside_solid = True
             continue
-        if vertices.count > first:
-            if vertices.count < first + 3:
-                raise wrong(line, "another vertex of the facet")
-            faces.add(range(first, vertices.count))
-            first = vertices.count
-        if key.startswith("endsolid") or (key == "end" and "solid" in map(str.lower, line[1])):
-            unfinished = False
-    if unfinished:
+        if vertices.count > facet_start:
+            if vertices.count < facet_start + 3:
+                raise unexpected_line(line, "another vertex of the facet")
+            faces.add(range(facet_start, vertices.count))
+            facet_start = vertices.count
+        if keyword.startswith("endsolid") or (keyword == "end" and "solid" in map(str.lower, line.words)):
+            inside_solid = False
+    if inside_solid:
         raise BadMesh("it ends before 'endsolid', so it may be cut short")
     return faces
