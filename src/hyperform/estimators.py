@@ -11,12 +11,13 @@ value -9999, do not set the scale of their channel: see `hyperform.data.outliers
 ['fast']
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from numbers import Integral
-from typing import Any, Self
+from typing import Self, cast
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import (
     BaseEstimator,
@@ -25,7 +26,7 @@ from sklearn.base import (
     RegressorMixin,
     TransformerMixin,
 )
-from sklearn.utils import check_array, check_consistent_length, check_random_state, check_scalar, column_or_1d
+from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, check_scalar, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -40,136 +41,170 @@ from hyperform.learners.rkf.options import RANDOM_FORMS
 __all__ = ["FormClassifier", "FormRegressor", "FormTransformer"]
 
 
-class _Forms(BaseEstimator):
+class _Cases:
+    """Standardised time series: the `[points, channels]` of all cases, concatenated, and the length of each case."""
+
+    def __init__(self, points: np.ndarray, sizes: np.ndarray) -> None:
+        self.points = points
+        self.sizes = sizes
+        self.starts = sizes.cumsum() - sizes
+        self.indices = np.arange(len(sizes))
+
+    def load(self, items: np.ndarray) -> Iterator[complexes.Complexes]:
+        """Yield the cases with these indices in batches, as `model.Load` requires."""
+        for batch in complexes.batches(items, self.sizes[items], self.points.shape[1]):
+            paths = [self.points[self.starts[item] : self.starts[item] + self.sizes[item]] for item in batch]
+            yield complexes.of_paths(np.vstack(paths), self.sizes[batch])
+
+
+class _FormEstimator(BaseEstimator):
+    """The parameters and the preprocessing that all three estimators share."""
+
     _outliers: OutlierLimits | None = None
 
-    def __init__(self, n_forms: int = RANDOM_FORMS, random_state: Any = 0) -> None:
-        self.n_forms, self.random_state = n_forms, random_state
+    def __init__(self, n_forms: int = RANDOM_FORMS, random_state: int | np.random.RandomState | None = 0) -> None:
+        self.n_forms = n_forms
+        self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = tags.input_tags.allow_nan = True
+        tags.input_tags.three_d_array = True
+        tags.input_tags.allow_nan = True
         return tags
 
-    def _random(self) -> np.random.Generator:
+    def _check_parameters(self) -> np.random.Generator:
+        """Validate the parameters, and return the generator that `random_state` seeds."""
         check_scalar(self.n_forms, "n_forms", Integral, min_val=1, max_val=2**16)
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _loaded(self, X: Any, fitting: bool = False) -> tuple[model.Load, np.ndarray]:
-        """What gives the standardised cases, and their numbers."""
+    def _preprocess(self, X: ArrayLike, fitting: bool = False) -> _Cases:
+        """Validate the series, fill their missing values, treat their outliers, and standardise their channels.
+
+        If `fitting`, the limits of outliers and the scales are first learned from them.
+        """
         if not fitting:
             check_is_fitted(self)
         if _is_table(X):
-            # Only here must the length stay, as scikit-learn expects of a table.
+            # scikit-learn expects a table to keep its number of columns. Other series may have any length.
             X = validate_data(self, X, reset=fitting, ensure_all_finite="allow-nan")
         elif fitting:
+            # Forget the columns of an earlier fit to a table.
             for name in {"n_features_in_", "feature_names_in_"} & vars(self).keys():
                 delattr(self, name)
-        values, sizes, *_ = from_arrays(X, "X")
-        items, starts = np.arange(len(sizes)), sizes.cumsum() - sizes
-        values = held(values, owner := items.repeat(sizes))
+        series = from_arrays(X, "X")
+        case_of_point = np.arange(len(series.sizes)).repeat(series.sizes)
+        values = held(series.points, case_of_point)
+        channel_count = values.shape[1]
         if fitting:
-            self.n_channels_, self._outliers = values.shape[1], OutlierLimits.fit(values, owner)
-        if values.shape[1] != self.n_channels_:
-            raise ValueError(
-                f"X has {values.shape[1]} channels, but {type(self).__name__} was fitted on {self.n_channels_}."
-            )
-        features = Features.from_matrix(self._outliers.in_paths(values, owner) if self._outliers else values)
+            self.n_channels_ = channel_count
+            self._outliers = OutlierLimits.fit(values, case_of_point)
+        if channel_count != self.n_channels_:
+            name = type(self).__name__
+            raise ValueError(f"X has {channel_count} channels, but {name} was fitted on {self.n_channels_}.")
+        if self._outliers:
+            values = self._outliers.in_paths(values, case_of_point)
+        features = Features.from_matrix(values)
         if fitting:
             self._encoding = Encoding.fit(features, np.arange(len(values)))
-        points = self._encoding(features).to_dense().numpy()
-
-        def load(items: np.ndarray) -> Iterator[complexes.Complexes]:
-            for batch in complexes.batches(items, sizes[items], points.shape[1]):
-                own = [points[starts[item] : starts[item] + sizes[item]] for item in batch]
-                yield complexes.of_paths(np.vstack(own), sizes[batch])
-
-        return load, items
+        return _Cases(self._encoding(features).to_dense().numpy(), series.sizes)
 
 
-def _is_table(X: Any) -> bool:
-    """Whether `X` has a single channel of one length, or is nothing that could hold other series."""
-    if isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and X.dtype == object):
-        shapes = set(map(np.shape, X))
+def _is_table(X: ArrayLike) -> bool:
+    """Whether `X` is to be validated as a table: it is neither 3-D, nor a list of 2-D cases or of unequal lengths."""
+    is_object_vector = getattr(X, "ndim", 0) == 1 and getattr(X, "dtype", None) == np.dtype(object)
+    if isinstance(X, list | tuple) or is_object_vector:
+        shapes = {np.shape(case) for case in cast(Iterable[ArrayLike], X)}
         return len(shapes) < 2 and all(len(shape) < 2 for shape in shapes)
     return sparse.issparse(X) or np.asarray(X).ndim != 3
 
 
-class _Ridge(_Forms):
-    def _fit(self, X: Any, labels: np.ndarray, classes: list[int], groups: Any) -> Self:
-        random, (load, items) = self._random(), self._loaded(X, fitting=True)
-        check_consistent_length(items, labels, groups)
+class _FormPredictor(_FormEstimator):
+    """What the classifier and the regressor share: random forms with a ridge head."""
+
+    def _fit_model(self, X: ArrayLike, labels: np.ndarray, classes: list[int], groups: ArrayLike | None) -> Self:
+        """Fit `model_`. `labels` and `classes` are as for `ridge.head`."""
+        random = self._check_parameters()
+        cases = self._preprocess(X, fitting=True)
+        check_consistent_length(cases.indices, labels, groups)
+        group_names = None if groups is None else np.asarray(groups, str)
         self.model_ = model.RKF(self.n_forms)
-        self.model_.fit(load, items, labels, classes, random, None if groups is None else np.asarray(groups, str))
+        self.model_.fit(cases.load, cases.indices, labels, classes, random, group_names)
         return self
 
-    def _outputs(self, X: Any) -> torch.Tensor:
-        load, items = self._loaded(X)
-        return torch.cat(list(map(self.model_, load(items)))).double()
+    def _outputs(self, X: ArrayLike) -> torch.Tensor:
+        """Return the model's `[cases, outputs]` logits or standardised regression targets."""
+        cases = self._preprocess(X)
+        return torch.cat([self.model_(batch) for batch in cases.load(cases.indices)]).double()
 
-    def _given(self, y: Any) -> Any:
+    def _check_targets(self, y: ArrayLike | None) -> np.ndarray:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         return check_array(y, ensure_2d=False, dtype=None, input_name="y")
 
 
-class FormClassifier(ClassifierMixin, _Ridge):
+class FormClassifier(ClassifierMixin, _FormPredictor):
     """Classify paths by a ridge regression on the integrals of random forms, with its penalty chosen by leave-one-out.
 
     Args:
-        n_forms: The number of forms, of which each gives three features. It is rounded up to a multiple of 16.
+        n_forms: The number of forms, each of which gives three features. It is rounded up to a multiple of 16.
         random_state: The seed of the forms.
     """
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Learn the classes `y`. The cases of one of the `groups`, such as a person's, are left out together."""
-        check_classification_targets(y := column_or_1d(self._given(y), warn=True))
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        return self._fit(X, codes[:, None].astype(float), [len(self.classes_)], groups)
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Fit to the classes `y`. Cases with equal `groups`, such as one person's, are left out together."""
+        labels = column_or_1d(self._check_targets(y), warn=True)
+        check_classification_targets(labels)
+        self.classes_, class_indices = np.unique(labels, return_inverse=True)
+        return self._fit_model(X, class_indices[:, None].astype(float), [len(self.classes_)], groups)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """`[cases, classes]`, calibrated on the cases that were left out."""
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Return `[cases, classes]` probabilities, which were calibrated on the leave-one-out predictions."""
         return self._outputs(X).softmax(1).numpy()
 
-    def predict(self, X: Any) -> np.ndarray:
-        places = self._outputs(X).argmax(1).numpy()
-        return self.classes_[places]
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return the most likely class of each case."""
+        class_indices = self._outputs(X).argmax(1).numpy()
+        return self.classes_[class_indices]
 
 
-class FormRegressor(RegressorMixin, _Ridge):
-    """Predict one amount or several for each path. The arguments are those of `FormClassifier`."""
+class FormRegressor(RegressorMixin, _FormPredictor):
+    """Predict one or several regression targets for each path. The arguments are those of `FormClassifier`."""
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Learn `[cases]` or `[cases, targets]`. The cases of one of the `groups` are left out together."""
-        y = check_array(self._given(y), ensure_2d=False, dtype=float, input_name="y")
-        self._mean = y.mean(0)
-        self._scale = magnitude(np.abs(y - self._mean).mean(0))
-        return self._fit(X, ((y - self._mean) / self._scale).reshape(len(y), -1), [], groups)
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Fit to `[cases]` or `[cases, targets]`. Cases with the same value in `groups` are left out together."""
+        targets = check_array(self._check_targets(y), ensure_2d=False, dtype=float, input_name="y")
+        self._mean = targets.mean(0)
+        self._scale = magnitude(np.abs(targets - self._mean).mean(0))
+        standardised = (targets - self._mean) / self._scale
+        return self._fit_model(X, standardised.reshape(len(targets), -1), [], groups)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return `[cases]` or `[cases, targets]`, as in `fit`."""
         return self._outputs(X).numpy().reshape(-1, *self._mean.shape) * self._scale + self._mean
 
 
-class FormTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Forms):
+class FormTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _FormEstimator):
     """Turn each path into three float32 features for each form. The arguments are those of `FormClassifier`."""
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Draw forms whose thresholds lie among these paths' points."""
-        random = self._random()
-        self.bank_ = model.draw(*self._loaded(X, fitting=True), self.n_forms, random)
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Draw forms whose thresholds lie among the points of these paths. `y` is ignored."""
+        random = self._check_parameters()
+        cases = self._preprocess(X, fitting=True)
+        self.bank_ = model.draw(cases.load, cases.indices, self.n_forms, random)
         self._n_features_out = len(self.bank_.channels) * READOUTS * LANES
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
-        loaded = self._loaded(X)
-        return model.transform(self.bank_, *loaded).numpy()
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """Return the `[cases, features]` signed square roots of the forms' integrals."""
+        cases = self._preprocess(X)
+        return model.transform(self.bank_, cases.load, cases.indices).numpy()

@@ -60,7 +60,7 @@ class RandomForms(SupervisedLearner[RKFOptions]):
             [len(classes) for classes in targets.classes],
             np.random.default_rng([options.seed, 0]),
             groups=None if groups is None else groups[items],
-            apart=np.arange(len(items)) >= len(train),
+            is_validation=np.arange(len(items)) >= len(train),
             balance=options.balance,
         )
         if borrowed:

@@ -1,4 +1,4 @@
-"""The model of random k-forms: a bank, and a head that is fitted in closed form."""
+"""The model of random k-forms: a bank of forms that computes features, and a ridge head on those features."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -13,31 +13,51 @@ from hyperform.learners.rkf.bank import READOUTS, Bank
 from hyperform.learners.rkf.complexes import Complexes
 from hyperform.learners.rkf.kernel import LANES
 
-# From the numbers of some items to those objects, in batches of a bounded size.
+# Yields the objects with these indices, in order and in batches of bounded size.
 Load = Callable[[np.ndarray], Iterable[Complexes]]
 
-# Many items are fitted among the features, whose number then bounds the time and the memory.
-_FORMS_FOR_MANY = 2048
-_EXAMPLES, _AXES = 128, 16
-_TYPES = np.int32, np.int32, np.float32, np.float32
+# With many items, the ridge solves the primal problem, whose time and memory grow with the number of features.
+_MAX_FORMS_FOR_MANY_ITEMS = 2048
+# The number of training items from which the bank's thresholds and the principal components are estimated.
+_SAMPLE_SIZE = 128
+_PRINCIPAL_COMPONENTS = 16
 
 
 class RKF(FittedArrays):
-    """It has no parameters, and is empty until `fit` or `load_state_dict`."""
+    """Random k-forms. The module has only buffers, which are empty until `fit` or `load_state_dict`.
 
-    weights: Tensor  # of the head, `[features, outputs]`
+    Attributes:
+        forms: The number of forms that `fit` draws.
+        mean: `[features]`, which is subtracted from the features.
+        weights: `[features, outputs]` of the head.
+        bias: `[outputs]` of the head.
+        axes: `[features, at most 16]`, the principal axes of the training items' features.
+    """
+
+    lift_channels: Tensor
+    lift_counts: Tensor
+    lift_spans: Tensor
+    lift_weights: Tensor
     mean: Tensor
+    weights: Tensor
     bias: Tensor
-    axes: Tensor  # `[features, at most _AXES]`: the directions in which training's features vary most
+    axes: Tensor
 
     def __init__(self, forms: int) -> None:
-        super().__init__(*(f"lift_{field}" for field in Bank._fields), "weights", "mean", "bias", "axes")
+        super().__init__(
+            "lift_channels", "lift_counts", "lift_spans", "lift_weights", "weights", "mean", "bias", "axes"
+        )
         self.forms = forms
 
     @property
     def bank(self) -> Bank:
-        arrays = (getattr(self, f"lift_{field}").numpy() for field in Bank._fields)
-        return Bank(*map(np.ascontiguousarray, arrays, _TYPES))
+        """The buffers that hold the bank, in the types for which the kernel is compiled."""
+        return Bank(
+            channels=np.ascontiguousarray(self.lift_channels.numpy(), np.int32),
+            counts=np.ascontiguousarray(self.lift_counts.numpy(), np.int32),
+            spans=np.ascontiguousarray(self.lift_spans.numpy(), np.float32),
+            weights=np.ascontiguousarray(self.lift_weights.numpy(), np.float32),
+        )
 
     def fit(
         self,
@@ -47,63 +67,74 @@ class RKF(FittedArrays):
         classes: list[int],
         random: np.random.Generator,
         groups: np.ndarray | None = None,
-        apart: np.ndarray | None = None,
+        is_validation: np.ndarray | None = None,
         balance: bool = False,
     ) -> Tensor:
-        """Draw the bank and fit the head, on all these items. Returns the outputs for those `apart`, as if unseen.
+        """Draw the bank and fit the head to all `items`. Return the validation items' outputs from a fit without them.
 
-        `random` is the source of the bank. The other arguments have a row for each item, and are those of `ridge.head`.
+        `random` draws the bank and the samples. The arguments from `labels` on are those of `ridge.head`. By default
+        each item is its own group, and there are no validation items.
         """
         groups = items if groups is None else groups
-        apart = np.zeros(len(items), bool) if apart is None else apart
-        few = len(items) <= ridge.MOST_ITEMS
-        bank = draw(load, items, self.forms if few else min(self.forms, _FORMS_FOR_MANY), random)
+        is_validation = np.zeros(len(items), bool) if is_validation is None else is_validation
+        # The features of a few items are computed once and kept. Those of many are computed in chunks, when needed.
+        keeps_features = len(items) <= ridge.MOST_ITEMS
+        bank = draw(load, items, self.forms if keeps_features else min(self.forms, _MAX_FORMS_FOR_MANY_ITEMS), random)
         for name, array in bank._asdict().items():
             setattr(self, f"lift_{name}", torch.from_numpy(array))
-        kept = transform(bank, load, items if few else random.choice(items, _EXAMPLES))
-        self.mean, self.axes = _principal_axes(kept[random.permutation(len(kept))[:_EXAMPLES]])
+        computed = transform(bank, load, items if keeps_features else random.choice(items, _SAMPLE_SIZE))
+        sample = computed[random.permutation(len(computed))[:_SAMPLE_SIZE]]
+        self.mean, self.axes = _principal_axes(sample)
 
         def features(rows: np.ndarray) -> Tensor:
-            return kept[rows] if few else transform(bank, load, items[rows])
+            return computed[rows] if keeps_features else transform(bank, load, items[rows])
 
-        solve = partial(ridge.ridge, features)
-        self.weights, self.bias, validated = ridge.head(solve, self.mean, labels, classes, groups, apart, balance)
-        return validated
+        self.weights, self.bias, validation_outputs = ridge.head(
+            partial(ridge.ridge, features), self.mean, labels, classes, groups, is_validation, balance
+        )
+        return validation_outputs
 
     def forward(self, objects: Complexes) -> Tensor:
-        """`[objects, outputs]`: logits, or standardised amounts."""
-        return self._read(objects, self.weights) + self.bias
+        """Return `[objects, outputs]` logits, or standardised regression targets."""
+        return self._project(objects, self.weights) + self.bias
 
     def represent(self, objects: Complexes) -> Tensor:
-        """The objects' principal components."""
-        return self._read(objects, self.axes)
+        """Return the principal components of the objects' features."""
+        return self._project(objects, self.axes)
 
-    def _read(self, objects: Complexes, matrix: Tensor) -> Tensor:
-        # In float64, so that the rest of a batch does not change an object's last digits.
+    def _project(self, objects: Complexes, matrix: Tensor) -> Tensor:
+        """Multiply the objects' centred features by a matrix."""
+        # In float32, the other objects of the batch would change the last digits of an object's result.
         return self.bank(objects).sub_(self.mean).double() @ matrix.double()
 
     def check(self) -> None:
-        """The kernel checks no index, so stored arrays are checked here."""
+        """Check the loaded arrays, because the kernel checks no index. A model that was never fitted passes."""
         if len(self.mean):
             self.bank.check()
-            if not len(self.weights) == len(self.axes) == len(self.mean) == len(self.bank.channels) * READOUTS * LANES:
+            feature_count = len(self.bank.channels) * READOUTS * LANES
+            if not len(self.weights) == len(self.axes) == len(self.mean) == feature_count:
                 raise ValueError("the head does not fit the random forms")
 
 
 def draw(load: Load, items: np.ndarray, forms: int, random: np.random.Generator) -> Bank:
-    """A bank whose thresholds come from a sample of these items."""
-    return Bank.draw(next(iter(load(random.permutation(items)[:_EXAMPLES]))), forms, random)
+    """Draw a bank whose thresholds come from the first batch of a random sample of these items."""
+    sample = random.permutation(items)[:_SAMPLE_SIZE]
+    return Bank.draw(next(iter(load(sample))), forms, random)
 
 
 def transform(bank: Bank, load: Load, items: np.ndarray) -> Tensor:
-    """`[items, features]`."""
-    parts = [bank(objects) for objects in load(items)]
-    return parts[0] if len(parts) == 1 else torch.cat(parts)
+    """Return the `[items, features]` that the bank computes."""
+    batches = [bank(objects) for objects in load(items)]
+    return batches[0] if len(batches) == 1 else torch.cat(batches)
 
 
 def _principal_axes(x: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean of some items' features, and the directions of their greatest variance once standardised."""
+    """Return the mean of `[items, features]`, and the matrix that maps centred features to principal components.
+
+    The components are those of the standardised features, and are found from their Gram matrix. `x` is overwritten.
+    """
     mean, factor = ridge.standardise(x)
-    values, vectors = torch.linalg.eigh((x @ x.T).double())
-    dual = (vectors / values.clamp_min(1e-6).sqrt()).flip(1)[:, :_AXES].float()
-    return mean, ((dual.T @ x) * factor).T.contiguous()
+    eigenvalues, eigenvectors = torch.linalg.eigh((x @ x.T).double())
+    largest_first = (eigenvectors / eigenvalues.clamp_min(1e-6).sqrt()).flip(1)
+    item_coefficients = largest_first[:, :_PRINCIPAL_COMPONENTS].float()
+    return mean, ((item_coefficients.T @ x) * factor).T.contiguous()

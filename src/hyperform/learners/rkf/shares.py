@@ -1,4 +1,7 @@
-"""Which parts of an object decide what random forms make of it. `slopes` say how much each output counts."""
+"""Attribution for random forms: how much each vertex of an object, or each step of a path, adds to a prediction.
+
+The quantity that is explained is linear in the model's outputs, and `slopes` are its coefficients.
+"""
 
 from collections.abc import Sequence
 
@@ -11,41 +14,62 @@ from hyperform.learners.rkf.complexes import Complexes
 from hyperform.learners.rkf.kernel import LANES
 from hyperform.learners.rkf.model import RKF
 
-_STRETCHES = 16
-# A mesh or graph is explained by as many lifts as give about this many terms in each lane.
-_TERMS = 100_000
+# A path is explained in at most this many segments.
+_SEGMENTS = 16
+# A mesh or graph is explained from only as many lifts as give about this many terms in each lane.
+_MAX_TERMS = 100_000
 
 
-def of_vertices(model: RKF, one: Complexes, slopes: Tensor) -> np.ndarray:
-    """What each vertex adds beyond what an average object has. A feature is divided by the sizes of its terms."""
+def of_vertices(model: RKF, single_object: Complexes, slopes: Tensor) -> np.ndarray:
+    """Return what each vertex adds to the prediction, relative to an average object.
+
+    Each feature's contribution is divided among the terms of its integral, in proportion to their absolute values.
+    """
     bank = model.bank
-    count = min(len(bank.channels), 1 + _TERMS // max(len(one.simplices), len(one.points)))
-    departures = (bank(one)[0] - model.mean) * (model.weights.double() @ slopes)
-    own = departures.view(-1, READOUTS, LANES)[:count] * len(bank.channels) / count
-    at_vertices, of_simplices = (
-        (terms.abs() / terms.abs().sum(0).clamp_min(1e-30) * part).sum((1, 2)).numpy()
-        for terms, part in zip(bank.first(count).terms(one), (own[:, 0], own[:, 1] + own[:, 2]), strict=True)
-    )
-    corners = one.simplices.shape[1]
-    found = at_vertices + np.bincount(one.simplices.ravel(), of_simplices.repeat(corners) / corners, len(one.points))
-    # What the object lacks altogether has no place.
-    return found + (float(departures.sum()) - found.sum()) * one.masses / (one.masses.sum() or 1)
+    vertex_count = len(single_object.points)
+    feature_contributions = (bank(single_object)[0] - model.mean) * (model.weights.double() @ slopes)
+    # The first lifts are a random sample of all, and are scaled up to stand for them.
+    lift_count = min(len(bank.channels), 1 + _MAX_TERMS // max(len(single_object.simplices), vertex_count))
+    sampled = feature_contributions.view(-1, READOUTS, LANES)[:lift_count] * len(bank.channels) / lift_count
+    over_vertices, signed, unsigned = sampled.unbind(1)
+    vertex_terms, simplex_terms = bank.first(lift_count).terms(single_object)
+    vertex_shares = _divide_among(vertex_terms, over_vertices)
+    simplex_shares = _divide_among(simplex_terms, signed + unsigned)
+
+    # A simplex passes its share on to its corners in equal parts.
+    corner_count = single_object.simplices.shape[1]
+    corner_shares = simplex_shares.repeat(corner_count) / corner_count
+    shares = vertex_shares + np.bincount(single_object.simplices.ravel(), corner_shares, vertex_count)
+    # A feature that is 0 on this object has no terms to attribute it to, so the remainder is spread by mass.
+    remainder = float(feature_contributions.sum()) - shares.sum()
+    return shares + remainder * single_object.masses / (single_object.masses.sum() or 1)
 
 
-def of_steps(model: RKF, path: Complexes, others: Sequence[Complexes], slopes: Tensor) -> np.ndarray:
-    """What each step of a path adds, as other paths are turned into it a stretch at a time, from either end.
+def _divide_among(terms: Tensor, contributions: Tensor) -> np.ndarray:
+    """Divide `[lifts, LANES]` contributions among `[N, lifts, LANES]` terms by magnitude, and return `[N]` totals."""
+    magnitudes = terms.abs()
+    return (magnitudes / magnitudes.sum(0).clamp_min(1e-30) * contributions).sum((1, 2)).numpy()
 
-    The terms of the integrals would not do: through its lags, a form at one step sees others that are far away.
+
+def of_steps(model: RKF, path: Complexes, references: Sequence[Complexes], slopes: Tensor) -> np.ndarray:
+    """Return what each step of a path adds to the prediction, relative to some reference paths.
+
+    Each reference is turned into the path one segment at a time, once from each end. Every change of the prediction is
+    credited to the segment that was swapped. The terms of the integrals cannot be used as in `of_vertices`, because
+    through its lags a form at one step depends on steps that are far away.
     """
     size = len(path.points)
-    along, count = np.linspace(0, 1, size), min(_STRETCHES, size - 1)
-    # For each cut, how much of each point is the path's own. The change is gradual, so as to leave no jump.
-    before = (np.linspace(0, count + 1, count + 1)[:, None] - count * along).clip(0, 1)[:, :, None]
-    gains = np.zeros(count + 1)
-    for other in others:
-        theirs = np.stack([np.interp(along, np.linspace(0, 1, len(own)), own) for own in other.points.T], 1)
-        for sign, share in ((1, before), (-1, 1 - before)):
-            points = (theirs + share * (path.points - theirs)).reshape(-1, theirs.shape[1])
-            blends = complexes.of_paths(points, np.full(count + 1, size))._replace(rates=path.rates.repeat(count + 1))
-            gains += sign * (model(blends) @ slopes).numpy() / (2 * len(others))
-    return np.diff(np.interp(along, np.linspace(0, 1, count + 1), gains))
+    progress = np.linspace(0, 1, size)
+    segment_count = min(_SEGMENTS, size - 1)
+    cut_count = segment_count + 1
+    # [cuts, points, 1]: 1 for the points before each cut, and 0 after it. The change is gradual, to leave no jump.
+    before_cut = (np.linspace(0, cut_count, cut_count)[:, None] - segment_count * progress).clip(0, 1)[:, :, None]
+    gain_by_cut = np.zeros(cut_count)
+    for reference in references:
+        reference_progress = np.linspace(0, 1, len(reference.points))
+        resampled = np.stack([np.interp(progress, reference_progress, channel) for channel in reference.points.T], 1)
+        for sign, path_weight in ((1, before_cut), (-1, 1 - before_cut)):
+            points = (resampled + path_weight * (path.points - resampled)).reshape(-1, resampled.shape[1])
+            blends = complexes.of_paths(points, np.full(cut_count, size))._replace(rates=path.rates.repeat(cut_count))
+            gain_by_cut += sign * (model(blends) @ slopes).numpy() / (2 * len(references))
+    return np.diff(np.interp(progress, np.linspace(0, 1, cut_count), gain_by_cut))

@@ -117,8 +117,8 @@ def _by_refitting(x, y, rows, penalty):
 
 
 def test_leaving_out_in_closed_form_is_refitting():
-    x, y, groups, apart = _problem()
-    found = ridge.ridge(lambda rows: x[rows], np.arange(60), y, groups, apart)
+    x, y, groups, is_validation = _problem()
+    fit = ridge.ridge(lambda rows: x[rows], np.arange(60), y, groups, is_validation)
     standard, y = ((x - x.mean(0)) / (x.std(0, correction=0) + 0.01) / 5).double().numpy(), y.numpy()
     tried = np.zeros((len(ridge._PENALTIES), *y.shape))
     for predicted, penalty in zip(tried, ridge._PENALTIES, strict=True):
@@ -126,32 +126,37 @@ def test_leaving_out_in_closed_form_is_refitting():
             predicted[groups == group] = _by_refitting(standard, y, groups == group, penalty)
     best = np.square(tried - y).sum((1, 2)).argmin()
     assert 0 < best < len(tried) - 1
-    np.testing.assert_allclose(found.left_out, tried[best], atol=1e-4)
-    np.testing.assert_allclose(found.apart, _by_refitting(standard, y, apart, ridge._PENALTIES[best]), atol=1e-4)
+    np.testing.assert_allclose(fit.left_out, tried[best], atol=1e-4)
+    np.testing.assert_allclose(
+        fit.validation, _by_refitting(standard, y, is_validation, ridge._PENALTIES[best]), atol=1e-4
+    )
     whole = Ridge(float(ridge._PENALTIES[best])).fit(standard, y).predict(standard)
-    np.testing.assert_allclose((x - found.mean) @ found.weights + found.bias, whole, atol=1e-4)
+    np.testing.assert_allclose((x - fit.mean) @ fit.weights + fit.bias, whole, atol=1e-4)
 
 
 def test_many_items_are_solved_in_chunks_and_all_are_used(monkeypatch):
-    x, y, groups, apart = _problem()
+    x, y, groups, is_validation = _problem()
     monkeypatch.setattr(ridge, "MOST_ITEMS", 10)
     monkeypatch.setattr(ridge, "_CHUNK", 16)
     asked, some = [], x[np.random.default_rng(0).permutation(60)[:16]]
-    found = ridge.ridge(lambda rows: asked.append(len(rows)) or x[rows], np.arange(60), y, groups, apart)
+    fit = ridge.ridge(lambda rows: asked.append(len(rows)) or x[rows], np.arange(60), y, groups, is_validation)
     standard, y = ((x - some.mean(0)) / (some.std(0, correction=0) + 0.01) / 5).double().numpy(), y.numpy()
     penalties = ridge._PENALTIES[2::2]
-    best = min(penalties, key=lambda penalty: np.square(_by_refitting(standard, y, apart, penalty) - y[apart]).sum())
+    best = min(
+        penalties,
+        key=lambda penalty: np.square(_by_refitting(standard, y, is_validation, penalty) - y[is_validation]).sum(),
+    )
     assert max(asked) <= 16
-    np.testing.assert_allclose(found.apart, _by_refitting(standard, y, apart, best), atol=1e-4)
+    np.testing.assert_allclose(fit.validation, _by_refitting(standard, y, is_validation, best), atol=1e-4)
     whole = Ridge(float(best)).fit(standard, y).predict(standard)
-    np.testing.assert_allclose((x - found.mean) @ found.weights + found.bias, whole, atol=1e-4)
+    np.testing.assert_allclose((x - fit.mean) @ fit.weights + fit.bias, whole, atol=1e-4)
 
 
 def test_the_fifth_that_is_left_out_does_not_follow_the_order_of_rows(monkeypatch):
     x, y, _, _ = _problem()
     monkeypatch.setattr(ridge, "MOST_ITEMS", 10)
-    found = ridge.ridge(lambda rows: x[rows], np.arange(60), y, np.arange(60), np.zeros(60, bool))
-    assert len(set(np.flatnonzero(found.left_out[:, 0].isfinite()) % 5)) > 3
+    fit = ridge.ridge(lambda rows: x[rows], np.arange(60), y, np.arange(60), np.zeros(60, bool))
+    assert len(set(np.flatnonzero(fit.left_out[:, 0].isfinite()) % 5)) > 3
 
 
 def fitted(cases, labels, **options):
