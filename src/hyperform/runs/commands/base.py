@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pandas as pd
 import torch
@@ -12,7 +13,7 @@ from hyperform.data.kinds.base import Purpose
 from hyperform.data.read import read
 from hyperform.data.targets import Targets
 from hyperform.errors import InputError, listing
-from hyperform.learners.base import Learner
+from hyperform.learners.base import Learner, SupervisedLearner
 from hyperform.options import JsonObject, OptionValues, Source
 from hyperform.runs.plan import Plan
 from hyperform.runs.points import Points
@@ -50,6 +51,14 @@ class Query:
         return read(self.data, Inputs.parse(self.inputs | {"target": renamed}), Purpose(self.results.layout, targets))
 
 
+class Baseline(NamedTuple):
+    """What the report's verdict compares a model with."""
+
+    title: str  # as in "The model beats the trivial baseline"
+    metric: str
+    test: Sequence[float | None]  # its score on each split
+
+
 class Commands:
     """Each command is refused unless a subclass overrides it. `Run` documents their arguments."""
 
@@ -85,6 +94,15 @@ class Commands:
     def trivial_scores(self, results: Results) -> dict[str, list[float]]:
         """For each metric and split, the test score of a baseline that learns nothing from the input."""
         return {}
+
+    def best_baseline(self, results: Results) -> Baseline | None:
+        """A stronger baseline than the trivial one, if the run has stored any."""
+        return None
+
+    def targets(self, results: Results) -> Targets | None:
+        """The classes or regression targets that the run predicts, if it has such."""
+        learner = results.learners[0].find(SupervisedLearner)  # type: ignore[type-abstract]
+        return learner.targets if learner else None
 
     # The commands
 

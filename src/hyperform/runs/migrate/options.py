@@ -10,6 +10,10 @@ _OLD_CONFIG_FILE_STARTS = ("# Validation ", "# The best of ")
 MIXED_FORMS = "nkf+rkf"
 # The keys of an old study's facts that are not options.
 _STUDY_FACTS = ("format_version", "data", "edition", "searched")
+# Links were scored without EASE, which is now on by default in a bipartite graph.
+_WITHOUT_EASE: OptionValues = {"ease_penalty": 0.0}
+# These were options of every model of links, though heuristic did not use them.
+_OF_LINK_ENCODERS = ("decoder", "hide", "signatures")
 
 
 def upgrade_options(stored: OptionValues, first_edition: bool = False) -> OptionValues:
@@ -26,6 +30,8 @@ def upgrade_options(stored: OptionValues, first_edition: bool = False) -> Option
         values["model"] = "nkf"
     if values["task"] == "node":
         values = {"propagate": 0, "textbook": False} | values
+    if values["task"] == "link":
+        values = _WITHOUT_EASE | values
     if first_edition:
         values.setdefault("lift", ["none"])
     fields = options_class(values["model"], values["task"]).model_fields
@@ -41,15 +47,15 @@ def upgrade_config_file(values: OptionValues, text: str) -> OptionValues:
         kept = options_class(values["model"], "graph").model_fields
         dropped = {*options_class("nkf", "graph").model_fields, "random_forms", "trained_share"} - kept.keys()
         return {name: value for name, value in values.items() if name not in dropped}
-    if (
-        text.startswith(_OLD_CONFIG_FILE_STARTS)
-        and values.get("task") == "node"
-        and isinstance(values.get("model"), str)
-    ):
+    if not text.startswith(_OLD_CONFIG_FILE_STARTS) or not isinstance(values.get("model"), str):
+        return values
+    if values.get("task") == "node":
         fields = options_class(values["model"], "node").model_fields
-        return {
-            name: off for name, off in {"propagate": 0, "textbook": False, "direct": False}.items() if name in fields
-        } | values
+        added_later = {"propagate": 0, "textbook": False, "direct": False}
+        return {name: off for name, off in added_later.items() if name in fields} | values
+    if values.get("task") == "link":
+        unused = _OF_LINK_ENCODERS if values["model"] == "heuristic" else ()
+        return _WITHOUT_EASE | {name: value for name, value in values.items() if name not in unused}
     return values
 
 

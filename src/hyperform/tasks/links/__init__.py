@@ -1,1 +1,1 @@
-"""Predicting which pairs of nodes have a link."""
+"""Link prediction: how links are split, how held-out links are ranked, and the table of predictions."""
