@@ -34,7 +34,6 @@ class Pairs(NamedTuple):
     names: np.ndarray  # [2, items] of str
     node_ids: np.ndarray
     carried: bool = False  # the graph that scores the test pairs has the validation links too
-    at_test: "Links | None" = None  # that graph, where this one has neither
 
 
 @dataclass(frozen=True)
