@@ -87,5 +87,5 @@ def test_the_scaffold_of_a_large_molecule_is_found_without_rdkits_search(monkeyp
     monkeypatch.setattr("rdkit.Chem.Scaffolds.MurckoScaffold.MurckoScaffoldSmiles", None)
     chains = np.array(["C" * 1990, "C" * 1980 + "c1ccccc1"], dtype=object)
     assert chemistry.scaffolds(chains).tolist() == [chains[0], "c1ccccc1"]
-    monkeypatch.setattr(chemistry, "_LARGE", 0)
+    monkeypatch.setattr(chemistry, "_MAX_ATOMS_FOR_MURCKO", 0)
     assert chemistry.scaffolds(np.array(texts, dtype=object)).tolist() == expected

@@ -13,7 +13,7 @@ from torch_geometric.data import Data
 import hyperform
 from hyperform import InputError
 from hyperform.data.splits import Splitter
-from hyperform.training.loaders.objects import _turned
+from hyperform.training.loaders.objects import _randomly_rotated
 from tests.helpers import assert_near, molecules, seeds, strokes
 
 MOLECULES, STROKES = molecules(), strokes()
@@ -131,7 +131,7 @@ def test_paths_have_a_direction_and_may_be_one_point(rotate):
 
 def test_turning_is_a_uniform_rotation():
     x, batch = torch.randn(4, 3).repeat(2000, 1), torch.arange(2000).repeat_interleave(4)
-    turned = _turned(x, batch, 2000).view(2000, 4, 3)
+    turned = _randomly_rotated(x, batch, 2000).view(2000, 4, 3)
     assert_near(torch.cdist(turned, turned), torch.cdist(x[:4], x[:4]).expand(2000, 4, 4), 1e-5)
     assert_near((turned[:, 1:] - turned[:, :1]).det(), (x[1:4] - x[0]).det().expand(2000), 1e-4)
     assert (turned.mean(0) - x.mean(0)).abs().max() < 0.1

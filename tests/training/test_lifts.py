@@ -19,7 +19,7 @@ def test_time_velocity_and_lags_at_uneven_times_and_lengths():
     table = table.assign(t=table.t**1.5 * 3 + table.id, x=lambda rows: rows.t**2, y=lambda rows: 5 * rows.t)
     preparation, dataset = prepared(table, lift="time,velocity,lags")
     lift, since = preparation.lift, (table.t - table.id).to_numpy()
-    time, vx, vy, _, once, _, twice = lift.further(dataset).numbers.T
+    time, vx, vy, _, once, _, twice = lift.added_coordinates(dataset).numbers.T
     inner = (table.id.diff() == 0) & (table.id.diff(-1) == 0)
     np.testing.assert_allclose(time * lift.step, since)
     np.testing.assert_allclose(vx[inner] / lift.step, 2 * table.t[inner])

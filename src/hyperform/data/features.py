@@ -1,10 +1,10 @@
-"""Features as they were read, and the encoding that a split's training rows give them."""
+"""Features as they were read, and the `Encoding` that is fitted on training rows to turn them into a tensor."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,20 +14,26 @@ from hyperform import limits
 from hyperform.errors import listing
 from hyperform.io import numerals
 from hyperform.io.table import Table, respelled
+from hyperform.options import JsonObject
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-# Encoded features with fewer values than this share, in many columns, are passed to the model as sparse.
-_SPARSE_BELOW, _SPARSE_WIDTH = 0.15, 100
-# Scaled values are cut off here, so that a wild value at prediction cannot overflow.
-_FARTHEST = 1e4
+# A two-dimensional NumPy array or SciPy sparse array. SciPy has no type annotations.
+Matrix: TypeAlias = Any
+
+# Encoded features are passed to the model as a sparse tensor if they have at least this many columns, and at most this
+# share of them is nonzero.
+_SPARSE_MIN_WIDTH = 100
+_SPARSE_MAX_DENSITY = 0.15
+# Scaled values are clipped to this size, so that an extreme value at prediction cannot overflow.
+_MAX_SCALED_VALUE = 1e4
 _CELLS_A_CHUNK = 2**22
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Which features a model reads."""
+    """The names of the feature columns that a model reads."""
 
     numeric: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
@@ -35,198 +41,275 @@ class Columns:
     def __bool__(self) -> bool:
         return bool(self.numeric or self.categorical)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         return {"numeric": self.numeric, "categorical": self.categorical}
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
+    def from_json(cls, stored: JsonObject) -> Self:
         return cls(stored["numeric"], stored["categorical"])
 
     @classmethod
     def infer(cls, table: Table, names: Iterable[str], categorical: list[str]) -> Self:
-        """A column in which most cells are numbers is numeric, unless the user has said otherwise."""
-        texts = {name: name in categorical or numerals.share_of_numbers(table[name]) <= 0.5 for name in names}
-        for name in (name for name, text in texts.items() if text):
-            where, count = f"{table.name}, column {name!r}", len(pd.unique(table[name]))
-            limits.check(where, count, "different texts", limits.CATEGORIES, "Leave it out with --ignore.")
-        return cls([name for name in texts if not texts[name]], [name for name in texts if texts[name]])
+        """Sort columns by type. One is numeric if most of its cells are numbers, unless it is named in `categorical`."""
+        columns = cls()
+        for name in dict.fromkeys(names):
+            if name in categorical or numerals.share_of_numbers(table[name]) <= 0.5:
+                where = f"{table.name}, column {name!r}"
+                count = len(pd.unique(table[name]))
+                limits.check(where, count, "different texts", limits.CATEGORIES, "Leave it out with --ignore.")
+                columns.categorical.append(name)
+            else:
+                columns.numeric.append(name)
+        return columns
 
 
 @dataclass(frozen=True)
 class Features:
-    """One row for each node or edge."""
+    """The unscaled features of some nodes, edges or objects, with one row for each."""
 
     columns: Columns
-    numbers: Any  # [rows, numeric] with NaN for what is missing: an array, or a sparse matrix without NaN
-    categories: list[np.ndarray] = field(default_factory=list)  # [rows] of str each, with "" for what is missing
+    numbers: Matrix  # [rows, numeric columns]. NaN is a missing value, which a sparse matrix never has
+    categories: list[np.ndarray] = field(default_factory=list)  # [rows] of str for each column. "" is a missing value
 
     def __len__(self) -> int:
         return self.numbers.shape[0]
 
     @classmethod
-    def from_matrix(cls, matrix: Any) -> Self:
+    def from_matrix(cls, matrix: Matrix) -> Self:
+        """Numeric features whose columns are named x0, x1 and so on."""
         return cls(Columns([f"x{column}" for column in range(matrix.shape[1])]), matrix)
 
     @classmethod
     def from_table(cls, table: Table, columns: Columns) -> Self:
-        def found(name: str) -> str:
+        """Read these columns of a table, and raise an error if one is absent or a number cannot be read."""
+
+        def header_name(name: str) -> str:
             return table.column(name, "the model reads it")
 
+        advice = "Correct or empty the cell, or in training name the column in --categorical or --ignore."
         numbers = np.empty((len(table), len(columns.numeric)), order="F")
-        for place, name in enumerate(columns.numeric):
-            cure = "Mend or empty the cell, or in training name the column in --categorical or --ignore."
-            numbers[:, place] = table.numbers(found(name), cure)
-        return cls(columns, numbers, [table[found(name)] for name in columns.categorical])
+        for index, name in enumerate(columns.numeric):
+            numbers[:, index] = table.numbers(header_name(name), advice)
+        return cls(columns, numbers, [table[header_name(name)] for name in columns.categorical])
 
     def take(self, rows: np.ndarray) -> Self:
+        """Select rows by their indices."""
         return replace(self, numbers=self.numbers[rows], categories=[column[rows] for column in self.categories])
 
     def chunks(self, rows: np.ndarray | None = None) -> Iterator[Self]:
-        """These rows or all, a few at a time: the numbers may be a mapped file that is larger than the memory."""
-        rows = np.arange(len(self)) if rows is None else rows
-        # The size of a sparse matrix is the count of what it stores.
+        """These rows, or all, in chunks. The numbers may be a memory-mapped file that is larger than the memory."""
+        if rows is None:
+            rows = np.arange(len(self))
+        # The `size` of a sparse matrix is the number of its stored entries.
         cells = self.numbers.size * len(rows) // max(1, len(self))
         return map(self.take, np.array_split(rows, 1 + cells // _CELLS_A_CHUNK))
 
     def respelled(self) -> Self:
+        """A copy with each category in its canonical spelling."""
         return replace(self, categories=list(map(respelled, self.categories)))
 
     def missing(self) -> int:
-        return 0 if sparse.issparse(self.numbers) else sum(int(np.isnan(c.numbers).sum()) for c in self.chunks())
+        """The number of missing numeric values."""
+        if sparse.issparse(self.numbers):
+            return 0
+        return sum(int(np.isnan(chunk.numbers).sum()) for chunk in self.chunks())
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """Turns features into a matrix: numbers scaled, gaps filled with the mean, and categories one-hot."""
+    """Turns features into a matrix: numbers are imputed and scaled, and categories are one-hot encoded.
+
+    Attributes:
+        fill: For each numeric column its training mean, which replaces missing values.
+        shift: For each numeric column, what is subtracted.
+        scale: For each numeric column, what the result is divided by.
+        vocabularies: For each categorical column, the categories that get an output column.
+        knots: For each numeric column the edges of its bins, or an empty list if binning is off.
+        total: If set, each encoded row is scaled to have this L1 norm.
+    """
 
     fill: list[float]
     shift: list[float]
     scale: list[float]
     vocabularies: list[list[str]]
-    knots: list[list[float]]  # for each numeric column the edges of its bins, if any column has bins
-    total: float | None = None  # what the absolute values of each encoded row are made to sum to
+    knots: list[list[float]]
+    total: float | None = None
 
     @property
     def width(self) -> int:
-        return len(self.scale) + sum(map(len, self.vocabularies)) + sum(len(edges[1:]) for edges in self.knots)
+        """The number of output columns."""
+        bin_count = sum(len(edges) - 1 for edges in self.knots if edges)
+        return len(self.scale) + bin_count + sum(map(len, self.vocabularies))
 
-    def to_json(self) -> dict[str, Any]:
-        numbers = {"fill": self.fill, "shift": self.shift, "scale": self.scale}
-        return numbers | {"vocabularies": self.vocabularies, "knots": self.knots, "total": self.total}
+    def to_json(self) -> JsonObject:
+        return {
+            "fill": self.fill,
+            "shift": self.shift,
+            "scale": self.scale,
+            "vocabularies": self.vocabularies,
+            "knots": self.knots,
+            "total": self.total,
+        }
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
+    def from_json(cls, stored: JsonObject) -> Self:
         return cls(*(stored[key] for key in ("fill", "shift", "scale", "vocabularies", "knots", "total")))
 
     @classmethod
     def fit(cls, features: Features, rows: np.ndarray, bins: int = 0) -> Self:
-        """Learn from the given rows alone.
+        """Fit an encoding on the given rows only.
 
-        Flags of 0 and 1 are kept. A column that is mostly 0, such as a word's count, keeps its zeros and is
-        scaled by its other values. The rest are standardised. A category must be seen twice: one seen once
-        could only be learned by heart. With `bins`, a column of many values also gives a ramp between each two
-        of its quantiles (Gorishniy et al., 2022), from which a sharp threshold is easy to learn.
+        A category must occur at least twice, since one that occurs once could only be memorised. With `bins`, a numeric
+        column with many distinct values also gets a piecewise linear encoding between its quantiles (Gorishniy et al.,
+        2022), from which a sharp threshold is easy to learn.
         """
-        count = _summed(features, rows, lambda values, _: values == values).clip(1)
-        mean = _summed(features, rows, lambda values, _: values) / count
-        unit = magnitude(_summed(features, rows, lambda values, _: np.abs(values)) / count)
-
-        def spread(centre: np.ndarray, among: np.ndarray) -> np.ndarray:
-            squares = _summed(features, rows, lambda values, own: ((values - centre[own]) / unit[own]) ** 2)
-            return np.sqrt(squares / among) * unit
-
-        deviation = spread(mean, count)
-        nonzero = _summed(features, rows, lambda values, _: np.abs(values) > 0)
-        flags, rare = _summed(features, rows, lambda values, _: values == 1) == nonzero, nonzero <= count / 2
-        size = np.where(nonzero, spread(0 * mean, nonzero.clip(1)), 1)
-        varies = deviation > 1e-12 * np.abs(mean)
-        scale = np.where(flags | rare, size, np.where(varies, deviation, np.maximum(np.abs(mean), 1)))
-        counts = (pd.Series(column[rows], dtype=object).value_counts() for column in features.categories)
-        vocabularies = [sorted(count.index[count > 1]) for count in counts]
+        mean, shift, scale = _fit_scaling(features, rows)
+        category_counts = (pd.Series(column[rows], dtype=object).value_counts() for column in features.categories)
+        vocabularies = [sorted(counts.index[counts > 1]) for counts in category_counts]
         knots = []
         if bins:
-            sample = features.numbers[rows[:: 1 + len(rows) * len(mean) // (4 * _CELLS_A_CHUNK)]]
-            knots = [_knots(_column(sample, place), bins) for place in range(len(mean))]
-        return cls(mean.tolist(), np.where(flags | rare, 0, mean).tolist(), scale.tolist(), vocabularies, knots)
+            stride = 1 + len(rows) * len(mean) // (4 * _CELLS_A_CHUNK)
+            sample = features.numbers[rows[::stride]]
+            knots = [_bin_edges(_dense_column(sample, index), bins) for index in range(len(mean))]
+        return cls(mean.tolist(), shift.tolist(), scale.tolist(), vocabularies, knots)
 
     def isotropic(self, features: Features, rows: np.ndarray) -> Self:
-        """With the numbers centred, and on one scale, so that angles and turns keep their meaning."""
-        unit = magnitude(np.nanmax(np.abs(centred := features.numbers[rows] - self.fill)))
+        """A copy that centres every numeric column and gives them one scale, which preserves angles and rotations."""
+        centred = features.numbers[rows] - self.fill
+        unit = magnitude(np.nanmax(np.abs(centred)))
         scale = float(np.sqrt(np.nanmean(np.square(centred / unit))) * unit) or 1.0
         return replace(self, shift=self.fill, scale=[scale] * len(self.scale))
 
     def normalised(self, features: Features, rows: np.ndarray) -> Self:
-        """With each row scaled to these rows' mean total. A total of 1 would call for another weight decay."""
+        """A copy that scales every row to the mean L1 norm of these rows. A norm of 1 would need another weight decay."""
         total = sum(float(self(chunk).abs().sum()) for chunk in features.chunks(rows))
         return replace(self, total=total / len(rows))
 
     def unknown(self, features: Features) -> Iterator[str]:
-        """A note for each column with categories that the model has not learned."""
-        for name, column, known in zip(
-            features.columns.categorical, features.categories, self.vocabularies, strict=True
-        ):
-            if known and len(new := column[~pd.Index(column, dtype=object).isin(known)]):
-                cause = f"{len(new):,} of {len(column):,} cells of {name!r} hold a category that training did not have"
-                yield f"{cause} twice, and tell the model nothing: {listing(map(repr, pd.unique(new)), 5)}."
+        """A note for each column that has categories outside its vocabulary."""
+        columns = zip(features.columns.categorical, features.categories, self.vocabularies, strict=True)
+        for name, cells, vocabulary in columns:
+            if not vocabulary:
+                continue
+            unknown = cells[~pd.Index(cells, dtype=object).isin(vocabulary)]
+            if len(unknown):
+                yield (
+                    f"{len(unknown):,} of {len(cells):,} cells of {name!r} have a category seen fewer than two times in "
+                    f"training, which the model ignores: {listing(map(repr, pd.unique(unknown)), 5)}."
+                )
 
     def __call__(self, features: Features) -> Tensor:
-        """`[rows, width]` in float32, dense or sparse. A category that training did not have is all zeros."""
-        import torch
+        """Encode features as a `[rows, width]` float32 tensor, dense or sparse. An unknown category is all zeros."""
+        blocks = self._numeric_blocks(features.numbers)
+        for cells, vocabulary in zip(features.categories, self.vocabularies, strict=True):
+            blocks.append(_one_hot(cells, vocabulary))
+        if self.total:
+            norms = sum(abs(block).sum(1) for block in blocks)
+            factors = sparse.diags_array(self.total / np.where(norms, norms, 1))
+            blocks = [factors @ block for block in blocks]
+        nonzero = (block.nnz if sparse.issparse(block) else np.count_nonzero(block) for block in blocks)
+        if self.width < _SPARSE_MIN_WIDTH or sum(nonzero) > _SPARSE_MAX_DENSITY * len(features) * self.width:
+            return _dense_tensor(blocks)
+        return _sparse_tensor(blocks)
 
-        numbers, count, scale = features.numbers, len(features), np.array(self.scale)
+    def _numeric_blocks(self, numbers: Matrix) -> list[Matrix]:
+        """The scaled numbers, followed by the piecewise linear encoding of each column that has bins."""
+        scale = np.array(self.scale)
         if sparse.issparse(numbers):
-            # Only the columns that are shifted, which are mostly not 0 anyway, lose their zeros.
-            shifts = sparse.csr_array(np.ones((count, 1))) @ sparse.csr_array([self.shift])
+            # Only the shifted columns lose their sparsity, and those are mostly nonzero anyway.
+            shifts = sparse.csr_array(np.ones((numbers.shape[0], 1))) @ sparse.csr_array([self.shift])
             blocks = [(sparse.csr_array(numbers, dtype=float) - shifts) @ sparse.diags_array(1 / scale)]
         else:
-            numbers = np.where(np.isnan(numbers), self.fill, numbers) if np.isnan(numbers).any() else numbers
+            if np.isnan(numbers).any():
+                numbers = np.where(np.isnan(numbers), self.fill, numbers)
             blocks = [(numbers - self.shift) / scale]
-        for place, edges in enumerate(self.knots):
+        for index, edges in enumerate(self.knots):
             if edges:
-                blocks.append(((_column(numbers, place)[:, None] - edges[:-1]) / np.diff(edges)).clip(0, 1) - 0.5)
-        for column, vocabulary in zip(features.categories, self.vocabularies, strict=True):
-            codes = pd.Index(vocabulary, dtype=object).get_indexer(column)
-            rows = np.flatnonzero(codes >= 0)
-            blocks.append(sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), (len(column), len(vocabulary))))
-        if self.total:
-            totals = sum(abs(block).sum(1) for block in blocks)
-            factors = sparse.diags_array(self.total / np.where(totals, totals, 1))
-            blocks = [factors @ block for block in blocks]
-        stored = (block.nnz if sparse.issparse(block) else np.count_nonzero(block) for block in blocks)
-        if self.width < _SPARSE_WIDTH or sum(stored) > _SPARSE_BELOW * count * self.width:
-            dense = np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
-            return torch.from_numpy(dense.clip(-_FARTHEST, _FARTHEST, out=dense).astype(np.float32, order="C"))
-        matrix = sparse.hstack(list(map(sparse.csr_array, blocks)), format="coo")
-        matrix.data = matrix.data.clip(-_FARTHEST, _FARTHEST).astype(np.float32)
-        index = torch.from_numpy(np.stack([matrix.row, matrix.col])).long()
-        return torch.sparse_coo_tensor(index, matrix.data, matrix.shape, check_invariants=False).coalesce()
+                position_in_bin = (_dense_column(numbers, index)[:, None] - edges[:-1]) / np.diff(edges)
+                blocks.append(position_in_bin.clip(0, 1) - 0.5)
+        return blocks
 
 
 def magnitude(sizes: np.ndarray) -> np.ndarray:
-    """A power of two near each size. Dividing by it changes no digit, and keeps the square of 1e-170 from being 0."""
+    """A power of two near each size. Dividing by it is exact, and keeps the square of 1e-170 from underflowing."""
     return np.ldexp(1.0, np.frexp(sizes)[1])
 
 
-def _summed(features: Features, rows: np.ndarray, term: Callable[[np.ndarray, Any], np.ndarray]) -> np.ndarray:
-    """For each numeric column, the sum over the rows of a function of values and their columns. NaN counts as 0."""
+def _fit_scaling(features: Features, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean, shift and scale of each numeric column.
+
+    A binary column of 0 and 1 is left as it is. A column that is mostly 0, such as a word count, keeps its zeros and is
+    divided by the root mean square of its other values. All other columns are standardised.
+    """
+    count = _column_sums(features, rows, lambda values, _: ~np.isnan(values)).clip(1)
+    mean = _column_sums(features, rows, lambda values, _: values) / count
+    unit = magnitude(_column_sums(features, rows, lambda values, _: np.abs(values)) / count)
+
+    def root_mean_square(centre: np.ndarray, divisor: np.ndarray) -> np.ndarray:
+        squares = _column_sums(features, rows, lambda values, column: ((values - centre[column]) / unit[column]) ** 2)
+        return np.sqrt(squares / divisor) * unit
+
+    deviation = root_mean_square(mean, count)
+    varies = deviation > 1e-12 * np.abs(mean)
+    standard_scale = np.where(varies, deviation, np.maximum(np.abs(mean), 1))
+
+    nonzero_count = _column_sums(features, rows, lambda values, _: np.abs(values) > 0)
+    is_binary = _column_sums(features, rows, lambda values, _: values == 1) == nonzero_count
+    keeps_zeros = is_binary | (nonzero_count <= count / 2)
+    nonzero_scale = np.where(nonzero_count, root_mean_square(np.zeros_like(mean), nonzero_count.clip(1)), 1)
+    return mean, np.where(keeps_zeros, 0, mean), np.where(keeps_zeros, nonzero_scale, standard_scale)
+
+
+def _column_sums(
+    features: Features, rows: np.ndarray, term: Callable[[np.ndarray, np.ndarray | slice], np.ndarray]
+) -> np.ndarray:
+    """For each numeric column, the sum of `term(values, their column indices)` over the rows. NaN counts as 0."""
     width = features.numbers.shape[1]
     total = np.zeros(width)
     for chunk in Features(features.columns, features.numbers).chunks(rows):
         if sparse.issparse(chunk.numbers):
             entries = sparse.coo_array(chunk.numbers, dtype=float)
-            zeros = len(chunk) - np.bincount(entries.col, minlength=width)
+            zero_counts = len(chunk) - np.bincount(entries.col, minlength=width)
             total += np.bincount(entries.col, term(entries.data, entries.col), width)
-            total += zeros * term(np.zeros(width), slice(None))
+            total += zero_counts * term(np.zeros(width), slice(None))
         else:
             total += np.nansum(term(np.asarray(chunk.numbers, float), slice(None)), 0)
     return total
 
 
-def _column(numbers: Any, place: int) -> np.ndarray:
-    return np.asarray(numbers[:, [place]].toarray()[:, 0] if sparse.issparse(numbers) else numbers[:, place], float)
+def _dense_column(numbers: Matrix, index: int) -> np.ndarray:
+    return np.asarray(numbers[:, [index]].toarray()[:, 0] if sparse.issparse(numbers) else numbers[:, index], float)
 
 
-def _knots(values: np.ndarray, bins: int) -> list[float]:
+def _bin_edges(values: np.ndarray, bins: int) -> list[float]:
+    """The distinct quantiles that divide the values into at most this many bins, or none if they make fewer than 3."""
     values = values[~np.isnan(values)]
-    edges = np.unique(np.quantile(values, np.linspace(0, 1, bins + 1), method="nearest") if len(values) else values)
+    if not len(values):
+        return []
+    edges = np.unique(np.quantile(values, np.linspace(0, 1, bins + 1), method="nearest"))
     return list(map(float, edges)) if len(edges) > 3 else []
+
+
+def _one_hot(cells: np.ndarray, vocabulary: list[str]) -> sparse.csr_array:
+    codes = pd.Index(vocabulary, dtype=object).get_indexer(cells)
+    rows = np.flatnonzero(codes >= 0)
+    return sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), (len(cells), len(vocabulary)))
+
+
+def _dense_tensor(blocks: list[Matrix]) -> Tensor:
+    """Join blocks of columns into one clipped float32 tensor."""
+    import torch
+
+    matrix = np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
+    matrix.clip(-_MAX_SCALED_VALUE, _MAX_SCALED_VALUE, out=matrix)
+    return torch.from_numpy(matrix.astype(np.float32, order="C"))
+
+
+def _sparse_tensor(blocks: list[Matrix]) -> Tensor:
+    """Join blocks of columns into one clipped float32 tensor in the sparse COO layout."""
+    import torch
+
+    matrix = sparse.hstack(list(map(sparse.csr_array, blocks)), format="coo")
+    values = matrix.data.clip(-_MAX_SCALED_VALUE, _MAX_SCALED_VALUE).astype(np.float32)
+    index = torch.from_numpy(np.stack([matrix.row, matrix.col])).long()
+    return torch.sparse_coo_tensor(index, values, matrix.shape, check_invariants=False).coalesce()

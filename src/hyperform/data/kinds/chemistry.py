@@ -1,8 +1,14 @@
-"""What RDKit says of a molecule. No feature depends on the order in which its atoms were written."""
+"""Parsing, features and scaffolds of molecules, by RDKit. No feature depends on the order in which atoms are written.
 
-from collections.abc import Iterator
+RDKit is an optional dependency, so functions take `chem`, the module `rdkit.Chem` as `quiet_rdkit` gives it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,41 +16,50 @@ from hyperform import limits
 from hyperform.data.features import Columns, Features
 from hyperform.errors import require
 
+if TYPE_CHECKING:
+    from rdkit.Chem import Atom, Bond, Mol
+
+# The last category of each is the Cahn-Ingold-Prelog (CIP) stereo descriptor. Unlike the stereo marks of a SMILES, it
+# does not depend on the order of the atoms.
 ATOMS = Columns(
     ["aromatic", "charge", "rings"], ["element", "degree", "hydrogens", "hybridisation", "smallest_ring", "chirality"]
 )
 BONDS = Columns(["conjugated", "in_ring"], ["bond", "geometry"])
-# The last of each is the label of Cahn, Ingold and Prelog, which unlike a SMILES's marks depends on no order of atoms.
-_LABELS = ["none", "R", "S", "r", "s", "E", "Z"]
-# RDKit's search for a scaffold takes a time that grows as the cube of the atoms.
-_LARGE = 300
+_CIP_LABELS = ["none", "R", "S", "r", "s", "E", "Z"]
+# The number of columns in each of the three arrays of `integer_rows`.
+ROW_WIDTHS = (len(ATOMS.numeric + ATOMS.categorical), 2 + len(BONDS.numeric + BONDS.categorical), 3)
+# RDKit's search for a scaffold takes time cubic in the number of atoms, so larger molecules get our own search.
+_MAX_ATOMS_FOR_MURCKO = 300
 
 
 class BadMolecule(ValueError):
-    """Its message says what is wrong with the structure."""
+    """A structure cannot be read. The message says what is wrong with it."""
 
 
 @contextmanager
-def quiet_rdkit() -> Iterator[Any]:
-    """`rdkit.Chem`, without the log that it would print beside our own messages."""
+def quiet_rdkit() -> Iterator[ModuleType]:
+    """Import `rdkit.Chem`, and silence the log that it would print beside our own messages."""
     with require("rdkit.rdBase", "molecules").BlockLogs():
         yield require("rdkit.Chem", "molecules")
 
 
-def from_smiles(chem: Any, smiles: str) -> Any:
+def from_smiles(chem: ModuleType, smiles: str) -> Mol:
+    """Parse and sanitise a SMILES, or raise `BadMolecule`."""
     if not smiles:
         raise BadMolecule("the SMILES is empty")
+    # By default RDKit takes whatever follows a space as a name, and drops unusual characters at either end.
     settings = chem.SmilesParserParams()
-    # By default RDKit takes what follows a space as a name, and drops odd characters at either end.
-    settings.parseName, settings.sanitize, settings.removeHs = False, False, False
+    settings.parseName = False
+    settings.sanitize = False
+    settings.removeHs = False
     molecule = chem.MolFromSmiles(smiles, settings) if smiles.isascii() and smiles.isprintable() else None
     if molecule is None:
         raise BadMolecule(f"{smiles!r} is not valid SMILES")
     return sanitised(chem, molecule, repr(smiles))
 
 
-def sanitised(chem: Any, molecule: Any, name: str) -> Any:
-    """The molecule with its chemistry checked, and its hydrogens as counts."""
+def sanitised(chem: ModuleType, molecule: Mol, name: str) -> Mol:
+    """Check a molecule's size and chemistry, and make its hydrogens implicit. `name` is for the error message."""
     if not molecule.GetNumAtoms():
         raise BadMolecule(f"{name} has no atoms")
     if molecule.GetNumAtoms() > limits.ATOMS:
@@ -58,92 +73,126 @@ def sanitised(chem: Any, molecule: Any, name: str) -> Any:
     return molecule
 
 
-def describe(molecule: Any, smiles: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Whole numbers: a row of `ATOMS` for each atom; for each bond its two ends and a row of `BONDS`; and for each
-    side of each ring its two ends, and whether it is the ring's first."""
-    rings, chirality, geometry = molecule.GetRingInfo(), *(_stereo(molecule) if has_stereo(smiles) else ({}, {}))
+def integer_rows(molecule: Mol, smiles: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Describe a molecule by three int32 arrays.
+
+    Returns:
+        For each atom, the columns of `ATOMS`. For each bond, its two atoms and the columns of `BONDS`. For each bond
+        of each ring, its two atoms and whether it is the first bond of that ring.
+    """
+    rings = molecule.GetRingInfo()
+    chirality, geometry = _stereo_descriptors(molecule) if has_stereo(smiles) else ({}, {})
     atoms = [
         (
-            *(atom.GetIsAromatic(), atom.GetFormalCharge(), rings.NumAtomRings(index)),
-            *(atom.GetAtomicNum(), atom.GetDegree(), atom.GetTotalNumHs(), atom.GetHybridization()),
-            *(min(rings.MinAtomRingSize(index), 8), chirality.get(index, 0)),
+            atom.GetIsAromatic(),
+            atom.GetFormalCharge(),
+            rings.NumAtomRings(index),
+            atom.GetAtomicNum(),
+            atom.GetDegree(),
+            atom.GetTotalNumHs(),
+            atom.GetHybridization(),
+            min(rings.MinAtomRingSize(index), 8),
+            chirality.get(index, 0),
         )
         for index, atom in enumerate(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
     ]
     bonds = [
         (
-            *(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), bond.GetIsConjugated(), bond.IsInRing()),
-            *(bond.GetBondType(), geometry.get(index, 0)),
+            bond.GetBeginAtomIdx(),
+            bond.GetEndAtomIdx(),
+            bond.GetIsConjugated(),
+            bond.IsInRing(),
+            bond.GetBondType(),
+            geometry.get(index, 0),
         )
         for index, bond in enumerate(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())))
     ]
-    sides = [(ring[n - 1], atom, n == 0) for ring in rings.AtomRings() for n, atom in enumerate(ring)]
-    return np.array(atoms, np.int32), np.array(bonds, np.int32).reshape(-1, 6), np.array(sides, np.int32).reshape(-1, 3)
+    ring_bonds = [(ring[n - 1], atom, n == 0) for ring in rings.AtomRings() for n, atom in enumerate(ring)]
+    return (
+        np.array(atoms, np.int32),
+        np.array(bonds, np.int32).reshape(-1, ROW_WIDTHS[1]),
+        np.array(ring_bonds, np.int32).reshape(-1, ROW_WIDTHS[2]),
+    )
 
 
 def has_stereo(smiles: str) -> bool:
+    """Whether a SMILES specifies any stereochemistry."""
     return any(mark in smiles for mark in "@/\\")
 
 
-def _stereo(molecule: Any) -> list[dict[int, int]]:
-    """For the atoms that have one, and for the bonds, the place of their label in `_LABELS`."""
-    molecule = type(molecule)(molecule)
-    # Past its limit, as on a cage of many like atoms, the labeller leaves the rest without labels.
+def _stereo_descriptors(molecule: Mol) -> tuple[dict[int, int], dict[int, int]]:
+    """For the atoms, and then the bonds, that have a CIP label: a map from their index to its index in `_CIP_LABELS`."""
+
+    def label_indices(parts: Iterable[Atom | Bond]) -> dict[int, int]:
+        labels = {part.GetIdx(): part.GetProp("_CIPCode") for part in parts if part.HasProp("_CIPCode")}
+        return {index: _CIP_LABELS.index(label) for index, label in labels.items() if label in _CIP_LABELS}
+
+    copy = type(molecule)(molecule)
+    # At its limit of iterations, as on a cage of many equivalent atoms, the labeller leaves the rest unlabelled.
     with suppress(RuntimeError):
-        require("rdkit.Chem.rdCIPLabeler", "molecules").AssignCIPLabels(molecule, maxRecursiveIterations=10**6)
-    labels = (
-        {part.GetIdx(): part.GetProp("_CIPCode") for part in parts if part.HasProp("_CIPCode")}
-        for parts in (molecule.GetAtoms(), molecule.GetBonds())
-    )
-    return [{index: _LABELS.index(label) for index, label in own.items() if label in _LABELS} for own in labels]
+        require("rdkit.Chem.rdCIPLabeler", "molecules").AssignCIPLabels(copy, maxRecursiveIterations=10**6)
+    return label_indices(copy.GetAtoms()), label_indices(copy.GetBonds())
 
 
-def features(chem: Any, columns: Columns, rows: np.ndarray) -> Features:
-    """`describe`'s numbers, with categories by name: RDKit's own numbering may change between its releases."""
-    names = {
+def to_features(chem: ModuleType, columns: Columns, rows: np.ndarray) -> Features:
+    """Convert `integer_rows` to features. Categories become names, since RDKit's codes may change between releases."""
+    namers: dict[str, Callable[[int], object]] = {
         "element": chem.GetPeriodicTable().GetElementSymbol,
         "hybridisation": chem.HybridizationType.values.get,
         "bond": chem.BondType.values.get,
-        **dict.fromkeys(("chirality", "geometry"), _LABELS.__getitem__),
+        "chirality": _CIP_LABELS.__getitem__,
+        "geometry": _CIP_LABELS.__getitem__,
     }
+    numeric_count = len(columns.numeric)
     categories = []
-    for name, codes in zip(columns.categorical, rows.T[len(columns.numeric) :], strict=True):
-        values, place = np.unique(codes, return_inverse=True)
-        categories.append(np.array([str(names.get(name, str)(int(value))) for value in values], dtype=object)[place])
-    return Features(columns, rows[:, : len(columns.numeric)].astype(np.float32), categories)
+    for column, codes in zip(columns.categorical, rows.T[numeric_count:], strict=True):
+        name_of = namers.get(column, str)
+        distinct, inverse = np.unique(codes, return_inverse=True)
+        names = np.array([str(name_of(int(code))) for code in distinct], dtype=object)
+        categories.append(names[inverse])
+    return Features(columns, rows[:, :numeric_count].astype(np.float32), categories)
 
 
-def flattened(structures: np.ndarray) -> np.ndarray:
-    """Canonical SMILES without stereochemistry, so that a molecule's stereoisomers have one."""
+def without_stereo(structures: np.ndarray) -> np.ndarray:
+    """Remove the stereochemistry from canonical SMILES, so that stereoisomers become equal."""
+    stripped = {}
     with quiet_rdkit() as chem:
-        found = {}
         for smiles in filter(has_stereo, set(structures)):
-            if (molecule := chem.MolFromSmiles(smiles)) is not None:
+            molecule = chem.MolFromSmiles(smiles)
+            if molecule is not None:
                 chem.RemoveStereochemistry(molecule)
-                found[smiles] = chem.MolToSmiles(molecule)
-    return np.array([found.get(smiles, smiles) for smiles in structures], dtype=object)
+                stripped[smiles] = chem.MolToSmiles(molecule)
+    return np.array([stripped.get(smiles, smiles) for smiles in structures], dtype=object)
 
 
 def scaffolds(structures: np.ndarray) -> np.ndarray:
-    """Each molecule's Bemis-Murcko scaffold. One without rings has none, and stands for itself."""
+    """The SMILES of each molecule's Bemis-Murcko scaffold. A molecule without rings has none, and keeps its SMILES."""
     murcko = require("rdkit.Chem.Scaffolds.MurckoScaffold", "molecules")
+    scaffold_of = {}
     with quiet_rdkit() as chem:
-        found = {}
         for smiles in set(structures):
-            if (molecule := chem.MolFromSmiles(smiles)) is not None and molecule.GetRingInfo().NumRings():
-                chem.RemoveStereochemistry(molecule)
-                large = molecule.GetNumAtoms() > _LARGE
-                found[smiles] = _pruned(chem, molecule) if large else murcko.MurckoScaffoldSmiles(mol=molecule)
-    return np.array([found.get(smiles) or smiles for smiles in structures], dtype=object)
+            molecule = chem.MolFromSmiles(smiles)
+            if molecule is None or not molecule.GetRingInfo().NumRings():
+                continue
+            chem.RemoveStereochemistry(molecule)
+            if molecule.GetNumAtoms() > _MAX_ATOMS_FOR_MURCKO:
+                scaffold_of[smiles] = _scaffold_by_pruning(chem, molecule)
+            else:
+                scaffold_of[smiles] = murcko.MurckoScaffoldSmiles(mol=molecule)
+    return np.array([scaffold_of.get(smiles) or smiles for smiles in structures], dtype=object)
 
 
-def _pruned(chem: Any, molecule: Any) -> str:
-    """The same scaffold, in linear time: rings, what lies between them, and atoms that a double bond ties to those."""
+def _scaffold_by_pruning(chem: ModuleType, molecule: Mol) -> str:
+    """The Bemis-Murcko scaffold in linear time: the rings, their linkers, and atoms double-bonded to either."""
     import networkx as nx
 
     bonds = [(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), bond.GetBondType()) for bond in molecule.GetBonds()]
     core = set(nx.k_core(nx.Graph([bond[:2] for bond in bonds]), 2))
-    kept = core | {end for *ends, kind in bonds if kind == chem.BondType.DOUBLE and core & set(ends) for end in ends}
+    kept = set(core)
+    for first, second, bond_type in bonds:
+        if bond_type == chem.BondType.DOUBLE and (first in core or second in core):
+            kept |= {first, second}
+
     scaffold = chem.RWMol(molecule)
     scaffold.BeginBatchEdit()
     for index in set(range(molecule.GetNumAtoms())) - kept:
@@ -151,19 +200,19 @@ def _pruned(chem: Any, molecule: Any) -> str:
     scaffold.CommitBatchEdit()
     for atom, index in zip(scaffold.GetAtoms(), sorted(kept), strict=True):
         if atom.GetDegree() < molecule.GetAtomWithIdx(index).GetDegree():
-            # Hydrogen takes the place of what is cut off.
-            aromatic = atom.GetIsAromatic() and (atom.GetAtomicNum() != 6 or atom.GetFormalCharge() == 1)
-            atom.SetNumExplicitHs(int(aromatic))
-            atom.SetNoImplicit(aromatic and atom.GetNoImplicit())
+            # A hydrogen replaces the side chain that was removed.
+            needs_explicit = atom.GetIsAromatic() and (atom.GetAtomicNum() != 6 or atom.GetFormalCharge() == 1)
+            atom.SetNumExplicitHs(int(needs_explicit))
+            atom.SetNoImplicit(needs_explicit and atom.GetNoImplicit())
     scaffold.UpdatePropertyCache(strict=False)
     return chem.MolToSmiles(scaffold)
 
 
-def depicted(atoms: int, bonds: np.ndarray) -> np.ndarray:
-    """`[atoms, 2]`: where a chemist would draw a skeleton with these `[B, 2]` bonds."""
+def depiction(atom_count: int, bonds: np.ndarray) -> np.ndarray:
+    """`[atoms, 2]` coordinates for the skeletal formula of a molecule with these `[B, 2]` bonds."""
     with quiet_rdkit() as chem:
         skeleton = chem.RWMol()
-        for _ in range(atoms):
+        for _ in range(atom_count):
             skeleton.AddAtom(chem.Atom(6))
         for first, second in bonds.tolist():
             skeleton.AddBond(first, second, chem.BondType.SINGLE)

@@ -1,7 +1,9 @@
-"""Morgan fingerprints of radius 2 in 2,048 places, and the similarity of molecules by them."""
+"""Morgan fingerprints of radius 2 and length 2,048, and the Tanimoto similarity of molecules."""
 
-from functools import lru_cache
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -9,36 +11,45 @@ from scipy import sparse
 from hyperform.data.kinds.chemistry import quiet_rdkit
 from hyperform.errors import require
 
+if TYPE_CHECKING:
+    from rdkit.Chem import Mol
+    from rdkit.Chem.rdFingerprintGenerator import FingerprintGenerator64
+
+T = TypeVar("T")
+
 WIDTH = 2048
 
 
-def _fingerprints(structures: np.ndarray, kind: str, chiral: bool = False) -> list[Any]:
-    generators = require("rdkit.Chem.rdFingerprintGenerator", "molecules")
-    morgan = generators.GetMorganGenerator(radius=2, fpSize=WIDTH, includeChirality=chiral)
-    with quiet_rdkit() as chem:
-        return [getattr(morgan, kind)(chem.MolFromSmiles(smiles) or chem.Mol()) for smiles in structures]
-
-
 def counts(structures: np.ndarray, chiral: bool = False) -> sparse.csr_array:
-    """`[molecules, WIDTH]`: how often each substructure occurs. If `chiral`, mirror images are two."""
-    return _counts(tuple(structures), chiral)
-
-
-# Each fold of each model asks for the same ones.
-@lru_cache(1)
-def _counts(structures: Any, chiral: bool) -> sparse.csr_array:
-    rows = [row.GetNonzeroElements() for row in _fingerprints(structures, "GetCountFingerprint", chiral)]
-    places, values = [place for row in rows for place in row], [value for row in rows for value in row.values()]
-    return sparse.csr_array((values, places, np.cumsum([0, *map(len, rows)])), (len(rows), WIDTH), np.float32)
+    """`[molecules, WIDTH]` count fingerprints of SMILES. If `chiral`, mirror images are different substructures."""
+    fingerprints = _for_each_molecule(_morgan_generator(chiral).GetCountFingerprint, structures)
+    rows = [fingerprint.GetNonzeroElements() for fingerprint in fingerprints]
+    columns = [column for row in rows for column in row]
+    values = [value for row in rows for value in row.values()]
+    row_starts = np.cumsum([0, *map(len, rows)])
+    return sparse.csr_array((values, columns, row_starts), (len(rows), WIDTH), np.float32)
 
 
 def nearest(structures: np.ndarray, known: np.ndarray) -> list[tuple[str | None, float]]:
-    """For each structure the most similar known one, and their Tanimoto similarity. "" has none."""
+    """For each SMILES, the most similar of the `known` ones and their Tanimoto similarity. "" gets None and NaN."""
     tanimoto = require("rdkit.DataStructs", "molecules").BulkTanimotoSimilarity
-    found: dict[str, tuple[str | None, float]] = {smiles: (smiles, 1.0) for smiles in known} | {"": (None, np.nan)}
-    if new := list(set(structures) - found.keys()):
-        others = _fingerprints(known, "GetFingerprint")
-        for smiles, own in zip(new, _fingerprints(np.array(new, dtype=object), "GetFingerprint"), strict=True):
-            similarities = np.array(tanimoto(own, others))
-            found[smiles] = known[similarities.argmax()], similarities.max()
-    return [found[smiles] for smiles in structures]
+    nearest_to: dict[str, tuple[str | None, float]] = {smiles: (smiles, 1.0) for smiles in known}
+    nearest_to[""] = None, np.nan
+    if new := list(set(structures) - nearest_to.keys()):
+        bit_fingerprint = _morgan_generator(chiral=False).GetFingerprint
+        known_fingerprints = _for_each_molecule(bit_fingerprint, known)
+        for smiles, fingerprint in zip(new, _for_each_molecule(bit_fingerprint, new), strict=True):
+            similarities = np.array(tanimoto(fingerprint, known_fingerprints))
+            nearest_to[smiles] = known[similarities.argmax()], similarities.max()
+    return [nearest_to[smiles] for smiles in structures]
+
+
+def _morgan_generator(chiral: bool) -> FingerprintGenerator64:
+    generators = require("rdkit.Chem.rdFingerprintGenerator", "molecules")
+    return generators.GetMorganGenerator(radius=2, fpSize=WIDTH, includeChirality=chiral)
+
+
+def _for_each_molecule(function: Callable[[Mol], T], structures: Iterable[str]) -> list[T]:
+    """Apply a function to the molecule of each SMILES. An invalid SMILES counts as a molecule without atoms."""
+    with quiet_rdkit() as chem:
+        return [function(chem.MolFromSmiles(smiles) or chem.Mol()) for smiles in structures]

@@ -1,13 +1,12 @@
-"""Triangle meshes, from a folder with a folder for each class."""
+"""Triangle meshes, from a folder that has a subfolder for each class."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from hyperform.data.dataset import Dataset, Layout, Meshes, Split, joined, target_table
+from hyperform.data.dataset import Layout, Meshes, Split, concatenate_objects, target_table
 from hyperform.data.features import Columns, Features
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import InputKind, Purpose
@@ -15,52 +14,53 @@ from hyperform.data.kinds.heat import TIMES, heat_kernel_signatures
 from hyperform.data.kinds.roles import PARTS
 from hyperform.errors import InputError, listing, require
 from hyperform.io.surfaces import READERS, BadMesh, read_surface
-from hyperform.options import Source
+from hyperform.options import JsonObject, Source
 
 Mesh = tuple[np.ndarray, np.ndarray]  # [V, 3] vertices and [F, 3] faces
 
 
-class MeshInput(InputKind):
+class MeshInput(InputKind[Meshes]):
     name = "meshes"
     flags = ()
     named_flags = ("coordinates",)
     most_drawn = 5000
 
-    def read(self, inputs: Inputs, purpose: Purpose) -> Dataset:
+    def read(self, inputs: Inputs, purpose: Purpose) -> Meshes:
         return read_meshes(inputs.meshes, labelled=purpose.layout is None or bool(purpose.targets))
 
-    def finish(self, dataset: Dataset, inputs: Inputs, layout: Layout | None) -> Dataset:
-        return embedded(dataset, (layout or inputs).coordinates or dataset.layout.coordinates or "intrinsic")
+    def finish(self, dataset: Meshes, inputs: Inputs, layout: Layout | None) -> Meshes:
+        requested = layout.coordinates if layout else inputs.coordinates
+        return _with_coordinates(dataset, requested or dataset.layout.coordinates or "intrinsic")
 
-    def describe(self, dataset: Dataset, neighbours: int) -> str:
-        assert dataset.faces is not None
+    def describe(self, dataset: Meshes, neighbours: int) -> str:
         return f"{len(dataset.ids):,} meshes with {len(dataset.nodes):,} nodes, {dataset.faces.shape[1]:,} faces"
 
     def can_rotate(self, layout: Layout) -> bool:
         return layout.coordinates == "own"
 
-    def item_features(self, dataset: Dataset, items: np.ndarray) -> None:
+    def item_features(self, dataset: Meshes, items: np.ndarray) -> None:
         return None
 
-    def drawing(self, dataset: Dataset, nodes: np.ndarray, edges: np.ndarray, faces: np.ndarray) -> dict[str, Any]:
+    def drawing(self, dataset: Meshes, nodes: np.ndarray, edges: np.ndarray, faces: np.ndarray) -> JsonObject:
         assert dataset.positions is not None
         return {"positions": dataset.positions[nodes], "faces": faces.tolist()}
 
 
-def read_meshes(source: Source, labelled: bool) -> Dataset:
-    """Read all meshes under a folder, or one file. Ids are relative paths. A file that cannot be read keeps its row."""
-    if not isinstance(source, str | Path) or not (root := Path(source).expanduser()).exists():
-        raise InputError(f"{source}: there is no such folder of meshes.")
-    root, found = (root, root.rglob("*")) if root.is_dir() else (root.parent, [root])
-    files = sorted(path.relative_to(root) for path in found if not path.is_dir())
-    files = [path for path in files if not any(part.startswith(".") for part in path.parts)]
-    others = [path for path in files if path.suffix.lower() not in READERS]
-    files = [path for path in files if path.suffix.lower() in READERS]
+def read_meshes(source: Source, labelled: bool) -> Meshes:
+    """Read all the meshes under a folder, or one file.
+
+    The ids are the files' relative paths. A file that cannot be read keeps its row, and gets an error. If `labelled`,
+    the names of the subfolders give the classes and any split.
+    """
+    root, all_files = _list_files(source)
+    files = [path for path in all_files if path.suffix.lower() in READERS]
+    skipped = [path for path in all_files if path.suffix.lower() not in READERS]
     if not files:
         raise InputError(f"{source} has no mesh: no file ends in {listing(READERS)}.")
-    classes, splits = _labels(root, files) if labelled else (None, [])
+    classes, splits = _classes_and_splits(root, files) if labelled else (None, [])
 
-    meshes, errors = [], {}
+    meshes = []
+    errors = {}
     for item, path in enumerate(files):
         try:
             meshes.append(load_mesh(root / path))
@@ -69,13 +69,25 @@ def read_meshes(source: Source, labelled: bool) -> Dataset:
             errors[item] = f"{path.as_posix()}: {error}"
     dataset = from_meshes(str(source), np.array([path.as_posix() for path in files], dtype=object), meshes)
     dataset.targets = None if classes is None else target_table(dataset.name, classes, ["class"])
-    notes = [f"{source}: passed over what is no mesh: {listing(others, 3)}."] if others else []
+    notes = [f"{source}: skipped the files that are not meshes: {listing(skipped, 3)}."] if skipped else []
     return replace(dataset, splits=splits, defaults={"objective": "classification"}, notes=notes, errors=errors)
 
 
-def _labels(root: Path, files: list[Path]) -> tuple[np.ndarray, list[Split]]:
-    """Classes and parts from folders, as class/train/file or as train/class/file."""
-    classes, parts = [], []
+def _list_files(source: Source) -> tuple[Path, list[Path]]:
+    """The folder of a source, and the sorted relative paths of the source's files, except hidden ones."""
+    if not isinstance(source, str | Path) or not Path(source).expanduser().exists():
+        raise InputError(f"{source}: there is no such folder of meshes.")
+    path = Path(source).expanduser()
+    root = path if path.is_dir() else path.parent
+    entries = path.rglob("*") if path.is_dir() else [path]
+    files = sorted(entry.relative_to(root) for entry in entries if not entry.is_dir())
+    return root, [file for file in files if not any(part.startswith(".") for part in file.parts)]
+
+
+def _classes_and_splits(root: Path, files: list[Path]) -> tuple[np.ndarray, list[Split]]:
+    """Each file's class, and any split, from paths such as class/file, class/train/file or train/class/file."""
+    classes = []
+    parts = []
     for path in files:
         folders = path.parts[:-1]
         classes.append(next((name for name in folders if name.lower() not in PARTS), ""))
@@ -90,41 +102,55 @@ def _labels(root: Path, files: list[Path]) -> tuple[np.ndarray, list[Split]]:
 
 
 def load_mesh(path: Path) -> Mesh:
-    """Triangles that share their vertices, oriented alike, and outwards where the surface is closed."""
+    """Read a mesh, merge its duplicate vertices, and orient its faces consistently: outwards, if it is closed."""
     trimesh = require("trimesh", "meshes")
-    listed, triangles = read_surface(path)
-    vertices, place = np.unique(listed[triangles.ravel()], axis=0, return_inverse=True)
-    mesh = trimesh.Trimesh(vertices, place.reshape(-1, 3), process=False)
+    file_vertices, triangles = read_surface(path)
+    vertices, corner_indices = np.unique(file_vertices[triangles.ravel()], axis=0, return_inverse=True)
+    mesh = trimesh.Trimesh(vertices, corner_indices.reshape(-1, 3), process=False)
     with np.errstate(all="ignore"):
         mesh.fix_normals(multibody=True)
     return vertices, np.array(mesh.faces)
 
 
-def from_meshes(name: str, ids: np.ndarray, meshes: Sequence[Mesh], coordinates: str | None = None) -> Dataset:
-    """A data set of meshes with their vertices' positions. `embedded` gives them the coordinates that a model sees."""
-    owner, faces = joined([len(vertices) for vertices, _ in meshes], [faces.T for _, faces in meshes], 3)
+def from_meshes(name: str, ids: np.ndarray, meshes: Sequence[Mesh], coordinates: str | None = None) -> Meshes:
+    """Make a data set whose node features are the vertices' positions, until `MeshInput.finish` replaces them."""
+    vertex_counts = [len(vertices) for vertices, _ in meshes]
+    owner, faces = concatenate_objects(vertex_counts, [faces.T for _, faces in meshes], 3)
     nodes = Features(Columns(["x", "y", "z"]), np.vstack([vertices for vertices, _ in meshes]))
     edge_index = np.stack([faces.ravel(), np.roll(faces, 1, 0).ravel()])
     layout = Layout(nodes.columns, kind="meshes", coordinates=coordinates)
     return Meshes(name, layout, ids, nodes, edge_index, owner=owner, faces=faces)
 
 
-def embedded(dataset: Dataset, coordinates: str) -> Dataset:
-    """Each mesh in "intrinsic" coordinates, or in its "own" about the centre of its area."""
-    assert dataset.owner is not None
-    assert dataset.faces is not None
-    intrinsic, items = coordinates == "intrinsic", np.arange(1, len(dataset.ids))
-    starts = dataset.owner.searchsorted(items)
-    faces = np.split(dataset.faces.T, dataset.owner[dataset.faces[0]].searchsorted(items))
-    meshes = zip(np.split(dataset.nodes.numbers, starts), faces, [0, *starts], strict=True)
-    place = heat_kernel_signatures if intrinsic else _centred
-    columns = Columns([f"heat_{time:.3f}" for time in TIMES]) if intrinsic else dataset.nodes.columns
-    nodes = Features(columns, np.vstack([place(vertices, faces - start) for vertices, faces, start in meshes]))
+def _with_coordinates(dataset: Meshes, coordinates: str) -> Meshes:
+    """Replace the vertices' positions by the features that a model sees, and keep the positions in `positions`.
+
+    "intrinsic" coordinates are heat-kernel signatures. A mesh's "own" are its positions relative to its centroid.
+    """
+    if coordinates == "intrinsic":
+        featurise = heat_kernel_signatures
+        columns = Columns([f"heat_{time:.3f}" for time in TIMES])
+    else:
+        featurise = _centred
+        columns = dataset.nodes.columns
+    later_items = np.arange(1, len(dataset.ids))
+    vertex_starts = dataset.owner.searchsorted(later_items)
+    face_starts = dataset.owner[dataset.faces[0]].searchsorted(later_items)
+    meshes = zip(
+        np.split(dataset.nodes.numbers, vertex_starts),
+        np.split(dataset.faces.T, face_starts),
+        [0, *vertex_starts],
+        strict=True,
+    )
+    numbers = np.vstack([featurise(vertices, faces - start) for vertices, faces, start in meshes])
     layout = replace(dataset.layout, nodes=columns, coordinates=coordinates)
-    return replace(dataset, nodes=nodes, layout=layout, positions=dataset.nodes.numbers)
+    return replace(dataset, nodes=Features(columns, numbers), layout=layout, positions=dataset.nodes.numbers)
 
 
 def _centred(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Move a mesh so that the area-weighted centroid of its faces is the origin."""
+    if not len(faces):
+        return vertices
     a, b, c = vertices[faces.T]
     areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
-    return vertices - np.average(a + b + c, 0, areas if areas.any() else None) / 3 if len(faces) else vertices
+    return vertices - np.average(a + b + c, 0, areas if areas.any() else None) / 3

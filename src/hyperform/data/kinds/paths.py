@@ -1,192 +1,248 @@
-"""Paths, from a table with a row for each point. `series` reads those that come whole."""
+"""Paths, from a table with a row for each point. The module `series` reads paths that come as whole arrays."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from hyperform.data.dataset import Dataset, Layout, Paths
+from hyperform.data.dataset import Layout, Paths
 from hyperform.data.features import Features
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds import series, timing
 from hyperform.data.kinds.base import InputKind, Purpose
-from hyperform.data.kinds.roles import Roles, id_column, numbers_rows, recalled
+from hyperform.data.kinds.roles import Roles, find_id_column, is_row_number_column, read_input_table
 from hyperform.data.outliers import OutlierLimits
 from hyperform.errors import InputError, listing
 from hyperform.io import times
 from hyperform.io.series import Series, held, read_series
 from hyperform.io.table import Table, unified
+from hyperform.options import JsonObject
 
 LONGITUDE = re.compile(r".*longitude.*|(.*[\W_])?(lon|lng)([\W_].*)?|((gps|location)[\W_]?)?long?", re.IGNORECASE)
 
 
-class PathInput(InputKind):
+class PathInput(InputKind[Paths]):
     name = "paths"
-    ordered = True
     key_role = "time"
     most_drawn = 2000
     marker = "-"
 
-    def read(self, inputs: Inputs, purpose: Purpose) -> Dataset:
-        dataset, test = self._read(inputs, purpose), inputs.test_paths
+    def read(self, inputs: Inputs, purpose: Purpose) -> Paths:
+        """Read --paths, and append any test set: --test-paths, or NAME_TEST.ts beside NAME_TRAIN.ts."""
+        dataset = _read_paths(inputs, purpose)
+        test_source = inputs.test_paths
         if purpose.layout is None:
             dataset.notes += _outlier_notes(dataset)
-        if test is None and purpose.layout is None and (found := series.beside(inputs.paths)):
-            test = None if read_series(found).labels is None else found
-            dataset.notes.append(f"{found} is the test set." if test else f"{found} has no labels, and is not used.")
-        if test is None or dataset.targets is None:
+            if test_source is None:
+                test_source = _default_test_file(inputs, dataset.notes)
+        if test_source is None or dataset.targets is None:
             return dataset
         if inputs.split_column:
             raise InputError("Give --test-paths or --split-column, not both.")
-        whole = series.holds_series(test)
-        inputs = Inputs(paths=test) if whole else inputs.changed(paths=test, target=dataset.targets.header, features=[])
-        held_out = self._read(inputs, replace(purpose, layout=None if whole else dataset.layout))
-        return series.with_test(dataset, held_out)
-
-    def _read(self, inputs: Inputs, purpose: Purpose) -> Dataset:
-        if series.holds_series(inputs.paths, inputs.target):
-            return series.read_whole(inputs, purpose)
-        layout = purpose.layout
-        table = recalled(inputs.paths, "paths", inputs, layout)
-        if not len(table):
-            raise InputError(f"{table.name} has a header, but no points.")
-        table, key = _with_ids(table, inputs, purpose)
-        table, time = _in_order(table, key, inputs, purpose)
-        owner, ids = pd.factorize(table[key])
-        roles = Roles.assign(table, inputs, purpose, [key, *time]) if layout is None or inputs.target else None
-        if layout is None:
-            assert roles is not None
-            if not roles.features.numeric:
-                raise InputError(f"{table.name} has no column of numbers left to serve as a coordinate.")
-            layout = Layout(
-                roles.features, id_column=key, directed=True, kind="paths", key_column=time[0] if time else None
-            )
-            layout = replace(layout, tables={"paths": table.settings | {"times": time}})
-        points = Features.from_table(table, layout.nodes)
-        filled = held(points.numbers, owner)
-        if gaps := points.missing() - int(np.isnan(filled).sum()):
-            table.notes.append(f"{table.name}: {gaps:,} empty coordinates repeat those of the point next to them.")
-        if purpose.layout is None and (others := _not_degrees(filled, layout.nodes.numeric)):
-            layout = replace(layout, tables={"paths": layout.tables["paths"] | {"not_degrees": others}})
-        filled = filled if purpose.edition == 1 else _across_the_date_line(table, filled, owner, layout)
-        if len(still := ids[np.bincount(owner) == 1]):
-            table.notes.append(f"{table.name}: the path of {listing(map(repr, still), 3)} is a single point.")
-        dataset = Paths(table.name, layout, ids, replace(points, numbers=filled), series.steps(owner), owner=owner)
-        if time and purpose.edition > 1:
-            order = inputs.date_order or layout.tables.get("paths", {}).get("date_order")
-            dataset.times = timing.elapsed(table, owner, time, order, bool(inputs.date_order))
-        dataset.notes = table.notes
-        return roles.label(dataset, table.per_item(key, roles.of_items)) if roles else dataset
+        if series.holds_series(test_source):
+            test = _read_paths(Inputs(paths=test_source), replace(purpose, layout=None))
+        else:
+            test_inputs = inputs.changed(paths=test_source, target=dataset.targets.header, features=[])
+            test = _read_paths(test_inputs, replace(purpose, layout=dataset.layout))
+        return series.with_test(dataset, test)
 
     def can_rotate(self, layout: Layout) -> bool:
         return not layout.nodes.categorical
 
-    def drawing(self, dataset: Dataset, nodes: np.ndarray, edges: np.ndarray, faces: np.ndarray) -> dict[str, Any]:
-        """A path is drawn in its first two coordinates, or if it has only one, against time."""
+    def drawing(self, dataset: Paths, nodes: np.ndarray, edges: np.ndarray, faces: np.ndarray) -> JsonObject:
+        """A path is drawn in its first two coordinates, or against time if it has only one."""
         points = np.nan_to_num(dataset.nodes.numbers[nodes])
-        times = (
-            dataset.times[nodes] if dataset.times is not None and dataset.times[nodes].any() else np.arange(len(nodes))
-        )
-        positions = np.c_[times, points] if points.shape[1] == 1 else points[:, :2]
-        return {"positions": positions, "edges": edges.tolist(), "times": times.tolist()}
+        if dataset.times is not None and dataset.times[nodes].any():
+            point_times = dataset.times[nodes]
+        else:
+            point_times = np.arange(len(nodes))
+        positions = np.c_[point_times, points] if points.shape[1] == 1 else points[:, :2]
+        return {"positions": positions, "edges": edges.tolist(), "times": point_times.tolist()}
 
 
-def from_paths(name: str, paths: Sequence[np.ndarray], axes: list[str], labels: np.ndarray) -> Dataset:
-    """Make a data set from a `[T, n]` array for each path."""
-    return series.from_series(name, Series(np.vstack(paths), np.array(list(map(len, paths))), labels), axes, ["class"])
+def from_paths(name: str, paths: Sequence[np.ndarray], axes: list[str], labels: np.ndarray) -> Paths:
+    """Make a data set from a `[points, axes]` array and a class for each path."""
+    lengths = np.array(list(map(len, paths)))
+    return series.from_series(name, Series(np.vstack(paths), lengths, labels), axes, ["class"])
 
 
-def _outlier_notes(dataset: Dataset) -> list[str]:
+def _default_test_file(inputs: Inputs, notes: list[str]) -> Path | None:
+    """The file NAME_TEST.ts beside NAME_TRAIN.ts, if it exists and has labels. A note says whether it is used."""
+    file = series.beside(inputs.paths)
+    if file is None:
+        return None
+    if read_series(file).labels is None:
+        notes.append(f"{file} has no labels, and is not used.")
+        return None
+    notes.append(f"{file} is the test set.")
+    return file
+
+
+def _read_paths(inputs: Inputs, purpose: Purpose) -> Paths:
+    """Read the one source in --paths, whether it holds whole series or is a table of points."""
+    if series.holds_series(inputs.paths, inputs.target):
+        return series.read_whole_series(inputs, purpose)
+    layout = purpose.layout
+    table = read_input_table(inputs.paths, "paths", inputs, layout)
+    if not len(table):
+        raise InputError(f"{table.name} has a header, but no points.")
+    table, id_column = _find_path_ids(table, inputs, purpose)
+    table, time_columns = _sort_by_path_and_time(table, id_column, inputs, layout)
+    owner, ids = pd.factorize(table[id_column])
+    roles = None
+    if layout is None or inputs.target:
+        roles = Roles.assign(table, inputs, purpose, [id_column, *time_columns])
+    if layout is None:
+        assert roles is not None
+        layout = _infer_layout(table, roles, id_column, time_columns)
+
+    points = Features.from_table(table, layout.nodes)
+    coordinates = held(points.numbers, owner)
+    if filled_count := points.missing() - int(np.isnan(coordinates).sum()):
+        table.notes.append(f"{table.name}: {filled_count:,} empty coordinates repeat those of the point next to them.")
+    if purpose.layout is None and (not_degrees := _longitudes_not_in_degrees(coordinates, layout.nodes.numeric)):
+        layout = replace(layout, tables={"paths": layout.settings_of("paths") | {"not_degrees": not_degrees}})
+    if layout.unwrap_longitudes:
+        coordinates = _unwrap_longitudes(table, coordinates, owner, layout)
+    single_points = ids[np.bincount(owner) == 1]
+    if len(single_points):
+        table.notes.append(f"{table.name}: the path of {listing(map(repr, single_points), 3)} is a single point.")
+
+    nodes = replace(points, numbers=coordinates)
+    dataset = Paths(table.name, layout, ids, nodes, series.path_edges(owner), owner=owner, notes=table.notes)
+    if time_columns:
+        date_order = inputs.date_order or layout.settings_of("paths").get("date_order")
+        dataset.times = timing.elapsed_times(table, owner, time_columns, date_order, bool(inputs.date_order))
+    return roles.label(dataset, table.per_item(id_column, roles.item_columns)) if roles else dataset
+
+
+def _infer_layout(table: Table, roles: Roles, id_column: str, time_columns: list[str]) -> Layout:
+    if not roles.features.numeric:
+        raise InputError(f"{table.name} has no column of numbers left to serve as a coordinate.")
+    return Layout(
+        roles.features,
+        id_column=id_column,
+        directed=True,
+        kind="paths",
+        key_column=time_columns[0] if time_columns else None,
+        tables={"paths": table.settings | {"times": time_columns}},
+    )
+
+
+def _outlier_notes(dataset: Paths) -> list[str]:
     """A note that counts the gross outliers, and says where the first one is."""
-    assert dataset.owner is not None
-    values, owner = dataset.nodes.numbers, dataset.owner
-    if (outliers := OutlierLimits.fit(values, owner)) is None:
+    values = dataset.nodes.numbers
+    outliers = OutlierLimits.fit(values, dataset.owner)
+    if outliers is None:
         return []
     rows, columns = np.nonzero(outliers.beyond(values))
-    row, channel = rows[0], outliers.channels[columns[0]]
-    where = f"{dataset.nodes.columns.numeric[channel]!r} of the path {dataset.ids[owner[row]]!r}"
+    row = rows[0]
+    channel = outliers.channels[columns[0]]
+    where = f"{dataset.nodes.columns.numeric[channel]!r} of the path {dataset.ids[dataset.owner[row]]!r}"
     return [
         f"{dataset.name}: gross outliers among the coordinates: {len(rows):,}, such as {values[row, channel]:g} in "
         f"{where}. In the training paths, common fill values are treated as missing and other outliers are compressed."
     ]
 
 
-def _with_ids(table: Table, inputs: Inputs, purpose: Purpose) -> tuple[Table, str]:
-    """Find the column of the paths' ids. A first column of times, or of the rows' numbers, is not it."""
-    later, named = purpose.edition > 1, table.find(inputs.time_column)
-    others = _before_the_ids(table, named) if later else []
-    key = id_column(table, inputs.id_column, purpose.layout, [named, *others])
-    table = table.with_column(key, unified(table.filled(key, "id"))) if later else table
-    single = np.bincount(pd.factorize(table.filled(key, "id"))[0]) == 1
-    if purpose.layout is None and (
-        single.all() or (single.mean() > 0.5 and not inputs.id_column and key.lower() != "id")
-    ):
-        which = "no two rows have" if single.all() else "few rows have"
-        raise InputError(f"{table.name}: {which} the same {key!r}. Name the paths' ids with --id-column.")
-    if key != table.header[0] and key.lower() != "id" and not inputs.id_column and purpose.layout is None:
-        table.notes.append(f"{table.name}: took {key!r} as the paths' ids. See --id-column.")
-    return table, key
+def _find_path_ids(table: Table, inputs: Inputs, purpose: Purpose) -> tuple[Table, str]:
+    """Find the column of path ids, skipping leading columns of times or row numbers.
+
+    Returns:
+        The table with one spelling for each id, and the name of the column.
+    """
+    time_column = table.find(inputs.time_column)
+    excluded = [time_column, *_leading_non_id_columns(table, time_column)]
+    column = find_id_column(table, inputs.id_column, purpose.layout, excluded)
+    if purpose.unify_spellings:
+        table = table.with_column(column, unified(table.filled(column, "id")))
+    is_single_point = np.bincount(pd.factorize(table.filled(column, "id"))[0]) == 1
+    if purpose.layout is not None:
+        return table, column
+
+    is_guess = not inputs.id_column and column.lower() != "id"
+    if is_single_point.all() or (is_guess and is_single_point.mean() > 0.5):
+        which = "no two rows have" if is_single_point.all() else "few rows have"
+        raise InputError(f"{table.name}: {which} the same {column!r}. Name the paths' ids with --id-column.")
+    if is_guess and column != table.header[0]:
+        table.notes.append(f"{table.name}: took {column!r} as the paths' ids. See --id-column.")
+    return table, column
 
 
-def _before_the_ids(table: Table, time: str | None) -> list[str]:
-    """The first columns, if they number the rows or hold the time. A date or an epoch may also name a path."""
-    others: list[str] = []
+def _leading_non_id_columns(table: Table, time_column: str | None) -> list[str]:
+    """Those of the first three columns that hold row numbers or times, and so come before the path ids."""
+    leading: list[str] = []
     for name in table.header[:3]:
-        runs, distinct = 1 + (table[name][1:] != table[name][:-1]).sum(), len(pd.unique(table[name]))
-        if not (timing.holds_times(table, name) or (numbers_rows(table, name) and distinct == len(table))):
-            # A coordinate seldom repeats.
-            return others if 2 * distinct <= len(table) or not others or not others[-1] else others[:-1]
-        rest = [other for other in table.header if other != name]
-        if (
-            runs == distinct < len(table)
-            and name != time
-            and (time or any(timing.may_hold_times(table, n) for n in rest))
-        ):
-            break
-        others.append(name)
-    return others
+        cells = table[name]
+        distinct_count = len(pd.unique(cells))
+        holds_times = timing.holds_times(table, name)
+        if not holds_times and not (is_row_number_column(table, name) and distinct_count == len(table)):
+            # A column whose values seldom repeat is a coordinate, so the ids must be in the column before it.
+            is_coordinate = 2 * distinct_count > len(table)
+            return leading[:-1] if is_coordinate and leading and leading[-1] else leading
+        # A date or an epoch may identify a path, if each value has consecutive rows and another column has the time.
+        run_count = 1 + (cells[1:] != cells[:-1]).sum()
+        if run_count == distinct_count < len(table) and name != time_column:
+            other_columns = (other for other in table.header if other != name)
+            if time_column or any(timing.may_hold_times(table, other) for other in other_columns):
+                break
+        leading.append(name)
+    return leading
 
 
-def _in_order(table: Table, key: str, inputs: Inputs, purpose: Purpose) -> tuple[Table, list[str]]:
-    """The table path by path, each in the order of time, and the columns that hold that time."""
-    layout, owner = purpose.layout, pd.factorize(table[key])[0]
-    named = [
-        *(inputs.target or ()),
-        *(inputs.features or ()),
-        *(inputs.ignore or ()),
-        *filter(None, [inputs.split_column, inputs.group_column]),
-    ]
-    named += layout.nodes.numeric + layout.nodes.categorical if layout else []
-    taken = {key, *filter(None, (table.find(part) for name in named for part in (name, *name.split(","))))}
-    time = timing.time_columns(table, owner, inputs, layout, purpose.edition, taken)
-    trained = layout.tables.get("paths", {}).get("date_order") if layout else None
-    order = timing.ordered(table, owner, time, inputs.date_order, trained)
-    if purpose.edition > 1 and len(time) == 1 and times.is_clock(table[time[0]]):
-        order = timing.past_midnight(table, owner, time[0], order)
-    return table.take(order), time
+def _sort_by_path_and_time(
+    table: Table, id_column: str, inputs: Inputs, layout: Layout | None
+) -> tuple[Table, list[str]]:
+    """Sort the rows by path and then by time. Also returns the columns that hold the time."""
+    owner = pd.factorize(table[id_column])[0]
+    with_role = {id_column, *_columns_named_by_options(table, inputs, layout)}
+    time_columns = timing.find_time_columns(table, owner, inputs, layout, with_role)
+    trained_order = layout.settings_of("paths").get("date_order") if layout else None
+    order = timing.row_order(table, owner, time_columns, inputs.date_order, trained_order)
+    if len(time_columns) == 1 and times.is_clock(table[time_columns[0]]):
+        order = timing.order_past_midnight(table, owner, time_columns[0], order)
+    return table.take(order), time_columns
 
 
-def _not_degrees(points: np.ndarray, axes: list[str]) -> list[str]:
+def _columns_named_by_options(table: Table, inputs: Inputs, layout: Layout | None) -> set[str]:
+    """The columns to which the user's options, or the layout of training, give a role other than the time."""
+    names = [*(inputs.target or ()), *(inputs.features or ()), *(inputs.ignore or ())]
+    names += filter(None, [inputs.split_column, inputs.group_column])
+    if layout:
+        names += layout.nodes.numeric + layout.nodes.categorical
+    # An option's value may be one name, or several separated by commas.
+    candidates = (part for name in names for part in (name, *name.split(",")))
+    return set(filter(None, map(table.find, candidates)))
+
+
+def _longitudes_not_in_degrees(points: np.ndarray, axes: list[str]) -> list[str]:
     """The columns that are named like a longitude, but whose values are too large to be degrees."""
     columns = zip(axes, points.T, strict=True)
     return [name for name, values in columns if LONGITUDE.fullmatch(name) and (np.abs(values) > 360).any()]
 
 
-def _across_the_date_line(table: Table, points: np.ndarray, owner: np.ndarray, layout: Layout) -> np.ndarray:
-    """Let longitudes run on past 180 or 360 degrees, so that a short step stays short. Each path is judged alone."""
-    axes, not_degrees = layout.nodes.numeric, layout.tables.get("paths", {}).get("not_degrees", [])
+def _unwrap_longitudes(table: Table, points: np.ndarray, owner: np.ndarray, layout: Layout) -> np.ndarray:
+    """Let longitudes continue past 180 or 360 degrees, so that a short step across the date line stays short.
+
+    Each path is treated independently of the others.
+    """
+    axes = layout.nodes.numeric
     if not any("lat" in name.lower() or "longitude" in name.lower() for name in axes):
         return points
-    for place in (place for place, name in enumerate(axes) if LONGITUDE.fullmatch(name) and name not in not_degrees):
-        degrees = pd.Series(points[:, place])
+    not_degrees = layout.settings_of("paths").get("not_degrees", [])
+    for axis, name in enumerate(axes):
+        if not LONGITUDE.fullmatch(name) or name in not_degrees:
+            continue
+        degrees = pd.Series(points[:, axis])
         steps = degrees.groupby(owner).diff().fillna(0)
         in_range = degrees.abs().groupby(owner).transform("max") <= 360
-        if (turns := np.sign(steps) * ((steps.abs() > 180) & in_range)).any():
+        crossings = np.sign(steps) * ((steps.abs() > 180) & in_range)
+        if crossings.any():
             points = points.copy()
-            points[:, place] -= 360 * turns.groupby(owner).cumsum()
-            cause = f"{axes[place]!r} leaps by over 180 in {len(set(owner[turns != 0])):,} paths"
+            points[:, axis] -= 360 * crossings.groupby(owner).cumsum()
+            cause = f"{name!r} jumps by over 180 in {len(set(owner[crossings != 0])):,} paths"
             table.notes.append(f"{table.name}: {cause}, which are taken to cross the date line.")
     return points

@@ -1,8 +1,7 @@
-"""A user's main table: how it is read, and the roles of its columns: id, target, split, group and features."""
+"""How a user's main table is read, and which of its columns are the id, targets, split, group and features."""
 
 import re
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hyperform.data import measurements
-from hyperform.data.dataset import Dataset, Layout, Split
+from hyperform.data.dataset import DatasetT, Layout, Split
 from hyperform.data.features import Columns
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
@@ -20,13 +19,16 @@ from hyperform.io import numerals, read_table
 from hyperform.io.table import Table
 from hyperform.options import Source
 
+# The names of the parts of a split, with their indices in `Split`.
 PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2}
+_NO_PART, _UNKNOWN_PART = -1, -2
+# An empty column name, or what pandas or R put in its place.
 _UNNAMED = re.compile(r"(Unnamed: 0(\.\d+)?|\.\.\.1)?")
 
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns that training is to use, in the header's spelling."""
+    """The role of each column of a table. Columns are named as the header spells them."""
 
     targets: list[str]
     split: str | None
@@ -40,162 +42,215 @@ class Roles:
     def assign(
         cls, table: Table, inputs: Inputs, purpose: Purpose, reserved: list[str], by_default: bool = True
     ) -> Self:
-        """Features are those named, or `by_default` all columns that have no other role and are not `reserved`."""
+        """Give the columns the roles that the user's options ask for.
+
+        Args:
+            table: The main table.
+            inputs: The user's options.
+            purpose: What the table is read for.
+            reserved: Columns that already have a role, such as the id.
+            by_default: Whether, without --features, every column that has no other role is a feature.
+        """
         targets = table.columns(inputs.target, "--target")
         if purpose.needs_target and not purpose.edges_are_targets and not targets:
             raise InputError(f"Name the column to predict with --target. {table.name} has: {listing(table.header)}.")
         split = inputs.split_column and table.column(inputs.split_column, "--split-column")
         group = inputs.group_column and table.column(inputs.group_column, "--group-column")
-        if taken := [name for name in targets if name in (*reserved, split)]:
-            raise InputError(f"{table.name}: the column {taken[0]!r} cannot be the target, as it has another role.")
+        if conflicts := [name for name in targets if name in (*reserved, split)]:
+            raise InputError(f"{table.name}: the column {conflicts[0]!r} cannot be the target, as it has another role.")
+
         ignored = table.columns(inputs.ignore, "--ignore")
-        ignored += filter(None, map(table.find, purpose.layout.ignored_columns if purpose.layout else ()))
+        if purpose.layout:
+            ignored += filter(None, map(table.find, purpose.layout.ignored_columns))
+
         features = table.columns(inputs.features, "--features")
-        if taken := [name for name in features if name in (*targets, split)]:
-            raise InputError(f"{table.name}: the column {taken[0]!r} cannot be a feature: it is the target or split.")
+        if conflicts := [name for name in features if name in (*targets, split)]:
+            raise InputError(
+                f"{table.name}: the column {conflicts[0]!r} cannot be a feature: it is the target or split."
+            )
         if inputs.features is None and by_default:
-            features = [name for name in table.header if name not in {*reserved, *targets, split, group}]
-            if unnamed := [
-                name for name in features if not name or (purpose.edition > 1 and numbers_rows(table, name))
-            ]:
-                features = [name for name in features if name not in unnamed]
-                table.notes.append(f"{table.name}: a column without a name is not used.")
+            features = _default_features(table, {*reserved, *targets, split, group})
             if purpose.censored:
-                # As a feature, a column of signs such as > would give away the targets that it marks.
-                signs = {name for y in targets for name in measurements.relation_columns(table, y, targets, ignored)}
-                features = [name for name in features if name not in signs]
+                # As a feature, a column of relations such as > would leak the targets that it marks as censored.
+                for target in targets:
+                    relations = measurements.relation_columns(table, target, targets, ignored)
+                    features = [name for name in features if name not in relations]
         features = [name for name in features if name not in ignored]
+
         categorical = table.columns(inputs.categorical, "--categorical")
-        if purpose.edges_are_targets and purpose.edition > 1 and inputs.features is None:
-            names = [name for name in features if name not in categorical and _names_rows(table[name])]
-            features = [name for name in features if name not in names]
-            table.notes += [f"{table.name}: {name!r} names the nodes, and is no feature." for name in names]
+        if purpose.edges_are_targets and inputs.features is None:
+            name_columns = [name for name in features if name not in categorical and _holds_names(table[name])]
+            features = [name for name in features if name not in name_columns]
+            table.notes += [f"{table.name}: {name!r} names the nodes, and is not a feature." for name in name_columns]
         return cls(targets, split, group, Columns.infer(table, features, categorical), table.header, ignored, purpose)
 
     @property
-    def of_items(self) -> list[str]:
-        """The columns that say something of an item as a whole."""
+    def item_columns(self) -> list[str]:
+        """The columns that describe an item as a whole: its targets, its part of the split, and its group."""
         return [*self.targets, *filter(None, [self.split, self.group])]
 
-    def label(self, dataset: Dataset, items: Table) -> Dataset:
-        """The data set with its targets, split and groups, from a table with a row for each item."""
-        rest = [name for name in self.header if name not in self.of_items]
-        others = {"split": [self.split or ""], "group": [self.group or ""], "not used": rest}
-        dataset = replace(dataset, other_columns=others)
+    def label(self, dataset: DatasetT, items: Table) -> DatasetT:
+        """Add the targets, split and groups to a data set, from a table with one row for each item."""
+        remaining = [name for name in self.header if name not in self.item_columns]
+        other_columns = {"split": [self.split or ""], "group": [self.group or ""], "not used": remaining}
+        dataset = replace(dataset, other_columns=other_columns)
         if not self.targets:
             return dataset
         cells = np.stack([items[name] for name in self.targets], 1)
         targets = replace(items, header=self.targets, cells=cells, decimal=items.mark())
         groups = items.filled(self.group, "group") if self.group else None
-        return self._qualified(replace(dataset, splits=self._splits(items), groups=groups), targets, items)
+        dataset = replace(dataset, splits=self._splits(items), groups=groups)
+        return self._with_targets(dataset, targets, items)
 
-    def _qualified(self, dataset: Dataset, targets: Table, items: Table) -> Dataset:
-        """Give the data set its targets, after applying the columns of relations and of units beside them."""
-        purpose, notes, units = self.purpose, list(dataset.notes), dict[str, str]()
+    def _with_targets(self, dataset: DatasetT, targets: Table, items: Table) -> DatasetT:
+        """Add the targets to a data set, after applying any columns of relations (such as >) and of units."""
+        purpose = self.purpose
+        notes = list(dataset.notes)
+        units: dict[str, str] = {}
         trained_units = purpose.layout.target_units if purpose.layout else {}
         for name in self.targets:
             regression = purpose.objective == "regression" if purpose.objective else is_regression_target(items[name])
             if not regression and numerals.share_of_numbers(items[name]) <= 0.5:
                 continue
             for relation in measurements.relation_columns(items, name, self.targets, self.ignored):
-                # A few whole numbers, such as a series of dilutions, are classes, but may still be censored.
+                # A few distinct integers, such as a series of dilutions, are classes, but may still be censored.
                 if regression or purpose.censored or measurements.is_named_after(relation, name):
-                    targets, said = measurements.with_relation_resolved(
+                    targets, relation_notes = measurements.with_relation_resolved(
                         targets, name, items, relation, purpose.censored
                     )
-                    notes += said
-            unit, doubts = measurements.checked_unit(
+                    notes += relation_notes
+            unit, unit_notes = measurements.checked_unit(
                 targets, name, items, self.ignored, trained_units.get(name), regression
             )
-            notes += doubts
-            units |= {name: unit} if unit else {}
+            notes += unit_notes
+            if unit:
+                units[name] = unit
         layout = replace(dataset.layout, target_units=units, ignored_columns=self.ignored)
         return replace(dataset, layout=layout, targets=targets, notes=list(dict.fromkeys(notes)))
 
     def _splits(self, table: Table) -> list[Split]:
         if self.split is None:
             return []
-        parts = parts_of(table, self.split)
+        parts = read_split_column(table, self.split)
         return [Split(*(np.flatnonzero(parts == part) for part in range(3)))]
 
 
-def parts_of(table: Table, column: str) -> np.ndarray:
-    """0 for training, 1 for validation, 2 for test, and -1 for an empty cell."""
-    parts = np.array([PARTS.get(cell.lower(), -2) if cell else -1 for cell in table[column]])
-    for row in np.flatnonzero(parts == -2)[:1]:
-        raise table.mistake(row, column, f"{table[column][row]!r} is not train, val or test.")
-    return parts
+def _default_features(table: Table, with_role: Collection[str | None]) -> list[str]:
+    """Every column that has a name and no other role."""
+    features = [name for name in table.header if name not in with_role]
+    unnamed = [name for name in features if not name or is_row_number_column(table, name)]
+    if unnamed:
+        table.notes.append(f"{table.name}: a column without a name is not used.")
+    return [name for name in features if name not in unnamed]
 
 
-def _names_rows(cells: np.ndarray) -> bool:
+def _holds_names(cells: np.ndarray) -> bool:
+    """Whether a column is text that mostly differs from row to row, as names do and categories do not."""
     filled = cells[cells != ""]
     return 2 * len(pd.unique(filled)) > max(len(filled), 10) and numerals.share_of_numbers(cells) <= 0.5
 
 
-def recalled(source: Source, role: str, inputs: Inputs, layout: Layout | None) -> Table:
-    """Read a table by the user's flags, or else as training did, unless it is plainly of another form."""
-    trained = layout.tables.get(role, {}) if layout else {}
-    skipped, decimal = inputs.skip_rows, inputs.decimal or trained.get("decimal")
-    columns = layout.columns_of(role) if layout else Columns()
+def read_split_column(table: Table, column: str) -> np.ndarray:
+    """For each row: 0 for training, 1 for validation, 2 for test, or -1 for an empty cell."""
+    parts = np.array([PARTS.get(cell.lower(), _UNKNOWN_PART) if cell else _NO_PART for cell in table[column]])
+    unknown = np.flatnonzero(parts == _UNKNOWN_PART)
+    if len(unknown):
+        raise table.mistake(unknown[0], column, f"{table[column][unknown[0]]!r} is not train, val or test.")
+    return parts
+
+
+def read_input_table(source: Source, role: str, inputs: Inputs, layout: Layout | None) -> Table:
+    """Read a table, and record in its `settings` which --skip-rows and --decimal were used.
+
+    The user's flags come first. Without them, the table is read as training read the table with this role, unless it
+    is clearly in another form.
+    """
+    trained = layout.settings_of(role) if layout else {}
+    skip_rows = inputs.skip_rows
+    decimal = inputs.decimal or trained.get("decimal")
     table = None
-    if skipped is None and trained.get("skip_rows") is not None:
-        assert layout is not None
-        needed = trained.get("ends") or [layout.id_column, layout.key_column]
-        with suppress(InputError):
-            table = read_table(source, role, trained["skip_rows"], decimal)
-            # A table without a header cannot show that its first lines are to be passed over.
-            if trained.get("no_header"):
-                table.notes.append(f"{table.name} is read with --skip-rows {trained['skip_rows']}, as in training.")
-            elif not all(map(table.find, filter(None, needed + columns.numeric + columns.categorical))):
-                table = None
-            skipped = None if table is None else trained["skip_rows"]
-    table = read_table(source, role, skipped, decimal) if table is None else table
-    if decimal and not inputs.decimal:
-        texts = {text for name in map(table.find, columns.numeric) if name for text in table[name][:10_000]}
-        if (shown := numerals.shown_mark(texts)) not in (None, decimal):
-            table = read_table(source, role, skipped, shown)
-    if not layout:
-        decimal = decimal or ("," if table.mark() == "," else None)
-    table.settings |= {
-        name: value for name, value in (("skip_rows", skipped), ("decimal", decimal)) if value is not None
-    }
+    if layout and skip_rows is None and trained.get("skip_rows") is not None:
+        table = _read_with_trained_skip_rows(source, role, layout, decimal)
+        if table is not None:
+            skip_rows = trained["skip_rows"]
+    if table is None:
+        table = read_table(source, role, skip_rows, decimal)
+
+    if layout and decimal and not inputs.decimal:
+        # The decimal mark is that of training, but the numbers in this table may show another.
+        numeric = filter(None, map(table.find, layout.columns_of(role).numeric))
+        evident_mark = numerals.shown_mark({text for name in numeric for text in table[name][:10_000]})
+        if evident_mark not in (None, decimal):
+            table = read_table(source, role, skip_rows, evident_mark)
+    if not layout and not decimal and table.mark() == ",":
+        decimal = ","
+
+    if skip_rows is not None:
+        table.settings["skip_rows"] = skip_rows
+    if decimal is not None:
+        table.settings["decimal"] = decimal
     return table
 
 
-def numbers_rows(table: Table, column: str) -> bool:
-    """Whether this is the column without a name in which R and pandas write the numbers of rows."""
-    return bool(_UNNAMED.fullmatch(column)) and all(
-        map(numerals.is_whole, table.cells[:1000, table.header.index(column)])
-    )
+def _read_with_trained_skip_rows(source: Source, role: str, layout: Layout, decimal: str | None) -> Table | None:
+    """Read a table with training's --skip-rows, or return None if that does not give the columns of training."""
+    trained = layout.settings_of(role)
+    try:
+        table = read_table(source, role, trained["skip_rows"], decimal)
+    except InputError:
+        return None
+    if trained.get("no_header"):
+        # Without a header, nothing shows whether skipping the first lines was right.
+        table.notes.append(f"{table.name} is read with --skip-rows {trained['skip_rows']}, as in training.")
+        return table
+    features = layout.columns_of(role)
+    keys = trained.get("ends") or [layout.id_column, layout.key_column]
+    needed = filter(None, keys + features.numeric + features.categorical)
+    return table if all(map(table.find, needed)) else None
 
 
-def id_column(table: Table, named: str | None, layout: Layout | None, besides: Collection[str | None] = ()) -> str:
-    """Find the column of ids: the user's choice, else the one that training used, else `id`, else the first."""
-    if named:
-        return table.column(named, "--id-column")
+def is_row_number_column(table: Table, column: str) -> bool:
+    """Whether this is the unnamed column in which R and pandas write row numbers."""
+    if not _UNNAMED.fullmatch(column):
+        return False
+    return all(map(numerals.is_whole, table.cells[:1000, table.header.index(column)]))
+
+
+def find_id_column(
+    table: Table, requested: str | None, layout: Layout | None, excluded: Collection[str | None] = ()
+) -> str:
+    """Find the column of ids: the `requested` one, else that of training, else `id`, else the first not `excluded`."""
+    if requested:
+        return table.column(requested, "--id-column")
     trained = layout.id_column if layout else None
-    if (found := table.find(trained, "id")) is not None or (trained == "" and "" in table.header):
-        return found or ""
-    first = next((name for name in table.header if name not in besides), table.header[0])
+    column = table.find(trained, "id")
+    if column is not None:
+        return column
+    if trained == "" and "" in table.header:
+        return ""
+    first = next((name for name in table.header if name not in excluded), table.header[0])
     if layout:
         features = map(str.casefold, layout.nodes.numeric + layout.nodes.categorical)
-        # Edges are checked against the ids, so a graph may have its own name for the usual column.
-        usual = not trained or (trained == "id" and layout.kind != "paths" and not layout.edgeless)
-        if not usual or first.casefold() in features:
+        # Edges are checked against the ids, so a new graph may safely have another name for the column `id`.
+        may_be_renamed = not trained or (trained == "id" and layout.kind != "paths" and not layout.edgeless)
+        if not may_be_renamed or first.casefold() in features:
             return table.column(trained or "id", "the ids in training; --id-column names another")
     return first
 
 
-def scoped(table: Table, column: str, scope: str | None) -> np.ndarray:
-    """A column of ids, made distinct between the values of the column `scope`."""
+def scoped_ids(table: Table, column: str, scope: str | None) -> np.ndarray:
+    """A column of ids. With `scope`, a column of graph ids, each id is prefixed by that of its graph."""
     ids = table.filled(column, "id")
     return table.filled(scope, "graph") + "\x1f" + ids if scope else ids
 
 
 def unique_ids(table: Table, column: str, scope: str | None = None) -> np.ndarray:
-    ids = scoped(table, column, scope)
-    for row in np.flatnonzero(pd.Index(ids, dtype=object).duplicated())[:1]:
-        first = table.lines[np.argmax(ids == ids[row])]
-        cure = "Give each its own id, or name the column of ids with --id-column."
-        raise table.mistake(row, column, f"the id {table[column][row]!r} is also in row {first}. {cure}")
+    """The `scoped_ids` of a column, after checking that none occurs twice."""
+    ids = scoped_ids(table, column, scope)
+    duplicates = np.flatnonzero(pd.Index(ids, dtype=object).duplicated())
+    if len(duplicates):
+        row = duplicates[0]
+        first_line = table.lines[np.argmax(ids == ids[row])]
+        advice = "Give each its own id, or name the column of ids with --id-column."
+        raise table.mistake(row, column, f"the id {table[column][row]!r} is also in row {first_line}. {advice}")
     return ids

@@ -1,131 +1,164 @@
-"""Leaks: whatever would make a score better than the model is."""
+"""Warnings about data leakage, which makes the test score overestimate how good a model is."""
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
+from hyperform.data.dataset import Graph, Molecules
 from hyperform.data.features import Features
+from hyperform.data.kinds.molecules import stereo_free_structures
 from hyperform.data.splits import Problem
 from hyperform.data.targets import labelled
 from hyperform.errors import listing
 from hyperform.io.table import respelled
 
-_FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 20, 5000, 2**23
+# The bounds on the sample of rows that is searched.
+_MIN_ROWS = 20
+_MAX_ROWS = 5000
+_MOST_CELLS = 2**23
 _ALMOST_ALL = 0.99
-# How often chance alone may raise a warning.
-_BY_CHANCE = 1e-3
+# The probability with which chance alone may raise a warning.
+_FALSE_ALARM_RATE = 1e-3
 
 
 def warnings(problem: Problem) -> list[str]:
-    """Look for features that give the target away, and for items that occur twice."""
-    return [*_giveaways(problem), *_repeated_structures(problem), *_in_both_parts(problem)]
+    """Look for features that leak the target, for duplicate molecules, and for test items that are in training."""
+    dataset = problem.dataset
+    assert isinstance(dataset, Graph)
+    notes = _leaking_features(problem, dataset)
+    if isinstance(dataset, Molecules):
+        notes += _duplicate_structures(problem, dataset)
+    return notes + _test_items_in_training(problem, dataset)
 
 
-def _giveaways(problem: Problem) -> list[str]:
-    targets, dataset, notes = problem.targets(0), problem.dataset, []
-    for place, labels in enumerate(targets.encode(problem.labels).T):
-        rows = np.sort(np.concatenate(problem.splits[0][:2]))
-        rows = rows[labels[rows] >= 0 if targets.classes else ~np.isnan(labels[rows])]
+def _leaking_features(problem: Problem, dataset: Graph) -> list[str]:
+    """A warning for each target that one feature predicts almost perfectly, on a sample without test items."""
+    targets = problem.targets(0)
+    split = problem.splits[0]
+    train_and_val = np.sort(np.concatenate([split.train, split.val]))
+    notes = []
+    for target, all_labels in zip(targets.names, targets.encode(problem.labels).T, strict=True):
+        rows = train_and_val[targets.known(all_labels[train_and_val])]
         rows = np.random.default_rng(0).permutation(rows)[: _sample_size(dataset.nodes)]
-        if len(rows) < _FEWEST_ROWS or (features := problem.kind.item_features(dataset, rows)) is None:
+        features = problem.kind.item_features(dataset, rows) if len(rows) >= _MIN_ROWS else None
+        if features is None:
             continue
+        labels = all_labels[rows]
         numbers = features.numbers.toarray() if sparse.issparse(features.numbers) else features.numbers
-        # That a value is missing can tell as much as the value.
-        numbers, labels = np.nan_to_num(numbers.astype(float), nan=-1e300), labels[rows]
+        # Missing values count as one extreme value, because the fact that a value is missing can leak the target too.
+        numbers = np.nan_to_num(numbers.astype(float), nan=-1e300)
+        columns = features.columns
         if targets.classes:
-            telling = [*_separates(numbers, labels), *(_is_pure(column, labels) for column in features.categories)]
+            leaking = [columns.numeric[index] for index in np.flatnonzero(_separates_classes(numbers, labels))]
+            categories = zip(columns.categorical, features.categories, strict=True)
+            leaking += [name for name, cells in categories if _determines_class(cells, labels)]
         else:
-            telling = [*_ranks_alike(numbers, labels), *[False] * len(features.categories)]
-        if names := np.array(features.columns.numeric + features.columns.categorical)[np.array(telling, bool)].tolist():
+            leaking = [columns.numeric[index] for index in np.flatnonzero(_has_same_ranks(numbers, labels))]
+        if leaking:
             notes.append(
-                f"{listing(map(repr, names), 5)} alone gives {targets.names[place]!r} away. If it is made from the "
+                f"{listing(map(repr, leaking), 5)} alone gives {target!r} away. If it is made from the "
                 "target, or is not known when you predict, leave it out with --ignore."
             )
     return notes
 
 
 def _sample_size(features: Features) -> int:
-    return min(_MOST_ROWS, _MOST_CELLS // max(1, features.numbers.shape[1]))
+    return min(_MAX_ROWS, _MOST_CELLS // max(1, features.numbers.shape[1]))
 
 
-def _separates(numbers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For each column: whether each class has a range of it to itself."""
+def _separates_classes(numbers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each numeric column: whether the classes' ranges do not overlap, and chance is unlikely to explain that."""
     classes, counts = np.unique(labels, return_counts=True)
-    # The share of all orders of the items in which each class stands together.
+    # The share of all orders of the items in which each class is contiguous.
     chance = np.exp(special.gammaln([len(classes) + 1, *counts + 1]).sum() - special.gammaln(len(labels) + 1))
-    ends = [1 - _ALMOST_ALL, _ALMOST_ALL]
-    low, high = np.sort(np.stack([np.quantile(numbers[labels == c], ends, 0, method="nearest") for c in classes], 1), 1)
-    return (high[:-1] < low[1:]).all(0) & (chance * numbers.shape[1] < _BY_CHANCE)
+    quantiles = [1 - _ALMOST_ALL, _ALMOST_ALL]
+    ranges = [np.quantile(numbers[labels == label], quantiles, 0, method="nearest") for label in classes]
+    low, high = np.sort(np.stack(ranges, 1), 1)
+    return (high[:-1] < low[1:]).all(0) & (chance * numbers.shape[1] < _FALSE_ALARM_RATE)
 
 
-def _is_pure(column: np.ndarray, labels: np.ndarray) -> bool:
-    """Whether most items have the class of the first item of their category, far more often than by chance."""
-    groups = pd.Series(labels).groupby(column)
-    later = groups.cumcount().to_numpy() > 0
-    agree = (groups.transform("first").to_numpy() == labels)[later]
-    expected_misses = (1 - np.square(np.bincount(labels) / len(labels)).sum()) * len(agree)
-    return bool(
-        later.mean() > 0.5 and expected_misses > 8 and (~agree).sum() <= 4 * (1 - _ALMOST_ALL) * expected_misses
-    )
+def _determines_class(categories: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether items have the class of the first item of their category far more often than chance would give."""
+    by_category = pd.Series(labels).groupby(categories)
+    is_repeat = by_category.cumcount().to_numpy() > 0
+    disagrees = (by_category.transform("first").to_numpy() != labels)[is_repeat]
+    chance_of_agreeing = np.square(np.bincount(labels) / len(labels)).sum()
+    expected_disagreements = (1 - chance_of_agreeing) * len(disagrees)
+    if is_repeat.mean() <= 0.5 or expected_disagreements <= 8:
+        return False
+    return bool(disagrees.sum() <= 4 * (1 - _ALMOST_ALL) * expected_disagreements)
 
 
-def _ranks_alike(numbers: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each column: whether its rank correlation with the values is all but perfect."""
-    columns, ranks = (pd.DataFrame(part).rank().to_numpy() - (len(values) + 1) / 2 for part in (numbers, values))
-    return np.abs(ranks[:, 0] @ columns) > _ALMOST_ALL * np.linalg.norm(columns, axis=0) * np.linalg.norm(ranks)
+def _has_same_ranks(numbers: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """For each numeric column: whether its Spearman correlation with a regression target is almost 1 or -1."""
+    mean_rank = (len(targets) + 1) / 2
+    column_ranks = pd.DataFrame(numbers).rank().to_numpy() - mean_rank
+    target_ranks = pd.Series(targets).rank().to_numpy() - mean_rank
+    norms = np.linalg.norm(column_ranks, axis=0) * np.linalg.norm(target_ranks)
+    return np.abs(target_ranks @ column_ranks) > _ALMOST_ALL * norms
 
 
-def _repeated_structures(problem: Problem) -> list[str]:
-    if (structures := problem.dataset.structures) is None:
-        return []
+def _duplicate_structures(problem: Problem, molecules: Molecules) -> list[str]:
+    """Warnings about molecules that occur more than once, and about stereoisomers."""
     notes = []
-    if (found := _repeats(problem, problem.items, structures))[0]:
-        notes.append("{:,} structures occur more than once, {:,} of them with conflicting labels.".format(*found))
-    distinct = problem.items[~pd.Index(structures[problem.items]).duplicated()]
-    if (found := _repeats(problem, distinct, problem.kind.groups(problem.dataset, False)))[0]:
-        said = "{:,} pairs or sets of molecules differ only in stereochemistry, {:,} of them with conflicting labels."
-        notes.append(said.format(*found))
+    repeated, conflicting = _count_duplicates(problem, problem.items, molecules.structures)
+    if repeated:
+        notes.append(f"{repeated:,} structures occur more than once, {conflicting:,} of them with conflicting labels.")
+    distinct = problem.items[~pd.Index(molecules.structures[problem.items]).duplicated()]
+    repeated, conflicting = _count_duplicates(problem, distinct, stereo_free_structures(molecules))
+    if repeated:
+        notes.append(
+            f"{repeated:,} pairs or sets of molecules differ only in stereochemistry, "
+            f"{conflicting:,} of them with conflicting labels."
+        )
     return notes
 
 
-def _repeats(problem: Problem, items: np.ndarray, keys: np.ndarray) -> tuple[int, int]:
-    """How many keys occur several times among the items, and how many of those with different labels."""
-    if not len(repeated := items[pd.Index(keys[items]).duplicated(keep=False)]):
+def _count_duplicates(problem: Problem, items: np.ndarray, keys: np.ndarray) -> tuple[int, int]:
+    """How many keys occur more than once among the items, and how many of those keys have conflicting labels."""
+    repeated = items[pd.Index(keys[items]).duplicated(keep=False)]
+    if not len(repeated):
         return 0, 0
     labels = np.array([respelled(cells) for cells in problem.labels.cells[repeated].T], dtype=object).T
-    values = pd.DataFrame(labels).where(labelled(problem.labels)[repeated]).groupby(keys[repeated])
-    return values.ngroups, int((values.nunique() > 1).any(axis=1).sum())
+    by_key = pd.DataFrame(labels).where(labelled(problem.labels)[repeated]).groupby(keys[repeated])
+    return by_key.ngroups, int((by_key.nunique() > 1).any(axis=1).sum())
 
 
-def _in_both_parts(problem: Problem) -> list[str]:
-    dataset, kind, (train, _, test) = problem.dataset, problem.kind, problem.splits[0]
-    keys = kind.item_keys(dataset) if kind.objects else _distinctive_rows(dataset.nodes, train, test)
-    if keys is None or not len(twins := test[pd.Index(keys[test]).isin(keys[train])]):
+def _test_items_in_training(problem: Problem, dataset: Graph) -> list[str]:
+    """A warning if the first split has test items that are duplicates of training items."""
+    kind = problem.kind
+    train, _, test = problem.splits[0]
+    keys = kind.item_keys(dataset) if kind.objects else _feature_keys(dataset.nodes, train, test)
+    if keys is None:
         return []
-    how = "are in training too" if kind.objects else "have the very features of one in training"
-    names = listing(map(repr, dataset.ids[twins]), 3)
-    return [f"The split flatters the score: {len(twins):,} test {dataset.layout.kind} {how} ({names})."]
+    duplicates = test[pd.Index(keys[test]).isin(keys[train])]
+    if not len(duplicates):
+        return []
+    how = "are in training too" if kind.objects else "have the same features as a training node"
+    names = listing(map(repr, dataset.ids[duplicates]), 3)
+    return [f"The test score is optimistic: {len(duplicates):,} test {dataset.layout.kind} {how} ({names})."]
 
 
-def _distinctive_rows(features: Features, train: np.ndarray, test: np.ndarray) -> np.ndarray | None:
-    """A key for each node's features, if those vary so much that two equal rows must be one item entered twice."""
+def _feature_keys(features: Features, train: np.ndarray, test: np.ndarray) -> np.ndarray | None:
+    """A hash of each node's features, or None unless they vary so much that two equal rows must be a duplicate."""
     if sparse.issparse(features.numbers) or not features.columns:
         return None
-    distinct = _frame(features.take(train[: _sample_size(features)])).drop_duplicates()
-    chance = float(len(train)) * len(test)
-    for _, column in distinct.items():
+    sample = _as_frame(features.take(train[: _sample_size(features)])).drop_duplicates()
+    # The number of pairs of a training and a test row that would be equal if the columns were independent.
+    expected_matches = float(len(train)) * len(test)
+    for _, column in sample.items():
         counts = column.value_counts(dropna=False).to_numpy(float)
-        chance *= np.square(counts / len(column)).sum()
-    if chance > 1:
+        expected_matches *= np.square(counts / len(column)).sum()
+    if expected_matches > 1:
         return None
-    keys = []
-    for rows in map(_frame, features.chunks()):
-        # Rows that say little, such as empty ones, are equal by chance.
-        blank = rows.fillna(0).isin([0, ""]).all(axis=1)
-        keys.append(np.where(blank, 0, pd.util.hash_pandas_object(rows, index=False)))
-    joined = np.concatenate(keys)
-    return np.where(joined, joined, np.arange(len(joined), dtype=np.uint64))
+    chunks = []
+    for rows in map(_as_frame, features.chunks()):
+        is_blank = rows.fillna(0).isin([0, ""]).all(axis=1)
+        chunks.append(np.where(is_blank, 0, pd.util.hash_pandas_object(rows, index=False)))
+    keys = np.concatenate(chunks)
+    # Rows that are empty or all zeros are equal without being duplicates, so each gets its index as its key.
+    return np.where(keys, keys, np.arange(len(keys), dtype=np.uint64))
 
 
-def _frame(features: Features) -> pd.DataFrame:
+def _as_frame(features: Features) -> pd.DataFrame:
     return pd.DataFrame(dict(enumerate([*features.numbers.T, *features.categories])))

@@ -1,10 +1,8 @@
 """The two kinds of input that are plain graphs: the nodes of one graph, and many small graphs."""
 
-from typing import Any
-
 import numpy as np
 
-from hyperform.data.dataset import Dataset
+from hyperform.data.dataset import Graph, Objects
 from hyperform.data.features import Features
 from hyperform.data.identity import node_keys, spelled
 from hyperform.data.inputs import TABLE, Inputs
@@ -14,29 +12,29 @@ from hyperform.data.kinds.graphs.tables import read_graph_tables
 from hyperform.data.kinds.graphs.tu import read_tu
 
 
-class NodeInput(InputKind):
-    """The nodes of one graph. Where its tables hold many graphs, its reader gives `Graphs` instead."""
+class NodeInput(InputKind[Graph]):
+    """The nodes of one graph. If the tables hold many graphs, the reader returns `Objects` of the kind "graphs"."""
 
     name = "nodes"
     tasks = ("node", "link")
     flags = (*TABLE, "directed", "time_column", "date_order")
     objects = False
 
-    def read(self, inputs: Inputs, purpose: Purpose) -> Dataset:
+    def read(self, inputs: Inputs, purpose: Purpose) -> Graph:
         return read_graph_tables(as_tables(inputs, purpose.layout), purpose)
 
-    def item_keys(self, dataset: Dataset) -> np.ndarray:
+    def item_keys(self, dataset: Graph) -> np.ndarray:
         return spelled(node_keys(dataset))
 
-    def item_features(self, dataset: Dataset, items: np.ndarray) -> Features:
+    def item_features(self, dataset: Graph, items: np.ndarray) -> Features:
         return dataset.nodes.take(items)
 
 
-class GraphInput(InputKind):
+class GraphInput(InputKind[Objects]):
     """Many graphs, each with one target."""
 
     name = "graphs"
     flags = ("directed",)
 
-    def read(self, inputs: Inputs, purpose: Purpose) -> Dataset:
+    def read(self, inputs: Inputs, purpose: Purpose) -> Objects:
         return read_tu(inputs.tu)

@@ -1,11 +1,12 @@
-"""Files that hold a whole graph, which NetworkX and SciPy read."""
+"""File formats that hold a whole graph, which NetworkX and SciPy read."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
+from xml.etree.ElementTree import Element
 
 from scipy import io, sparse
 
@@ -17,12 +18,15 @@ from hyperform.options import Source
 if TYPE_CHECKING:
     import networkx as nx
 
-# How a program drew the graph. These are no features.
-_DRAWING = {"viz", "graphics", "LabelGraphics", "spells", "parents", "networkx_key"}
+ReaderT = TypeVar("ReaderT")
+
+# Attributes that say how a program drew the graph. They are not features.
+_DRAWING_ATTRIBUTES = {"viz", "graphics", "LabelGraphics", "spells", "parents", "networkx_key"}
+_PAJEK_DRAWING_ATTRIBUTES = {"id", "x", "y", "shape"}
 
 
 def holds_graphs(source: Source) -> bool:
-    """Whether this is a file that `read_graphs` reads. Plain lists of edges are also named .net."""
+    """Whether `read_graphs` reads this file. A .net file may be Pajek or a plain edge list, so its content decides."""
     if suffix(source) != ".net":
         return suffix(source) in _FORMATS
     with reading(source) as path, opened(path) as file:
@@ -30,20 +34,22 @@ def holds_graphs(source: Source) -> bool:
 
 
 def read_graphs(source: Source) -> list[nx.Graph]:
+    """Read the graphs in a file, whose suffix gives its format."""
     import networkx as nx
 
-    name, read = _FORMATS[suffix(source)]
+    format_name, read = _FORMATS[suffix(source)]
     with reading(source) as path:
         try:
             return read(path)
         except UnicodeDecodeError:
+            # This is a ValueError too, but `reading` has a better message for it.
             raise
         except (SyntaxError, ValueError, LookupError, TypeError, AttributeError, nx.NetworkXError) as error:
-            raise InputError(f"{source} cannot be read as {name}: {str(error).rstrip('.')}.") from error
+            raise InputError(f"{source} cannot be read as {format_name}: {str(error).rstrip('.')}.") from error
 
 
-def read_market(source: Source) -> sparse.coo_array:
-    """The matrix in a Matrix Market file, with both halves of a symmetric one."""
+def read_matrix_market(source: Source) -> sparse.coo_array:
+    """Read the matrix in a Matrix Market file. A symmetric one gets both of its triangles."""
     with reading(source) as path:
         try:
             rows, columns, entries, _, field, _ = io.mminfo(path)
@@ -53,115 +59,143 @@ def read_market(source: Source) -> sparse.coo_array:
                 raise ValueError("its entries are complex")
             return sparse.coo_array(io.mmread(path))
         except (ValueError, OverflowError) as error:
-            cure = "To read its rows as a list of edges, say how many lines come before them with --skip-rows."
-            raise InputError(f"{source} cannot be read as Matrix Market: {str(error).rstrip('.')}. {cure}") from error
+            advice = "To read its rows as a list of edges, say how many lines come before them with --skip-rows."
+            cause = str(error).rstrip(".")
+            raise InputError(f"{source} cannot be read as Matrix Market: {cause}. {advice}") from error
 
 
-def _refusing_twins(reader: Any) -> Any:
-    """A reader of NetworkX's that refuses two nodes with one id, which it would merge."""
+def _refusing_duplicate_ids(reader_class: type[ReaderT]) -> ReaderT:
+    """Make one of NetworkX's XML readers refuse two nodes with the same id, which it would otherwise merge."""
 
-    class Reader(reader):
-        def add_node(self, graph: nx.Graph, element: Any, *rest: Any, **options: Any) -> None:
-            if (name := element.get("id")) in graph:
-                raise ValueError(f"two nodes have the id {name!r}")
-            super().add_node(graph, element, *rest, **options)
+    class Reader(reader_class):  # type: ignore[valid-type, misc]
+        def add_node(self, graph: nx.Graph, element: Element, *arguments: object, **options: object) -> None:
+            node_id = element.get("id")
+            if node_id in graph:
+                raise ValueError(f"two nodes have the id {node_id!r}")
+            super().add_node(graph, element, *arguments, **options)
 
     return Reader()
 
 
-def _graphml(path: Path) -> list[nx.Graph]:
+def _read_graphml(path: Path) -> list[nx.Graph]:
     import networkx as nx
 
-    reader = _refusing_twins(nx.readwrite.graphml.GraphMLReader)
+    reader = _refusing_duplicate_ids(nx.readwrite.graphml.GraphMLReader)
     with opened(path, "rb") as file:
-        if not (graphs := list(reader(path=file))):
-            raise ValueError(f'it has no graph. GraphML starts <graphml xmlns="{reader.NS_GRAPHML}">')
+        graphs = list(reader(path=file))
+    if not graphs:
+        raise ValueError(f'it has no graph. GraphML starts <graphml xmlns="{reader.NS_GRAPHML}">')
     return graphs
 
 
-def _gexf(path: Path) -> list[nx.Graph]:
+def _read_gexf(path: Path) -> list[nx.Graph]:
     import networkx as nx
 
+    reader = _refusing_duplicate_ids(nx.readwrite.gexf.GEXFReader)
     with opened(path, "rb") as file:
-        return [_plain(_refusing_twins(nx.readwrite.gexf.GEXFReader)(file))]
+        return [_clean_attributes(reader(file))]
 
 
-def _gml(path: Path) -> list[nx.Graph]:
-    """A node's label is its id, if each has its own."""
+def _read_gml(path: Path) -> list[nx.Graph]:
+    """Read GML. The nodes' labels become their ids, if every node has a different one."""
     import networkx as nx
 
     with opened(path) as file:
-        # NetworkX refuses a repeated edge unless the file announces it.
+        # NetworkX refuses a repeated edge unless the file declares a multigraph.
         text = re.sub(r"(?m)^\s*graph\s*\[", "graph [ multigraph 1 ", file.read(), count=1)
     graph = nx.parse_gml(text, label=None)
     labels = nx.get_node_attributes(graph, "label")
-    return [_plain(nx.relabel_nodes(graph, labels) if len(set(labels.values())) == len(graph) else graph)]
+    if len(set(labels.values())) == len(graph):
+        graph = nx.relabel_nodes(graph, labels)
+    return [_clean_attributes(graph)]
 
 
-def _pajek(path: Path) -> list[nx.Graph]:
-    """NetworkX reads only one section of edges, and needs a line for each vertex, so it is given such files."""
+def _read_pajek(path: Path) -> list[nx.Graph]:
+    """Read Pajek.
+
+    NetworkX reads only one section of edges, and needs a line for every vertex. So each section is parsed separately,
+    after a complete list of the vertices, and the results are merged.
+    """
     import networkx as nx
 
     with opened(path) as file:
-        head, *sections = re.split(
-            r"(?m)^[ \t]*(?=\*)(?!(?i:\*vertices|\*network))", re.sub(r"(?m)^%.*", "", file.read())
-        )
-    if not (start := re.search(r"(?i)\*vertices\s+(\d+).*", head)):
-        raise ValueError("it has no line *Vertices")
-    limits.check("its graph", count := int(start[1]), "nodes", limits.NODES)
-    listed = {words[0]: line for line in head[start.end() :].splitlines() if len(words := line.split()) > 1}
-    vertices = [f"*vertices {count}", *(listed.get(str(n), f"{n} {n}") for n in range(1, count + 1))]
-    if others := [text.split()[0] for text in sections if not re.match(r"(?i)\*(edges|arcs|matrix)\b", text)]:
-        raise ValueError(f"its section {others[0]} is not read. Save it with *Edges or *Arcs alone")
-    parts = [nx.parse_pajek([*vertices, *text.splitlines()]) for text in sections or ["*edges"]]
-    if any(len(part) != count for part in parts):
+        text = re.sub(r"(?m)^%.*", "", file.read())
+    head, *sections = re.split(r"(?m)^[ \t]*(?=\*)(?!(?i:\*vertices|\*network))", text)
+    vertex_lines = _pajek_vertex_lines(head)
+    for section in sections:
+        if not re.match(r"(?i)\*(edges|arcs|matrix)\b", section):
+            raise ValueError(f"its section {section.split()[0]} is not read. Save it with *Edges or *Arcs alone")
+    vertex_count = len(vertex_lines)
+    parts = [
+        nx.parse_pajek([f"*vertices {vertex_count}", *vertex_lines, *section.splitlines()])
+        for section in sections or ["*edges"]
+    ]
+    if any(len(part) != vertex_count for part in parts):
         raise ValueError("two vertices have one label, or an edge has a vertex that is not there")
+
     directed = any(part.is_directed() and part.size() for part in parts)
     graph = nx.MultiDiGraph() if directed else nx.MultiGraph()
-    graph.add_nodes_from((node, _without(own, {"id", "x", "y", "shape"})) for node, own in parts[0].nodes(data=True))
+    graph.add_nodes_from(
+        (node, {name: value for name, value in attributes.items() if name not in _PAJEK_DRAWING_ATTRIBUTES})
+        for node, attributes in parts[0].nodes(data=True)
+    )
     for part in parts:
         graph.add_edges_from((part.to_directed() if directed else part).edges(data=True))
-    return [_plain(graph)]
+    return [_clean_attributes(graph)]
 
 
-def _without(attributes: dict[str, Any], names: set[str]) -> dict[str, Any]:
-    return {name: value for name, value in attributes.items() if name not in names}
+def _pajek_vertex_lines(head: str) -> list[str]:
+    """A line for each vertex of the *Vertices section. A vertex that it does not list gets its number as its label."""
+    declaration = re.search(r"(?i)\*vertices\s+(\d+).*", head)
+    if not declaration:
+        raise ValueError("it has no line *Vertices")
+    count = int(declaration[1])
+    limits.check("its graph", count, "nodes", limits.NODES)
+    listed = {line.split()[0]: line for line in head[declaration.end() :].splitlines() if len(line.split()) > 1}
+    return [listed.get(str(number), f"{number} {number}") for number in range(1, count + 1)]
 
 
-def _plain(graph: nx.Graph) -> nx.Graph:
-    """The graph without its drawing, or labels that repeat the ids. An edge without a weight has 1."""
-    repeated = all(own.get("label") in (node, None) for node, own in graph.nodes(data=True))
-    for _, own in graph.nodes(data=True):
-        for name in own.keys() & {*_DRAWING, *["label"] * repeated}:
-            del own[name]
-    for *_, own in graph.edges(data=True):
-        for name in own.keys() & _DRAWING:
-            del own[name]
-    if any("weight" in own for *_, own in graph.edges(data=True)):
+def _clean_attributes(graph: nx.Graph) -> nx.Graph:
+    """Remove drawing attributes, and labels that only repeat the ids. If any edge has a weight, the default is 1."""
+    dropped = set(_DRAWING_ATTRIBUTES)
+    if all(attributes.get("label") in (node, None) for node, attributes in graph.nodes(data=True)):
+        dropped.add("label")
+    for _, attributes in graph.nodes(data=True):
+        for name in attributes.keys() & dropped:
+            del attributes[name]
+    for *_, attributes in graph.edges(data=True):
+        for name in attributes.keys() & _DRAWING_ATTRIBUTES:
+            del attributes[name]
+    if any("weight" in attributes for *_, attributes in graph.edges(data=True)):
         graph.graph["edge_default"] = {"weight": 1} | graph.graph.get("edge_default", {})
     return graph
 
 
-def _sif(path: Path) -> list[nx.Graph]:
-    """Each line is a node, and then perhaps a kind of edge and the nodes that it leads to."""
+def _read_sif(path: Path) -> list[nx.Graph]:
+    """Read SIF, in which each line has a node, and then optionally a type of interaction and its target nodes."""
     import networkx as nx
 
     with opened(path) as file:
-        text, graph = file.read(), nx.MultiDiGraph()
+        text = file.read()
+    separator = "\t" if "\t" in text else None
+    graph = nx.MultiDiGraph()
     for number, line in enumerate(text.split("\n"), 1):
-        if cells := [cell.strip() for cell in line.split("\t" if "\t" in text else None) if cell.strip()]:
-            if len(cells) == 2:
-                raise ValueError(f"line {number} needs a source, a kind of edge and a target")
-            graph.add_node(cells[0])
-            graph.add_edges_from((cells[0], target, {"interaction": cells[1]}) for target in cells[2:])
+        cells = [cell.strip() for cell in line.split(separator) if cell.strip()]
+        if not cells:
+            continue
+        if len(cells) == 2:
+            raise ValueError(f"line {number} needs a source, a kind of edge and a target")
+        graph.add_node(cells[0])
+        graph.add_edges_from((cells[0], target, {"interaction": cells[1]}) for target in cells[2:])
     return [graph]
 
 
+# For each suffix, the name of its format and its reader.
 _FORMATS: dict[str, tuple[str, Callable[[Path], list[nx.Graph]]]] = {
-    ".graphml": ("GraphML", _graphml),
-    ".gexf": ("GEXF", _gexf),
-    ".gml": ("GML", _gml),
-    ".net": ("Pajek", _pajek),
-    ".paj": ("Pajek", _pajek),
-    ".sif": ("SIF", _sif),
+    ".graphml": ("GraphML", _read_graphml),
+    ".gexf": ("GEXF", _read_gexf),
+    ".gml": ("GML", _read_gml),
+    ".net": ("Pajek", _read_pajek),
+    ".paj": ("Pajek", _read_pajek),
+    ".sif": ("SIF", _read_sif),
 }

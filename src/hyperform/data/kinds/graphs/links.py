@@ -1,4 +1,4 @@
-"""What only link prediction reads in a table of edges: two sets of nodes, times, and a split."""
+"""What only link prediction reads from a table of edges: the two sides of a bipartite graph, times, and a split."""
 
 import numpy as np
 import pandas as pd
@@ -11,45 +11,51 @@ from hyperform.errors import InputError, listing
 from hyperform.io.table import Table, unified
 from hyperform.options import flag
 
-_MARK = "\x1e"
+_TARGET_PREFIX = "\x1e"
 
 
 def as_two_sets(edges: Table, ends: list[str]) -> tuple[Table, Table]:
-    """The edges with each target's id marked, so that it is not that of a source, and the table of all nodes."""
-    sources, targets = unified(edges[ends[0]]), _MARK + unified(edges[ends[1]])
+    """Prefix the id of each target, so that it differs from every source. Returns the edges, and a table of nodes."""
+    sources = unified(edges[ends[0]])
+    targets = _TARGET_PREFIX + unified(edges[ends[1]])
     ids = pd.unique(np.concatenate([sources, targets]))
     edges = edges.with_column(ends[0], sources).with_column(ends[1], targets)
     return edges, Table(edges.name, ["id"], ids[:, None], np.arange(len(ids)))
 
 
-def with_sides(ids: np.ndarray, edge_index: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """The ids as the user wrote them, and each node's side."""
-    source, target = (np.bincount(ends, minlength=len(ids)) > 0 for ends in edge_index)
-    if (source & target).any():
-        cause = f"{listing(map(repr, ids[source & target]), 3)} name both a source and a target"
+def ids_and_sides(ids: np.ndarray, edge_index: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """The node ids without the prefix of `as_two_sets`, and `Graph.sides`."""
+    is_source, is_target = (np.bincount(ends, minlength=len(ids)) > 0 for ends in edge_index)
+    if (is_source & is_target).any():
+        cause = f"{listing(map(repr, ids[is_source & is_target]), 3)} name both a source and a target"
         raise InputError(f"{name}: with --bipartite, {cause}. Give the two sets different ids, or leave out --nodes.")
-    return np.array([text.removeprefix(_MARK) for text in ids], dtype=object), source + 2 * target - 1
+    plain_ids = np.array([text.removeprefix(_TARGET_PREFIX) for text in ids], dtype=object)
+    return plain_ids, np.select([is_source, is_target], [0, 1], -1)
 
 
-def columns(edges: Table, inputs: Inputs, purpose: Purpose) -> tuple[str | None, str | None]:
-    """The columns of the links' times and of their split. A table without a header has `column 3`, or just `3`."""
+def time_and_split_columns(edges: Table, inputs: Inputs, purpose: Purpose) -> tuple[str | None, str | None]:
+    """Find the edges' column of times and their split column. Without a header, `3` also finds `column 3`."""
 
-    def found(name: str | None, wanted_by: str) -> str | None:
+    def find(name: str | None, wanted_by: str) -> str | None:
         return name and (edges.find(name, f"column {name}") or edges.column(name, wanted_by))
 
-    layout, given = purpose.layout, sorted(inputs.given() & {"bipartite", "time_column"})
-    if given and not (layout.edge_time if layout else purpose.edges_are_targets):
-        raise InputError(f"{flag(given[0])} is for a run with --task link{' and times' * bool(layout)}.")
+    layout = purpose.layout
+    link_options = sorted(inputs.given() & {"bipartite", "time_column"})
     if layout:
-        return found(inputs.time_column or layout.edge_time, "the times in training; --time-column names another"), None
+        if link_options and not layout.edge_time:
+            raise InputError(f"{flag(link_options[0])} is for a run with --task link and times.")
+        return find(inputs.time_column or layout.edge_time, "the times in training; --time-column names another"), None
     if not purpose.edges_are_targets:
+        if link_options:
+            raise InputError(f"{flag(link_options[0])} is for a run with --task link.")
         return None, None
     if inputs.time_column and inputs.split_column:
         raise InputError("Links are split by --time-column or by --split-column. Give one of them.")
-    return found(inputs.time_column, "--time-column"), found(inputs.split_column, "--split-column")
+    return find(inputs.time_column, "--time-column"), find(inputs.split_column, "--split-column")
 
 
-def times_of(edges: Table, column: str, inputs: Inputs, layout: Layout) -> np.ndarray:
-    """Each edge's time, as a number that keeps the order."""
-    trained = layout.tables.get("edges", {}).get("date_order")
-    return timing.read_times(edges, np.zeros(len(edges), int), column, inputs.date_order, trained)
+def read_edge_times(edges: Table, column: str, inputs: Inputs, layout: Layout) -> np.ndarray:
+    """Read the edges' times as numbers that have the same order."""
+    trained_order = layout.settings_of("edges").get("date_order")
+    one_sequence = np.zeros(len(edges), int)
+    return timing.read_times(edges, one_sequence, column, inputs.date_order, trained_order)

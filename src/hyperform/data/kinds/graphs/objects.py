@@ -1,11 +1,11 @@
-"""NetworkX graphs, files of graphs and sparse matrices, as the tables of nodes and edges that they stand for."""
+"""Conversion of NetworkX graphs, graph files and sparse matrices to a table of nodes and a table of edges."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from hyperform import limits
 from hyperform.data.dataset import Layout, numbered
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.graphs import formats
-from hyperform.data.kinds.roles import id_column, recalled
+from hyperform.data.kinds.roles import find_id_column, read_input_table
 from hyperform.errors import InputError
 from hyperform.io.access import suffix
 from hyperform.io.frames import from_frame
@@ -25,108 +25,134 @@ from hyperform.options import Source
 if TYPE_CHECKING:
     import networkx as nx
 
+_Row = dict[str, object]
 
-def holds_edges(data: Any) -> bool:
+
+def is_graph_in_memory(data: Source) -> bool:
     """Whether this is a NetworkX graph, a list of them, or a sparse matrix."""
     graphs = data if isinstance(data, list | tuple) and data else [data]
+    # If NetworkX has not been imported, the user cannot have one of its graphs.
     nx = sys.modules.get("networkx")
     return sparse.issparse(data) or (nx is not None and all(isinstance(graph, nx.Graph) for graph in graphs))
 
 
 def as_tables(inputs: Inputs, layout: Layout | None) -> Inputs:
-    """Replace a NetworkX graph, file of a graph or sparse matrix by tables. A user's own table of nodes is kept."""
-    given = inputs.nodes if inputs.edges is None else inputs.edges
-    if sparse.issparse(given):
-        return _from_matrix(given, inputs, layout)
+    """Replace a NetworkX graph, graph file or sparse matrix among the inputs by tables of nodes and edges.
+
+    If the user has given a separate table of nodes, it is kept.
+    """
+    source = inputs.nodes if inputs.edges is None else inputs.edges
+    if sparse.issparse(source):
+        return _from_sparse_matrix(source, inputs, layout)
     if suffix(inputs.edges) == ".mtx" and inputs.skip_rows is None:
-        return _from_market(given, inputs, layout)
-    if formats.holds_graphs(given):
-        name, graphs = str(given), formats.read_graphs(given)
-    elif holds_edges(given):
-        name, graphs = "the NetworkX graph", list(given) if isinstance(given, list | tuple) else [given]
+        return _from_matrix_market(source, inputs, layout)
+    if formats.holds_graphs(source):
+        name = str(source)
+        graphs = formats.read_graphs(source)
+    elif is_graph_in_memory(source):
+        name = "the NetworkX graph"
+        graphs = list(source) if isinstance(source, list | tuple) else [source]
     else:
         return inputs
+
     directed = (layout or inputs).directed
     nodes = from_frame(pd.DataFrame(list(_node_rows(graphs)), dtype=object), name, inputs.decimal)
-    rows: Any = list(_edge_rows(graphs, directed, (layout or inputs).bipartite)) or {"source": [], "target": []}
-    edges = from_frame(pd.DataFrame(rows, dtype=object), f"the edges of {name}", inputs.decimal)
+    edge_rows = list(_edge_rows(graphs, directed, (layout or inputs).bipartite))
+    edge_frame = pd.DataFrame(edge_rows or {"source": [], "target": []}, dtype=object)
+    edges = from_frame(edge_frame, f"the edges of {name}", inputs.decimal)
     if not directed and any(graph.is_directed() for graph in graphs):
         edges.notes.append(f"{name} is directed, but without --directed its edges count in both directions.")
-    own = inputs.nodes is None or inputs.nodes is given or (suffix(given) and str(inputs.nodes) == str(given))
-    return inputs.changed(edges=edges, nodes=nodes if own else inputs.nodes)
+    is_same_source = inputs.nodes is source or (suffix(source) and str(inputs.nodes) == str(source))
+    return inputs.changed(edges=edges, nodes=nodes if inputs.nodes is None or is_same_source else inputs.nodes)
 
 
-def _node_rows(graphs: Sequence[nx.Graph]) -> Iterator[dict[str, Any]]:
-    for graph, scope in _scoped(graphs):
-        whole = {key: value for key, value in graph.graph.items() if scope and key != "name" and np.isscalar(value)}
-        for node, values in graph.nodes(data=True):
-            yield _row(scope | {"id": node}, whole | graph.graph.get("node_default", {}) | values)
+def _node_rows(graphs: Sequence[nx.Graph]) -> Iterator[_Row]:
+    """A row for each node. With several graphs, a graph's scalar attributes are repeated in the rows of its nodes."""
+    for graph, graph_id in _with_graph_ids(graphs):
+        shared = {}
+        if graph_id:
+            shared = {key: value for key, value in graph.graph.items() if key != "name" and np.isscalar(value)}
+        shared |= graph.graph.get("node_default", {})
+        for node, attributes in graph.nodes(data=True):
+            yield _row(graph_id | {"id": node}, shared | attributes)
 
 
-def _edge_rows(graphs: Sequence[nx.Graph], directed: bool, bipartite: bool) -> Iterator[dict[str, Any]]:
-    for graph, scope in _scoped(graphs):
-        for source, target, values in (graph.to_directed(as_view=True) if directed else graph).edges(data=True):
+def _edge_rows(graphs: Sequence[nx.Graph], directed: bool, bipartite: bool) -> Iterator[_Row]:
+    """A row for each edge. If `directed`, an undirected graph gives each edge in both directions."""
+    for graph, graph_id in _with_graph_ids(graphs):
+        view = graph.to_directed(as_view=True) if directed else graph
+        defaults = graph.graph.get("edge_default", {})
+        for source, target, attributes in view.edges(data=True):
             if bipartite and graph.nodes[source].get("bipartite") == 1:
                 source, target = target, source
-            own = {key: value for key, value in values.items() if key != "id"}
-            yield _row(scope | {"source": source, "target": target}, graph.graph.get("edge_default", {}) | own)
+            without_id = {key: value for key, value in attributes.items() if key != "id"}
+            yield _row(graph_id | {"source": source, "target": target}, defaults | without_id)
 
 
-def _scoped(graphs: Sequence[nx.Graph]) -> Iterator[tuple[nx.Graph, dict[str, int]]]:
+def _with_graph_ids(graphs: Sequence[nx.Graph]) -> Iterator[tuple[nx.Graph, _Row]]:
+    """Each graph, with the cell `graph_id` for its rows, or with no cell if it is the only graph."""
     for number, graph in enumerate(graphs):
         if not len(graph):
             raise InputError(f"Graph {number} has no nodes.")
         yield graph, {"graph_id": number} if len(graphs) > 1 else {}
 
 
-def _row(keys: Mapping[str, Any], attributes: Mapping[Any, Any]) -> dict[str, Any]:
-    """A vector gives a column for each of its entries, and an attribute gives way to a key of its name."""
+def _row(keys: _Row, attributes: Mapping[Hashable, object]) -> _Row:
+    """A row of keys and attributes. A vector gets a column for each entry, and an attribute named like a key a suffix."""
     row = dict(keys)
-    for name, value in attributes.items():
-        name = f"{name}_attribute" if name in keys else str(name)
+    for attribute, value in attributes.items():
+        name = f"{attribute}_attribute" if attribute in keys else str(attribute)
         if isinstance(value, list | tuple) or getattr(value, "shape", None):
-            row |= {f"{name}{place}": entry for place, entry in enumerate(np.ravel(value))}
+            row |= {f"{name}{index}": entry for index, entry in enumerate(np.asarray(value).ravel())}
         else:
             row[name] = value
     return row
 
 
-def _from_market(source: Source, inputs: Inputs, layout: Layout | None) -> Inputs:
-    """Matrix Market numbers its nodes from 1. Those are the ids, unless the user's nodes have others, row by row."""
-    matrix = formats.read_market(source)
+def _from_matrix_market(source: Source, inputs: Inputs, layout: Layout | None) -> Inputs:
+    """Convert a Matrix Market file, whose nodes are numbered from 1.
+
+    Those numbers are the ids, unless the user's table has one node for each row of the matrix, with other ids.
+    """
+    matrix = formats.read_matrix_market(source)
     ids = numbered(matrix.shape[0] + 1)[1:]
     nodes = Table(str(source), ["id"], ids[:, None], np.arange(len(ids)))
     if inputs.nodes is not None:
-        nodes = recalled(inputs.nodes, "nodes", inputs, layout)
-        own = nodes[id_column(nodes, inputs.id_column, layout)]
-        if len(own) == len(ids) and set(own) != set(ids):
+        nodes = read_input_table(inputs.nodes, "nodes", inputs, layout)
+        table_ids = nodes[find_id_column(nodes, inputs.id_column, layout)]
+        if len(table_ids) == len(ids) and set(table_ids) != set(ids):
             nodes.notes.append(f"{source}: its rows and columns are taken to be the rows of {nodes.name}, in order.")
-            ids = own
-    return inputs.changed(nodes=nodes, edges=_entries(matrix, str(source), ids, layout))
+            ids = table_ids
+    return inputs.changed(nodes=nodes, edges=_edge_table(matrix, str(source), ids, layout))
 
 
-def _from_matrix(matrix: Any, inputs: Inputs, layout: Layout | None) -> Inputs:
-    """The entry (i, j) is an edge from the i-th row of the nodes to the j-th, and is its weight."""
-    name, count = "the sparse matrix", matrix.shape[0]
+def _from_sparse_matrix(matrix: sparse.sparray, inputs: Inputs, layout: Layout | None) -> Inputs:
+    """Convert an adjacency matrix. Its entry (i, j) is the weight of the edge from the i-th node to the j-th."""
+    name = "the sparse matrix"
+    count = matrix.shape[0]
     limits.check(name, count, "nodes", limits.NODES)
     nodes = Table(name, [], np.empty((count, 0), object), np.arange(count))
     if inputs.nodes is not None and inputs.nodes is not matrix:
-        nodes = recalled(inputs.nodes, "nodes", inputs, layout)
+        nodes = read_input_table(inputs.nodes, "nodes", inputs, layout)
     if len(nodes) != count:
         raise InputError(f"{name} has {count:,} rows, but {nodes.name} has {len(nodes):,}.")
-    key = nodes.column(inputs.id_column, "--id-column") if inputs.id_column else None
-    if (key := key or nodes.find(layout.id_column if layout else None, "id")) is None:
-        key, nodes = "id", replace(nodes, header=["id", *nodes.header], cells=np.c_[numbered(count), nodes.cells])
-    return inputs.changed(nodes=nodes, edges=_entries(matrix, name, nodes[key], layout))
+    requested = nodes.column(inputs.id_column, "--id-column") if inputs.id_column else None
+    id_column = requested or nodes.find(layout.id_column if layout else None, "id")
+    if id_column is None:
+        id_column = "id"
+        nodes = replace(nodes, header=["id", *nodes.header], cells=np.c_[numbered(count), nodes.cells])
+    return inputs.changed(nodes=nodes, edges=_edge_table(matrix, name, nodes[id_column], layout))
 
 
-def _entries(matrix: Any, name: str, ids: np.ndarray, layout: Layout | None) -> Table:
+def _edge_table(matrix: sparse.sparray, name: str, ids: np.ndarray, layout: Layout | None) -> Table:
+    """A row for each nonzero entry. It has weights if training had them, or in training if any entry is not 1."""
     if matrix.shape != (len(ids), len(ids)):
         raise InputError(f"{name} must be square, not of the shape {matrix.shape}.")
     entries = sparse.coo_array(matrix, dtype=float, copy=True)
     entries.sum_duplicates()
     entries.eliminate_zeros()
     columns = {"source": ids[entries.row], "target": ids[entries.col]}
-    if layout.edge_weight if layout else (entries.data != 1).any():
+    is_weighted = layout.edge_weight if layout else (entries.data != 1).any()
+    if is_weighted:
         columns["weight"] = entries.data
     return from_frame(pd.DataFrame(columns), name, None)

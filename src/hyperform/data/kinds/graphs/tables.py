@@ -1,249 +1,372 @@
-"""A graph from a user's tables of edges and nodes."""
+"""Reading one graph, or many, from a user's tables of nodes and edges."""
 
 import re
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from hyperform import limits
-from hyperform.data.dataset import Dataset, Graph, Layout, Objects, converted
+from hyperform.data.dataset import Graph, Layout, Objects, converted
 from hyperform.data.features import Columns, Features
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
 from hyperform.data.kinds.graphs import links
-from hyperform.data.kinds.graphs.ends import END_NAMES, find_ends, first_edition, has_names
-from hyperform.data.kinds.roles import Roles, id_column, numbers_rows, parts_of, recalled, scoped, unique_ids
+from hyperform.data.kinds.graphs.ends import END_NAMES, find_ends, starts_with_column_names
+from hyperform.data.kinds.roles import (
+    Roles,
+    find_id_column,
+    is_row_number_column,
+    read_input_table,
+    read_split_column,
+    scoped_ids,
+    unique_ids,
+)
 from hyperform.errors import InputError, listing
 from hyperform.io import bulk
 from hyperform.io.matrices import read_matrix
 from hyperform.io.table import Table, canonical, respelled, unified
 
-_Edges = tuple[Table, list[str]]
 _ID_NAME = re.compile(r"vertex|node|name|key|id$", re.IGNORECASE)
 _GRAPH_NAMES = ("graph_id", "graph")
 
 
-def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Dataset:
-    """Read one graph, or many if the nodes have a column that says which graph each is in."""
-    layout, needs_target = purpose.layout, purpose.needs_target and not purpose.edges_are_targets
-    (edges, unread), ends = _edge_table(inputs, purpose), list[str]()
-    bipartite, sides = (layout or inputs).bipartite, None
-    if inputs.nodes is not None:
-        nodes = recalled(inputs.nodes, "nodes", inputs, layout)
-    elif not (layout.nodes or purpose.per_graph) if layout else not needs_target:
-        edges, ends = _with_ends(edges, None, None, inputs, purpose)
-        nodes = _nodes_of(edges, ends, purpose)
-        if bipartite:
-            edges, nodes = links.as_two_sets(edges, ends)
+@dataclass(frozen=True)
+class _JoinedTables:
+    """The tables of nodes and edges, after each edge's ends have been looked up among the nodes."""
+
+    nodes: Table  # sorted by graph, if there are many graphs
+    edges: Table  # without rows, if `bulk` has read them
+    id_column: str
+    graph_column: str | None  # the column of graph ids among the nodes, if there are many graphs
+    edge_graph_column: str | None  # the same column among the edges, if they have it
+    ends: list[str]  # the source and target columns
+    node_ids: np.ndarray
+    edge_index: np.ndarray
+
+
+def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Graph:
+    """Read one graph, or many as `Objects` if the nodes have a column that says which graph each belongs to."""
+    layout = purpose.layout
+    tables = _read_and_join(inputs, purpose)
+    nodes, edges, graph_column = tables.nodes, tables.edges, tables.graph_column
+    owner = sides = None
+    if graph_column:
+        owner, ids = pd.factorize(nodes[graph_column])
+        _refuse_edges_between_graphs(tables, owner, ids)
     else:
-        wanted = "the features" if layout else "the target, or else --task link"
-        raise InputError(f"--edges needs --nodes, a table with an id and {wanted}.")
+        ids = tables.node_ids
+        if (layout or inputs).bipartite:
+            ids, sides = links.ids_and_sides(ids, tables.edge_index, nodes.name)
+        isolated = ids[np.bincount(tables.edge_index.ravel(), minlength=len(ids)) == 0]
+        if len(isolated) and inputs.edges is not None:
+            nodes.notes.append(f"{nodes.name}: no edge touches {listing(map(repr, isolated), 3)}.")
+
+    matrix = _read_feature_matrix(tables, inputs, layout)
+    if matrix is not None:
+        inputs = inputs.changed(features=[])
+    time_column, split_column = links.time_and_split_columns(edges, inputs, purpose)
+    roles = None
+    if layout is None or inputs.target:
+        # For links, --split-column is a column of the edges.
+        node_inputs = inputs.changed(split_column=None) if purpose.edges_are_targets else inputs
+        roles = Roles.assign(nodes, node_inputs, purpose, [tables.id_column, *filter(None, [graph_column])])
+    if layout is None:
+        assert roles is not None
+        node_columns = roles.features if matrix is None else matrix.columns
+        layout = _infer_layout(tables, inputs, node_columns, time_column, split_column)
+
+    features = Features.from_table(nodes, layout.nodes) if matrix is None else matrix
+    dataset = Graph(nodes.name, layout, ids, features, tables.edge_index, notes=nodes.notes + edges.notes, sides=sides)
+    dataset.edges = Features.from_table(edges, layout.edges) if layout.edges else None
+    dataset.edge_weight = _read_weights(edges, layout.edge_weight) if layout.edge_weight else None
+    dataset.edge_part = read_split_column(edges, split_column) if split_column else None
+    dataset.edge_time = links.read_edge_times(edges, time_column, inputs, layout) if time_column else None
+    if owner is not None:
+        dataset = converted(dataset, Objects, owner=owner)
+    if roles is None:
+        return dataset
+    return roles.label(dataset, nodes.per_item(graph_column, roles.item_columns) if graph_column else nodes)
+
+
+def _read_and_join(inputs: Inputs, purpose: Purpose) -> _JoinedTables:
+    """Read the two tables, find their columns of ids, and turn the edges' ends into node indices."""
+    layout = purpose.layout
+    edges, is_deferred = _open_edges(inputs, purpose)
+    ends: list[str] = []
+    if inputs.nodes is not None:
+        nodes = read_input_table(inputs.nodes, "nodes", inputs, layout)
+    else:
+        _check_nodes_are_optional(purpose)
+        edges, ends = _find_ends_as_trained(edges, None, None, inputs, layout)
+        nodes = _nodes_from_edges(edges, ends, purpose.unify_spellings)
+        if (layout or inputs).bipartite:
+            edges, nodes = links.as_two_sets(edges, ends)
     if not len(nodes):
         raise InputError(f"{nodes.name} has a header, but no nodes.")
     limits.check(nodes.name, len(nodes), "nodes", limits.NODES)
-    graph = _graph_column(nodes, inputs, purpose)
-    if unread and numbers_rows(nodes, nodes.header[0]):
-        edges, unread = _read_edges(inputs, layout), False
-    key = _key(nodes, edges, inputs, purpose, graph)
-    owner = None
-    if graph:
-        nodes = nodes.with_column(graph, unified(nodes[graph])) if purpose.edition > 1 else nodes
-        nodes = nodes.take(pd.factorize(nodes.filled(graph, "graph"))[0].argsort(kind="stable"))
-        owner, ids = pd.factorize(nodes[graph])
-    # Where each edge names its graph too, a node's id need only be unique within that graph.
-    scope = graph and edges.find(graph)
-    edges, ends = (edges, ends) if ends else _with_ends(edges, nodes[key], scope, inputs, purpose)
-    names = unique_ids(nodes, key, graph if scope else None)
-    edge_index = bulk.positions(inputs.edges, ends, names) if unread and not graph else None
+
+    graph_column = _find_graph_column(nodes, inputs, purpose)
+    if is_deferred and is_row_number_column(nodes, nodes.header[0]):
+        # Choosing between the row numbers and another column of ids needs the edges' cells.
+        edges = _read_edges(inputs, layout)
+        is_deferred = False
+    id_column = _find_node_id_column(nodes, edges, inputs, layout, graph_column)
+    if graph_column:
+        if purpose.unify_spellings:
+            nodes = nodes.with_column(graph_column, unified(nodes[graph_column]))
+        nodes = nodes.take(pd.factorize(nodes.filled(graph_column, "graph"))[0].argsort(kind="stable"))
+
+    # If each edge names its graph too, a node's id need only be unique within that graph.
+    scope = graph_column and edges.find(graph_column)
+    if not ends:
+        edges, ends = _find_ends_as_trained(edges, nodes[id_column], scope, inputs, layout)
+    node_ids = unique_ids(nodes, id_column, graph_column if scope else None)
+    edge_index = bulk.positions(inputs.edges, ends, node_ids) if is_deferred and not graph_column else None
     if edge_index is None:
-        edges = replace(_read_edges(inputs, layout), settings=edges.settings) if unread else edges
-        edge_index = np.stack([_positions(edges, end, scope, names, nodes.name) for end in ends])
-    if owner is None:
-        ids, sides = links.with_sides(names, edge_index, nodes.name) if bipartite else (names, None)
-        alone = ids[np.bincount(edge_index.ravel(), minlength=len(ids)) == 0]
-        if len(alone) and inputs.edges is not None:
-            nodes.notes.append(f"{nodes.name}: no edge touches {listing(map(repr, alone), 3)}.")
-    else:
-        for row in np.flatnonzero(np.not_equal(*owner[edge_index]))[:1]:
-            first, second = ids[owner[edge_index[:, row]]]
-            raise edges.mistake(row, ends[1], f"the edge joins the graphs {first!r} and {second!r}.")
-
-    matrix = None
-    if inputs.feature_matrix is not None:
-        if graph or inputs.nodes is None or inputs.features:
-            raise InputError("--feature-matrix holds all the features of one graph's --nodes, without --features.")
-        matrix, inputs = read_matrix(inputs.feature_matrix, len(nodes), nodes.name), inputs.changed(features=[])
-    elif layout and layout.matrix:
-        raise InputError("The model was trained with --feature-matrix, and needs one.")
-    roles, (time, part) = None, links.columns(edges, inputs, purpose)
-    if layout is None or inputs.target:
-        own = inputs.changed(split_column=None) if purpose.edges_are_targets else inputs
-        roles = Roles.assign(nodes, own, purpose, [key, *filter(None, [graph])])
-    if layout is None:
-        assert roles is not None
-        columns = roles.features if matrix is None else matrix.columns
-        if inputs.edges is None and not columns:
-            raise InputError(f"{nodes.name} has no features to find neighbours by. Give --edges.")
-        edge_columns = _edge_columns(edges, [*ends, scope, time, part], inputs)
-        kind = "graphs" if graph else "nodes"
-        layout = Layout(columns, *edge_columns, key, inputs.directed, kind, key_column=graph)
-        tables = {"nodes": nodes.settings, "edges": edges.settings}
-        layout = replace(layout, edgeless=inputs.edges is None, matrix=matrix is not None, tables=tables)
-        layout = replace(layout, bipartite=bipartite, edge_time=time)
-    features = Features.from_table(nodes, layout.nodes) if matrix is None else matrix
-    dataset = Graph(nodes.name, layout, ids, features, edge_index, notes=nodes.notes + edges.notes)
-    dataset = dataset if owner is None else converted(dataset, Objects, owner=owner)
-    dataset.edges = Features.from_table(edges, layout.edges) if layout.edges else None
-    dataset.edge_weight = _weights(edges, layout.edge_weight) if layout.edge_weight else None
-    dataset.sides, dataset.edge_part = sides, parts_of(edges, part) if part else None
-    dataset.edge_time = links.times_of(edges, time, inputs, layout) if time else None
-    if roles is None:
-        return dataset
-    return roles.label(dataset, nodes.per_item(graph, roles.of_items) if graph else nodes)
+        if is_deferred:
+            edges = replace(_read_edges(inputs, layout), settings=edges.settings)
+        edge_index = np.stack([_node_indices(edges, end, scope, node_ids, nodes.name) for end in ends])
+    return _JoinedTables(nodes, edges, id_column, graph_column, scope, ends, node_ids, edge_index)
 
 
-def _edge_table(inputs: Inputs, purpose: Purpose) -> tuple[Table, bool]:
-    """The user's edges, and whether their rows are left for `bulk`. There are none where neighbours stand in."""
+def _check_nodes_are_optional(purpose: Purpose) -> None:
+    """Raise an error if features or targets are needed, which only a table of nodes can give."""
+    if purpose.layout and (purpose.layout.nodes or purpose.per_graph):
+        raise InputError("--edges needs --nodes, a table with an id and the features.")
+    if not purpose.layout and purpose.needs_target and not purpose.edges_are_targets:
+        raise InputError("--edges needs --nodes, a table with an id and the target, or else --task link.")
+
+
+def _refuse_edges_between_graphs(tables: _JoinedTables, owner: np.ndarray, graph_ids: np.ndarray) -> None:
+    crossing = np.flatnonzero(np.not_equal(*owner[tables.edge_index]))
+    if len(crossing):
+        row = crossing[0]
+        first, second = graph_ids[owner[tables.edge_index[:, row]]]
+        raise tables.edges.mistake(row, tables.ends[1], f"the edge joins the graphs {first!r} and {second!r}.")
+
+
+def _read_feature_matrix(tables: _JoinedTables, inputs: Inputs, layout: Layout | None) -> Features | None:
+    if inputs.feature_matrix is None:
+        if layout and layout.matrix:
+            raise InputError("The model was trained with --feature-matrix, and needs one.")
+        return None
+    if tables.graph_column or inputs.nodes is None or inputs.features:
+        raise InputError("--feature-matrix holds all the features of one graph's --nodes, without --features.")
+    return read_matrix(inputs.feature_matrix, len(tables.nodes), tables.nodes.name)
+
+
+def _infer_layout(
+    tables: _JoinedTables, inputs: Inputs, node_columns: Columns, time_column: str | None, split_column: str | None
+) -> Layout:
+    """The layout of a training input. `time_column` and `split_column` are columns of the edges."""
+    if inputs.edges is None and not node_columns:
+        raise InputError(f"{tables.nodes.name} has no features to find neighbours by. Give --edges.")
+    with_role = [*tables.ends, tables.edge_graph_column, time_column, split_column]
+    edge_columns, weight_column = _edge_features_and_weight(tables.edges, with_role, inputs)
+    return Layout(
+        nodes=node_columns,
+        edges=edge_columns,
+        edge_weight=weight_column,
+        id_column=tables.id_column,
+        directed=inputs.directed,
+        kind="graphs" if tables.graph_column else "nodes",
+        key_column=tables.graph_column,
+        edgeless=inputs.edges is None,
+        matrix=inputs.feature_matrix is not None,
+        tables={"nodes": tables.nodes.settings, "edges": tables.edges.settings},
+        bipartite=inputs.bipartite,
+        edge_time=time_column,
+    )
+
+
+def _open_edges(inputs: Inputs, purpose: Purpose) -> tuple[Table, bool]:
+    """The table of edges, and whether reading its rows is deferred.
+
+    If a file has only a source and a target column, just its header is read, since `bulk` can read the rows faster once
+    the nodes are known. Without --edges the table is empty, and nearest neighbours will serve as edges.
+    """
     layout = purpose.layout
     if inputs.edges is not None:
         if layout and layout.edgeless:
             raise InputError("The model was trained without --edges, on each node's nearest neighbours. Leave it out.")
         header = [] if inputs.nodes is None or inputs.no_header else bulk.header(inputs.edges)
         if any(set(map(str.lower, header)) == set(names) for names in END_NAMES):
-            return _without_rows(str(inputs.edges), header), True
+            return _empty_table(str(inputs.edges), header), True
         return _read_edges(inputs, layout), False
     if purpose.edges_are_targets or (layout and not layout.edgeless) or inputs.edge_weight or inputs.edge_features:
         raise InputError("--nodes needs --edges here, a table with the columns source and target.")
-    return _without_rows("the edges", ["source", "target"]), False
+    return _empty_table("the edges", ["source", "target"]), False
 
 
 def _read_edges(inputs: Inputs, layout: Layout | None) -> Table:
-    """Beside --nodes, --skip-rows applies to the edges too if that shows their header, or if they need it."""
+    """Read the table of edges.
+
+    With --nodes, --skip-rows is meant for the nodes. It applies to the edges too if skipping reveals a standard header,
+    or if they cannot be read without it.
+    """
     if inputs.nodes is None or not inputs.skip_rows:
-        return recalled(inputs.edges, "edges", inputs, layout)
+        return read_input_table(inputs.edges, "edges", inputs, layout)
     with suppress(InputError):
-        skipped = recalled(inputs.edges, "edges", inputs, layout)
+        skipped = read_input_table(inputs.edges, "edges", inputs, layout)
         if any(all(map(skipped.find, names)) for names in END_NAMES):
             return skipped
     try:
-        edges = recalled(inputs.edges, "edges", inputs.changed(skip_rows=None), layout)
+        edges = read_input_table(inputs.edges, "edges", inputs.changed(skip_rows=None), layout)
         find_ends(replace(edges, notes=[]), np.empty(0, object), None, inputs.ends, inputs.no_header)
     except InputError:
-        return recalled(inputs.edges, "edges", inputs, layout)
+        return read_input_table(inputs.edges, "edges", inputs, layout)
     return edges
 
 
-def _without_rows(name: str, header: list[str]) -> Table:
+def _empty_table(name: str, header: list[str]) -> Table:
     return Table(name, header, np.empty((0, 2), object), np.arange(0))
 
 
-def _graph_column(nodes: Table, inputs: Inputs, purpose: Purpose) -> str | None:
-    """The column of graph ids, if whole graphs are the items: as asked, or because each has one value of the target."""
-    layout, per_graph = purpose.layout, purpose.per_graph
-    if per_graph is False and inputs.graph_column:
-        raise InputError("--graph-column is for --task graph, which predicts one target for each graph.")
+def _find_graph_column(nodes: Table, inputs: Inputs, purpose: Purpose) -> str | None:
+    """The column of graph ids if the items are whole graphs, or None if they are nodes.
+
+    Unless an option or the run says which, the items are graphs if there is a column `graph_id` or `graph`, and every
+    target is constant within each graph.
+    """
     if inputs.graph_column:
+        if purpose.per_graph is False:
+            raise InputError("--graph-column is for --task graph, which predicts one target for each graph.")
         return nodes.column(inputs.graph_column, "--graph-column")
-    found = nodes.find(layout.key_column if layout else None, *_GRAPH_NAMES)
-    if per_graph is not None:
-        wanted = (layout and layout.key_column) or "graph_id"
-        return found or nodes.column(wanted, "or name it with --graph-column") if per_graph else None
+    if purpose.per_graph is False:
+        return None
+    trained = purpose.layout.key_column if purpose.layout else None
+    column = nodes.find(trained, *_GRAPH_NAMES)
+    if purpose.per_graph:
+        return column or nodes.column(trained or "graph_id", "or name it with --graph-column")
+
     targets = nodes.columns(inputs.target, "--target")
-    if not found or found in targets or len(set(nodes[found])) < 2:
+    if not column or column in targets or len(set(nodes[column])) < 2:
         return None
     labels = (pd.Series(nodes[name]).where(nodes[name] != "") for name in targets)
-    return found if all(values.groupby(nodes[found]).nunique().max() <= 1 for values in labels) else None
+    return column if all(values.groupby(nodes[column]).nunique().max() <= 1 for values in labels) else None
 
 
-def _with_ends(edges: Table, ids: np.ndarray | None, scope: str | None, inputs: Inputs, purpose: Purpose) -> _Edges:
-    """Find the ends by the user's flags, else as training did if that suits this table, else by the table alone."""
-    layout, given, bare = purpose.layout, inputs.ends, inputs.no_header
-    if purpose.edition == 1 and not given and not bare:
-        return first_edition(edges, ids, scope)
-    trained = layout.tables.get("edges", {}) if layout else {}
-    if not given and (ends := trained.get("ends")):
-        if not trained["no_header"] and all(map(edges.find, ends)) and not any(map(str.isdecimal, ends)):
-            given = ends
-        elif trained["columns"] == len(edges.header) and not has_names(edges, ids):
-            given, bare = trained["places"], bare or (trained["no_header"] and ids is None)
-    table, ends = find_ends(edges, ids, scope, given, bare)
-    places = [str(table.header.index(end) + 1) for end in ends]
-    table.settings |= {"ends": ends, "places": places, "columns": len(table.header), "no_header": table is not edges}
+def _find_ends_as_trained(
+    edges: Table, ids: np.ndarray | None, scope: str | None, inputs: Inputs, layout: Layout | None
+) -> tuple[Table, list[str]]:
+    """Call `find_ends`, and record its result in the table's settings.
+
+    The user's flags come first, then the columns that training used if they suit this table, and then a guess.
+    """
+    requested = inputs.ends
+    no_header = inputs.no_header
+    trained = layout.settings_of("edges") if layout else {}
+    if not requested and (trained_names := trained.get("ends")):
+        had_names = not trained["no_header"] and not any(map(str.isdecimal, trained_names))
+        if had_names and all(map(edges.find, trained_names)):
+            requested = trained_names
+        elif trained["columns"] == len(edges.header) and not starts_with_column_names(edges, ids):
+            requested = trained["places"]
+            no_header = no_header or (trained["no_header"] and ids is None)
+    table, ends = find_ends(edges, ids, scope, requested, no_header)
+    table.settings |= {
+        "ends": ends,
+        "places": [str(table.header.index(end) + 1) for end in ends],
+        "columns": len(table.header),
+        "no_header": table is not edges,
+    }
     return table, ends
 
 
-def _nodes_of(edges: Table, ends: list[str], purpose: Purpose) -> Table:
+def _nodes_from_edges(edges: Table, ends: list[str], unify_spellings: bool) -> Table:
+    """A table with the id of each node that an edge names, in order of first appearance."""
     ids = pd.unique(np.stack([edges.filled(end, "id") for end in ends], 1).ravel())
-    if purpose.edition > 1 and len(twice := ids[(spelled := unified(ids)) != ids]):
-        edges.notes.append(f"{edges.name}: {listing(map(repr, twice), 3)} are other spellings of ids that it has too.")
-        ids = pd.unique(spelled)
+    if unify_spellings:
+        unified_ids = unified(ids)
+        variants = ids[unified_ids != ids]
+        if len(variants):
+            examples = listing(map(repr, variants), 3)
+            edges.notes.append(f"{edges.name}: {examples} are other spellings of ids that it has too.")
+            ids = pd.unique(unified_ids)
     return Table(edges.name, ["id"], ids[:, None], np.arange(len(ids)))
 
 
-def _key(nodes: Table, edges: Table, inputs: Inputs, purpose: Purpose, graph: str | None) -> str:
-    """The column of the nodes' ids. The numbers of the rows serve only if no other column can be what edges name."""
-    key = id_column(nodes, inputs.id_column, purpose.layout, [graph])
-    if inputs.id_column or purpose.layout or purpose.edition == 1 or not numbers_rows(nodes, key):
-        return key
+def _find_node_id_column(
+    nodes: Table, edges: Table, inputs: Inputs, layout: Layout | None, graph_column: str | None
+) -> str:
+    """Find the column of node ids. An unnamed column of row numbers serves only if no other column fits the edges."""
+    default = find_id_column(nodes, inputs.id_column, layout, [graph_column])
+    if inputs.id_column or layout or not is_row_number_column(nodes, default):
+        return default
     table, ends = find_ends(replace(edges, notes=[]), None, None, inputs.ends, inputs.no_header)
-    named = set(respelled(np.concatenate([table[end] for end in ends])))
-    spoken_for = *nodes.columns(inputs.ignore, "--ignore"), *nodes.columns(inputs.features, "--features")
-    others = [
+    edge_ends = set(respelled(np.concatenate([table[end] for end in ends])))
+    with_role = {
+        default,
+        graph_column,
+        *nodes.columns(inputs.ignore, "--ignore"),
+        *nodes.columns(inputs.features, "--features"),
+        *nodes.columns(inputs.target, "--target"),
+    }
+    candidates = [
         name
         for name in nodes.header
-        if name not in (key, graph, *nodes.columns(inputs.target, "--target"), *spoken_for)
+        if name not in with_role and pd.Index(nodes[name]).is_unique and edge_ends <= set(respelled(nodes[name]))
     ]
-    fitting = [name for name in others if pd.Index(nodes[name]).is_unique and named <= set(respelled(nodes[name]))]
-    if not named or not fitting:
-        return key
-    fitting.sort(key=lambda name: not _ID_NAME.search(name))
-    if named <= set(nodes[key]) and not _ID_NAME.search(fitting[0]) and (nodes[key] != nodes[fitting[0]]).any():
-        cause = f"the edges may name the rows' numbers or the column {fitting[0]!r}"
-        raise InputError(f"{nodes.name}: {cause}. Pass --id-column {fitting[0]}, or name it in --ignore or --features.")
-    nodes.notes.append(f"{nodes.name}: took {fitting[0]!r} as the ids, and not the column without a name before it.")
-    return fitting[0]
+    if not edge_ends or not candidates:
+        return default
+    best = next(filter(_ID_NAME.search, candidates), candidates[0])
+    if edge_ends <= set(nodes[default]) and not _ID_NAME.search(best) and (nodes[default] != nodes[best]).any():
+        cause = f"the edges may name the rows' numbers or the column {best!r}"
+        raise InputError(f"{nodes.name}: {cause}. Pass --id-column {best}, or name it in --ignore or --features.")
+    nodes.notes.append(f"{nodes.name}: took {best!r} as the ids, and not the column without a name before it.")
+    return best
 
 
-def _edge_columns(edges: Table, ends: list[str | None], inputs: Inputs) -> tuple[Columns, str | None]:
+def _edge_features_and_weight(edges: Table, with_role: list[str | None], inputs: Inputs) -> tuple[Columns, str | None]:
+    """The feature columns and the weight column of the edges. A note lists the columns that are left without a role."""
     weight = edges.column(inputs.edge_weight, "--edge-weight") if inputs.edge_weight else edges.find("weight")
     features = edges.columns(inputs.edge_features, "--edge-features")
-    weight = None if weight in features and not inputs.edge_weight else weight
-    if unused := [name for name in edges.header if name not in {*ends, weight, *features, ""}]:
+    if weight in features and not inputs.edge_weight:
+        weight = None
+    if unused := [name for name in edges.header if name not in {*with_role, weight, *features, ""}]:
         edges.notes.append(f"{edges.name}: not using {listing(unused)}. See --edge-weight and --edge-features.")
     return Columns.infer(edges, features, []), weight
 
 
 def places_among(ids: np.ndarray, names: np.ndarray) -> np.ndarray:
-    """Each name's place among distinct ids, or -1. One that is not there to the letter may be in another spelling."""
+    """The index of each name among unique `ids`, or -1. A name without an exact match may match in another spelling."""
 
-    def keys(texts: np.ndarray) -> list[str]:
+    def canonical_ids(texts: np.ndarray) -> list[str]:
+        # A scoped id has two parts, each of which has its own canonical spelling.
         return ["\x1f".join(map(canonical, text.split("\x1f"))) for text in texts]
 
-    places = pd.Index(ids, dtype=object).get_indexer(names)
-    if (unknown := places < 0).any():
-        known = pd.Series(np.arange(len(ids)), keys(ids))
-        places[unknown] = known[~known.index.duplicated(keep=False)].reindex(keys(names[unknown]), fill_value=-1)
-    return places
+    indices = pd.Index(ids, dtype=object).get_indexer(names)
+    is_unmatched = indices < 0
+    if is_unmatched.any():
+        index_of = pd.Series(np.arange(len(ids)), canonical_ids(ids))
+        unambiguous = index_of[~index_of.index.duplicated(keep=False)]
+        indices[is_unmatched] = unambiguous.reindex(canonical_ids(names[is_unmatched]), fill_value=-1)
+    return indices
 
 
-def _positions(edges: Table, column: str, scope: str | None, ids: np.ndarray, nodes: str) -> np.ndarray:
+def _node_indices(edges: Table, column: str, scope: str | None, ids: np.ndarray, nodes_name: str) -> np.ndarray:
+    """Look up one column of ends among the node ids, and raise an error for an end that is not a node."""
     ends = edges.filled(column, "id")
-    positions = places_among(ids, scoped(edges, column, scope))
-    unknown = np.flatnonzero(positions < 0)
-    for row in unknown[:1]:
-        others = f" ({len(unknown) - 1:,} more edges are like it)" if len(unknown) > 1 else ""
-        where = f"the graph {edges[scope][row]!r} of {nodes}" if scope else nodes
-        cause = f"{ends[row]!r} is not an id in {where}{others}. Add the node or drop the edge, or see --ends."
+    indices = places_among(ids, scoped_ids(edges, column, scope))
+    unknown = np.flatnonzero(indices < 0)
+    if len(unknown):
+        row = unknown[0]
+        more = f" ({len(unknown) - 1:,} more edges are like it)" if len(unknown) > 1 else ""
+        where = f"the graph {edges[scope][row]!r} of {nodes_name}" if scope else nodes_name
+        cause = f"{ends[row]!r} is not an id in {where}{more}. Add the node or drop the edge, or see --ends."
         raise edges.mistake(row, column, cause)
-    return positions
+    return indices
 
 
-def _weights(edges: Table, name: str) -> np.ndarray:
+def _read_weights(edges: Table, name: str) -> np.ndarray:
+    """Read a column of edge weights, none of which may be negative or missing."""
     column = edges.column(name, "the model reads it")
     weights = edges.numbers(column)
-    for row in np.flatnonzero(~(weights >= 0))[:1]:
-        cure = "For signed or missing values, name the column in --edge-features."
-        raise edges.mistake(row, column, f"a weight must be 0 or more, not {edges[column][row]!r}. {cure}")
+    invalid = np.flatnonzero(~(weights >= 0))
+    if len(invalid):
+        row = invalid[0]
+        advice = "For signed or missing values, name the column in --edge-features."
+        raise edges.mistake(row, column, f"a weight must be 0 or more, not {edges[column][row]!r}. {advice}")
     return weights

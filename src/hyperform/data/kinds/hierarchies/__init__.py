@@ -16,7 +16,7 @@ from hyperform.data.kinds.hierarchies import formats, links, paths
 from hyperform.data.kinds.hierarchies.ids import matching_ids
 from hyperform.data.kinds.hierarchies.terms import Found, Term, are_words, name_in, terms_of
 from hyperform.data.kinds.hierarchies.tree import Tree
-from hyperform.data.kinds.roles import id_column, unique_ids
+from hyperform.data.kinds.roles import find_id_column, unique_ids
 from hyperform.errors import InputError, listing
 from hyperform.io import read_table
 
@@ -103,7 +103,7 @@ def _described(terms: dict[str, Term], found: Found, inputs: Inputs) -> dict[str
             raise InputError("--id-column is for the table of --nodes. Name the hierarchy's own columns with --ends.")
         return {}
     table = read_table(inputs.nodes, "nodes")
-    key = id_column(table, inputs.id_column, None)
+    key = find_id_column(table, inputs.id_column, None)
     term_ids, row_ids = matching_ids(terms, unique_ids(table, key))
     texts = dict(zip(row_ids, terms_of(table, key), strict=True))
     known = {own: texts[row].over(terms[own]) for own, row in zip(terms, term_ids, strict=True) if row in texts}
