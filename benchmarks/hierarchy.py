@@ -14,13 +14,15 @@ CLASSES, FEATURES, BRANCHES = 8, 16, 8
 def write(folder: Path, nodes: int, edges: int) -> None:
     """The nodes are the leaves of a tree, in shuffled order, and a node's class is its branch at the top.
 
-    An edge climbs from its source and comes down at random: each further level is taken with the chance 0.7. The
-    features are the class's vector under noise, so that a node's neighbours tell more than it does.
+    An edge goes up the tree from its source, each further level with the probability 0.7, and comes down at random. The
+    features are the class's vector plus noise, so a node's neighbours say more about its class than the node does.
     """
     random = np.random.default_rng(0)
     source = random.integers(nodes, size=edges)
-    span = (float(BRANCHES) ** (1 + random.geometric(0.3, edges)).clip(max=12)).clip(max=nodes).astype(int)
-    target = (source // span * span + random.integers(span)) % nodes
+    levels = (1 + random.geometric(0.3, edges)).clip(max=12)
+    # The number of leaves under the ancestor at which each edge turns.
+    subtree_sizes = (float(BRANCHES) ** levels).clip(max=nodes).astype(int)
+    target = (source // subtree_sizes * subtree_sizes + random.integers(subtree_sizes)) % nodes
     ids, labels = random.permutation(nodes), np.empty(nodes, int)
     labels[ids] = np.arange(nodes) * CLASSES // nodes
     x = 0.2 * random.normal(size=(CLASSES, FEATURES))[labels] + random.normal(size=(nodes, FEATURES))

@@ -8,13 +8,14 @@ import os
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.spatial import distance
 
 import hyperform
+from hyperform.api import Run
 from hyperform.data.inputs import Inputs
 from hyperform.data.read import read
 
@@ -23,94 +24,103 @@ MAMMALS, NOUNS = ROOT / "wordnet/mammal_closure.tsv", ROOT / "wordnet/noun_hyper
 SEEDS = range(3)
 
 
-def timed(**options: Any) -> tuple[Any, float]:
+def timed_fit(**options: object) -> tuple[Run, float]:
+    """A run, and the seconds that it took."""
     start = time.perf_counter()
     return hyperform.fit(**options), time.perf_counter() - start
 
 
-def mean_average_precision(ball: np.ndarray, ancestors: Any) -> float:
-    """From points of the Poincare ball, by the textbook formula, on up to 2,000 terms."""
-    room, scores = 1 - np.square(ball).sum(1), []
+def compile_kernels() -> None:
+    hyperform.fit(hierarchy=MAMMALS, epochs=1)
+
+
+def mean_average_precision(ball: np.ndarray, ancestors: sparse.csr_array) -> float:
+    """The reconstruction of up to 2,000 terms' ancestors from points of the Poincare ball, by the textbook formula."""
+    conformal_factors = 1 - np.square(ball).sum(1)
+    precisions = []
     for term in np.random.default_rng(0).permutation(np.flatnonzero(ancestors.sum(1)))[:2000]:
-        apart = distance.cdist(ball[[term]], ball, "sqeuclidean")[0] / room
-        apart[term] = np.inf
-        own = np.sort(apart[ancestors[[term]].indices])
-        scores.append(np.mean([(place + 1) / (apart <= limit).sum() for place, limit in enumerate(own)]))
-    return float(np.mean(scores))
+        # For a fixed term, the hyperbolic distance grows with this.
+        gaps = distance.cdist(ball[[term]], ball, "sqeuclidean")[0] / conformal_factors
+        gaps[term] = np.inf
+        of_ancestors = np.sort(gaps[ancestors[[term]].indices])
+        precisions.append(np.mean([rank / (gaps <= gap).sum() for rank, gap in enumerate(of_ancestors, 1)]))
+    return float(np.mean(precisions))
 
 
 def reconstruction() -> None:
-    timed(hierarchy=MAMMALS, epochs=1)
+    """Hyperbolic and Euclidean points for WordNet's mammals and nouns."""
+    compile_kernels()
     for name, file in (("mammals", MAMMALS), ("nouns", NOUNS)):
         for hidden in (2, 5, 10):
-            runs = [timed(hierarchy=file, hidden=hidden, model=model) for model in (None, "euclidean")]
-            scores = ", ".join(
-                f"{run.metrics['model']} {run.metrics['reconstruction']['map'][0]:.3f} in {seconds:.1f} s"
-                for run, seconds in runs
-            )
-            print(f"{name}, {hidden} dimensions: {scores}", flush=True)
+            results = []
+            for model in ("hyperbolic", "euclidean"):
+                run, seconds = timed_fit(hierarchy=file, hidden=hidden, model=model)
+                results.append(f"{model} {run.metrics['reconstruction']['map'][0]:.3f} in {seconds:.1f} s")
+            print(f"{name}, {hidden} dimensions: {', '.join(results)}", flush=True)
 
 
 def gensim() -> None:
-    """On the mammals, and on the 3,999 terms from animal down. Both are scored by this script, and ours is warm."""
+    """gensim's points and ours for WordNet's mammals and animals. This script scores both."""
     from gensim.models.poincare import PoincareModel
 
-    nouns: Any = read(None, Inputs(hierarchy=NOUNS))
-    timed(hierarchy=MAMMALS, epochs=1)
+    nouns = read(None, Inputs(hierarchy=NOUNS))
+    compile_kernels()
     for root, hidden in (("mammal.n.01", 5), ("animal.n.01", 10)):
-        under = np.flatnonzero(
-            nouns.tree.ancestors[:, [list(nouns.ids).index(root)]].toarray()[:, 0] | (nouns.ids == root)
-        )
-        ids, closure = nouns.ids[under], nouns.tree.ancestors[under][:, under]
-        pairs, start = (
-            pd.DataFrame(ids[np.stack(closure.nonzero(), 1)], columns=["child", "parent"]),
-            time.perf_counter(),
-        )
-        (model := PoincareModel(list(pairs.itertuples(index=False)), size=hidden)).train(epochs=50)
-        theirs, score = time.perf_counter() - start, mean_average_precision(model.kv[list(ids)], closure)
-        print(f"{root}, {len(ids):,} terms, {hidden} dimensions: gensim {score:.3f} in {theirs:.1f} s")
+        is_descendant = nouns.tree.ancestors[:, [list(nouns.ids).index(root)]].toarray()[:, 0]
+        terms = np.flatnonzero(is_descendant | (nouns.ids == root))
+        ids, ancestors = nouns.ids[terms], nouns.tree.ancestors[terms][:, terms]
+        pairs = pd.DataFrame(ids[np.stack(ancestors.nonzero(), 1)], columns=["child", "parent"])
+
+        start = time.perf_counter()
+        model = PoincareModel(list(pairs.itertuples(index=False)), size=hidden)
+        model.train(epochs=50)
+        gensim_seconds = time.perf_counter() - start
+        score = mean_average_precision(model.kv[list(ids)], ancestors)
+        print(f"{root}, {len(ids):,} terms, {hidden} dimensions: gensim {score:.3f} in {gensim_seconds:.1f} s")
+
         for options in ({"epochs": 1}, {}):
-            run, ours = timed(hierarchy=pairs, hidden=hidden, **options)
-            score = mean_average_precision(run.embed(manifold="poincare").set_index("id").loc[ids].to_numpy(), closure)
-            print(
-                f"  {options or 'the defaults'}: {score:.3f} in {ours:.2f} s, 1/{theirs / ours:.0f} of that", flush=True
-            )
+            run, seconds = timed_fit(hierarchy=pairs, hidden=hidden, **options)
+            ball = run.embed(manifold="poincare").set_index("id").loc[ids].to_numpy()
+            outcome = f"{mean_average_precision(ball, ancestors):.3f} in {seconds:.2f} s"
+            print(f"  {options or 'the defaults'}: {outcome}, 1/{gensim_seconds / seconds:.0f} of that", flush=True)
+
+
+def semeval(name: str) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame, dict[str, str]]:
+    """A taxonomy of SemEval-2016: its links, its terms, the test terms, and each test term's true parent by id."""
+    definitions = json.loads((ROOT / "semeval/definitions.json").read_text("utf-8"))
+
+    def described(names: list[str], ids: list[str]) -> pd.DataFrame:
+        texts = [(definitions.get(term) or [""])[0] for term in names]
+        return pd.DataFrame({"name": names, "definition": texts, "id": ids})
+
+    folder = ROOT / "semeval" / name
+    links = pd.read_csv(folder / f"{name}_train.taxo", sep="\t", names=["parent", "child"])
+    known = sorted({*links.parent, *links.child})
+    new, parents = ((folder / f"{name}_eval.{suffix}").read_text().splitlines() for suffix in ("terms", "gt"))
+    new_ids = [f"new {number}" for number in range(len(new))]
+    return links, described(known, known), described(new, new_ids), dict(zip(new_ids, parents, strict=True))
 
 
 def placing(text_model: str = "tfidf") -> None:
-    """SemEval-2016's test terms, among all the terms of training."""
-    definitions = json.loads((ROOT / "semeval/definitions.json").read_text("utf-8"))
-
-    def described(names: Any) -> pd.DataFrame:
-        return pd.DataFrame({"name": names, "definition": [(definitions.get(name) or [""])[0] for name in names]})
-
+    """SemEval-2016's test terms, placed among all the training terms, without and with the encoder's distance."""
     for name in ("science", "food"):
-        links = pd.read_csv(ROOT / f"semeval/{name}/{name}_train.taxo", sep="\t", names=["parent", "child"])
-        known = described(sorted({*links.parent, *links.child}))
-        new, truth = (
-            (ROOT / f"semeval/{name}/{name}_eval.{part}").read_text().splitlines() for part in ("terms", "gt")
-        )
-        terms = described(new).assign(id=[f"new {number}" for number in range(len(new))])
-        for no_distance in (False, True):
-            ranks, seconds = [], []
+        links, terms, new_terms, true_parents = semeval(name)
+        for with_distance in (False, True):
+            ranks, times = [], []
             for seed in SEEDS:
-                options = {"text_model": text_model, "no_distance": no_distance, "seed": seed}
-                run, taken = timed(hierarchy=links, nodes=known.assign(id=known.name), **options)
-                rows = run.place(terms, top=len(known))
-                right = rows[rows.parent == rows.id.map(dict(zip(terms.id, truth, strict=True)))]
-                ranks, seconds = (
-                    [*ranks, right.set_index("id")["rank"].reindex(terms.id).fillna(np.inf)],
-                    [*seconds, taken],
-                )
-            each = [round(float((1 / own).mean()), 3) for own in ranks]
-            scores = f"accuracy {np.mean(np.equal(ranks, 1)):.3f}, MRR {np.mean(each):.3f} {each}"
-            print(
-                f"{name}, {text_model}, no_distance={no_distance}: {scores}, {np.median(seconds):.0f} s",
-                flush=True,
-            )
+                options = {"text_model": text_model, "distance": with_distance, "seed": seed}
+                run, seconds = timed_fit(hierarchy=links, nodes=terms, **options)
+                rows = run.place(new_terms, top=len(terms))
+                of_true_parents = rows[rows.parent == rows.id.map(true_parents)]
+                ranks.append(of_true_parents.set_index("id")["rank"].reindex(new_terms.id).fillna(np.inf))
+                times.append(seconds)
+            mrrs = [round(float((1 / of_seed).mean()), 3) for of_seed in ranks]
+            scores = f"accuracy {np.mean(np.equal(ranks, 1)):.3f}, MRR {np.mean(mrrs):.3f} {mrrs}"
+            print(f"{name}, {text_model}, distance={with_distance}: {scores}, {np.median(times):.0f} s", flush=True)
 
 
 def text() -> None:
+    """The same with a pretrained text model."""
     placing("sentence-transformers/all-MiniLM-L6-v2")
 
 

@@ -15,26 +15,28 @@ from hyperform import report
 
 
 def terms() -> pd.DataFrame:
-    """A row for each function and for each module above it, with its parent and the first sentence of its docstring."""
+    """A row for each function and for each module above it, with its parent and the start of its docstring."""
     functions = inspect.getmembers(networkx, inspect.isfunction)
-    found = {f"{own.__module__}.{name}()": own for name, own in functions if not name.startswith("_")}
-    for term in list(found):
+    members = {f"{function.__module__}.{name}()": function for name, function in functions if not name.startswith("_")}
+    for term in list(members):
         while term := term.rpartition(".")[0]:
-            found[term] = sys.modules[term]
-    parents, _, names = zip(*(term.rpartition(".") for term in found), strict=True)
-    definitions = [" ".join((inspect.getdoc(own) or "").partition("\n\n")[0].split()) for own in found.values()]
-    words = [name.replace("_", " ").removesuffix("()") for name in names]
-    return pd.DataFrame({"child": list(found), "parent": parents, "name": words, "definition": definitions})
+            members[term] = sys.modules[term]
+    rows = []
+    for term, member in members.items():
+        parent, _, name = term.rpartition(".")
+        first_paragraph = (inspect.getdoc(member) or "").partition("\n\n")[0]
+        rows.append((term, parent, name.replace("_", " ").removesuffix("()"), " ".join(first_paragraph.split())))
+    return pd.DataFrame(rows, columns=["child", "parent", "name", "definition"])
 
 
 def main(out: Path) -> float:
-    """How well the points keep the hierarchy: the mean average precision of each term's ancestors among its nearest."""
+    """Return the reconstruction score: the mean average precision of each term's ancestors, ranked by distance."""
     out.mkdir(parents=True, exist_ok=True)
     terms().to_csv(out / "networkx.csv", index=False)
     hierarchy = {"hierarchy": out / "networkx.csv", "hidden": 5}
     run = hyperform.fit(**hierarchy, out=out / "library", resume=True, verbose=True)
-    flat = hyperform.fit(**hierarchy, model="euclidean", text_model="none")
-    print(f"{run}\n\nWith Euclidean points of as many dimensions:\n{flat}\n")
+    euclidean = hyperform.fit(**hierarchy, model="euclidean", text_model="none")
+    print(f"{run}\n\nWith Euclidean points of as many dimensions:\n{euclidean}\n")
     new = pd.DataFrame({"id": ["cheapest route"], "definition": ["Find the shortest weighted path between two nodes."]})
     print(f"Where a new function belongs:\n{run.place(new, top=3).to_string(index=False)}")
     report.plot_embedding(run).savefig(out / "library.png")

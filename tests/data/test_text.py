@@ -7,8 +7,8 @@ from hypothesis import given, strategies
 
 from hyperform import InputError
 from hyperform.data.kinds.sentences import read_corpus, read_lines
-from hyperform.data.vocabulary import Vocabulary
-from hyperform.tasks.translation.treebank import read_treebank
+from hyperform.learners.translator.treebank import read_treebank
+from hyperform.learners.translator.vocabulary import Vocabulary
 from tests.helpers import conllu
 
 LINES = ["Zwei Männer laufen .", "", "a <b> & c", "=1+1"]
@@ -71,9 +71,9 @@ VOCABULARY = Vocabulary.fit(["ab abc ½ cab", "b½ ba"], 14)
 
 @given(strategies.lists(strategies.text("abc½", min_size=1, max_size=4), max_size=30), strategies.integers(5, 9))
 def test_a_long_sentence_is_cut_between_words_and_loses_nothing(words, most):
-    parts = VOCABULARY.parts(VOCABULARY.encode([" ".join(words)])[0], most)
-    assert all(0 < len(part) <= most for part in parts)
-    assert [word for part in parts for word in VOCABULARY.decode(part).split()] == words
+    segments = VOCABULARY.segments(VOCABULARY.encode([" ".join(words)])[0], most)
+    assert all(0 < len(segment) <= most for segment in segments)
+    assert [word for segment in segments for word in VOCABULARY.decode(segment).split()] == words
 
 
 def test_too_few_pieces_for_the_letters():

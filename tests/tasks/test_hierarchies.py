@@ -10,8 +10,10 @@ import hyperform
 from hyperform import InputError
 from hyperform.cli import main
 from hyperform.data.kinds.hierarchies.tree import Tree
-from hyperform.models.points import free
+from hyperform.learners.embedding.descent import Descent
+from hyperform.learners.embedding.points import EuclideanPoints, HyperbolicPoints
 from hyperform.runs.points import Points
+from hyperform.training.checkpoints import Checkpoint
 from tests.helpers import catalogue, molecules, town, written
 
 TREE = nx.balanced_tree(4, 5, nx.DiGraph).reverse()
@@ -26,11 +28,11 @@ def precision_by_sklearn(points, graph):
     """From a table of Lorentz or Euclidean coordinates."""
     x, scores = points.iloc[:, 1:].to_numpy(), []
     time = np.sqrt(1 + np.square(x).sum(1))
-    apart = np.outer(time, time) - x @ x.T if points.attrs["curvature"] else np.linalg.norm(x[:, None] - x, axis=2)
-    for place, term in enumerate(points.id):
-        if above := nx.descendants(graph, term):
-            others = np.arange(len(x)) != place
-            scores.append(average_precision_score(points.id[others].isin(above), -apart[place, others]))
+    distances = np.outer(time, time) - x @ x.T if points.attrs["curvature"] else np.linalg.norm(x[:, None] - x, axis=2)
+    for position, term in enumerate(points.id):
+        if ancestors := nx.descendants(graph, term):
+            others = np.arange(len(x)) != position
+            scores.append(average_precision_score(points.id[others].isin(ancestors), -distances[position, others]))
     return np.mean(scores)
 
 
@@ -48,45 +50,62 @@ def test_the_points_keep_every_link_and_the_score_is_the_usual_one(model, hidden
         run.place(["dog"])
 
 
-@pytest.mark.parametrize("kind", [free.FreePoints, free.FlatPoints])
-def test_the_kernels_gradient_is_that_of_its_loss(kind):
+@pytest.mark.parametrize("points_class", [HyperbolicPoints, EuclideanPoints])
+def test_the_kernels_gradient_is_that_of_its_loss(points_class):
     tree = Tree.of(np.array([[1, 2, 3, 4, 5, 5], [0, 0, 1, 1, 2, 3]]), range(6), "")
-    descent = free.Descent(points := kind(6, 3), tree, 0)
-    descent.state["radii"], descent.state["rivals"][:] = np.linspace(0.5, 2, 6), np.arange(8) % 6
+    points = points_class(6, 3)
+    descent = Descent(points, tree, 0)
+    descent.state["radii"], descent.state["negatives"][:] = np.linspace(0.5, 2, 6), np.arange(8) % 6
     descent.step(1, rate=0)
-    directions, radii = (torch.tensor(own, requires_grad=True) for own in (descent.directions, descent.state["radii"]))
+    directions = torch.tensor(descent.directions, requires_grad=True)
+    radii = torch.tensor(descent.state["radii"], requires_grad=True)
     chords, loss = (directions[:, None] - directions).square().sum(2), 0
-    if points.hyperbolic:
+    if points.curvature:
         c = 2 * (radii[:, None] - radii).cosh() + radii[:, None].sinh() * radii.sinh() * chords
     else:
         c = 2 + (radii[:, None] - radii) ** 2 + radii[:, None] * radii * chords
-    for term, above in enumerate(tree.ancestors[tree.order][:, tree.order].toarray()):
-        own, rivals = c[term, above], c[term, ~above & (np.arange(6) != term)]
-        losses = (own**2 * (rivals**-2).sum() / torch.arange(len(own), 0, -1)).log1p().sum()
-        loss += (losses + 0.3 * ((own[1:] / own[:-1]) ** 2).log1p().sum()) / max(1, len(own)) / 2
+    for term, is_ancestor in enumerate(tree.ancestors[tree.order][:, tree.order].toarray()):
+        positives, negatives = c[term, is_ancestor], c[term, ~is_ancestor & (np.arange(6) != term)]
+        ranking = (positives**2 * (negatives**-2).sum() / torch.arange(len(positives), 0, -1)).log1p().sum()
+        ordering = ((positives[1:] / positives[:-1]) ** 2).log1p().sum()
+        loss += (ranking + 0.3 * ordering) / max(1, len(positives)) / 2
     loss.backward()
-    turning, moving = descent.rooms[0][3:]
-    np.testing.assert_allclose(turning, directions.grad, atol=2e-3)
-    np.testing.assert_allclose((moving * points.radial(descent.state["radii"])[1]).sum(1), radii.grad, atol=2e-3)
+    (workspace,) = descent.workspaces
+    _, radial_derivatives = points.radial(descent.state["radii"])
+    np.testing.assert_allclose(workspace.direction_gradients, directions.grad, atol=2e-3)
+    np.testing.assert_allclose((workspace.radial_gradients * radial_derivatives).sum(1), radii.grad, atol=2e-3)
 
 
 def test_the_same_seed_and_threads_give_the_same_points_also_after_a_break(tmp_path, threads, monkeypatch):
     threads(2)
     whole, other = (hyperform.fit(hierarchy=TREE, epochs=3, seed=seed).embed() for seed in (0, 1))
-    step = free.Descent.step
+    keep = Checkpoint.keep
 
-    def stopping(descent, number, rate):
-        if number == 15:
-            raise KeyboardInterrupt
-        return step(descent, number, rate)
+    def keep_and_stop(checkpoint, state):
+        keep(checkpoint, state)
+        raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(free.Descent, "step", stopping)
+        patch.setattr(Checkpoint, "keep", keep_and_stop)
         with pytest.raises(KeyboardInterrupt):
             hyperform.fit(hierarchy=TREE, epochs=3, out=tmp_path)
     assert len(hyperform.load(tmp_path).embed()) == len(TREE)
     assert hyperform.fit(hierarchy=TREE, out=tmp_path, resume=True).embed().equals(whole)
     assert not other.equals(whole)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"hidden": 1}, "--hidden must be at least 2"),
+        ({"text_model": "none", "metric": "mrr"}, "scores the placing of terms"),
+        ({"distance": True, "no_distance": True}, "not both"),
+        ({"ensemble": 2}, "--ensemble does not apply"),
+    ],
+)
+def test_a_mistake_is_named(options, cause):
+    with pytest.raises(InputError, match=cause):
+        hyperform.fit(hierarchy=catalogue(), **options)
 
 
 def test_new_terms_are_placed_by_their_text(run):
@@ -132,7 +151,7 @@ def test_where_held_out_leaves_belong_does_not_reach_the_placer(run):
     assert moved.metrics["test_mean"] < 0.6
 
 
-def test_a_tiny_hierarchy_places_by_likeness():
+def test_a_tiny_hierarchy_places_by_similarity():
     run = hyperform.fit(hierarchy=catalogue()[:4])
     assert (run.metrics["metric"], run.place(["green tea"]).parent[0]) == ("map", "tea")
 
@@ -175,7 +194,7 @@ NODES, EDGES = town()
     [
         ({"nodes": NODES, "edges": EDGES}, {"target": "club", "share": 0.5, "bins": 0}),
         ({"nodes": NODES, "edges": EDGES}, {"target": "age", "model": "gcn", "refit": True}),
-        ({"molecules": molecules()}, {"target": "amine"}),
+        ({"molecules": molecules()}, {"target": "amine", "model": "hkn"}),
     ],
 )
 def test_nearest_serves_any_run_with_points(tmp_path, inputs, options):
@@ -184,21 +203,21 @@ def test_nearest_serves_any_run_with_points(tmp_path, inputs, options):
     points = run.embed(**inputs, run=0)
     x, key = points.iloc[:, 1:].to_numpy(), points.id[3]
     time = np.sqrt(1 + np.square(x).sum(1))
-    apart = (
+    distances = (
         np.arccosh((time * time[3] - x @ x[3]).clip(1))
         if points.attrs["curvature"]
         else np.linalg.norm(x - x[3], axis=1)
     )
     for rows in (run.nearest(key, 4), run.nearest(key, 4, run=0, **inputs)):
-        np.testing.assert_allclose(rows.distance, np.sort(apart)[1:5], atol=1e-4)
-        np.testing.assert_allclose(rows.distance, apart[pd.Index(points.id).get_indexer(rows.id)], atol=1e-4)
+        np.testing.assert_allclose(rows.distance, np.sort(distances)[1:5], atol=1e-4)
+        np.testing.assert_allclose(rows.distance, distances[pd.Index(points.id).get_indexer(rows.id)], atol=1e-4)
     with pytest.raises(InputError, match="no point for 'nobody'"):
         run.nearest("nobody")
 
 
 def test_nearest_among_two_sets_says_which_each_is_in():
     links = pd.DataFrame({"source": np.arange(120) % 13, "target": np.arange(120) % 17})
-    run = hyperform.fit(edges=links, task="link", bipartite=True, epochs=1, decoder="fermi-dirac")
+    run = hyperform.fit(edges=links, task="link", bipartite=True, model="hkn", epochs=1)
     assert run.nearest(3, 100).side.value_counts().to_dict() == {"target": 17, "source": 12}
     assert run.nearest("target:3", 100, edges=links).side.value_counts().to_dict() == {"target": 16, "source": 13}
     assert Points.from_bytes(run.results.files["points.safetensors"]).edges.shape == (2, 120)

@@ -12,8 +12,8 @@ from pandas.testing import assert_frame_equal
 
 import hyperform
 from hyperform import InputError
-from hyperform.tasks.hierarchy.encoder import TextEncoder
-from tests.helpers import catalogue
+from hyperform.learners.placer.encoder import TextEncoder
+from tests.helpers import catalogue, plan_of
 
 QUICK = {"epochs": 1, "hidden": 2}
 
@@ -26,7 +26,7 @@ def test_random_parents_are_found_at_chance_in_rows_sorted_by_parent():
     random = np.random.default_rng(0)
     parents, leaves = random_names(50, random), random_names(600, random)
     links = pd.DataFrame({"child": leaves, "parent": random.choice(parents, len(leaves))}).sort_values("parent")
-    ranks = hyperform.fit(hierarchy=links, **QUICK).predictions["rank"].dropna()
+    ranks = hyperform.fit(hierarchy=links, distance=True, **QUICK).predictions["rank"].dropna()
     chance = 10 / len(parents)
     assert (ranks <= 10).mean() < chance + 3 * np.sqrt(chance * (1 - chance) / len(ranks))
 
@@ -37,7 +37,7 @@ def test_the_order_of_rows_changes_no_score_and_breaks_no_tie(count):
     names = random_names(count + 3, np.random.default_rng(0))
     links = pd.DataFrame({"child": names[3:], "parent": names[:-3]})
     first, second = (
-        hyperform.fit(hierarchy=rows, **QUICK).place([names[4][:6], "0", names[5]], top=count)
+        hyperform.fit(hierarchy=rows, distance=True, **QUICK).place([names[4][:6], "0", names[5]], top=count)
         for rows in (links, links[::-1])
     )
     assert_frame_equal(first, second, check_exact=True)
@@ -55,7 +55,7 @@ def hub(monkeypatch, tmp_path):
 
         def encode(self, sentences, batch_size=32, **options):
             words = [state.meanings.get(text, text).split() for text in sentences]
-            sums = np.array([sum(map(self.vector, own), self.vector("")) for own in words])
+            sums = np.array([sum(map(self.vector, text), self.vector("")) for text in words])
             # Like padding, a batch changes the rounding.
             sums += 1e-4 * min(batch_size, len(sentences))
             return sums / np.linalg.norm(sums, axis=1, keepdims=True)
@@ -80,8 +80,8 @@ def hub(monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     ("rows", "text_model", "options"),
     [
-        (30, False, {}),
-        (30, False, {"model": "euclidean", "no_distance": True}),
+        (30, False, {"distance": True}),
+        (30, False, {"model": "euclidean"}),
         (6, False, {}),
         (30, True, {}),
         (30, True, {"no_distance": True}),
@@ -96,8 +96,40 @@ def test_a_term_is_placed_alike_alone_and_among_others(hub, rows, text_model, op
     assert_frame_equal(run.place(names, top=50), alone, check_exact=True)
 
 
+@pytest.mark.parametrize(
+    ("options", "uses_encoder"),
+    [
+        ({}, False),
+        ({"no_distance": False}, False),
+        ({"no_distance": True}, False),
+        ({"distance": True}, True),
+        ({"text_model": "some/model"}, True),
+        ({"text_model": "some/model", "no_distance": True}, False),
+    ],
+)
+def test_the_encoder_is_the_default_only_with_a_pretrained_text_model(hub, options, uses_encoder):
+    assert plan_of(hierarchy=catalogue(), **options).options.uses_encoder == uses_encoder
+
+
+def test_the_encoder_changes_the_scores_and_is_saved(tmp_path):
+    links = catalogue()[:30]
+    placed = hyperform.fit(hierarchy=links, distance=True, out=tmp_path, **QUICK).place(["blue tea"])
+    assert_frame_equal(hyperform.load(tmp_path).place(["blue tea"]), placed, check_exact=True)
+    assert not hyperform.fit(hierarchy=links, **QUICK).place(["blue tea"]).score.equals(placed.score)
+
+
+def test_a_resumed_comparison_places_among_the_same_training_terms(tmp_path):
+    random = np.random.default_rng(0)
+    parents, leaves = random_names(8, random), random_names(60, random)
+    links = pd.DataFrame({"child": leaves, "parent": random.choice(parents, len(leaves))})
+    options = {"hierarchy": links, "metric": "mrr", "out": tmp_path, **QUICK}
+    first = hyperform.compare(**options).table
+    again = hyperform.compare(resume=True, **options).table
+    assert_frame_equal(again.drop(columns="seconds"), first.drop(columns="seconds"))
+
+
 def test_a_row_of_new_terms_is_read_alike_alone_and_among_others():
-    run = hyperform.fit(hierarchy=catalogue(), no_distance=True, **QUICK)
+    run = hyperform.fit(hierarchy=catalogue(), **QUICK)
     table = pd.DataFrame({"id": ["blue tea", "T1", "T2", "T3"], "about": ["a drink", "a saw", "a saw", "a saw"]})
     together = run.place(table, top=1)
     assert together.parent.tolist() == ["tea", "saw", "saw", "saw"]
@@ -111,8 +143,8 @@ def test_hiding_one_terms_links_locally_equals_encoding_the_hierarchy_without_th
     links, features = np.stack([children, random.integers(children)]), random.normal(size=(40, 8)).astype(np.float32)
     x = torch.from_numpy(features)
     for term in range(40):
-        updated = encoder.parents_without(features, links, encoder.parents(x, links), term)
-        torch.testing.assert_close(updated, encoder.parents(x, links[:, links[0] != term]))
+        updated = encoder.parent_points_without(features, links, encoder.parent_points(x, links), term)
+        torch.testing.assert_close(updated, encoder.parent_points(x, links[:, links[0] != term]))
 
 
 def test_a_text_model_finds_what_shares_no_word(hub):
@@ -127,7 +159,8 @@ def test_a_run_loads_the_revision_of_the_text_model_that_it_was_trained_with(hub
     before = hub.fit(hierarchy=catalogue()[:6], out=tmp_path).place(["blue tea"])
     hub.publish("b" * 40)
     assert_frame_equal(hyperform.load(tmp_path).place(["blue tea"]), before)
-    assert json.loads((tmp_path / "config.json").read_bytes())["members"][0]["text_model_revision"] == "a" * 40
+    (learner,) = json.loads((tmp_path / "config.json").read_bytes())["learners"]
+    assert learner["state"]["placer"]["text_model_revision"] == "a" * 40
 
 
 def test_a_text_model_without_revisions_is_refused_once_it_has_changed(hub):

@@ -31,7 +31,7 @@ def test_the_console_and_the_run_folder_say_reconstruction(command):
 
 
 def test_a_run_that_places_terms_has_test_scores_only_for_placing(tmp_path, reports):
-    run = hyperform.fit(hierarchy=catalogue(), no_distance=True, out=tmp_path, **QUICK)
+    run = hyperform.fit(hierarchy=catalogue(), out=tmp_path, **QUICK)
     assert list(run.metrics["scores"]) == ["mrr", "accuracy", "hits@10"]
     assert repr(run).endswith(f"test mrr {run.metrics['test_mean']:.4f}")
     assert f'id="map">{run.metrics["reconstruction"]["map"][0]:#.4g}<' in run.report().read_text("utf-8")
@@ -39,13 +39,12 @@ def test_a_run_that_places_terms_has_test_scores_only_for_placing(tmp_path, repo
 
 def test_a_run_that_stored_reconstruction_as_a_test_score_shows_it_as_reconstruction(tmp_path, reports):
     shutil.unpack_archive(Path(__file__).parents[1] / "stored/format-2.zip", tmp_path)
-    run = hyperform.load(tmp_path / "runs/hierarchy")
-    (stored,) = run.metrics["scores"]["map"]["test"]
+    path = tmp_path / "runs/hierarchy/metrics.json"
+    (stored,) = json.loads(path.read_bytes())["scores"]["map"]["test"]
+    run = hyperform.load(path.parent)
+    assert (run.metrics["reconstruction"], "map" in run.metrics["scores"]) == ({"map": [stored]}, False)
     assert f"Reconstruction of all links by the points: map {stored:.4f}" in repr(run)
     assert f'id="map">{stored:#.4g}<' in run.report().read_text("utf-8")
-    # What the same release stored for --metric map.
-    run.metrics.update(metric="map", val=[stored], test=[stored], test_mean=stored)
-    assert repr(run).endswith(f"reconstruction map {stored:.4f} (no link is held out)")
 
 
 @pytest.mark.parametrize(("hierarchy", "splits"), [(TREE, 1), (catalogue(), 3)], ids=["no text", "text"])

@@ -12,10 +12,11 @@ from scipy.stats import spearmanr
 
 import hyperform
 from hyperform import InputError
-from hyperform.tasks.translation.tree_scores import tree_scores
-from hyperform.tasks.translation.treebank import read_treebank
+from hyperform.learners.translator.batches import token_batches
+from hyperform.learners.translator.tree_scores import tree_scores
+from hyperform.learners.translator.treebank import read_treebank
 from hyperform.training import loop
-from hyperform.training.loaders.sentences import by_tokens
+from hyperform.training.checkpoints import Checkpoint
 from hyperform.training.settings import Schedule
 from tests.helpers import conllu, plan_of, reversals, trials_of
 
@@ -42,15 +43,15 @@ def test_it_learns_to_reverse_and_its_score_can_be_computed_again(reverser, repo
 
 def test_lines_stay_aligned(reverser, command, monkeypatch):
     Path("in.txt").write_text("a b c d\n\n  \nF E A B\na b c d e f c a b e\nb a ж\n\n", "utf-8")
-    status, _, said = command("translate", reverser.path, "--source", "in.txt", "--out", "out.txt")
+    status, _, messages = command("translate", reverser.path, "--source", "in.txt", "--out", "out.txt")
     lines = Path("out.txt").read_text().split("\n")
     assert (status, lines[:5], lines[6:]) == (0, ["d c b a", "", "", "b a e f", "f e d c b a e b a c"], ["", ""])
-    assert all(words in said for words in ("lower case", "line 5: longer", "line 6: letters"))
+    assert all(words in messages for words in ("lower case", "line 5: longer", "line 6: letters"))
 
     Path("true.txt").write_text("d c b a\n")
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a b c d")))
-    _, out, said = command("translate", reverser.path, "--reference", "true.txt")
-    assert (out, said[:11]) == ("d c b a\n", "BLEU 100.00")
+    _, out, messages = command("translate", reverser.path, "--reference", "true.txt")
+    assert (out, messages[:11]) == ("d c b a\n", "BLEU 100.00")
     assert (
         "has 7 lines, and true.txt has 1"
         in command("translate", reverser.path, "--source=in.txt", "--reference=true.txt")[2]
@@ -79,27 +80,29 @@ def test_a_probe_finds_what_the_encoder_holds(reverser, command):
     assert json.loads(command("probe", reverser.path, "--treebank=few.conllu", "--json")[1]).keys() == set(scores.index)
 
 
-def test_held_out_sentences_reach_neither_training_nor_the_vocabulary():
+def test_held_out_sentences_reach_neither_training_nor_the_vocabulary(caplog):
     text = {name: [*lines, "a " * 9, lines[0]] for name, lines in reversals(60).items()}
-    plan = plan_of(**text, max_length=8, test_source=["ж"], test_translation=["ж"])
-    made, (split,) = plan.problem.dataset, plan.problem.splits
-    train, val, _ = (set(made.sources[items]) for items in split)
+    text |= {"max_length": 8, "test_source": ["ж"], "test_translation": ["ж"]}
+    problem = plan_of(**text).problem
+    train, val, _ = (set(problem.dataset.sources[items]) for items in problem.splits[0])
     assert val
     assert not train & val
-    assert 1 in made.vocabulary.encode(["ж"])[0]
-    assert len(made.pieces) == len(split.train) - 1
-    assert "line 61: not trained on" in plan.task.warnings(plan.problem, plan.settings)[0]
+    run = hyperform.fit(**TINY | text | {"epochs": 1})
+    assert "line 61: not trained on" in caplog.text
+    assert run.metrics["skipped_pairs"] == [1]
+    run.translate(["a", "ж"])
+    assert "line 2: letters that training never saw" in caplog.text
 
 
-def test_held_out_text_that_flatters_or_lowers_the_score_is_named():
+def test_held_out_text_that_inflates_or_lowers_the_score_is_named():
     text = reversals(40)
     held = {"source": [text["source"][0], "a"], "translation": ["A", "b"]}
     plan = plan_of(**text, **{f"{part}_{side}": held[side] for part in ("val", "test") for side in held})
-    assert plan.task.warnings(plan.problem, plan.settings) == [
+    assert plan.task.warnings(plan.problem) == [
         "1 of 2 validation sentences are in training too.",
         "1 of 2 test sentences are in training too.",
         "2 of 2 test sentences are in validation too.",
-        "The held-out translations have capitals and training's have none, which lowers BLEU.",
+        "The held-out translations have capitals and the training ones have none, which lowers BLEU.",
     ]
 
 
@@ -112,30 +115,32 @@ def test_a_language_that_needs_many_more_pieces_is_not_cut_off():
         source=["y"] * 200, translation=[long] * 200, **held, **SMALL, epochs=3, model="hybonet", beam=1
     )
     assert list(run.predictions.prediction) == [long, long]
-    assert run.results.predictors[0].parts(["Y"]) == run.results.predictors[0].parts(["y"])
 
 
 @pytest.mark.parametrize("model", ["hkn", "transformer"])
 def test_a_stopped_run_translates_and_ends_as_an_unbroken_one(model, tmp_path, monkeypatch, threads):
     threads(1)
-    whole, epoch = hyperform.fit(**TINY, model=model), loop._Learner.epoch
+    whole, keep = hyperform.fit(**TINY, model=model), Checkpoint.keep
 
-    def stopping(learner, task, number):
-        if number == 3:
+    def keep_and_stop(checkpoint, state):
+        keep(checkpoint, state)
+        if len(state.history) == 2:
             raise KeyboardInterrupt
-        return epoch(learner, task, number)
 
     with monkeypatch.context() as patch:
-        patch.setattr(loop._Learner, "epoch", stopping)
+        patch.setattr(Checkpoint, "keep", keep_and_stop)
         with pytest.raises(KeyboardInterrupt):
             hyperform.fit(**TINY, model=model, out=tmp_path / "run")
     early = hyperform.load(tmp_path / "run")
     assert (early.metrics["test"], len(early.translate(["a b"]))) == ([None], 1)
     with pytest.raises(InputError, match="other data"):
         hyperform.fit(**reversals(40, seed=1), out=tmp_path / "run", resume=True)
+    # The run goes on with the vocabulary that it has stored.
+    monkeypatch.setattr("sentencepiece.SentencePieceTrainer", None)
     resumed = hyperform.fit(**reversals(40), out=tmp_path / "run", resume=True)
     assert_frame_equal(resumed.history, whole.history)
     assert resumed.metrics == whole.metrics
+    assert not (tmp_path / "run/checkpoint").exists()
 
 
 def test_translators_are_compared_and_tuned_as_other_models_are(tmp_path):
@@ -193,12 +198,12 @@ def test_a_graph_refuses_what_is_for_text(options):
     "config", sorted(Path(__file__).parents[2].glob("examples/*.toml")), ids=lambda path: path.stem
 )
 def test_the_papers_sizes_are_valid_configs(config):
-    assert plan_of(**reversals(40), config=config).settings.of_model.layers == 6
+    assert plan_of(**reversals(40), config=config).options.layers == 6
 
 
 def test_batches_hold_each_row_once_within_the_tokens():
     lengths = np.random.RandomState(0).randint(1, 30, (200, 2))
-    first, second = (by_tokens(lengths, 100, shuffle=True) for _ in range(2))
+    first, second = (token_batches(lengths, 100, shuffle=True) for _ in range(2))
     assert sorted(np.concatenate(first)) == list(range(200))
     assert max(len(rows) * lengths[rows].max() for rows in first) <= 100
     assert sorted(map(len, first)) == sorted(map(len, second))
@@ -218,8 +223,8 @@ def test_tree_scores_by_hand(tmp_path):
     )
     # The words lie on a line as a, c, d, b, and the full stop is the shallowest.
     line = np.array([0.0, 7, 1, 3, -2])
-    apart = abs(line - line[:, None])
-    scores = tree_scores(trees, [(apart, line), (np.zeros((2, 2)), np.array([0, 1]))])
-    rows = [spearmanr(*pair).statistic for pair in zip(apart, trees[0].distances, strict=True)]
+    distances = abs(line - line[:, None])
+    scores = tree_scores(trees, [(distances, line), (np.zeros((2, 2)), np.array([0, 1]))])
+    rows = [spearmanr(*pair).statistic for pair in zip(distances, trees[0].distances, strict=True)]
     nspr = spearmanr(line, [1, 0, 1, 2, 1]).statistic
     assert scores == pytest.approx({"uuas": 2 / 4, "dspr": np.mean(rows), "root": 1 / 2, "nspr": nspr})

@@ -93,7 +93,7 @@ class Translator(Learner[TranslatorOptions, Corpus, list[str]]):
             return learner, learner.network, learner.record()
 
         schedule = options.schedule(validated=len(val) > 0)
-        training = selection.Training(build, objective, schedule, options.seed, objective.device, monitor).train()
+        training = selection.Training[Self](build, objective, schedule, options.seed, objective.device, monitor).train()
         training.owner.history = training.history
         training.owner.details = {"skipped_pairs": len(train) - len(objective.train)}
         return training.owner
