@@ -22,7 +22,7 @@ from tests.training import ranks
 
 ROOT = Path(__file__).parents[2]
 TRAIN = ["-m", "hyperform", "train", "--nodes=nodes.csv", "--edges=edges.csv", "--target=club", "--device=cpu"]
-TRAIN += ["--share=0.5", "--bins=0", "--hidden=8", "--batch-size=16", "--fanout=2", "--out=run"]
+TRAIN += ["--share=0.5", "--direct", "--bins=0", "--hidden=8", "--batch-size=16", "--fanout=2", "--out=run"]
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def start(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for table, name in zip(town(), ("nodes.csv", "edges.csv"), strict=True):
         table.to_csv(name, index=False)
-    started, own = [], {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
+    started, own = [], {"PYTHONPATH": f"{ROOT / 'src'}{os.pathsep}{ROOT}", "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
 
     def start(*arguments, **environment):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
@@ -107,7 +107,7 @@ def test_srun_meets_on_its_first_machine(monkeypatch):
 
 def test_a_killed_rank_ends_the_job_and_resume_completes_it(start):
     options = {"nodes": "nodes.csv", "edges": "edges.csv", "target": "club", "device": "cpu", "share": 0.5, "bins": 0}
-    options |= {"hidden": 8, "batch_size": 16, "fanout": 2, "epochs": 25, "patience": 25, "devices": 2}
+    options |= {"hidden": 8, "batch_size": 16, "fanout": 2, "epochs": 25, "patience": 25, "devices": 2, "direct": True}
     job = start(*TRAIN, "--epochs=25", "--patience=25", "--devices=2")
     while not Path("run/checkpoint/0.safetensors").exists() and job.poll() is None:
         time.sleep(0.01)

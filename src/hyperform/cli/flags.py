@@ -68,7 +68,8 @@ def _help(name: str, field: FieldInfo) -> str:
 def _heading(name: str) -> str:
     if name in Inputs.model_fields:
         return group_of(name).heading
-    if name in Options.model_fields:
+    # Most models, and so most users, have epochs.
+    if name in Options.model_fields or name == "epochs":
         return _GENERAL
     return _FEATURES if name in SupervisedOptions.model_fields else _OF_MODELS
 

@@ -168,7 +168,10 @@ class Explanation(NamedTuple):
 class Explainer(Protocol):
     """A learner that can say which parts of an object decided its prediction."""
 
-    def explain(self, data: Objects, items: np.ndarray, device: torch.device) -> Explanation | None: ...
+    def explain(
+        self, data: Objects, items: np.ndarray, classes: Sequence[int], device: torch.device
+    ) -> Explanation | None:
+        """Explain each item's first target: its value, or its log odds of the class at that position in `classes`."""
 
 
 def explained_output(outputs: Tensor, targets: Targets, predicted_class: int) -> Tensor:

@@ -22,19 +22,24 @@ _FORMS, _GRID, _CLOUD = 4, 15, 300
 _PROBES = {0: [[[0, 0]]], 1: [[[0, 0], [1, 0]], [[0, 0], [0, 1]]], 2: [[[0, 0], [1, 0], [0, 2]]]}
 
 
-def by_forms(network: nn.Module, graphs: Sequence[Batch], targets: Targets) -> Explanation | None:
+def by_forms(
+    network: nn.Module, graphs: Sequence[Batch], targets: Targets, classes: Sequence[int]
+) -> Explanation | None:
     """Explain the predictions for some objects, each a batch of its own. None if the network has no forms."""
     if not isinstance(network, NKF | Pooled) or not isinstance(network.pool, FormPool):
         return None
     with torch.no_grad():
         # An object's nodes in the space of the forms.
         clouds = [network.embed(**graph) if isinstance(network, Pooled) else graph["x"] for graph in graphs]
-    shares = [contributions(network, cloud, graph, targets)[1] for cloud, graph in zip(clouds, graphs, strict=True)]
+    shares = [
+        contributions(network, cloud, graph, targets, predicted_class)[1]
+        for cloud, graph, predicted_class in zip(clouds, graphs, classes, strict=True)
+    ]
     return Explanation(shares, fields(network.pool, [cloud.cpu() for cloud in clouds]))
 
 
 def contributions(
-    network: NKF | Pooled, points: Tensor, graph: Batch, targets: Targets
+    network: NKF | Pooled, points: Tensor, graph: Batch, targets: Targets, predicted_class: int
 ) -> tuple[Tensor, dict[int, tuple[Tensor, Tensor]]]:
     """One object's outputs, and for each k its simplices and their contributions to the first target's prediction.
 
@@ -51,7 +56,6 @@ def contributions(
         integrals = {k: (simplices, matrix.clone().requires_grad_()) for k, (simplices, matrix) in integrals.items()}
         readout = pool._read(integrals, graph["batch"], 1)
         outputs = head(readout, graph.get("graph_attr"))
-        predicted_class = int(outputs[0, : len(targets.classes[0])].argmax()) if targets.classes else 0
         matrices = [matrix for _, matrix in integrals.values()]
         slope, *gradients = torch.autograd.grad(
             explained_output(outputs[0], targets, predicted_class), [readout, *matrices]

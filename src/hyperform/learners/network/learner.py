@@ -1,6 +1,7 @@
 """The learners that train one network by gradient descent: on the nodes of a graph, or on whole objects."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -177,8 +178,10 @@ class ObjectNetwork(NetworkLearner):
             return EncodedBatches(data, preparation, options.reads_triangles, batch_size, options.rotate, device)
         return ObjectBatches(preparation.objects(data, options.reads_triangles), batch_size, options.rotate, device)
 
-    def explain(self, data: Objects, items: np.ndarray, device: torch.device) -> Explanation | None:
+    def explain(
+        self, data: Objects, items: np.ndarray, classes: Sequence[int], device: torch.device
+    ) -> Explanation | None:
         """What each simplex adds to these objects' predictions, if the readout is by forms."""
         loader = self._loader(self.options, self.preparation, data, device)
         graphs = [loader.graph(np.array([item])) for item in items]
-        return explain.by_forms(self.network.to(device).eval(), graphs, self.targets)
+        return explain.by_forms(self.network.to(device).eval(), graphs, self.targets, classes)

@@ -1,5 +1,6 @@
 """The learner of random k-forms."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -92,18 +93,17 @@ class RandomForms(SupervisedLearner[RKFOptions]):
         points = inference.points(self._batches(data), self.model, items)
         return Embedding(inference.finite(points, data.name).numpy(), 0.0)
 
-    def explain(self, data: Objects, items: np.ndarray, device: torch.device) -> Explanation:
+    def explain(self, data: Objects, items: np.ndarray, classes: Sequence[int], device: torch.device) -> Explanation:
         """What each step of a path, or each vertex of another object, adds to its prediction."""
         batches = self._batches(data)
         sample = np.random.default_rng(0).permutation(np.flatnonzero(data.readable()))[:_REFERENCE_SAMPLE]
         others = [batches.one(item) for item in sample] if batches.ordered else []
         outputs_of_others = [self.model(other)[0] for other in others]
 
-        def contributions(item: int) -> dict[int, tuple[Tensor, Tensor]]:
+        def contributions(item: int, predicted_class: int) -> dict[int, tuple[Tensor, Tensor]]:
             explained = batches.one(item)
             size = batches.sizes[item]
             outputs = self.model(explained)[0]
-            predicted_class = int(outputs[: len(self.targets.classes[0])].argmax()) if self.targets.classes else 0
             slopes = torch.func.grad(explained_output)(outputs, self.targets, predicted_class)
             if not batches.ordered or size == 1:
                 of_vertices = shares.of_vertices(self.model, explained, slopes)
@@ -118,7 +118,7 @@ class RandomForms(SupervisedLearner[RKFOptions]):
             totals = np.interp(np.arange(size), positions, np.r_[0, of_steps.cumsum()])
             return {1: (torch.arange(size).unfold(0, 2, 1).T, torch.from_numpy(np.diff(totals)))}
 
-        return Explanation([contributions(item) for item in items])
+        return Explanation([contributions(item, one) for item, one in zip(items, classes, strict=True)])
 
     def _batches(self, data: Graph) -> ComplexBatches:
         assert isinstance(data, Objects)

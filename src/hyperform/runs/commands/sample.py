@@ -41,10 +41,11 @@ def of_objects(
     examples = _examples(problem, objects)
     if not isinstance(explainer, Explainer) or not len(examples):
         return record
-    explanation = explainer.explain(objects, examples, device)
+    predicted = learner.predict(objects, examples, device).values[:, 0]
+    classes = predicted.argmax(1).tolist() if targets.classes else [0] * len(examples)
+    explanation = explainer.explain(objects, examples, classes, device)
     if explanation is None:
         return record
-    predicted = learner.predict(objects, examples, device).values[:, 0]
     scale = 1 if targets.classes else targets.scale[0]
     record["objects"] = []
     for item, values, contributions in zip(examples, predicted, explanation.contributions, strict=True):

@@ -21,8 +21,10 @@ from hyperform.tasks.supervised import scoring, tables
 from hyperform.tasks.supervised.prediction import Prediction
 
 ITEMS, SAMPLE = "items.csv", "sample.json"
-# Nodes with the ids of the run's own are those nodes if at least this share of them have the same labels.
+# Nodes with the ids of the run's own are those nodes if their labels agree by more than this (Cohen's kappa).
 _SAME_LABELS = 0.9
+# Two values of a regression target agree if they are within this share of its standard deviation.
+_SAME_VALUE = 0.05
 
 
 def supervised_part(learner: Learner) -> SupervisedLearner:
@@ -134,28 +136,38 @@ class ObjectCommands(SupervisedCommands):
 
 class NodeCommands(SupervisedCommands):
     def seen(self, query: Query, graph: Graph) -> np.ndarray:
-        """Any two graphs may be numbered alike, so the key of a node whose id is a number has its features in it too.
+        """Which nodes any of the query's learners trained or validated on.
 
-        Features may be rounded or updated, though. So the ids decide alone where the labels show the nodes to be the same.
+        Any two graphs may be numbered alike, so the key of a node whose id is a number has its features in it too.
+        Features may be rounded or updated, though. So the ids decide alone if the labels show the nodes to be the same.
         """
         seen = super().seen(query, graph)
-        targets, rows = supervised_part(query.learner).targets, query.results.predictions
-        splits = len(query.results.metrics["test"])
-        # The refitted learner has also trained on the test items.
-        parts = ["train", "val"] if query.numbers[0] < splits else ["train", "val", "test"]
-        rows = rows[rows.run.isin([number % splits for number in query.numbers]) & rows.split.isin(parts)]
-        stored = rows.drop_duplicates("id").set_index("id").target
-        has_id = np.isin(graph.ids, stored.index.to_numpy(object))
-        if not has_id.any() or graph.targets is None or graph.targets.header != targets.names:
+        targets = supervised_part(query.learner).targets
+        if graph.targets is None or graph.targets.header != targets.names:
             return seen
-        earlier = stored[graph.ids[has_id]].to_numpy()
+        stored = _labels_of_seen_nodes(query)
+        has_id = pd.Index(graph.ids).isin(stored.index)
+        labels = (targets.spelled if targets.classes else targets.encode)(graph.targets)[has_id, 0]
+        pairs = pd.DataFrame({"now": labels, "then": stored[graph.ids[has_id]].to_numpy()}).dropna()
+        if pairs.empty:
+            return seen
         if targets.classes:
-            same = targets.spelled(graph.targets)[has_id, 0] == earlier
-            by_chance = np.square(pd.Series(earlier).value_counts(normalize=True)).sum()
+            agreement = (pairs.now == pairs.then).mean()
+            by_chance = np.square(pairs.then.value_counts(normalize=True)).sum()
         else:
-            same = np.abs(targets.encode(graph.targets)[has_id, 0] - earlier.astype(float)) < targets.scale[0] / 20
+            agreement = ((pairs.now - pairs.then.astype(float)).abs() < _SAME_VALUE * targets.scale[0]).mean()
             by_chance = 0
-        return seen | has_id if same.mean() - by_chance > _SAME_LABELS * (1 - by_chance) else seen
+        return seen | has_id if agreement - by_chance > _SAME_LABELS * (1 - by_chance) else seen
+
+
+def _labels_of_seen_nodes(query: Query) -> pd.Series:
+    """The first target of each node that the query's learners trained or validated on, by its id."""
+    rows, splits = query.results.predictions, len(query.results.metrics["test"])
+    # The refitted learner comes after the splits', and has trained on the test items too.
+    parts = ["train", "val"] if query.numbers[0] < splits else ["train", "val", "test"]
+    rows = rows[rows.run.isin([number % splits for number in query.numbers]) & rows.split.isin(parts)]
+    rows = rows.drop_duplicates("id")
+    return pd.Series(rows.target.to_numpy(object), rows.id.to_numpy(object))
 
 
 def stored_points_of(query: Query) -> Points:
