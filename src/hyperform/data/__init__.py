@@ -1,1 +1,1 @@
-"""Readers, named data sets and splits. Nothing here is public: `hyperform.fit` takes the inputs."""
+"""The types of data set, their readers, splits and preprocessing. Nothing here is public: use `hyperform.fit`."""

@@ -146,7 +146,9 @@ GraphT = TypeVar("GraphT", bound=Graph)
 def converted(graph: Graph, kind: type[GraphT], **changes: object) -> GraphT:
     """Convert a graph to another class. It keeps the fields that both classes have, and `changes` sets any others."""
     shared = {attribute.name for attribute in fields(graph)} & {attribute.name for attribute in fields(kind)}
-    return kind(**{name: getattr(graph, name) for name in shared} | changes)
+    values = {name: getattr(graph, name) for name in shared}
+    values.update(changes)
+    return kind(**values)
 
 
 def item_features_of(dataset: Dataset) -> Features | None:

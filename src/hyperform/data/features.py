@@ -50,7 +50,7 @@ class Columns:
 
     @classmethod
     def infer(cls, table: Table, names: Iterable[str], categorical: list[str]) -> Self:
-        """Sort columns by type. One is numeric if most of its cells are numbers, unless it is named in `categorical`."""
+        """Sort columns by type. One is numeric if most of its cells are numbers, unless it is in `categorical`."""
         columns = cls()
         for name in dict.fromkeys(names):
             if name in categorical or numerals.share_of_numbers(table[name]) <= 0.5:
@@ -181,7 +181,7 @@ class Encoding:
         return replace(self, shift=self.fill, scale=[scale] * len(self.scale))
 
     def normalised(self, features: Features, rows: np.ndarray) -> Self:
-        """A copy that scales every row to the mean L1 norm of these rows. A norm of 1 would need another weight decay."""
+        """A copy that scales each row to these rows' mean L1 norm. A norm of 1 would need another weight decay."""
         total = sum(float(self(chunk).abs().sum()) for chunk in features.chunks(rows))
         return replace(self, total=total / len(rows))
 
@@ -194,8 +194,8 @@ class Encoding:
             unknown = cells[~pd.Index(cells, dtype=object).isin(vocabulary)]
             if len(unknown):
                 yield (
-                    f"{len(unknown):,} of {len(cells):,} cells of {name!r} have a category seen fewer than two times in "
-                    f"training, which the model ignores: {listing(map(repr, pd.unique(unknown)), 5)}."
+                    f"{len(unknown):,} of {len(cells):,} cells of {name!r} have a category seen fewer than two times "
+                    f"in training, which the model ignores: {listing(map(repr, pd.unique(unknown)), 5)}."
                 )
 
     def __call__(self, features: Features) -> Tensor:

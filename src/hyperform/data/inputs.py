@@ -12,10 +12,11 @@ Names = Annotated[list[str] | None, ONE_OR_MORE]
 
 @dataclass(frozen=True)
 class Group:
-    """Marks an option with its heading in --help.
+    """Marks an option with the group that it belongs to.
 
     Attributes:
-        kind: The kind of input that it belongs to, as `kinds.KINDS` names it, unless several kinds share it.
+        heading: The heading under which --help lists the option.
+        kind: The kind of input that takes the option, as `kinds.registry.KINDS` names it. None if several do.
     """
 
     heading: str
@@ -27,7 +28,7 @@ class NewInput:
     """Marks an option that `predict`, `evaluate` and `embed` take too."""
 
 
-_NAMED = Group("Input: a named set")
+_NAMED = Group("Input: a named data set")
 _NODES = Group("Input: a graph", "nodes")
 _GRAPHS = Group("Input: a graph", "graphs")
 _MOLECULES = Group("Input: molecules", "molecules")
@@ -47,7 +48,7 @@ class Inputs(OptionSet):
         None, description="The name of a public or generated data set, such as cora or disease-tree."
     )
     data_root: Annotated[Source, _NAMED, _NEW] = Field(
-        None, description="A folder to look for named sets in. Default: $HYPERFORM_DATA."
+        None, description="A folder to look for named data sets in. Default: $HYPERFORM_DATA."
     )
 
     nodes: Annotated[Source, _NODES, _NEW] = Field(
@@ -57,21 +58,23 @@ class Inputs(OptionSet):
         None, description="A table of edges, or a GraphML, GEXF, GML, Pajek, SIF or .mtx file."
     )
     ends: Annotated[Names, _NODES, _NEW] = Field(
-        None, description="The two columns of --edges, by name or number. Default: source,target."
+        None, description="The source and target columns of --edges, by name or number. Default: source,target."
     )
-    no_header: Annotated[bool, _NODES, _NEW] = Field(False, description="The first row of --edges is an edge.")
+    no_header: Annotated[bool, _NODES, _NEW] = Field(
+        False, description="--edges has no header: its first row is an edge."
+    )
     feature_matrix: Annotated[Source, _NODES, _NEW] = Field(
-        None, description="Features with a row for each node: .npy, or a sparse .npz."
+        None, description="A matrix of features with a row for each node: .npy, or a sparse .npz."
     )
     edge_weight: Annotated[str | None, _NODES] = Field(
-        None, description="The column of --edges that holds weights. Default: weight, if it is there."
+        None, description="The column of --edges that holds weights. Default: weight, if it exists."
     )
     edge_features: Annotated[Names, _NODES] = Field(None, description="The columns of --edges that hold features.")
     bipartite: Annotated[bool, _NODES] = Field(
-        False, description="For links: the two ends are two sets of nodes, such as users and items."
+        False, description="For links: sources and targets are separate sets of nodes, such as users and items."
     )
     graph_column: Annotated[str | None, _NODES, _NEW] = Field(
-        None, description="For many graphs: the column that says which graph a node is in."
+        None, description="For many graphs: the column of --nodes that holds each node's graph id."
     )
 
     tu: Annotated[Source, _GRAPHS, _NEW] = Field(None, description="A folder of graphs in the TU format.")
@@ -84,23 +87,26 @@ class Inputs(OptionSet):
     )
 
     paths: Annotated[Source, _PATHS, _NEW] = Field(
-        None, description="A table of points, with their path's id, coordinates and target; or a .ts file."
+        None, description="A table with a row for each point (its path's id, coordinates and target), or a .ts file."
     )
     test_paths: Annotated[Source, _PATHS] = Field(
-        None, description="Paths to test on. Default: NAME_TEST.ts beside NAME_TRAIN.ts, else some held out."
+        None,
+        description="Paths to test on. Default: NAME_TEST.ts beside NAME_TRAIN.ts, else a held-out part of --paths.",
     )
     time_column: Annotated[str | None, _PATHS, _NEW] = Field(
-        None, description="The column of a path's times, or that links are split by."
+        None, description="The column of times, which orders a path's points, or splits links into earlier and later."
     )
     date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, _PATHS, _NEW] = Field(
-        None, description="How to read a date such as 01/02/03."
+        None, description="The order of day, month and year in a date such as 01/02/03."
     )
 
     meshes: Annotated[Source, _MESHES, _NEW] = Field(
-        None, description="A folder that holds a folder of meshes for each class."
+        None, description="A folder that has a subfolder of meshes for each class."
     )
     coordinates: Annotated[Literal["intrinsic", "own"] | None, _MESHES] = Field(
-        None, description="A vertex's features: heat-kernel signatures, which bending keeps (default), or its position."
+        None,
+        description="The features of a vertex: intrinsic (the default) for heat-kernel signatures, which do not "
+        "change when a mesh is bent, or own for its position.",
     )
 
     hierarchy: Annotated[Source, _HIERARCHY] = Field(
@@ -110,40 +116,40 @@ class Inputs(OptionSet):
     )
 
     source: Annotated[Source, SENTENCES] = Field(
-        None, description="Text to learn to translate: a file with one sentence a line."
+        None, description="Source sentences to train a translator on: a file with one on each line."
     )
     translation: Annotated[Source, SENTENCES] = Field(None, description="The translations of --source, line by line.")
     val_source: Annotated[Source, SENTENCES] = Field(
-        None, description="Sentences to validate on. Default: some held out of --source."
+        None, description="Sentences to validate on. Default: a held-out part of --source."
     )
     val_translation: Annotated[Source, SENTENCES] = Field(
         None, description="The translations of --val-source, line by line."
     )
     test_source: Annotated[Source, SENTENCES] = Field(
-        None, description="Sentences to test on. Default: some held out of --source."
+        None, description="Sentences to test on. Default: a held-out part of --source."
     )
     test_translation: Annotated[Source, SENTENCES] = Field(
         None, description="The translations of --test-source, line by line."
     )
 
     directed: Annotated[bool, _DIRECTION] = Field(
-        False, description="An edge leads only from its source to its target: messages follow it, or links do."
+        False, description="Treat edges as directed from source to target, in message passing and in predicted links."
     )
 
     target: Annotated[Names, _COLUMNS] = Field(None, description="The column to predict. Repeat it for several.")
     exact_labels: Annotated[bool, _COLUMNS] = Field(
-        False, description="Take each label as written: NA is a class, and Active is not active."
+        False, description="Take labels as written: NA is a class, and Active and active are two classes."
     )
     censored: Annotated[Literal["bound", "drop"] | None, _COLUMNS, _NEW] = Field(
         None,
         description="What to do with a target that is only a bound, such as >10000: take the bound as its value, "
-        "or drop the label. evaluate follows training.",
+        "or drop the label. evaluate does as training did.",
     )
     features: Annotated[Names, _COLUMNS] = Field(
-        None, description="The feature columns, with commas. Default: all others, but none for molecules."
+        None, description="The feature columns, separated by commas. Default: all others, but none for molecules."
     )
     ignore: Annotated[Names, _COLUMNS] = Field(
-        None, description="Columns that are not features, and say nothing of the target's unit or bounds."
+        None, description="Columns to use neither as features, nor as the target's units or relations."
     )
     categorical: Annotated[Names, _COLUMNS] = Field(
         None, description="Feature columns that hold categories, even if they look like numbers."
@@ -152,16 +158,16 @@ class Inputs(OptionSet):
         None, description="The column of ids. Default: id, else the first."
     )
     split_column: Annotated[str | None, _COLUMNS] = Field(
-        None, description="A column that says train, val or test. For links it is of --edges."
+        None, description="A column whose cells are train, val or test. For links, it is a column of --edges."
     )
     group_column: Annotated[str | None, _COLUMNS] = Field(
-        None, description="A column of groups, such as patients, that a split must not divide."
+        None, description="A column of groups, such as patients. A split keeps each group in one part."
     )
     skip_rows: Annotated[int | None, _COLUMNS, _NEW] = Field(
         None, ge=0, description="The number of lines above the header of the main table."
     )
     decimal: Annotated[Literal[".", ","] | None, _COLUMNS, _NEW] = Field(
-        None, description="The decimal mark, where 1,234 is unclear."
+        None, description="The decimal mark, for numbers such as 1,234 that are ambiguous."
     )
 
     @classmethod
@@ -176,10 +182,11 @@ class Inputs(OptionSet):
         return [name for name, field in cls.model_fields.items() if _NEW in field.metadata]
 
     def changed(self, **values: object) -> "Inputs":
-        """A copy with these options changed. None takes one away."""
+        """A copy with these options changed. None unsets an option."""
         return self.updated(values)
 
     def given(self) -> set[str]:
+        """The names of the options that were given."""
         return {name for name, value in self.to_json().items() if value is not False}
 
     def files(self) -> set[str]:
@@ -188,8 +195,10 @@ class Inputs(OptionSet):
 
 
 def group_of(name: str) -> Group:
+    """The group of the option with this name."""
     return next(mark for mark in Inputs.model_fields[name].metadata if isinstance(mark, Group))
 
 
+# The options that choose a named data set, and those that give the columns of a table their roles.
 NAMED = Inputs.in_group(None, _NAMED.heading)
 TABLE = Inputs.in_group(None, _COLUMNS.heading)

@@ -14,9 +14,11 @@ from hyperform.io.series import held
 
 # Outliers lie beyond a gap: they are this many times as far from the median as any other value of their channel.
 # The widest gap in the training parts of 50 UCR and UEA data sets is a factor of 4.6.
-_GAP = 20
-# Values beyond a gap are a signal if they have more distinct values than this, and occur in more of the objects.
-_FEW_VALUES, _SHARE_OF_OBJECTS = 3, 0.25
+_WIDE_GAP = 20
+# Values beyond a gap are a signal if they have more than this many distinct values, and occur in more than this share
+# of the objects.
+_FEW_VALUES = 3
+_SHARE_OF_OBJECTS = 0.25
 # Common fill values, of either sign: runs of nines, the limits of integer types, and anything huge. A narrower gap is
 # enough to make these outliers.
 _FILL_VALUES = [
@@ -30,7 +32,8 @@ _FILL_VALUES = [
     2**31 - 1,
     2**31,
 ]
-_HUGE, _FILL_GAP = 1e15, 3
+_HUGE = 1e15
+_FILL_GAP = 3
 
 
 @dataclass(frozen=True)
@@ -51,20 +54,18 @@ class OutlierLimits:
             shared_scale: Whether all channels will be divided by one scale, and so must be judged together.
         """
         distinct = [np.unique(column[~np.isnan(column)]) for column in np.asarray(values, float).T]
-        # Each value counts once, so a fill value is found however often it occurs. The median is the middle value that
-        # is nearer to 0, since the mean of two middle values could lie halfway to a fill value.
-        centres = [
-            float(min(column[(len(column) - 1) // 2], column[len(column) // 2], key=abs)) if len(column) else 0.0
-            for column in distinct
-        ]
-        every, radii = list(range(len(centres))), dict[int, float]()
-        for group in [every] if shared_scale and every else [[channel] for channel in every]:
+        # Each distinct value counts once, so a fill value is found however often it occurs.
+        centres = list(map(_median_nearer_zero, distinct))
+        channels = list(range(len(centres)))
+        groups = [channels] if shared_scale and channels else [[channel] for channel in channels]
+        radii: dict[int, float] = {}
+        for group in groups:
             distances = np.sort(np.concatenate([np.abs(distinct[channel] - centres[channel]) for channel in group]))
             for radius, is_wide in _gaps(distances):
                 beyond = np.abs(values[:, group] - np.take(centres, group)) > radius
-                rare = len(np.unique(owner[beyond.any(1)])) <= max(1, _SHARE_OF_OBJECTS * len(np.unique(owner)))
-                few = (distances > radius).sum() <= _FEW_VALUES
-                if (is_wide and (rare or few)) or _are_fill_values(values[:, group][beyond]).all():
+                is_rare = len(np.unique(owner[beyond.any(1)])) <= max(1, _SHARE_OF_OBJECTS * len(np.unique(owner)))
+                has_few_values = (distances > radius).sum() <= _FEW_VALUES
+                if (is_wide and (is_rare or has_few_values)) or _are_fill_values(values[:, group][beyond]).all():
                     radii |= dict.fromkeys(group, radius)
                     break
         return cls(list(radii), [centres[channel] for channel in radii], list(radii.values())) if radii else None
@@ -98,11 +99,21 @@ class OutlierLimits:
         return values
 
 
+def _median_nearer_zero(ascending: np.ndarray) -> float:
+    """The median. Of two middle values it takes the one nearer 0, as their mean could lie halfway to a fill value."""
+    count = len(ascending)
+    return float(min(ascending[(count - 1) // 2], ascending[count // 2], key=abs)) if count else 0.0
+
+
 def _gaps(distances: np.ndarray) -> list[tuple[float, bool]]:
-    """Each of the upper half of the ascending distances that a gap follows, and whether that gap is a wide one."""
+    """Find the gaps in the upper half of some ascending distances.
+
+    Returns:
+        For each gap, the distance just below it, and whether it is a `_WIDE_GAP` instead of only a `_FILL_GAP`.
+    """
     upper = distances[(len(distances) - 1) // 2 :]
-    places = np.flatnonzero((upper[:-1] > 0) & (upper[1:] / _FILL_GAP > upper[:-1]))
-    return [(float(upper[place]), bool(upper[place + 1] / _GAP > upper[place])) for place in places]
+    indices = np.flatnonzero((upper[:-1] > 0) & (upper[1:] / _FILL_GAP > upper[:-1]))
+    return [(float(upper[index]), bool(upper[index + 1] / _WIDE_GAP > upper[index])) for index in indices]
 
 
 def _are_fill_values(values: np.ndarray) -> np.ndarray:

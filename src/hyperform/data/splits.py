@@ -1,9 +1,9 @@
-"""Dividing the labelled items into training, validation and test, and the `Problem` that results."""
+"""Splitting the labelled items into training, validation and test sets, and the `Problem` that results."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -15,110 +15,134 @@ from hyperform.data.targets import Targets
 from hyperform.errors import InputError
 from hyperform.io.table import Table
 
-_WORDS = {"train": "training", "val": "validation", "test": "test"}
-# Items go in turn to these parts: 0 is training, 1 validation and 2 test. This one gives 60/20/20.
+T = TypeVar("T")
+
+_PART_NAMES = {"train": "training", "val": "validation", "test": "test"}
+# A pattern lists the parts to which items are assigned in turn: 0 is training, 1 validation and 2 test. This one gives
+# 60/20/20.
 FIFTHS = (0, 1, 0, 2, 0)
+_MAX_HELD_OUT_SENTENCES = 2000
 
 
 @dataclass(frozen=True)
 class Splitter:
-    """Divides items into parts: each stratum, such as a class, in the parts' shares, and each group into one part."""
+    """Makes stratified random splits, in which the items of a group all go to the same part."""
 
     items: np.ndarray
-    strata: np.ndarray  # [items] of int, from 0
+    strata: np.ndarray  # [items] of int, from 0: the class, for example
     groups: np.ndarray | None = None  # [items] of int
-    large_first: bool = False  # the groups are uneven, and not just the odd repeat
+    large_first: bool = False  # whether the groups differ much in size, as opposed to being occasional duplicates
 
     def random(self, seed: int, pattern: Sequence[int] = FIFTHS) -> Split:
-        """A random split. Without groups, a class of two or more always has an item in training."""
+        """One random split. Without groups, a class of two or more items always has one in training."""
         parts = self.deal(pattern, seed)
         return Split(*(self.items[parts == part] for part in range(3)))
 
     def folds(self, count: int, seed: int) -> list[Split]:
-        """Each item is tested once. Validation comes out of the other folds, and is a fold's size or less."""
-        parts = self.deal(list(range(count)), seed)
-        rests = (self._only(parts != fold).held_out(max(5, count - 1), seed + fold) for fold in range(count))
-        return [Split(*rest, self.items[parts == fold]) for fold, rest in enumerate(rests)]
+        """K-fold splits. Each validation set is taken from the other folds, and is at most the size of a fold."""
+        fold_of_item = self.deal(list(range(count)), seed)
+        splits = []
+        for fold in range(count):
+            train, val = self._subset(fold_of_item != fold).held_out(max(5, count - 1), seed + fold)
+            splits.append(Split(train, val, self.items[fold_of_item == fold]))
+        return splits
 
     def held_out(self, one_in: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """Hold out one item in so many, and return the training and the validation items."""
+        """Hold out one item in every `one_in`, and return the training and the validation items."""
         parts = self.deal([0, 1] + [0] * (one_in - 2), seed)
         return self.items[parts == 0], self.items[parts == 1]
 
-    def _only(self, kept: np.ndarray) -> "Splitter":
-        return Splitter(
-            self.items[kept], self.strata[kept], None if self.groups is None else self.groups[kept], self.large_first
-        )
+    def _subset(self, mask: np.ndarray) -> "Splitter":
+        groups = None if self.groups is None else self.groups[mask]
+        return Splitter(self.items[mask], self.strata[mask], groups, self.large_first)
 
     def deal(self, pattern: Sequence[int], seed: int) -> np.ndarray:
-        """A part for each item, dealt round the repeating `pattern` within each shuffled stratum.
+        """Assign each item to a part, by cycling through `pattern` over the shuffled groups of each stratum.
 
-        Every stratum starts where the one before it ended, so the totals are right to within one round.
+        Each stratum continues the cycle where the previous one ended, so the totals are right to within one cycle.
         """
         groups = np.arange(len(self.items)) if self.groups is None else self.groups
-        _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
-        shuffled = np.random.RandomState(seed).permutation(len(first))
-        if self.large_first and len(first):
-            return self._fill(np.bincount(pattern) / len(pattern), groups, shuffled)[groups]
-        parts = np.empty(len(first), int)
-        parts[shuffled[np.argsort(self.strata[first][shuffled], kind="stable")]] = np.resize(pattern, len(first))
-        return parts[groups]
+        _, first_items, groups = np.unique(groups, return_index=True, return_inverse=True)
+        group_count = len(first_items)
+        shuffled = np.random.RandomState(seed).permutation(group_count)
+        if self.large_first and group_count:
+            shares = np.bincount(pattern) / len(pattern)
+            return self._assign_greedily(shares, groups, shuffled)[groups]
+        by_stratum = shuffled[np.argsort(self.strata[first_items][shuffled], kind="stable")]
+        part_of_group = np.empty(group_count, int)
+        part_of_group[by_stratum] = np.resize(pattern, group_count)
+        return part_of_group[groups]
 
-    def _fill(self, shares: np.ndarray, groups: np.ndarray, shuffled: np.ndarray) -> np.ndarray:
-        """A part for each group: the one that is shortest of its strata. Groups that could swamp a part go first."""
+    def _assign_greedily(self, shares: np.ndarray, groups: np.ndarray, shuffled: np.ndarray) -> np.ndarray:
+        """Assign each group in turn to the part that is furthest below its share of that group's strata.
+
+        Groups that would fill more than half of the smallest part go first, and the others in `shuffled` order.
+        """
         counts = sparse.csr_array((np.ones(len(groups)), (groups, self.strata)))
-        sizes, totals = np.bincount(groups), np.bincount(self.strata)
-        large = np.where(sizes > shares.min() * len(groups) / 2, sizes, 0)
-        held, parts = np.zeros((len(shares), len(totals))), np.empty(len(sizes), int)
-        for dealt, group in enumerate(shuffled[np.argsort(-large[shuffled], kind="stable")]):
+        group_sizes = np.bincount(groups)
+        stratum_sizes = np.bincount(self.strata)
+        priority = np.where(group_sizes > shares.min() * len(groups) / 2, group_sizes, 0)
+        assigned = np.zeros((len(shares), len(stratum_sizes)))
+        part_of_group = np.empty(len(group_sizes), int)
+        for done, group in enumerate(shuffled[np.argsort(-priority[shuffled], kind="stable")]):
             row = slice(*counts.indptr[group : group + 2])
-            strata, amounts = counts.indices[row], counts.data[row]
-            cost = (held[:, strata] + amounts / 2) @ (amounts / totals[strata]) / shares
-            if len(sizes) - dealt <= len(shares) and (empty := ~held.any(1)).sum() >= len(sizes) - dealt:
-                cost[~empty] = np.inf
-            parts[group] = cost.argmin()
-            held[parts[group], strata] += amounts
-        return parts
+            strata = counts.indices[row]
+            item_counts = counts.data[row]
+            fullness = (assigned[:, strata] + item_counts / 2) @ (item_counts / stratum_sizes[strata]) / shares
+            groups_left = len(group_sizes) - done
+            if groups_left <= len(shares):
+                # The last groups go to any parts that would otherwise stay empty.
+                is_empty = ~assigned.any(1)
+                if is_empty.sum() >= groups_left:
+                    fullness[~is_empty] = np.inf
+            part_of_group[group] = fullness.argmin()
+            assigned[part_of_group[group], strata] += item_counts
+        return part_of_group
 
 
-T = TypeVar("T")
-
-
-def check(split: Split, ids: np.ndarray, name: str, cure: str = "") -> Split:
-    """Refuse a split whose parts overlap, or one with an empty part."""
-    for part, items in split._asdict().items():
+def check(split: Split, ids: np.ndarray, name: str, advice: str = "") -> Split:
+    """Return the split, or raise an error if a part is empty or two parts overlap. `advice` is for an empty part."""
+    parts = dict(zip(_PART_NAMES.values(), split, strict=True))
+    for part, items in parts.items():
         if not len(items):
-            counts = ", ".join(f"{len(other)} {word}" for other, word in zip(split, _WORDS.values(), strict=True))
-            raise InputError(f"{name}: no labelled item is left for {_WORDS[part]} ({counts}).{cure}")
-    for item in np.flatnonzero(np.bincount(np.concatenate(split)) > 1)[:1]:
-        parts = " and ".join(_WORDS[part] for part, items in split._asdict().items() if item in items)
-        raise InputError(f"{name}: the split is not disjoint. The item {ids[item]!r} is in {parts}.")
+            counts = ", ".join(f"{len(other_items)} {other}" for other, other_items in parts.items())
+            raise InputError(f"{name}: no labelled item is left for {part} ({counts}).{advice}")
+    repeated = np.flatnonzero(np.bincount(np.concatenate(split)) > 1)
+    if len(repeated):
+        containing = " and ".join(part for part, items in parts.items() if repeated[0] in items)
+        raise InputError(f"{name}: the split is not disjoint. The item {ids[repeated[0]]!r} is in {containing}.")
     return split
 
 
-def hold_out(items: list[T], key: Callable[[T], Any], seed: int, name: object) -> tuple[list[T], list[T]]:
-    """Hold out the items of a tenth of the distinct keys, or of 2,000 if that is fewer. Returns the rest, and them."""
-    if len(keys := sorted(set(map(key, items)))) < 2:
+def hold_out(
+    items: list[T], key: Callable[[T], str | tuple[str, ...]], seed: int, name: object
+) -> tuple[list[T], list[T]]:
+    """Hold out a tenth of the distinct sentences, but at most 2,000, where `key` gives an item's sentence.
+
+    Returns:
+        The remaining items, and the held-out items.
+    """
+    sentences = sorted(set(map(key, items)))
+    if len(sentences) < 2:
         raise InputError(f"{name} has too few different sentences to validate and test on some.")
-    order = np.random.RandomState(seed).permutation(len(keys))
-    held = {keys[place] for place in order[: min(2000, len(keys) // 10 or 1)]}
+    count = min(_MAX_HELD_OUT_SENTENCES, max(1, len(sentences) // 10))
+    held = {sentences[index] for index in np.random.RandomState(seed).permutation(len(sentences))[:count]}
     return [item for item in items if key(item) not in held], [item for item in items if key(item) in held]
 
 
-def repeats(sentences: dict[str, list[Any]]) -> list[str]:
-    """A note for each two parts that share sentences."""
+def repeats(sentences: Mapping[str, Sequence[Hashable]]) -> list[str]:
+    """A note for each two parts that share sentences. The keys are "train", "val" and "test"."""
     notes = []
-    for earlier, later in combinations(_WORDS, 2):
-        known = set(sentences[earlier])
-        if count := sum(sentence in known for sentence in sentences[later]):
-            notes.append(
-                f"{count:,} of {len(sentences[later]):,} {_WORDS[later]} sentences are in {_WORDS[earlier]} too."
-            )
+    for earlier, later in combinations(_PART_NAMES, 2):
+        seen = set(sentences[earlier])
+        if count := sum(sentence in seen for sentence in sentences[later]):
+            total = len(sentences[later])
+            notes.append(f"{count:,} of {total:,} {_PART_NAMES[later]} sentences are in {_PART_NAMES[earlier]} too.")
     return notes
 
 
 class Scoring(NamedTuple):
-    """How the user has asked for models to be scored. The task infers whatever is None."""
+    """The user's options for how models are scored. The task infers whatever is None."""
 
     objective: str | None = None
     metric: str | None = None
@@ -130,8 +154,10 @@ class Scoring(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
+    """A data set with its splits and its way of scoring: all that is fixed before a model is chosen."""
+
     dataset: Dataset
-    items: np.ndarray  # the positions of those that have a label
+    items: np.ndarray  # the indices of the items that have a label
     splits: list[Split]
     scoring: Scoring  # as inferred; what does not apply to the task stays None
 
@@ -145,5 +171,6 @@ class Problem:
         return self.dataset.targets
 
     def targets(self, number: int) -> Targets:
-        """A split's classes or scales, learned without its test labels."""
-        return Targets.fit(self.labels, str(self.scoring.objective), np.concatenate(self.splits[number][:2]))
+        """The classes or scales of the targets for the split with this index, fitted without its test labels."""
+        split = self.splits[number]
+        return Targets.fit(self.labels, str(self.scoring.objective), np.concatenate([split.train, split.val]))

@@ -1,7 +1,9 @@
-"""The columns to predict: whether they hold classes or amounts, and their encoding as numbers."""
+"""The columns to predict: whether they hold classes or regression targets, and their encoding as numbers."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,11 +13,19 @@ from hyperform.data.features import magnitude
 from hyperform.errors import InputError
 from hyperform.io import numerals
 from hyperform.io.table import Table, respelled
+from hyperform.options import JsonObject
 
-# Whole numbers with at most this many values are taken as classes.
-_FEW = 20
+if TYPE_CHECKING:
+    from torch import Tensor
 
-MISSING, UNSEEN = -1, -2
+ArrayT = TypeVar("ArrayT", np.ndarray, "Tensor")
+
+# A column of integers with at most this many distinct values is taken to hold classes.
+_MAX_INTEGER_CLASSES = 20
+
+# The codes for an item without a label, and for one whose class did not occur in training.
+MISSING = -1
+UNSEEN = -2
 
 
 def _is_numeric(cells: np.ndarray) -> bool:
@@ -23,41 +33,42 @@ def _is_numeric(cells: np.ndarray) -> bool:
 
 
 def labelled(table: Table) -> np.ndarray:
-    """`[items, targets]`: where there is a label. NA is none among numbers, but a class among names."""
+    """`[items, targets]` of bool: where there is a label. NA is missing among numbers, and a class among text."""
     columns = []
     for cells in table.cells.T:
         codes, texts = pd.factorize(cells)
-        absent = numerals.MISSING if _is_numeric(cells) else {""}
-        columns.append(np.array([text.lower() not in absent for text in texts], bool)[codes])
+        missing = numerals.MISSING if _is_numeric(cells) else {""}
+        columns.append(np.array([text.lower() not in missing for text in texts], bool)[codes])
     return np.stack(columns, 1)
 
 
-def are_few(distinct: int, items: int) -> bool:
-    """Whether so many different whole numbers among so many items are classes."""
-    return distinct <= max(2, min(_FEW, items // 2))
+def few_enough_for_classes(distinct_count: int, item_count: int) -> bool:
+    """Whether this many distinct integers among this many items are classes, as opposed to regression targets."""
+    return distinct_count <= max(2, min(_MAX_INTEGER_CLASSES, item_count // 2))
 
 
 def infer_objective(table: Table, rows: np.ndarray) -> str:
-    """Classification for names and for a few whole numbers, judging by the given rows."""
-    kinds = {}
+    """Infer "classification" if these rows hold text or a few distinct integers, and otherwise "regression"."""
+    column_with_objective = {}
     for name in table.header:
-        classes = not _is_numeric(table[name][rows])
-        if not classes:
-            values = table.numbers(name, "Mend the cell, or pass --objective classification.")[rows]
+        holds_classes = not _is_numeric(table[name][rows])
+        if not holds_classes:
+            values = table.numbers(name, "Correct the cell, or pass --objective classification.")[rows]
             values = values[~np.isnan(values)]
-            classes = (values % 1 == 0).all() and are_few(len(np.unique(values)), len(values))
-        kinds["classification" if classes else "regression"] = name
-    if len(kinds) > 1:
+            holds_classes = (values % 1 == 0).all() and few_enough_for_classes(len(np.unique(values)), len(values))
+        column_with_objective["classification" if holds_classes else "regression"] = name
+    if len(column_with_objective) > 1:
         raise InputError(
-            f"{table.name}: {kinds['classification']!r} looks like classes, and {kinds['regression']!r} like "
-            "amounts. Train on them apart, or settle it with --objective."
+            f"{table.name}: {column_with_objective['classification']!r} looks like classes, and "
+            f"{column_with_objective['regression']!r} like a regression target. Train on them separately, or choose "
+            "with --objective."
         )
-    return next(iter(kinds))
+    return next(iter(column_with_objective))
 
 
 @dataclass(frozen=True)
 class Targets:
-    """The classes of each target, or for regression its `mean` and `scale`."""
+    """The names of the targets, and for each its `classes`, or for regression its `mean` and `scale`."""
 
     names: list[str]
     classes: list[list[str]]
@@ -66,49 +77,42 @@ class Targets:
 
     @classmethod
     def fit(cls, table: Table, objective: str, rows: np.ndarray) -> Self:
-        """Learn from the given rows alone."""
-        present = labelled(table)[rows]
-        if empty := np.array(table.header)[~present.any(0)].tolist():
-            raise InputError(f"{table.name}, column {empty[0]!r}: no item for training has a label.")
+        """Find the classes, or the mean and standard deviation, of each target in the given rows only."""
+        has_label = labelled(table)[rows]
+        if unlabelled := np.array(table.header)[~has_label.any(0)].tolist():
+            raise InputError(f"{table.name}, column {unlabelled[0]!r}: no item for training has a label.")
         if objective == "regression":
             values = np.stack([table.numbers(name)[rows] for name in table.header], 1)
-            size = magnitude(np.nanmax(np.abs(values), 0))
-            deviation = np.nanstd(values / size, 0) * size
+            unit = magnitude(np.nanmax(np.abs(values), 0))
+            deviation = np.nanstd(values / unit, 0) * unit
             return cls(table.header, [], np.nanmean(values, 0).tolist(), np.where(deviation > 0, deviation, 1).tolist())
-        classes = []
-        for name, known in zip(table.header, present.T, strict=True):
-            texts = pd.unique(table[name][rows][known])
-            names = list(dict(zip(respelled(texts[::-1]), texts[::-1], strict=True)).values())
-            if len(names) < 2:
-                cure = "Label items of another class too, or name another --target."
-                raise InputError(f"{table.name}, column {name!r}: training has only the class {names[0]!r}. {cure}")
-            cure = "If these are amounts, pass --objective regression."
-            limits.check(f"{table.name}, column {name!r}", len(names), "classes", limits.CLASSES, cure)
-            numbers = pd.to_numeric(pd.Series(names), errors="coerce").fillna(np.inf)
-            classes.append([text for _, text in sorted(zip(numbers, names, strict=True))])
+        classes = [
+            _sorted_classes(table[name][rows][mask], f"{table.name}, column {name!r}")
+            for name, mask in zip(table.header, has_label.T, strict=True)
+        ]
         return cls(table.header, classes, [], [])
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         return {"names": self.names, "classes": self.classes, "mean": self.mean, "scale": self.scale}
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
+    def from_json(cls, stored: JsonObject) -> Self:
         return cls(stored["names"], stored["classes"], stored["mean"], stored["scale"])
 
     @property
     def width(self) -> int:
-        """How many outputs a model needs."""
+        """The number of outputs that a model needs."""
         return len(self.names) * max(map(len, self.classes), default=1)
 
     def encode(self, table: Table) -> np.ndarray:
-        """`[items, targets]`: numbers with NaN, or class positions with `MISSING` and `UNSEEN`."""
+        """`[items, targets]`: regression targets with NaN where missing, or class indices, `MISSING` and `UNSEEN`."""
         if not self.classes:
             return np.stack([table.numbers(name) for name in self.names], 1)
         encoded = np.empty((len(table), len(self.names)), int)
         for target, (name, classes) in enumerate(zip(self.names, self.classes, strict=True)):
             codes, texts = pd.factorize(table[name])
-            place = {key: position for position, key in enumerate(respelled(np.array(classes, dtype=object)))}
-            encoded[:, target] = np.array([place.get(key, UNSEEN) for key in respelled(texts)])[codes]
+            index_of = {label: index for index, label in enumerate(respelled(np.array(classes, dtype=object)))}
+            encoded[:, target] = np.array([index_of.get(label, UNSEEN) for label in respelled(texts)])[codes]
         encoded[~labelled(table)] = MISSING
         return encoded
 
@@ -116,22 +120,38 @@ class Targets:
         """`[items, targets]` class names as predictions spell them, with None where there is no label."""
         texts = np.empty_like(table.cells)
         for target, codes in enumerate(self.encode(table).T):
-            known = np.array([*self.classes[target], None, None], dtype=object)[codes]
-            texts[:, target] = np.where(codes == UNSEEN, table.cells[:, target], known)
+            # The negative codes index the two Nones.
+            names = np.array([*self.classes[target], None, None], dtype=object)[codes]
+            texts[:, target] = np.where(codes == UNSEEN, table.cells[:, target], names)
         return texts
 
     def standard(self, encoded: np.ndarray) -> np.ndarray:
-        """Classes' positions or standardised amounts, with NaN for any label that the model cannot give."""
+        """From `encode`: class indices or standardised regression targets, with NaN for missing and unseen labels."""
         return np.where(encoded >= 0, encoded, np.nan) if self.classes else (encoded - self.mean) / self.scale
 
-    def known(self, encoded: Any) -> Any:
-        """Where an array or a tensor from `encode` has a label that the model can give."""
+    def known(self, encoded: ArrayT) -> ArrayT:
+        """A mask of the labels from `encode` that are neither missing nor of an unseen class."""
+        # Only NaN differs from itself, in NumPy and torch alike.
         return encoded >= 0 if self.classes else encoded == encoded
 
     def balancing(self, encoded: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """`[items, targets]` weights under which each class counts the same in the given rows."""
+        """`[items, targets]` sample weights with which every class has the same total weight in the given rows."""
         weights = np.zeros(encoded.shape, np.float32)
         for target, (labels, classes) in enumerate(zip(encoded.T, self.classes, strict=True)):
             counts = np.bincount(labels[rows][labels[rows] >= 0], minlength=len(classes))
-            weights[:, target] = (counts.sum() / len(classes) / counts.clip(1))[labels.clip(0)]
+            class_weights = counts.sum() / len(classes) / counts.clip(1)
+            weights[:, target] = class_weights[labels.clip(0)]
         return weights
+
+
+def _sorted_classes(labels: np.ndarray, where: str) -> list[str]:
+    """The distinct classes, each in its first spelling: numbers in numeric order, then text alphabetically."""
+    last_to_first = pd.unique(labels)[::-1]
+    names = list(dict(zip(respelled(last_to_first), last_to_first, strict=True)).values())
+    if len(names) < 2:
+        advice = "Label items of another class too, or name another --target."
+        raise InputError(f"{where}: training has only the class {names[0]!r}. {advice}")
+    advice = "If these are regression targets, pass --objective regression."
+    limits.check(where, len(names), "classes", limits.CLASSES, advice)
+    numbers = pd.to_numeric(pd.Series(names), errors="coerce").fillna(np.inf)
+    return [name for _, name in sorted(zip(numbers, names, strict=True))]

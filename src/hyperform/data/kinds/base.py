@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from hyperform.data.dataset import Dataset, DatasetT, Graph, Layout, Objects
+from hyperform.data.dataset import DatasetT, Graph, Layout, Objects
 from hyperform.data.features import Features
 from hyperform.data.identity import object_keys
 from hyperform.data.inputs import TABLE, Inputs

@@ -121,7 +121,7 @@ def has_stereo(smiles: str) -> bool:
 
 
 def _stereo_descriptors(molecule: Mol) -> tuple[dict[int, int], dict[int, int]]:
-    """For the atoms, and then the bonds, that have a CIP label: a map from their index to its index in `_CIP_LABELS`."""
+    """For the atoms and for the bonds that have a CIP label, a map from their index to that in `_CIP_LABELS`."""
 
     def label_indices(parts: Iterable[Atom | Bond]) -> dict[int, int]:
         labels = {part.GetIdx(): part.GetProp("_CIPCode") for part in parts if part.HasProp("_CIPCode")}

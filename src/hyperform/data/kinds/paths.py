@@ -43,7 +43,7 @@ class PathInput(InputKind[Paths]):
         if inputs.split_column:
             raise InputError("Give --test-paths or --split-column, not both.")
         if series.holds_series(test_source):
-            test = _read_paths(Inputs(paths=test_source), replace(purpose, layout=None))
+            test = _read_paths(Inputs.parse({"paths": test_source}), replace(purpose, layout=None))
         else:
             test_inputs = inputs.changed(paths=test_source, target=dataset.targets.header, features=[])
             test = _read_paths(test_inputs, replace(purpose, layout=dataset.layout))

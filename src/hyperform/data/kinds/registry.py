@@ -13,4 +13,5 @@ KINDS: dict[str, InputKind] = {kind.name: kind for kind in _ALL}
 
 
 def find_kind(name: str) -> InputKind:
+    """The kind of input that a `Layout.kind` names."""
     return KINDS[name]

@@ -1,1 +1,1 @@
-"""From a data set to tensors, by encodings that are learned from the training items."""
+"""Turning a data set into tensors, by encodings that are fitted on the training items."""

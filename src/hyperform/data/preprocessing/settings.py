@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-# The encoded features of a sampled graph, or of many objects, are kept up to this many numbers. More are encoded
-# for each batch.
+# The encoded features of a sampled graph, or of many objects, are kept in memory if they have at most this many
+# values. Otherwise they are encoded again for each batch.
 FEATURES_KEPT = 2**28
 
 

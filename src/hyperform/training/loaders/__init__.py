@@ -1,4 +1,4 @@
-"""Loaders turn batches of item numbers into tensors. `training.inference` passes those through a network."""
+"""Loaders turn batches of item indices into tensors. `training.inference` passes those through a network."""
 
 import math
 from collections.abc import Sequence
@@ -9,10 +9,12 @@ import torch
 
 
 class Loader(Protocol):
+    """What the training loop needs of every loader."""
+
     def batches(self, items: np.ndarray, training: bool) -> Sequence[np.ndarray]:
         """Divide items into batches: shuffled for training, and otherwise in order."""
 
 
 def shuffled_batches(items: np.ndarray, size: int) -> list[np.ndarray]:
-    """Shuffled batches of equal size, at most `size`. A small last one would upset the batch norm."""
+    """Shuffled batches of nearly equal size, at most `size`. A small last batch would disturb batch normalisation."""
     return np.array_split(items[torch.randperm(len(items)).numpy()], math.ceil(len(items) / size))

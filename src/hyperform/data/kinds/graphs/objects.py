@@ -98,7 +98,7 @@ def _with_graph_ids(graphs: Sequence[nx.Graph]) -> Iterator[tuple[nx.Graph, _Row
 
 
 def _row(keys: _Row, attributes: Mapping[Hashable, object]) -> _Row:
-    """A row of keys and attributes. A vector gets a column for each entry, and an attribute named like a key a suffix."""
+    """Join keys and attributes. A vector gets a column for each entry. An attribute named like a key is renamed."""
     row = dict(keys)
     for attribute, value in attributes.items():
         name = f"{attribute}_attribute" if attribute in keys else str(attribute)

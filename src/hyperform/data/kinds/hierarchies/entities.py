@@ -9,7 +9,8 @@ from hyperform.errors import InputError
 # The size of a document counts each character once, and each parser event as this many characters. Every event takes
 # at least one character of the file, so a document without entities cannot reach the limit.
 _EVENT_SIZE = 20
-_MOST_GROWTH, _ALWAYS_ALLOWED = 25, 100_000
+_MAX_GROWTH = 25
+_ALWAYS_ALLOWED = 100_000
 
 
 class _SizeLimit(sax.ContentHandler):
@@ -17,7 +18,8 @@ class _SizeLimit(sax.ContentHandler):
 
     def __init__(self, limit: int, source: object) -> None:
         super().__init__()
-        self.remaining, self.source = limit, source
+        self.remaining = limit
+        self.source = source
 
     def _count(self, characters: int) -> None:
         self.remaining -= _EVENT_SIZE + characters
@@ -43,4 +45,4 @@ def check_expansion(text: str, source: object) -> None:
     Expat's own limit bounds the time of this check, but lets through more than rdflib can read in minutes.
     """
     if "<!DOCTYPE" in text:
-        sax.parse(io.StringIO(text), _SizeLimit(_MOST_GROWTH * len(text) + _ALWAYS_ALLOWED, source))
+        sax.parse(io.StringIO(text), _SizeLimit(_MAX_GROWTH * len(text) + _ALWAYS_ALLOWED, source))

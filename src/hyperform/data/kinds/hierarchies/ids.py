@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+# What a table has in place of the parent of a root.
 MISSING = frozenset({"", "NA", "NaN", "nan", "NULL", "null", "None", "#N/A", "\\N"})
 # A cell may list several parents.
 _WHOLE_FLOATS = re.compile(r"-?\d+\.0(\s*[|;,]\s*-?\d+\.0)*")
@@ -21,13 +22,13 @@ def has_decimals(ids: Iterable[str]) -> bool:
 
 
 def column_ids(cells: Iterable[str]) -> list[str]:
-    """The ids of one column. If every one is like 12.0, they are integers that were stored as floats, and lose the .0.
+    """The ids of one column. If all look like 12.0, they are integers that were stored as floats, and lose the .0.
 
-    pandas writes a column of integers so if one of its cells is empty.
+    pandas writes a column of integers in that way if one of its cells is empty.
     """
     ids = list(map(normalised, cells))
-    if all(key in MISSING or _WHOLE_FLOATS.fullmatch(key) for key in ids):
-        return [key.replace(".0", "") for key in ids]
+    if all(term_id in MISSING or _WHOLE_FLOATS.fullmatch(term_id) for term_id in ids):
+        return [term_id.replace(".0", "") for term_id in ids]
     return ids
 
 
