@@ -118,6 +118,13 @@ def test_the_encoder_changes_the_scores_and_is_saved(tmp_path):
     assert not hyperform.fit(hierarchy=links, **QUICK).place(["blue tea"]).score.equals(placed.score)
 
 
+def test_held_out_terms_get_the_same_ranks_however_many_are_placed_at_once(monkeypatch):
+    options = {"hierarchy": catalogue().replace(" tea", "cha", regex=True), **QUICK}
+    together = hyperform.fit(**options).predictions
+    monkeypatch.setattr("hyperform.tasks.hierarchy.task._SCORES_AT_ONCE", 200)
+    assert_frame_equal(hyperform.fit(**options).predictions, together, check_exact=True)
+
+
 def test_a_resumed_comparison_places_among_the_same_training_terms(tmp_path):
     random = np.random.default_rng(0)
     parents, leaves = random_names(8, random), random_names(60, random)
