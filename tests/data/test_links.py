@@ -46,7 +46,7 @@ def test_stored_keys_and_signatures_never_change():
     assert item_keys(of_nodes).tolist() == ["b2fa5c5bbc0c25a6", "e19e39d0d657dd29"]
     of_graphs = read(None, Inputs(nodes=nodes.assign(y=1), edges=edges, target="y", graph_column="g"))
     assert item_keys(of_graphs).tolist() == ["55d036b062b9ca53"]
-    of_graphs.layout = replace(of_graphs.layout, edition=1)
+    of_graphs.layout = replace(of_graphs.layout, precise_item_keys=False)
     assert item_keys(of_graphs).tolist() == ["9a92e92d7bac4b6b"]
     # SHAKE128 of the empty text begins 7f 9c 2b a4.
     assert signatures(np.array([""]), 4).tolist() == [[1, -1, 1, -1]]

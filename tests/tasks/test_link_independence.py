@@ -5,17 +5,20 @@ import pandas as pd
 import pytest
 
 import hyperform
-from hyperform.tasks.links import top
+from hyperform.learners.link_ranker import top
 
 GRAPH = nx.random_geometric_graph(170, 0.11, seed=0)
 TABLES = {
     "nodes": pd.DataFrame([(node, *place) for node, place in GRAPH.nodes("pos")], columns=["id", "x", "y"]),
     "edges": nx.to_pandas_edgelist(GRAPH),
 }
-QUICK = {"epochs": 1, "hidden": 4, "share": 0.5}
+QUICK = {"model": "hkn", "epochs": 1, "hidden": 4, "share": 0.5}
 MODELS = {
-    **{decoder: QUICK | {"decoder": decoder} for decoder in ("ranker", "fermi-dirac", "margin")},
-    **{rule: {"model": "heuristic", "heuristic": rule} for rule in ("common-neighbours", "popularity", "degrees")},
+    "ranker": {},
+    "ranker with EASE": {"directed": True, "ease_penalty": 10},
+    "fermi-dirac": QUICK,
+    "ranker with distance": QUICK | {"decoder": "ranker", "distance_weight": 1},
+    **{name: {"model": "heuristic", "heuristic": name} for name in ("common-neighbours", "popularity", "degrees")},
 }
 
 
@@ -36,7 +39,7 @@ def test_the_score_of_a_pair_does_not_depend_on_the_other_pairs(run):
 @pytest.mark.parametrize("large", [False, True])
 def test_a_short_list_is_the_start_of_a_longer_one(run, monkeypatch, large):
     if large:
-        for name, value in {"_EXACT": 0, "_PROPOSED": 4, "_NEAR": 4, "_POPULAR": 2}.items():
+        for name, value in {"_EXACT_UP_TO": 0, "_PROPOSED": 4, "_NEAREST": 4, "_POPULAR": 2}.items():
             monkeypatch.setattr(top, name, value)
     columns = ["source_id", "target_id", "score"]
     longest = run.predict(**TABLES, top=30)[columns]

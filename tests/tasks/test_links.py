@@ -9,13 +9,15 @@ import hyperform
 from hyperform import InputError
 from hyperform.geometry import PoincareBall
 from hyperform.models import HKN
-from hyperform.tasks.links import scores
+from hyperform.tasks.links import ranking
+from tests.helpers import plan_of
 
 GRAPH = networkx.random_geometric_graph(150, 0.15, seed=0)
 NODES = pd.DataFrame([(f"n{node}", *place) for node, place in GRAPH.nodes("pos")], columns=["id", "x", "y"])
 EDGES = networkx.to_pandas_edgelist(GRAPH).map("n{}".format)
 TABLES = {"nodes": NODES, "edges": EDGES}
-QUICK = {"task": "link", "metric": "auroc", "epochs": 15, "hidden": 8, "share": 0.5}
+RANKER = {"task": "link", "metric": "auroc"}
+QUICK = {"task": "link", "model": "hkn", "metric": "auroc", "epochs": 15, "hidden": 8, "share": 0.5}
 
 
 def pairs_of(rows):
@@ -24,7 +26,7 @@ def pairs_of(rows):
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
-    return hyperform.load(hyperform.fit(out=tmp_path_factory.mktemp("links"), splits=2, **TABLES, **QUICK).path)
+    return hyperform.load(hyperform.fit(out=tmp_path_factory.mktemp("links"), splits=2, **TABLES, **RANKER).path)
 
 
 def test_the_parts_and_the_scores(saved):
@@ -60,19 +62,26 @@ def test_no_held_out_link_reaches_the_encoder(monkeypatch, hide):
 
 def test_a_random_graph_cannot_be_predicted():
     edges = networkx.to_pandas_edgelist(networkx.gnm_random_graph(600, 6000, seed=0))
-    assert hyperform.fit(edges=edges, **QUICK).metrics["test_mean"] == pytest.approx(0.5, abs=0.05)
+    assert hyperform.fit(edges=edges, **RANKER).metrics["test_mean"] == pytest.approx(0.5, abs=0.05)
 
 
-def test_without_features_communities_are_found():
+@pytest.mark.parametrize("options", [{}, {"model": "hkn", "epochs": 15, "share": 0.95}])
+def test_without_features_communities_are_found(options):
     edges = networkx.to_pandas_edgelist(networkx.planted_partition_graph(12, 15, 0.5, 0.002, seed=0))
-    run = hyperform.fit(edges=edges[["source", "target"]], task="link", epochs=15)
+    run = hyperform.fit(edges=edges[["source", "target"]], task="link", **options)
     assert run.metrics["scores"]["auroc"]["test"][0] > 0.9
 
 
 # skn sees only relative positions, and so forgets much of where a node is.
 @pytest.mark.parametrize(
     ("options", "floor"),
-    [({"decoder": "margin"}, 0.9), ({"model": "gcn"}, 0.9), ({"model": "skn", "share": None}, 0.6)],
+    [
+        ({"decoder": "margin"}, 0.9),
+        ({"decoder": "ranker"}, 0.9),
+        ({"fanout": 5, "batch_size": 200}, 0.9),
+        ({"model": "gcn"}, 0.9),
+        ({"model": "skn", "share": None}, 0.6),
+    ],
 )
 def test_other_decoders_and_encoders_learn(options, floor):
     assert hyperform.fit(**TABLES, **QUICK | options).metrics["test_mean"] > floor
@@ -80,7 +89,7 @@ def test_other_decoders_and_encoders_learn(options, floor):
 
 @pytest.mark.parametrize("ensemble", [False, True])
 def test_the_top_links_are_the_best_of_all_new_pairs(saved, monkeypatch, ensemble):
-    monkeypatch.setattr(scores, "PAIRS_A_CHUNK", 1000)
+    monkeypatch.setattr(ranking, "PAIRS_PER_CHUNK", 1000)
     new = networkx.to_pandas_edgelist(networkx.complement(GRAPH).to_directed()).map("n{}".format)
     scored = saved.predict(**TABLES, pairs=new, ensemble=ensemble).sort_values("score", ascending=False)
     top = saved.predict(**TABLES, top=3, ensemble=ensemble)
@@ -94,7 +103,7 @@ def test_the_top_links_are_the_best_of_all_new_pairs(saved, monkeypatch, ensembl
 
 
 def test_a_links_probability_follows_from_the_embedding():
-    saved = hyperform.fit(**TABLES, **QUICK, decoder="fermi-dirac")
+    saved = hyperform.fit(**TABLES, **QUICK)
     pairs = pd.DataFrame({"source": ["n3", "n9", "nobody", "n3"], "target": ["n9", "n3", "n1", "n4"]})
     rows, network = saved.predict(**TABLES, pairs=pairs), saved.networks[0]
     points = torch.tensor(saved.embed(**TABLES, manifold="poincare").drop(columns="id").to_numpy())
@@ -124,7 +133,11 @@ def test_evaluate_hides_the_links_that_it_scores(saved):
         ({"bipartite": True}, "both a source and a target"),
         ({"task": "node", "target": "x", "time_column": "source"}, "--task link"),
         ({"target": "x"}, "--target does not apply to links"),
-        ({"model": "forest"}, "forest has no embedding"),
+        ({"model": "forest"}, "forest is for the task node or graph"),
+        ({"distance_weight": 1}, "is for --decoder ranker"),
+        ({"model": "ranker"}, "--epochs does not apply"),
+        ({"heuristic": "ease"}, "needs --bipartite or --directed"),
+        ({"balance": True}, "--balance does not apply"),
         ({"edges": EDGES[:19]}, "needs 20 of each"),
         ({"edges": None}, "needs --edges"),
         ({"split": "scaffold"}, "is for molecules"),
@@ -135,6 +148,51 @@ def test_mistakes(options, message):
         hyperform.fit(**TABLES | QUICK | options)
 
 
+def test_the_default_model_is_the_ranker_and_has_no_points(saved):
+    assert (saved.metrics["model"], len(saved.history)) == ("ranker", 0)
+    assert "distance" not in saved.predict(**TABLES, top=1)
+    for command in (lambda: saved.embed(**TABLES), lambda: saved.nearest("n1"), saved.explore):
+        with pytest.raises(InputError, match="train with --model hkn"):
+            command()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [RANKER, RANKER | {"model": "heuristic"}, QUICK | {"epochs": 2}, QUICK | {"epochs": 2, "decoder": "ranker"}],
+)
+def test_a_refitted_ensemble_predicts_the_same_after_loading(options, tmp_path):
+    run = hyperform.fit(**TABLES, **options, ensemble=2, refit=True, out=tmp_path / "run")
+    assert run.metrics["test_mean"] > 0.8
+    for number in (0, None):
+        loaded = hyperform.load(run.path).predict(**TABLES, top=2, run=number)
+        pd.testing.assert_frame_equal(loaded, run.predict(**TABLES, top=2, run=number))
+
+
+def test_the_ensemble_of_the_splits_has_their_mean_probability(saved):
+    pairs = pd.DataFrame({"source": NODES.id[:20].to_numpy(), "target": NODES.id[20:40].to_numpy()})
+    of_splits = [saved.predict(**TABLES, pairs=pairs, run=number).p_1 for number in (0, 1)]
+    assert saved.predict(**TABLES, pairs=pairs, ensemble=True).p_1.to_numpy() == pytest.approx(np.mean(of_splits, 0))
+
+
+def test_pairs_of_unknown_nodes_alone_keep_their_rows(saved):
+    rows = saved.predict(**TABLES, pairs=pd.DataFrame({"source": ["nobody"], "target": ["n1"]}))
+    assert rows.p_1.isna().tolist() == rows.error.notna().tolist() == [True]
+
+
+def test_an_id_that_may_have_been_rounded_is_refused_in_pairs(saved):
+    with pytest.raises(InputError, match="may have lost digits"):
+        saved.predict(**TABLES, pairs=pd.DataFrame({"source": ["1.2345678901234567e+18"], "target": ["n1"]}))
+
+
+@pytest.mark.parametrize("layout", [{}, {"directed": True}, {"bipartite": True}])
+@pytest.mark.parametrize("model", ["ranker", "heuristic", "hkn", "gcn"])
+def test_passing_an_option_at_its_default_changes_nothing(model, layout):
+    base = {"edges": EDGES, "task": "link", "model": model, **layout}
+    defaults = plan_of(**base).options.to_json()
+    for name, value in defaults.items():
+        assert plan_of(**base | {name: value}).options.to_json() == defaults, name
+
+
 def test_disease_is_for_links(data_root):
-    run = hyperform.fit("disease", data_root=data_root, epochs=1, share=0)
+    run = hyperform.fit("disease", data_root=data_root, model="heuristic")
     assert (run.metrics["task"], np.sum(run.predictions.target == "1")) == ("link", 2664)

@@ -1,4 +1,4 @@
-"""Runs that rank links: with a rule, with direction, between two sets, by time, and on the user's own split."""
+"""Runs that rank links: with a heuristic, with direction, between two sets, by time, and on the user's own split."""
 
 import networkx as nx
 import numpy as np
@@ -7,13 +7,15 @@ import pytest
 
 import hyperform
 from hyperform import InputError
-from hyperform.tasks.links import examples, top
+from hyperform.learners.link_ranker import examples, top
+from hyperform.learners.link_ranker.graph import LinkGraph
 from tests.helpers import plan_of, read_as
 
 GRAPH = nx.relabel_nodes(nx.random_geometric_graph(120, 0.18, seed=0), str)
 EDGES = nx.to_pandas_edgelist(GRAPH)
-QUICK = {"task": "link", "epochs": 3, "hidden": 4, "share": 0.5}
-RULE = {"task": "link", "model": "heuristic"}
+RANKER = {"task": "link"}
+ENCODER = {"task": "link", "model": "hkn", "epochs": 3, "hidden": 4, "share": 0.5}
+HEURISTIC = {"task": "link", "model": "heuristic"}
 
 
 def links_of(run, *parts):
@@ -31,7 +33,7 @@ def purchases():
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
-    return hyperform.load(hyperform.fit(out=tmp_path_factory.mktemp("links"), edges=EDGES, metric="mrr", **QUICK).path)
+    return hyperform.load(hyperform.fit(out=tmp_path_factory.mktemp("links"), edges=EDGES, metric="mrr", **RANKER).path)
 
 
 def test_the_stored_ranking_follows_from_the_scores_of_all_pairs(saved):
@@ -55,11 +57,13 @@ def test_the_console_and_the_report_lead_with_the_ranking(saved, reports):
     assert page.index("<h2>Ranking") < page.index(name) < page.index("<h2>Scores")
 
 
-def test_the_rule_beside_a_run_is_the_model_heuristic(saved, tmp_path, reports):
-    run = hyperform.load(hyperform.fit(edges=EDGES, metric="mrr", out=tmp_path / "run", **RULE).path)
+def test_the_heuristic_beside_a_run_is_the_model_heuristic(saved, tmp_path, reports):
+    run = hyperform.load(hyperform.fit(edges=EDGES, metric="mrr", out=tmp_path / "run", **HEURISTIC).path)
     assert run.metrics["heuristic"] == saved.metrics["heuristic"]
     assert run.metrics["test"] == saved.metrics["heuristic"]["scores"]["mrr"]["test"]
-    others = [hyperform.fit(edges=EDGES, metric="mrr", heuristic=name, **RULE) for name in ("paths", "adamic-adar")]
+    others = [
+        hyperform.fit(edges=EDGES, metric="mrr", heuristic=name, **HEURISTIC) for name in ("paths", "adamic-adar")
+    ]
     assert run.metrics["val"][0] >= max(other.metrics["val"][0] for other in others)
 
 
@@ -74,7 +78,7 @@ def test_a_recommendation_says_why(saved):
 
 def test_candidates_find_the_best_links_without_comparing_all(saved, monkeypatch):
     exact = saved.predict(edges=EDGES, top=3)
-    for name, value in {"_EXACT": 0, "_PROPOSED": 12, "_NEAR": 4, "_POPULAR": 2}.items():
+    for name, value in {"_EXACT_UP_TO": 0, "_PROPOSED": 12, "_NEAREST": 4, "_POPULAR": 2}.items():
         monkeypatch.setattr(top, name, value)
     found = saved.predict(edges=EDGES, top=3)
     assert len(found) == len(exact)
@@ -87,22 +91,25 @@ def test_probabilities_are_for_the_stated_rate(saved):
     assert val.p_1.mean() == pytest.approx(0.5, abs=0.02)
     assert (saved.predictions.query("split == 'train' and target == '1'").prediction == "1").all()
     even, rare = (
-        hyperform.fit(edges=EDGES, link_rate=rate, **RULE).predictions.query("split == 'test'") for rate in (0.5, 0.1)
+        hyperform.fit(edges=EDGES, link_rate=rate, **HEURISTIC).predictions.query("split == 'test'")
+        for rate in (0.5, 0.1)
     )
     assert (rare.p_1 / rare.p_0).tolist() == pytest.approx((even.p_1 / even.p_0 / 9).tolist())
 
 
 def test_no_link_sees_itself_in_the_examples_of_the_ranker():
     graph = read_as("link", edges=EDGES)
-    lists = examples.lists(graph, None)
-    # The first input is the logarithm of the walks of one step, plus a floor.
-    assert (len(lists.right), lists.right[:, 0].max()) == (2 * len(EDGES), pytest.approx(np.log(1e-4)))
+    lists = examples.training_lists(LinkGraph(graph), ease_penalty=0)
+    # A link is a positive from both ends, and in both halves of a list.
+    # The first feature is the logarithm of the walks of one step, plus a floor.
+    assert (len(lists.right), lists.right[:, 0].max()) == (4 * len(EDGES), pytest.approx(np.log(1e-4)))
 
 
-def test_direction_is_learned():
+@pytest.mark.parametrize("options", [RANKER, ENCODER])
+def test_direction_is_learned(options):
     """Every link leads from a lesser node to a greater."""
     edges = nx.to_pandas_edgelist(nx.DiGraph((a, b) for a in range(80) for b in range(a + 1, min(80, a + 7))))
-    run = hyperform.fit(edges=edges, directed=True, **QUICK)
+    run = hyperform.fit(edges=edges, directed=True, **options)
     test, graph = links_of(run, "test"), links_of(run, "train")
     along, against = (
         run.predict(edges=graph, pairs=test.set_axis(names, axis=1)) for names in (test.columns, test.columns[::-1])
@@ -110,7 +117,7 @@ def test_direction_is_learned():
     assert (along.score > against.score).mean() > 0.9
 
 
-@pytest.mark.parametrize("options", [QUICK, RULE, QUICK | {"decoder": "fermi-dirac"}])
+@pytest.mark.parametrize("options", [RANKER, HEURISTIC, HEURISTIC | {"heuristic": "ease"}, ENCODER])
 def test_only_items_are_recommended_to_users(options, tmp_path):
     edges = purchases()
     run = hyperform.load(hyperform.fit(edges=edges, bipartite=True, out=tmp_path / "run", **options).path)
@@ -119,26 +126,28 @@ def test_only_items_are_recommended_to_users(options, tmp_path):
     found = run.predict(edges=edges, top=1)[["source_id", "target_id"]].astype(int).set_axis(edges.columns, axis=1)
     assert found.user.tolist() == list(range(60))
     assert found.merge(edges).empty
-    assert "decoder" in options or (found.user % 5 == found.item // 10).mean() > 0.9
+    assert options is ENCODER or (found.user % 5 == found.item // 10).mean() > 0.9
     asked = run.predict(edges=edges, pairs=pd.DataFrame({"item": [1], "user": [7]}))
     assert (asked.source_id[0], asked.target_id[0]) == ("7", "1")
     assert "'55' is not a target" in run.predict(edges=edges, pairs=pd.DataFrame({"user": [55], "item": [55]})).error[0]
-    if options is QUICK:
+    if options is ENCODER:
         assert run.embed(edges=edges).side.value_counts().to_dict() == {"source": 60, "target": 50}
 
 
 def test_a_split_by_time_shows_nothing_of_the_future():
     order = EDGES.sample(frac=1, random_state=0).assign(when=pd.date_range("2024", periods=len(EDGES), freq="h"))
     repeats = order[:50].assign(when=order.when.max())
-    plan = plan_of(edges=pd.concat([repeats, order]), time_column="when", task="link")
-    graph, count = plan.visible(0), len(EDGES)
-    for shown, share in ((graph, 0.85), (graph.pairs.at_test, 0.9)):
-        assert shown.edge_index.shape[1] == pytest.approx(share * count, abs=1)
-        assert (
-            shown.node_ids[shown.edge_index].T.tolist()
-            == order.iloc[: shown.edge_index.shape[1], :2].to_numpy().tolist()
-        )
-    run = hyperform.fit(edges=order, time_column="when", refit=True, **QUICK)
+    edges = pd.concat([repeats, order])
+    run = hyperform.fit(edges=edges, time_column="when", heuristic="common-neighbours", **HEURISTIC)
+    for part, earlier_parts, share in (("val", ["train"], 0.85), ("test", ["train", "val"], 0.9)):
+        count = len(links_of(run, *earlier_parts))
+        assert count == pytest.approx(share * len(EDGES), abs=1)
+        earlier = nx.from_pandas_edgelist(order[:count])
+        earlier.add_nodes_from(GRAPH)
+        rows = run.predictions[run.predictions.split == part]
+        pairs = zip(rows.source_id, rows.target_id, strict=True)
+        assert rows.score.tolist() == [len(nx.common_neighbors(earlier, *pair)) for pair in pairs]
+    run = hyperform.fit(edges=order, time_column="when", refit=True, **RANKER)
     assert len(run.predict(edges=order, top=1)) == len(GRAPH)
     with pytest.raises(InputError, match="no column 'when'"):
         run.predict(edges=EDGES)
@@ -147,7 +156,7 @@ def test_a_split_by_time_shows_nothing_of_the_future():
 @pytest.mark.parametrize("parts", [["train"] * 8 + ["val", "test"], ["train"] * 9 + ["test"]])
 def test_the_users_own_split(parts):
     edges = EDGES.assign(part=np.resize(parts, len(EDGES)))
-    run = hyperform.fit(edges=edges, split_column="part", heuristic="common-neighbours", **RULE)
+    run = hyperform.fit(edges=edges, split_column="part", heuristic="common-neighbours", **HEURISTIC)
     test = run.predictions.query("split == 'test' and target == '1'")
     assert (
         nx.Graph(test[["source_id", "target_id"]].to_numpy().tolist()).edges
@@ -175,29 +184,28 @@ def test_warnings(edges, note):
 
 
 def test_names_are_no_features():
-    plan = plan_of(
-        nodes=pd.DataFrame({"id": list(GRAPH), "name": [f"Dr {node}" for node in GRAPH]}), edges=EDGES, task="link"
-    )
-    assert (bool(plan.problem.dataset.layout.nodes), plan.options["signatures"]) == (False, 64)
+    nodes = pd.DataFrame({"id": list(GRAPH), "name": [f"Dr {node}" for node in GRAPH]})
+    plan = plan_of(nodes=nodes, edges=EDGES, **ENCODER)
+    assert (bool(plan.problem.dataset.layout.nodes), plan.options.signatures) == (False, 64)
 
 
 def test_compare_sets_a_model_against_the_heuristic():
-    result = hyperform.compare(edges=EDGES, models="hkn,heuristic", splits=2, **QUICK)
-    assert result.table.model.tolist() == ["hkn", "heuristic"]
+    result = hyperform.compare(edges=EDGES, models="ranker,heuristic", splits=2, **RANKER)
+    assert result.table.model.tolist() == ["ranker", "heuristic"]
     assert (result.table["hits@10"] > 0.8).all()
     assert "hits@10" in str(result)
 
 
 def test_nodes_that_only_the_future_has_are_not_found():
     edges = pd.DataFrame({"user": np.random.RandomState(0).randint(30, size=200), "item": range(200), "t": range(200)})
-    run = hyperform.fit(edges=edges, bipartite=True, time_column="t", **QUICK)
+    run = hyperform.fit(edges=edges, bipartite=True, time_column="t", **RANKER)
     assert run.metrics["scores"]["recall@20"]["test"] == [0]
 
 
 @pytest.mark.parametrize("moments", [3, 12])
 def test_links_may_share_their_times(moments):
     edges = EDGES.sample(frac=1, random_state=0).assign(t=np.arange(len(EDGES)) * moments // len(EDGES))
-    run, graph = hyperform.fit(edges=edges, time_column="t", **QUICK), {"nodes": pd.DataFrame({"id": list(GRAPH)})}
+    run, graph = hyperform.fit(edges=edges, time_column="t", **RANKER), {"nodes": pd.DataFrame({"id": list(GRAPH)})}
     assert run.metrics["scores"]["auroc"]["test"][0] > 0.8
     first, second = (run.predict(**graph, edges=own, top=1).score for own in (edges, edges[::-1]))
     assert first.tolist() == pytest.approx(second.tolist(), abs=1e-3)

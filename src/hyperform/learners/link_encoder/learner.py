@@ -61,7 +61,7 @@ class DistanceScorer(PairScorer):
 
 
 class LinkEncoder(NodeNetwork):
-    """A network of nodes that is trained on links. It predicts for pairs, and embeds nodes as any `NodeNetwork` does."""
+    """A network of nodes that is trained on links. It predicts for pairs, and embeds nodes as its base class does."""
 
     options: EncoderOptions
     network: Linked

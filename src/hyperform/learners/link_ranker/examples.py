@@ -25,7 +25,7 @@ def training_lists(graph: LinkGraph, ease_penalty: float) -> Lists:
     random = np.random.default_rng(int(torch.randint(2**31, ())))
     folds, count = [], 0
     for rest, hidden in _folds(graph, random):
-        lists = _lists_of_fold(rest, hidden, ease_penalty, random)
+        lists = _halved(_lists_of_fold(rest, hidden, ease_penalty, random))
         folds.append(lists._replace(owner=lists.owner + count))
         count += len(lists.shares)
     return Lists(*map(torch.cat, zip(*folds, strict=True)))
@@ -67,11 +67,22 @@ def _lists_of_fold(graph: LinkGraph, hidden: np.ndarray, ease_penalty: float, ra
     weights[:, -_RANDOM:] *= max(1, len(space.targets) / _RANDOM)
     rows, columns = np.nonzero(positives >= 0)
     return Lists(
-        features[:, :width].clone(),
+        features[:, :width],
         torch.from_numpy(weights),
         torch.from_numpy(shares).float(),
         features[rows, width + columns],
         torch.from_numpy(rows),
+    )
+
+
+def _halved(lists: Lists) -> Lists:
+    """Each list as two, with every other negative at twice its weight. A step of training then costs half as much."""
+    return Lists(
+        torch.cat([lists.wrong[:, 0::2], lists.wrong[:, 1::2]]),
+        2 * torch.cat([lists.weights[:, 0::2], lists.weights[:, 1::2]]),
+        lists.shares.repeat(2),
+        lists.right.repeat(2, 1),
+        torch.cat([lists.owner, lists.owner + len(lists.shares)]),
     )
 
 

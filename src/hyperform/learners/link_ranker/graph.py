@@ -16,7 +16,7 @@ from hyperform.learners.link_ranker.walks import Channels, Walks
 from hyperform.tasks.links.pairs import future_nodes, hide_links
 from hyperform.tasks.links.space import PairSpace
 
-# The first four channels of the walks weigh an inner node by 1 / degree, by 1, by 1 / log degree and by 1 / root degree.
+# The walks' first four channels weigh an inner node by 1 / degree, by 1, by 1 / log degree and by 1 / root degree.
 RANDOM_WALK, COUNT, LOG_DEGREE, ROOT_DEGREE = range(4)
 # An edge's weight by recency halves each time that this share of all edges has been made since.
 _SHORT_HALF_LIFE, _LONG_HALF_LIFE = 0.02, 0.2

@@ -20,7 +20,7 @@ Heuristic = Literal[
 
 # EASE models at most so many targets, which bounds the matrix that it inverts.
 EASE_TARGETS = 4096
-_EASE_PENALTY = 200.0
+_EASE_PENALTY = 100.0
 _EASE_PENALTIES = (10.0, 3000.0)
 RANKER_LR, RANKER_WEIGHT_DECAY = 0.01, 0.02
 # The ranker learns from at most so many lists of negatives, in so many folds of the links.
@@ -34,7 +34,7 @@ class LinkOptions(Options):
 
     heuristic: Heuristic | None = Field(
         None,
-        description="The formula of --model heuristic, and the baseline of other models. Default: chosen on validation.",
+        description="The formula of --model heuristic, and the baseline of other models. Default: by validation.",
     )
     ease_penalty: float = Field(
         0.0,

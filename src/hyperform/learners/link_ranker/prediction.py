@@ -20,7 +20,7 @@ from hyperform.tasks.links.prediction import DEGREE_BASELINE, HEURISTIC, MODEL, 
 
 @dataclass(frozen=True)
 class GraphPrediction:
-    """The task's `LinkPrediction`. Scores are computed on demand, so the members of an ensemble share the graph's walks.
+    """The task's `LinkPrediction`. Scores are computed on demand, so that an ensemble's members share the walks.
 
     Attributes:
         options: The first model's, for its rate of links and its baseline.
@@ -101,7 +101,7 @@ class GraphPrediction:
 
 
 def _logit_of_mean(logits: np.ndarray, weights: Sequence[float]) -> np.ndarray:
-    """The logit of the weighted mean of `[models, A, K]` probabilities. It keeps their order where they round to 0 or 1."""
+    """The logit of the weighted mean of `[models, A, K]` probabilities, exact even where they round to 0 or 1."""
     values, log_weights = torch.from_numpy(logits), torch.tensor(weights, dtype=torch.float64).log()[:, None, None]
     of_link = (functional.logsigmoid(values) + log_weights).logsumexp(0)
     of_no_link = (functional.logsigmoid(-values) + log_weights).logsumexp(0)

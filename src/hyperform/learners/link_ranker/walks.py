@@ -129,7 +129,7 @@ def _walk(
     bucket_of_slot: np.ndarray,
     histogram: np.ndarray,
 ) -> None:
-    """For each source: push its walks out step by step, propose targets, copy the targets' sums, and clear the slots."""
+    """For each source: push its walks out step by step, propose targets, copy their sums, and clear the slots."""
     channels = node_weights.shape[1]
     for row in range(len(sources)):
         source, slots = sources[row], 0
@@ -193,7 +193,7 @@ def _propose(
     histogram: np.ndarray,
     targets: np.ndarray,
 ) -> None:
-    """Overwrite the leading -1 of `targets` with the unlinked nodes that the random walk, halved at each step, favours."""
+    """Overwrite the leading -1 of `targets` with the unlinked nodes that a damped random walk reaches most."""
     wanted, filled = 0, 0
     while wanted < len(targets) and targets[wanted] < 0:
         wanted += 1

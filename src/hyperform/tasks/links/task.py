@@ -15,6 +15,7 @@ from hyperform.io.writing import read_csv
 from hyperform.options import JsonObject
 from hyperform.tasks.base import Evaluation, Predict, Task
 from hyperform.tasks.links import pairs, ranking, splitting
+from hyperform.tasks.links.leaks import split_warnings
 from hyperform.tasks.links.prediction import (
     DEGREE_BASELINE,
     HEURISTIC,
@@ -25,7 +26,6 @@ from hyperform.tasks.links.prediction import (
     as_classes,
     rank_items,
 )
-from hyperform.tasks.links.leaks import split_warnings
 from hyperform.tasks.supervised import metrics as class_metrics
 from hyperform.tasks.supervised import tables
 from hyperform.tasks.supervised.task import COMPARED_SPLITS, TEXT_COLUMNS, label_findings, split_labelled_items
