@@ -82,7 +82,7 @@ def test_categories_have_one_spelling_and_new_ones_are_counted(tmp_path, caplog)
     assert_as_in_training(run, nodes=written(tmp_path, nodes.astype({"city": float}).to_csv()), edges=EDGES)
     assert "category" not in caplog.text
     run.predict(nodes=nodes.assign(city=np.arange(60) % 3), edges=EDGES)
-    assert "20 of 60 cells of 'city' hold a category that training did not have" in caplog.text
+    assert "20 of 60 cells of 'city' have a category seen fewer than two times in training" in caplog.text
 
 
 def test_outputs_that_are_no_numbers_are_refused():

@@ -86,7 +86,7 @@ class Features:
         def header_name(name: str) -> str:
             return table.column(name, "the model reads it")
 
-        advice = "Correct or empty the cell, or in training name the column in --categorical or --ignore."
+        advice = "Fix or empty the cell, or in training name the column in --categorical or --ignore."
         numbers = np.empty((len(table), len(columns.numeric)), order="F")
         for index, name in enumerate(columns.numeric):
             numbers[:, index] = table.numbers(header_name(name), advice)

@@ -53,7 +53,7 @@ def infer_objective(table: Table, rows: np.ndarray) -> str:
     for name in table.header:
         holds_classes = not _is_numeric(table[name][rows])
         if not holds_classes:
-            values = table.numbers(name, "Correct the cell, or pass --objective classification.")[rows]
+            values = table.numbers(name, "Fix the cell, or pass --objective classification.")[rows]
             values = values[~np.isnan(values)]
             holds_classes = (values % 1 == 0).all() and few_enough_for_classes(len(np.unique(values)), len(values))
         column_with_objective["classification" if holds_classes else "regression"] = name

@@ -13,8 +13,8 @@ from torch_geometric.data import Dataset as PygDataset
 from hyperform import limits
 from hyperform.data.dataset import Graph, Layout, Objects, Split, concatenate_objects, converted, numbered, target_table
 from hyperform.data.features import Columns, Features, Matrix
+from hyperform.data.kinds.graphs.matrices import check_finite
 from hyperform.errors import InputError
-from hyperform.io.matrices import check_finite
 from hyperform.io.table import Table
 from hyperform.options import Source
 

@@ -14,6 +14,7 @@ from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
 from hyperform.data.kinds.graphs import links
 from hyperform.data.kinds.graphs.ends import END_NAMES, find_ends, starts_with_column_names
+from hyperform.data.kinds.graphs.matrices import read_matrix
 from hyperform.data.kinds.roles import (
     Roles,
     find_id_column,
@@ -25,7 +26,6 @@ from hyperform.data.kinds.roles import (
 )
 from hyperform.errors import InputError, listing
 from hyperform.io import bulk
-from hyperform.io.matrices import read_matrix
 from hyperform.io.table import Table, canonical, respelled, unified
 
 _ID_NAME = re.compile(r"vertex|node|name|key|id$", re.IGNORECASE)
