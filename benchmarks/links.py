@@ -1,7 +1,8 @@
 """Ranked links on public data: python benchmarks/links.py DATA [SET ...] [--validation] [--seeds N] [option=value ...]
 
 HeaRT's splits are scored against its own negatives, and the other sets against all candidates.
-`distance_weight=0` gives the ranker without the distance, and `model=gcn` the ranker with a Euclidean one.
+`model=hkn` gives the paper's encoder, and `model=hkn decoder=ranker` the ranker with its distance.
+The sets of users and items also get the Recall@20 of EASE, computed here on all items and by none of our code.
 """
 
 import argparse
@@ -17,16 +18,20 @@ import hyperform
 from hyperform.data.named import read_named
 
 ENDS = ["source", "target"]
+# Of 50, 100, 200, 400 and 800, this is the best on the validation links of both LastFM and Douban.
+EASE_PENALTY = 100
 
 
 def heart(data: Path, name: str, part: str, options: dict) -> dict[str, float]:
     folder = data / "links" / f"heart_{name}"
-    links = {own: np.loadtxt(folder / f"{own}_pos.txt", dtype=int) for own in ("train", "valid", "test")}
-    edges = pd.concat(pd.DataFrame(ends, columns=ENDS).assign(split=own) for own, ends in links.items())
+    links = {split: np.loadtxt(folder / f"{split}_pos.txt", dtype=int) for split in ("train", "valid", "test")}
+    edges = pd.concat(pd.DataFrame(ends, columns=ENDS).assign(split=split) for split, ends in links.items())
     features = read_named(name, data).nodes.numbers
     graph = {"nodes": pd.DataFrame({"id": range(features.shape[0])}), "feature_matrix": features}
+    start = time.process_time()
     run = hyperform.fit(**graph, edges=edges, split_column="split", task="link", **options)
-    part = {"val": "valid"}.get(part, part)
+    figures = {"CPU seconds": time.process_time() - start}
+    part = "valid" if part == "val" else part
 
     def scores(pairs: np.ndarray) -> np.ndarray:
         asked = pd.DataFrame(pairs.reshape(-1, 2), columns=ENDS)
@@ -36,52 +41,59 @@ def heart(data: Path, name: str, part: str, options: dict) -> dict[str, float]:
     negatives = {"random": np.loadtxt(folder / f"{part}_neg.txt", dtype=int)[None]}
     if (folder / "hard_negatives.npz").exists():
         negatives["hard"] = np.load(folder / "hard_negatives.npz")[part].astype(int)
-    own = scores(links[part])[:, None]
-    ranks = {kind: 1 + (np.sign(scores(pairs) - own) + 1).sum(1) / 2 for kind, pairs in negatives.items()}
-    return {f"mrr, {kind} negatives": np.mean(1 / found) for kind, found in ranks.items()}
+    of_links = scores(links[part])[:, None]
+    for kind, pairs in negatives.items():
+        # A negative with the same score counts as half a rank.
+        ranks = 1 + (np.sign(scores(pairs) - of_links) + 1).sum(1) / 2
+        figures[f"mrr, {kind} negatives"] = np.mean(1 / ranks)
+    return figures
 
 
-def inputs_of(data: Path, name: str) -> dict:
+def inputs_of(data: Path, name: str, seed: int) -> dict:
+    by_column = {"split_column": "split", "bipartite": True}
     if name == "lastfm":
-        parts = {
-            own: pd.read_csv(data / "links/lastfm" / f"{own}.tsv", sep="\t", names=[*ENDS, "weight"])
-            for own in ("train", "test")
-        }
-        return {
-            "edges": pd.concat(rows.assign(split=own) for own, rows in parts.items()),
-            "split_column": "split",
-            "bipartite": True,
-        }
+        parts = [
+            pd.read_csv(data / f"links/lastfm/{part}.tsv", sep="\t", names=[*ENDS, "weight"]).assign(split=part)
+            for part in ("train", "test")
+        ]
+        return {"edges": pd.concat(parts), **by_column}
+    if name == "douban":
+        edges = pd.read_csv(data / "links/douban/ratings.csv.gz")[["user", "item"]].set_axis(ENDS, axis=1)
+        parts = np.random.default_rng(seed).permutation(np.resize(["train"] * 8 + ["val", "test"], len(edges)))
+        return {"edges": edges.assign(split=parts), **by_column}
     if name == "college":
         return {"edges": data / "links/college_messages/CollegeMsg.txt.gz", "time_column": "3", "directed": True}
     return {"dataset": name, "data_root": data}
 
 
-def ease(data: Path, *_: object) -> dict[str, float]:
-    """Steck's (2019) linear autoencoder, with a penalty of 100, on LastFM's test links."""
-    edges = inputs_of(data, "lastfm")["edges"]
-    known, held = (np.zeros(edges[ENDS].max() + 1) for _ in range(2))
-    for table, part in ((known, "train"), (held, "test")):
-        table[tuple(edges[edges.split == part][ENDS].to_numpy().T)] = 1
-    inverse = np.linalg.inv(known.T @ known + 100 * np.eye(known.shape[1]))
-    scores = np.where(known, -np.inf, -known @ (inverse / inverse.diagonal()))
-    found, users = np.take_along_axis(held, (-scores).argsort(1)[:, :20], 1).sum(1), held.any(1)
-    return {"recall@20": np.mean(found[users] / held.sum(1)[users])}
+def ease_test_recall(edges: pd.DataFrame, penalty: float) -> float:
+    """Recall@20 of Steck's (2019) linear autoencoder. As in a run, validation links are no candidates."""
+    train, val, test = np.zeros((3, *(edges[ENDS].max() + 1)), np.float32)
+    for matrix, part in ((train, "train"), (val, "val"), (test, "test")):
+        matrix[tuple(edges[edges.split == part][ENDS].to_numpy().T)] = 1
+    inverse = np.linalg.inv(train.T @ train + penalty * np.eye(train.shape[1], dtype=np.float32))
+    scores = np.where(train + val, -np.inf, -train @ (inverse / inverse.diagonal()))
+    hits, is_tested = np.take_along_axis(test, (-scores).argsort(1)[:, :20], 1).sum(1), test.any(1)
+    return float(np.mean(hits[is_tested] / test.sum(1)[is_tested]))
 
 
 def against_all(data: Path, name: str, part: str, options: dict) -> dict[str, float]:
-    run = hyperform.fit(**inputs_of(data, name), task="link", **options)
-    rule = run.metrics["heuristic"]
-    own = {metric: run.metrics["scores"][metric][part][0] for metric in ("auroc", *rule["scores"])}
-    for baseline in ("heuristic", "degree_baseline"):
-        own |= {f"{baseline} {metric}": run.metrics[baseline]["scores"][metric][part][0] for metric in rule["scores"]}
-    return own
+    inputs, start = inputs_of(data, name, options["seed"]), time.process_time()
+    metrics = hyperform.fit(**inputs, task="link", **options).metrics
+    figures = {"CPU seconds": time.process_time() - start, "auroc": metrics["scores"]["auroc"][part][0]}
+    heuristic = metrics["heuristic"]
+    rows = {"": metrics, f"heuristic {heuristic['name'][0]} ": heuristic, "degrees ": metrics["degree_baseline"]}
+    for title, row in rows.items():
+        figures |= {title + metric: row["scores"][metric][part][0] for metric in heuristic["scores"]}
+    if inputs.get("bipartite") and part == "test":
+        figures["full EASE recall@20"] = ease_test_recall(inputs["edges"], EASE_PENALTY)
+    return figures
 
 
-SETS = dict.fromkeys(("citeseer", "pubmed"), heart) | dict.fromkeys(
-    ("airport", "cora", "lastfm", "college"), against_all
-)
-SETS["ease"] = ease
+SETS = {
+    **dict.fromkeys(("citeseer", "pubmed"), heart),
+    **dict.fromkeys(("airport", "cora", "lastfm", "douban", "college"), against_all),
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -94,9 +106,8 @@ if __name__ == "__main__":
     pairs = (word.split("=") for word in given.words if "=" in word)
     settings = {name: text if text[0].isalpha() else ast.literal_eval(text) for name, text in pairs}
     for name in [word for word in given.words if "=" not in word] or SETS:
-        start, part = time.perf_counter(), "val" if given.validation else "test"
-        found = pd.DataFrame(
-            SETS[name](given.data, name, part, settings | {"seed": seed}) for seed in range(given.seeds)
-        )
-        figures = "; ".join(f"{metric} {own.mean():.4f} +- {own.std():.4f}" for metric, own in found.items())
-        print(f"{name}, {(time.perf_counter() - start) / given.seeds:.0f} s: {figures}", flush=True)
+        start, part = time.process_time(), "val" if given.validation else "test"
+        of_seeds = [SETS[name](given.data, name, part, settings | {"seed": seed}) for seed in range(given.seeds)]
+        columns = pd.DataFrame(of_seeds).items()
+        line = "; ".join(f"{metric} {values.mean():.4f} +- {values.std():.4f}" for metric, values in columns)
+        print(f"{name}, {(time.process_time() - start) / given.seeds:.0f} CPU seconds in all: {line}", flush=True)

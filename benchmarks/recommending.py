@@ -17,15 +17,15 @@ EDGES_A_NODE = 12
 
 def train(edges: Path, out: Path) -> str:
     logging.disable(logging.WARNING)
-    start, run = time.perf_counter(), hyperform.fit(edges=edges, task="link", epochs=3, share=0.95, out=out)
-    return f"{run}\nTrained in {time.perf_counter() - start:.0f} s and {peak_gigabytes():.1f} GB"
+    start, run = time.process_time(), hyperform.fit(edges=edges, task="link", out=out)
+    return f"{run}\nTrained in {time.process_time() - start:.0f} CPU seconds and {peak_gigabytes():.1f} GB"
 
 
 def recommend(edges: Path, out: Path) -> tuple[int, float, float]:
-    """The rows, seconds and gigabytes, from opening the run to the written file."""
-    load, start = hyperform.load, time.perf_counter()
+    """The rows, CPU seconds and gigabytes, from opening the run to the written file."""
+    load, start = hyperform.load, time.process_time()
     write_table(rows := load(out).predict(edges=edges, top=10), edges.with_name("links.csv"))
-    return len(rows), time.perf_counter() - start, peak_gigabytes()
+    return len(rows), time.process_time() - start, peak_gigabytes()
 
 
 if __name__ == "__main__":
@@ -40,5 +40,7 @@ if __name__ == "__main__":
             rows, seconds, peak = in_new_process(recommend, edges, out)
             times.append(seconds)
             links = hyperform.inspect(edges=edges)["edges"]
-            print(f"{nodes:,} nodes, {links:,} links: {rows:,} rows, {seconds:.1f} s, {peak:.1f} GB", flush=True)
+            print(
+                f"{nodes:,} nodes, {links:,} links: {rows:,} rows, {seconds:.1f} CPU seconds, {peak:.1f} GB", flush=True
+            )
     print(f"Ten times the graph takes {times[1] / times[0]:.1f} times as long")
