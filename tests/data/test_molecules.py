@@ -71,7 +71,7 @@ def test_isomers_stay_on_one_side_and_are_counted(split):
     for part in (part for own in plan.problem.splits for part in own):
         assert set(np.bincount(part // 2)) <= {0, 2}
     assert "10 pairs or sets of molecules differ only in stereochemistry, 10 of" in str(
-        plan.task.warnings(plan.problem, plan.settings)
+        plan.task.warnings(plan.problem)
     )
 
 

@@ -8,6 +8,7 @@ from rdkit import Chem
 from scipy.spatial.transform import Rotation
 
 from hyperform import InputError
+from hyperform.data.dataset import Objects
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds import chemistry, heat
 from hyperform.data.kinds.meshes import load_mesh
@@ -163,7 +164,7 @@ def test_graphs_from_tables_with_local_or_global_ids(tmp_path, nodes, edges):
 def test_a_graph_column_with_labels_that_vary_is_a_task_on_nodes():
     nodes = pd.DataFrame({"id": [*"abcd"], "graph": [*"GGHH"], "y": [0, 1, 0, 1]})
     edges = pd.DataFrame({"source": ["a"], "target": ["c"]})
-    assert given(nodes=nodes, edges=edges, target="y").owner is None
+    assert not isinstance(given(nodes=nodes, edges=edges, target="y"), Objects)
     with pytest.raises(InputError, match="joins the graphs 'G' and 'H'"):
         given("graph", nodes=nodes, edges=edges, target="y")
 
