@@ -42,9 +42,9 @@ class DistanceScorer(PairScorer):
         first, second = (torch.from_numpy(nodes).long().to(self.points.device) for nodes in (sources, targets))
         if 8 * targets.shape[1] > len(self.points):
             # The distances to all nodes are then quicker than gathering the targets' points.
-            return self.network.squares_from(self.points, first).gather(1, second)
+            return self.network.squared_distances_to_all(self.points, first).gather(1, second)
         ends = torch.stack([first[:, None].expand_as(second), second]).flatten(1)
-        return self.network.squares(self.points, ends).view(second.shape)
+        return self.network.squared_distances(self.points, ends).view(second.shape)
 
     @torch.no_grad()
     def scores(self, candidates: Candidates) -> np.ndarray:
@@ -57,7 +57,7 @@ class DistanceScorer(PairScorer):
         return self.squared_distances(ends[0], ends[1, :, None])[:, 0].sqrt().cpu().double().numpy()
 
     def search_vectors(self) -> list[Tensor]:
-        return [self.network.flattened(self.points).cpu()]
+        return [self.network.tangent_vectors(self.points).cpu()]
 
 
 class LinkEncoder(NodeNetwork):

@@ -64,14 +64,14 @@ class LinkObjective:
             # The margin only ranks. The decoder is fitted beside it, to turn a distance into a probability.
             of_positives, of_negatives = squares.chunk(2)
             ranking_loss = (_MARGIN + of_positives - of_negatives).relu().mean()
-            loss = ranking_loss + functional.cross_entropy(network.logits(squares.detach()), labels)
+            loss = ranking_loss + functional.cross_entropy(network.class_logits(squares.detach()), labels)
         else:
-            loss = functional.cross_entropy(network.logits(squares), labels)
+            loss = functional.cross_entropy(network.class_logits(squares), labels)
         return loss * (len(shard) / len(batch))
 
     def validate(self, network: nn.Module) -> tuple[float, float]:
         assert isinstance(network, Linked)
-        logits = network.logits(self._squared_distances(network, self._val_ends)).cpu()
+        logits = network.class_logits(self._squared_distances(network, self._val_ends)).cpu()
         if not logits.isfinite().all():
             return np.nan, np.nan
         metric = ranking.epoch_metric(self._options.metric)
@@ -82,4 +82,4 @@ class LinkObjective:
         """The squared distances of `[2, P]` pairs, in the graph without some edges and their reverses."""
         nodes, positions = np.unique(ends, return_inverse=True)
         points = inference.points(self._loader, network.encoder, nodes, hidden_edges)
-        return network.squares(points, torch.from_numpy(positions.reshape(2, -1)).to(points.device))
+        return network.squared_distances(points, torch.from_numpy(positions.reshape(2, -1)).to(points.device))

@@ -1,5 +1,7 @@
 """The commands of a run that predicts classes or regression targets."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import torch
@@ -62,7 +64,7 @@ def keys_in(query: Query, *parts: str) -> np.ndarray:
 
 class SupervisedCommands(Commands):
     offered = ("predict", "evaluate", "embed", "nearest")
-    report_sections = (
+    report_sections: Sequence[str] = (
         *("summary", "scores", "leaderboard", "errors", "curves"),
         *("embedding", "contributions", "forms", "kernel"),
     )

@@ -119,7 +119,8 @@ class LinkTask(Task[LinkPrediction]):
             graph = pairs.hide_items(dataset, split.test)
             prediction = predict_on(graph, split.test)
         test_terms = rank_items(graph, split.test, prediction, True, known=pairs.link_ends(dataset, split.val))
-        terms = {name: val_terms.get(name, 0) + test_terms.get(name, 0) for name in val_terms | test_terms}
+        # Each part's terms are zero outside its own links. A part without links has no terms.
+        terms = val_terms | {name: of_test + val_terms.get(name, 0) for name, of_test in test_terms.items()}
         scorer = LinkScorer(TARGETS.encode(problem.labels), {MODEL: logits, DEGREE_BASELINE: degree_logits}, terms)
         return Evaluation(scorer, tables.of_split(dataset, split, as_classes(logits)).assign(score=scores))
 
