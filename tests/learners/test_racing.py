@@ -16,14 +16,14 @@ OPTIONS = {"nodes": NODES, "edges": EDGES, "target": "club", "epochs": 7, "split
 @pytest.fixture
 def epochs(monkeypatch):
     """How far each network is trained, known by the loss of its first epoch."""
-    counts, firsts, epoch = Counter(), {}, loop._Learner.epoch
+    counts, firsts, epoch = Counter(), {}, loop._Trainer.epoch
 
     def counted(learner, objective, number):
         ended = epoch(learner, objective, number)
         counts[firsts.setdefault(learner.network, ended.val_loss)] += 1
         return ended
 
-    monkeypatch.setattr(loop._Learner, "epoch", counted)
+    monkeypatch.setattr(loop._Trainer, "epoch", counted)
     monkeypatch.setattr(selection, "_FINAL_EPOCH", 4)
     return counts
 

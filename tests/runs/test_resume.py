@@ -75,7 +75,7 @@ def disk_full(*_):
 
 def stopped(monkeypatch, out, options, epoch=3):
     with monkeypatch.context() as patch:
-        patch.setattr(loop._Learner, "epoch", failing(loop._Learner.epoch, epoch, interrupt))
+        patch.setattr(loop._Trainer, "epoch", failing(loop._Trainer.epoch, epoch, interrupt))
         with pytest.raises(KeyboardInterrupt):
             hyperform.fit(out=out, **options)
     return out

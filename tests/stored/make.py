@@ -73,7 +73,7 @@ def _write_inputs():
 
 
 def _stop_after_two_epochs(out):
-    epoch, left = loop._Learner.epoch, [2]
+    epoch, left = loop._Trainer.epoch, [2]
 
     def stopping(*arguments):
         if not left[0]:
@@ -81,7 +81,7 @@ def _stop_after_two_epochs(out):
         left[0] -= 1
         return epoch(*arguments)
 
-    with mock.patch.object(loop._Learner, "epoch", stopping), contextlib.suppress(KeyboardInterrupt):
+    with mock.patch.object(loop._Trainer, "epoch", stopping), contextlib.suppress(KeyboardInterrupt):
         hyperform.fit(out=out, **town_in_memory(), **CLUB, share=0.5, bins=0)
 
 

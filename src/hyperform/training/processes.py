@@ -1,7 +1,8 @@
-"""The device of a run, and the processes that train one model together.
+"""The device and the random generator of a run, and the group of processes that train one model together.
 
-All ranks run the same code on the same plan, and draw the same batches. Each takes its share of a batch, and the
-gradients are summed. Rank 0 alone reads the user's files, prints, and writes the run folder.
+Training is data-parallel. All processes (ranks) run the same code on the same plan, and draw the same batches. Each
+takes its shard of a batch, and the gradients are summed. Only rank 0 reads the user's files, prints, and writes the
+run folder.
 """
 
 import io
@@ -11,7 +12,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 import torch
@@ -19,13 +20,17 @@ from torch import Tensor, nn
 
 from hyperform.errors import InputError
 
+if TYPE_CHECKING:
+    from lightning_fabric import Fabric
+
 T = TypeVar("T")
 
-# torch has one generator for all threads, and its layers draw from no other.
+# torch has one global generator for all threads, and its layers cannot be given another.
 _generator_lock = threading.RLock()
 
 
 def find_device(name: str) -> torch.device:
+    """Resolve the value of --device, and check that the device can be used. "auto" is a GPU if there is one."""
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
@@ -36,26 +41,32 @@ def find_device(name: str) -> torch.device:
 
 @contextmanager
 def own_randomness(device: torch.device | None = None) -> Iterator[None]:
-    """Take torch's generator for the block, while other threads wait for it, and afterwards put its state back."""
-    with _generator_lock, torch.random.fork_rng(devices=[device] if device and device.type == "cuda" else []):
+    """Lock torch's global generator against other threads for the block, and restore its state afterwards."""
+    cuda_devices = [device] if device and device.type == "cuda" else []
+    with _generator_lock, torch.random.fork_rng(devices=cuda_devices):
         yield
 
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """`own_randomness`, from a seed."""
+    """Like `own_randomness`, and seed the generator at the start of the block."""
     with own_randomness(device):
         torch.manual_seed(seed)
         yield
 
 
 class ProcessGroup:
-    """The processes, or ranks, that Lightning Fabric has joined. Without a `fabric`, just this one."""
+    """The processes that Lightning Fabric has connected. Without a `fabric`, the group is just this process.
 
-    def __init__(self, fabric: Any = None) -> None:
+    Attributes:
+        rank: The number of this process, from 0.
+        size: The number of processes.
+    """
+
+    def __init__(self, fabric: "Fabric | None" = None) -> None:
         self.fabric = fabric
-        self.rank: int = 0 if fabric is None else fabric.global_rank
-        self.size: int = 1 if fabric is None else fabric.world_size
+        self.rank = 0 if fabric is None else fabric.global_rank
+        self.size = 1 if fabric is None else fabric.world_size
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -67,79 +78,92 @@ class ProcessGroup:
             _current.reset(token)
 
     @contextmanager
-    def _talking(self) -> Iterator[None]:
+    def _communicating(self) -> Iterator["Fabric"]:
+        """Yield the fabric for a collective operation, and turn a lost connection into an InputError."""
+        assert self.fabric is not None
         try:
-            yield
+            yield self.fabric
         except RuntimeError as error:
             raise InputError(
                 f"Rank {self.rank} has lost contact with another of the {self.size} processes, which was killed, "
-                "failed or cannot be reached. Mend that, and pass --resume to go on from the last checkpoint."
+                "failed or cannot be reached. Fix that, and pass --resume to continue from the last checkpoint."
             ) from error
 
     def broadcast(self, value: T, source: int = 0) -> T:
-        """Send the value of the rank `source` to every rank."""
+        """Return, in every rank, the `value` that the rank `source` passed."""
         if self.size == 1:
             return value
+        content = b""
         if self.rank == source:
-            _Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
-        with self._talking():
-            content = self.fabric.broadcast(file.getvalue() if self.rank == source else None, source)
+            file = io.BytesIO()
+            _MemmapPickler(file, pickle.HIGHEST_PROTOCOL).dump(value)
+            content = file.getvalue()
+        with self._communicating() as fabric:
+            content = fabric.broadcast(content, source)
         return value if self.rank == source else pickle.loads(content)
 
     def sum(self, tensor: Tensor) -> Tensor:
-        """The sum of the ranks' tensors, in every rank."""
-        if self.size == 1:
-            return tensor
-        with self._talking():
-            return self.fabric.all_reduce(tensor.clone(), reduce_op="sum")
+        """Return, in every rank, the sum of all ranks' tensors."""
+        return tensor if self.size == 1 else self._sum_in_place(tensor.clone())
+
+    def _sum_in_place(self, tensor: Tensor) -> Tensor:
+        with self._communicating() as fabric:
+            return cast(Tensor, fabric.all_reduce(tensor, reduce_op="sum"))
 
     def own(self, batch: np.ndarray) -> np.ndarray:
-        """This rank's share of a batch, which may be empty."""
+        """Return this rank's shard of a batch, which may be empty."""
         return batch[self.rank :: self.size]
 
     def map(self, compute: Callable[[T], Tensor], pieces: Sequence[T]) -> Iterator[Tensor]:
-        """Divide pieces of work among the ranks, and give every rank all the results, in order and on the CPU."""
+        """Divide pieces of work among the ranks, and yield all results in every rank, in order and on the CPU."""
         if len(pieces) == 1:
             yield compute(pieces[0]).cpu()
             return
         for start in range(0, len(pieces), self.size):
-            turn = pieces[start : start + self.size]
-            result: Any = compute(turn[self.rank]).cpu() if self.rank < len(turn) else None
-            yield from (self.broadcast(result, source) for source in range(len(turn)))
+            one_per_rank = pieces[start : start + self.size]
+            # In the last round, a rank may have no piece, and then only receives.
+            result = compute(one_per_rank[self.rank]).cpu() if self.rank < len(one_per_rank) else torch.empty(0)
+            for source in range(len(one_per_rank)):
+                yield self.broadcast(result, source)
 
     @contextmanager
     def separate_randomness(self) -> Iterator[None]:
-        """Give each rank its own random numbers for the block. The generator that they share moves on by one draw."""
-        if self.size == 1:
+        """Give each rank different random numbers in the block. Their common stream advances by one draw."""
+        if self.fabric is None or self.size == 1:
             yield
             return
-        with seeded(int(torch.randint(2**31, ())) + self.rank, self.fabric.device):
+        common_seed = int(torch.randint(2**31, ()))
+        with seeded(common_seed + self.rank, self.fabric.device):
             yield
 
     def sum_gradients(self, network: nn.Module, loss: Tensor) -> float:
-        """Sum the ranks' gradients and losses, and average their batch statistics, all in one message."""
+        """Sum the ranks' gradients, average their batch-norm statistics, and return the sum of their losses.
+
+        All of it travels in one message. A parameter that has a gradient in no rank is left without one.
+        """
         if self.size == 1:
             return loss.item()
         weights = list(network.parameters())
         gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in weights]
         statistics = [buffer.div_(self.size) for name, buffer in network.named_buffers() if ".running_" in name]
-        used = gradients[0].new_tensor([weight.grad is not None for weight in weights])
-        parts = [*gradients, *statistics, used, loss := loss.detach().to(used, copy=True)]
-        with self._talking():
-            total = self.fabric.all_reduce(torch.cat([part.flatten() for part in parts]), reduce_op="sum")
-        for part, summed in zip(parts, total.split([part.numel() for part in parts]), strict=True):
-            part.copy_(summed.view_as(part))
-        for weight, gradient, count in zip(weights, gradients, used.tolist(), strict=True):
+        gradient_counts = gradients[0].new_tensor([weight.grad is not None for weight in weights])
+        loss = loss.detach().to(gradient_counts, copy=True)
+
+        tensors = [*gradients, *statistics, gradient_counts, loss]
+        sums = self._sum_in_place(torch.cat([tensor.flatten() for tensor in tensors]))
+        for tensor, summed in zip(tensors, sums.split([tensor.numel() for tensor in tensors]), strict=True):
+            tensor.copy_(summed.view_as(tensor))
+        for weight, gradient, count in zip(weights, gradients, gradient_counts.tolist(), strict=True):
             weight.grad = gradient if count else None
         return loss.item()
 
 
-class _Pickler(pickle.Pickler):
-    """Sends a memory-mapped array as its file's name, and not as its content."""
+class _MemmapPickler(pickle.Pickler):
+    """Pickles a memory-mapped array as the name of its file, instead of its content."""
 
-    def reducer_override(self, value: Any) -> Any:
+    def reducer_override(self, value: object) -> tuple:
         if not (isinstance(value, np.memmap) and isinstance(value.base, mmap.mmap)):
-            return NotImplemented
+            return NotImplemented  # This tells pickle to treat the value as usual.
         order = "C" if value.flags.c_contiguous else "F"
         return np.memmap, (value.filename, value.dtype, "r", value.offset, value.shape, order)
 
@@ -148,4 +172,5 @@ _current: ContextVar[ProcessGroup | None] = ContextVar("group", default=None)
 
 
 def current() -> ProcessGroup:
+    """Return the active group, or else a group of just this process."""
     return _current.get() or ProcessGroup()

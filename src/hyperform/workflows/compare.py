@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from hyperform.api.run import load
 from hyperform.api.train import Trainer, with_report
@@ -62,7 +63,7 @@ def compare(
     device = given.get("device", "auto")
     with Progress(verbose) as progress, launching.assembled(devices, device, worker.__name__) as group:
         if group.rank:
-            return worker.follow_all(group)
+            return cast(Comparison, worker.follow_all(group))
         if folder:
             (check_folder if resume else store.check_free)(folder)
             given = _earlier_metric(folder) | given
