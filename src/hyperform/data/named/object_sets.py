@@ -142,7 +142,7 @@ def _uea(key: str) -> Published[Dataset]:
     return Published(f"uea/{key}", files, fetch, read)
 
 
-SETS = {
+SETS: dict[str, Published[Dataset]] = {
     **{key.lower().replace("_", "-"): _tu(key) for key in _TU_SETS},
     "bace": _moleculenet("bace", "bace.csv", "Class"),
     "bbbp": _moleculenet("bbbp", "BBBP.csv", "p_np"),
