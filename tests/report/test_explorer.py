@@ -40,7 +40,7 @@ def opened(browser):
 
 def where(page, name):
     """An item's place on the screen, after the next frame."""
-    find = "name => { draw(); const s = spots.find(s => nameOf(s.item) === name); return [across(s), down(s)]; }"
+    find = "name => { draw(); const s = spots.find(s => nameOf(s.item) === name); return [screenX(s), screenY(s)]; }"
     return page.evaluate(find, name)
 
 
@@ -53,7 +53,7 @@ def fly_to(page, text):
 def test_a_hierarchy_is_dragged_searched_and_clicked(opened, tmp_path):
     page = opened(hyperform.fit(hierarchy=LINKS, text_model="none", epochs=1).explore(tmp_path / "a.html"))
     centre = where(page, "goods")
-    assert {"goods", "food", "tools"} <= set(page.evaluate("labels.map(own => nameOf(own.item))"))
+    assert {"goods", "food", "tools"} <= set(page.evaluate("labels.map(label => nameOf(label.item))"))
     page.mouse.move(*where(page, "tools"))
     page.mouse.down()
     page.mouse.move(200, 300, steps=3)

@@ -5,6 +5,7 @@ from playwright.sync_api import sync_playwright
 
 import hyperform
 from hyperform.api import Run
+from hyperform.tasks.supervised.scoring import trivial_scores
 from tests.conftest import REPORT
 from tests.helpers import molecules, town
 
@@ -18,7 +19,9 @@ def run(tmp_path_factory):
     table.loc[0, "smiles"] = "<u>bad"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Run, "report", REPORT)
-        return hyperform.fit(molecules=table, target="<i>amine", epochs=4, out=tmp_path_factory.mktemp("run"))
+        return hyperform.fit(
+            molecules=table, target="<i>amine", model="hkn", epochs=4, out=tmp_path_factory.mktemp("run")
+        )
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
@@ -55,6 +58,5 @@ def test_the_trivial_baseline_is_trainings_commonest_class_or_mean():
         run = hyperform.fit(**tables, target=target, model="forest", trees=2)
         train, test = (run.predictions.target[run.predictions.split == part] for part in ("train", "test"))
         expected = (test == train.mode()[0]).mean() if target == "city" else (test - train.mean()).abs().mean()
-        assert run.results.task.trivial_scores(run.predictions, run.results.predictors)[metric] == [
-            pytest.approx(expected)
-        ]
+        targets = [learner.targets for learner in run.results.learners]
+        assert trivial_scores(run.predictions, targets)[metric] == [pytest.approx(expected)]

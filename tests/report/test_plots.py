@@ -7,18 +7,18 @@ from matplotlib.figure import Figure
 import hyperform
 from hyperform import report
 from hyperform.geometry import Lorentz, PoincareBall
+from hyperform.learners.network.explain import contributions
 from hyperform.report import projection
 from hyperform.report.canvas import NothingToDraw
-from hyperform.tasks.supervised.sample import contributions
 from tests.helpers import molecules, strokes, town
 
 GRAPH = dict(zip(("nodes", "edges"), town(), strict=True))
 REASONS = {
     "contributions": "has no forms to show",
-    "curves": "forest has no learning curves",
+    "curves": "(forest|ranker|rkf) has no learning curves",
     "embedding": "has stored no embedding",
     "forms": "has no forms to show",
-    "kernel_points": "(gcn|forest|nkf|rkf) has no kernel points",
+    "kernel_points": "(gcn|forest|nkf|ranker|rkf) has no kernel points",
 }
 
 
@@ -26,9 +26,11 @@ REASONS = {
     ("options", "drawn"),
     [
         (GRAPH | {"target": "age", "model": "gcn"}, "curves embedding errors"),
-        (GRAPH | {"task": "link"}, "curves embedding errors kernel_points"),
+        (GRAPH | {"task": "link", "model": "hkn"}, "curves embedding errors kernel_points"),
         (GRAPH | {"target": "club", "model": "forest", "trees": 2, "epochs": None}, "errors"),
-        ({"paths": strokes(), "target": "sense"}, "contributions curves embedding errors forms"),
+        ({"paths": strokes(), "target": "sense", "model": "nkf"}, "contributions curves embedding errors forms"),
+        ({"paths": strokes(), "target": "sense", "epochs": None}, "contributions embedding errors"),
+        (GRAPH | {"task": "link", "epochs": None}, "errors"),
         (
             {"molecules": molecules(), "target": "size", "model": "nkf", "k": "2"},
             "contributions curves embedding errors forms",
@@ -51,7 +53,7 @@ def test_each_face_of_a_mesh_is_coloured(tmp_path):
     for number in range(10):
         (folder := tmp_path / "ab"[number % 2]).mkdir(exist_ok=True)
         trimesh.creation.icosphere(1).apply_scale([1, 1, 1 + number]).export(folder / f"{number}.off")
-    figure = report.plot_contributions(hyperform.fit(meshes=tmp_path, epochs=1, coordinates="own"))
+    figure = report.plot_contributions(hyperform.fit(meshes=tmp_path, coordinates="own"))
     assert "<image" in figure._repr_svg_()
     assert len(figure.axes[0].collections[0].get_facecolor()) == 80
 
@@ -87,14 +89,15 @@ def test_hyperbolic_umap_parts_what_is_apart():
 
 
 def test_a_share_is_what_strengthening_that_simplex_changes():
-    network = hyperform.fit(paths=strokes(), target="sense", epochs=2).networks[0].double().eval()
+    run = hyperform.fit(paths=strokes(), target="sense", model="nkf", epochs=2)
+    network = run.networks[0].double().eval()
     points, index = torch.randn(6, 2, dtype=torch.float64), torch.stack([torch.arange(5), torch.arange(1, 6)])
     graph = {"edge_index": index, "batch": torch.zeros(6, dtype=torch.long)}
-    outputs, shares = contributions(network, points, graph, [["left", "right"]])
+    _, shares = contributions(network, points, graph, run.results.learners[0].targets, 0)
 
     def odds(weights):
         logits = network(x=points, edge_weight=weights, batch_size=1, **graph)[0]
-        return logits[outputs.argmax()] - logits[outputs.argmin()]
+        return logits[0] - logits[1]
 
     slopes = torch.autograd.functional.jacobian(odds, torch.ones(5, dtype=torch.float64))
     assert slopes.std() > 1e-4

@@ -24,8 +24,8 @@ from hyperform.cli.tune import tune
 from hyperform.errors import InputError, printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-_ON_RUNS = predict, evaluate, embed, nearest, place, explore, report, translate, probe
-for command in (inspect, train, compare, tune, *_ON_RUNS, reproduce):
+_COMMANDS_ON_SAVED_RUNS = predict, evaluate, embed, nearest, place, explore, report, translate, probe
+for command in (inspect, train, compare, tune, *_COMMANDS_ON_SAVED_RUNS, reproduce):
     app.command(cls=GroupedHelp)(command)
 
 
@@ -43,9 +43,10 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command. A user's mistake is one message and the status 2."""
+    """Run a command, by default from `sys.argv`. An InputError is printed as one line, and exits with status 2."""
     if arguments is None:
-        # The process is ours. Each collection would look through the million objects that torch's import makes.
+        # We are the main program, so we may make garbage collections rare. Each of them would traverse the million
+        # objects that importing torch creates.
         gc.set_threshold(100_000, 20, 100)
     try:
         app(arguments, prog_name="hyperform")

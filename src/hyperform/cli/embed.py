@@ -1,6 +1,6 @@
-"""hyperform embed"""
+"""The command `hyperform embed`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -15,14 +15,17 @@ def embed(
     manifold: Annotated[str | None, typer.Option(help="Coordinates: lorentz (default), poincare or klein.")] = None,
     run: saved.Number = None,
     device: saved.Device = "auto",
-    **inputs: Any,
+    **inputs: object,
 ) -> None:
-    """Write the embedding that a saved run gives each node, object or term. --out may also be word2vec's text, .vec."""
+    """Write the embedding of each node, object or term. --out may also end in .vec, for word2vec's text format."""
     from hyperform.api import load
     from hyperform.io.output_formats import EMBEDDING, Format, format_of
     from hyperform.io.writing import write_table, write_vectors
 
     saved.check_out(out, EMBEDDING, folder, inputs.values())
-    rows = load(folder).embed(None, manifold, run, device, verbose=True, **inputs)
-    (write_vectors if format_of(out, EMBEDDING) is Format.WORD2VEC else write_table)(rows, out)
+    rows = load(folder).embed(data=None, manifold=manifold, run=run, device=device, verbose=True, **inputs)
+    if format_of(out, EMBEDDING) is Format.WORD2VEC:
+        write_vectors(rows, out)
+    else:
+        write_table(rows, out)
     saved.announce(f"Wrote {len(rows):,} points to {out}", out)

@@ -1,8 +1,8 @@
-"""hyperform evaluate"""
+"""The command `hyperform evaluate`."""
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -19,19 +19,21 @@ def evaluate(
     run: saved.Number = None,
     ensemble: saved.Ensemble = False,
     device: saved.Device = "auto",
-    **inputs: Any,
+    **inputs: object,
 ) -> None:
-    """Score a saved run on labelled data, and say which items it had seen."""
+    """Score a saved run on labelled data, and separately on the items that it has not seen."""
     from hyperform.api import load
 
-    result = load(folder).evaluate(None, run, ensemble, device, verbose=True, target=target, pairs=pairs, **inputs)
+    result = load(folder).evaluate(
+        data=None, run=run, ensemble=ensemble, device=device, verbose=True, target=target, pairs=pairs, **inputs
+    )
     if as_json:
         print(json.dumps(result, indent=1))
         return
-    lines = {f"All {result['items']:,} items": result["scores"]}
+    print(f"All {result['items']:,} items: {_format_scores(result['scores'])}")
     if 0 < result["new_items"] < result["items"]:
-        lines[f"The {result['new_items']:,} new ones"] = result["new_scores"]
-    for title, scores in lines.items():
-        print(
-            f"{title}:", ", ".join(f"{name} {'undefined' if v is None else f'{v:.4f}'}" for name, v in scores.items())
-        )
+        print(f"The {result['new_items']:,} new ones: {_format_scores(result['new_scores'])}")
+
+
+def _format_scores(scores: dict[str, float | None]) -> str:
+    return ", ".join(f"{name} undefined" if value is None else f"{name} {value:.4f}" for name, value in scores.items())

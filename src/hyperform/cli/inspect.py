@@ -1,7 +1,7 @@
-"""hyperform inspect"""
+"""The command `hyperform inspect`."""
 
 import json
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -12,9 +12,9 @@ from hyperform.cli.flags import Config, training_flags
 def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
     config: Config = None,
-    **settings: Any,
+    **settings: object,
 ) -> None:
-    """Say how the input is understood, what its graph is like, and which models to try. Nothing is trained."""
+    """Show how the input is read, the statistics of its graph, and which models to try. Nothing is trained."""
     from hyperform.workflows.inspect import inspect as describe
 
     findings = describe(config=config, **settings)

@@ -1,7 +1,7 @@
-"""hyperform nearest, and hyperform explore"""
+"""The commands `hyperform nearest` and `hyperform explore`, which show a run's embedding."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -13,19 +13,20 @@ from hyperform.cli.flags import input_flags
 def nearest(
     folder: saved.Folder,
     item: Annotated[str, typer.Argument(metavar="ID", help="An item's id, or a term's name.")],
-    top: Annotated[int, typer.Option(help="How many to list.")] = 10,
+    top: Annotated[int, typer.Option(help="The number of neighbours to list.")] = 10,
     out: saved.OutOrScreen = None,
     run: saved.Number = None,
     device: saved.Device = "auto",
-    **inputs: Any,
+    **inputs: object,
 ) -> None:
-    """List the items whose points are nearest to one item's: among the run's own, or among those of an input."""
+    """List an item's nearest neighbours in the embedding, among the run's items or among those of an input."""
     from hyperform.api import load
     from hyperform.io.output_formats import TABLE
 
     if out:
         saved.check_out(out, TABLE, folder, inputs.values())
-    saved.deliver(load(folder).nearest(item, top, None, run, device, verbose=True, **inputs), out)
+    rows = load(folder).nearest(item, top, data=None, run=run, device=device, verbose=True, **inputs)
+    saved.write_or_print(rows, out)
 
 
 @input_flags
@@ -33,10 +34,10 @@ def explore(
     folder: saved.Folder,
     out: Annotated[Path | None, typer.Option(help="The HTML file to write. Default: explore.html in the run.")] = None,
     device: saved.Device = "auto",
-    **inputs: Any,
+    **inputs: object,
 ) -> None:
     """Write a page on which a run's items can be explored in the Poincare disk. It works offline."""
     from hyperform.api import load
 
-    page = load(folder).explore(out, None, device, verbose=True, **inputs)
+    page = load(folder).explore(out, data=None, device=device, verbose=True, **inputs)
     saved.announce(f"Wrote {page}. Open it in a browser.", page)

@@ -1,7 +1,7 @@
-"""hyperform predict"""
+"""The command `hyperform predict`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -17,15 +17,19 @@ def predict(
     ensemble: saved.Ensemble = False,
     device: saved.Device = "auto",
     pairs: Annotated[Path | None, typer.Option(help="For links: a table of source and target to score.")] = None,
-    top: Annotated[int | None, typer.Option(help="For links: new ones to find for each node. Default: 10.")] = None,
-    **inputs: Any,
+    top: Annotated[
+        int | None, typer.Option(help="For links: the number of new links to suggest for each node. Default: 10.")
+    ] = None,
+    **inputs: object,
 ) -> None:
-    """Predict with a saved run, on its own data or on new data."""
+    """Predict with a saved run, on the data that it was trained on or on new data."""
     from hyperform.api import load
     from hyperform.io.output_formats import TABLE
     from hyperform.io.writing import write_table
 
     saved.check_out(out, TABLE, folder, [pairs, *inputs.values()])
-    rows = load(folder).predict(None, run, ensemble, device, verbose=True, pairs=pairs, top=top, **inputs)
+    rows = load(folder).predict(
+        data=None, run=run, ensemble=ensemble, device=device, verbose=True, pairs=pairs, top=top, **inputs
+    )
     write_table(rows, out)
     saved.announce(f"Wrote {len(rows):,} predictions to {out}", out)

@@ -1,4 +1,4 @@
-"""hyperform probe"""
+"""The command `hyperform probe`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -21,10 +21,12 @@ def probe(
     as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
     device: saved.Device = "auto",
 ) -> None:
-    """Measure how much syntax a translator's encoder holds."""
+    """Measure with structural probes how much syntax the encoder of a translation model has learned."""
     from hyperform.api import load
 
     scores = load(folder).probe(treebank, val_treebank, test_treebank, seed, device, verbose=True)
+    if as_json:
+        print(scores.to_json(orient="index", indent=1))
+        return
     table = scores.assign(root=100 * scores.root).set_axis(["UUAS", "Dspr.", "Root%", "Nspr."], axis=1)
-    text = table.rename_axis(None).to_string(float_format="{:.3f}".format, formatters={"Root%": "{:.1f}".format})
-    print(scores.to_json(orient="index", indent=1) if as_json else text)
+    print(table.rename_axis(None).to_string(float_format="{:.3f}".format, formatters={"Root%": "{:.1f}".format}))

@@ -1,4 +1,4 @@
-"""What the commands on a saved run share."""
+"""The options and the output helpers that the commands on a saved run share."""
 
 import sys
 from collections.abc import Iterable
@@ -34,14 +34,14 @@ def check_out(out: Path, formats: "tuple[Format, ...]", folder: Path, inputs: It
 
 
 def announce(message: str, out: Path) -> None:
-    """Say what was written. If `out` is a stream, which may be standard output, the message goes to standard error."""
+    """Print what was written. If `out` is a stream, which may be standard output, print it to standard error."""
     from hyperform.io.destinations import is_stream
 
     print(printable(message), file=sys.stderr if is_stream(out) else sys.stdout)
 
 
-def deliver(rows: "pd.DataFrame", out: Path | None) -> None:
-    """Write a table, or without a file print it."""
+def write_or_print(rows: "pd.DataFrame", out: Path | None) -> None:
+    """Write a table to the file `out`, or print it if there is no such option."""
     from hyperform.io.writing import write_table
 
     if out:

@@ -1,7 +1,7 @@
-"""hyperform train"""
+"""The command `hyperform train`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -13,17 +13,18 @@ from hyperform.errors import printable
 def train(
     out: Annotated[Path | None, typer.Option(help="The run folder. Default: a new one under runs/.")] = None,
     config: Config = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out, if there is one.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out, if there is one.")] = False,
     devices: Devices = None,
-    **settings: Any,
+    **settings: object,
 ) -> None:
     """Train a model, score it on held-out data, and save it."""
     from hyperform.api import fit
     from hyperform.runs.store import new_name
 
-    out = out if out or resume else new_name(Path("runs"))
+    if out is None and not resume:
+        out = new_name(Path("runs"))
     run = fit(out=out, verbose=True, resume=resume, devices=devices, config=config, **settings)
-    # Of torchrun's processes, only the first has the folder.
+    # Under torchrun, only the first process has the run folder, and only that one prints.
     if run.path:
         print(run)
         print(printable(f"Saved to {run.path}. Open its report.html in a browser."))

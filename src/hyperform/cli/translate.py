@@ -1,4 +1,4 @@
-"""hyperform translate"""
+"""The command `hyperform translate`."""
 
 import sys
 from pathlib import Path
@@ -12,13 +12,15 @@ from hyperform.errors import printable
 
 def translate(
     folder: saved.Folder,
-    source: Annotated[Path | None, typer.Option(help="The text, one sentence a line. Default: standard input.")] = None,
+    source: Annotated[
+        Path | None, typer.Option(help="The text, with one sentence per line. Default: standard input.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="The text file to write. Default: standard output.")] = None,
-    reference: Annotated[Path | None, typer.Option(help="True translations, to compute BLEU against.")] = None,
+    reference: Annotated[Path | None, typer.Option(help="Reference translations, to compute BLEU against.")] = None,
     beam: Annotated[int | None, typer.Option(help="The width of the beam search. Default: as in training.")] = None,
     device: saved.Device = "auto",
 ) -> None:
-    """Translate with a saved run: one line out for each line in."""
+    """Translate with a saved run: each line of the input gives one line of output."""
     from hyperform.api import load
     from hyperform.data.kinds.sentences import lines_of
     from hyperform.io.output_formats import SENTENCES
@@ -37,4 +39,5 @@ def translate(
     else:
         sys.stdout.buffer.write("".join(f"{line}\n" for line in rows.translation).encode())
     if reference:
-        print("BLEU {bleu:.2f} ({signature})".format(**rows.attrs), file=sys.stdout if out else sys.stderr)
+        # Without --out, standard output holds only the translations.
+        print(f"BLEU {rows.attrs['bleu']:.2f} ({rows.attrs['signature']})", file=sys.stdout if out else sys.stderr)

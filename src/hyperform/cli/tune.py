@@ -1,7 +1,7 @@
-"""hyperform tune"""
+"""The command `hyperform tune`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -11,12 +11,17 @@ from hyperform.errors import printable
 
 @training_flags()
 def tune(
-    out: Annotated[Path | None, typer.Option(help="The study's folder, new or begun. Default: under runs/.")] = None,
-    trials: Annotated[int, typer.Option(help="How many trials the study should have in the end.")] = 30,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="The folder of a new study, or of one to continue. Default: a new one under runs/."),
+    ] = None,
+    trials: Annotated[
+        int, typer.Option(help="The total number of trials, including any that the study already has.")
+    ] = 30,
     config: Config = None,
-    **settings: Any,
+    **settings: object,
 ) -> None:
-    """Search on validation data for the settings that you have not given."""
+    """Search for the best values, on validation data, of the options that you have not given."""
     from hyperform.runs.store import new_name
     from hyperform.workflows.tune import tune as search
 

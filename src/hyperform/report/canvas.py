@@ -1,53 +1,67 @@
-"""What all the plots share."""
+"""What all plots share: the colours, the class of their figures, and the escaping of labels."""
 
 import io
 import math
 import warnings
-from typing import Any, Protocol
+from typing import Protocol
 
 from matplotlib import colormaps, rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hyperform.errors import InputError, printable
 from hyperform.runs.results import Results
 
-BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#a0aec0"
-# The strong colours first, and then their pale twins. Grey is kept for what has no class.
-COLOURS = [colormaps["tab20"](place) for start in (0, 1) for place in range(start, 20, 2) if place not in (14, 15)]
-_LONGEST = 28
+BLUE = "#2b6cb0"
+ORANGE = "#dd6b20"
+GREY = "#a0aec0"
+# The palette tab20 alternates between saturated and pale colours, and here the saturated ones come first. Its greys
+# are left out, because grey marks what has no class.
+_TAB20_GREYS = (14, 15)
+COLOURS = [colormaps["tab20"](index) for index in [*range(0, 20, 2), *range(1, 20, 2)] if index not in _TAB20_GREYS]
+_MAX_LABEL_LENGTH = 28
 
 
 class Run(Protocol):
-    """What `fit` and `load` return. The report reads only its results."""
+    """What `fit` and `load` return. The plots read only its results."""
 
     results: Results
 
 
 class NothingToDraw(InputError):
-    """The run has no such picture."""
+    """The plot does not apply to this run, or the run lacks the data for it."""
 
 
 class Picture(Figure):
-    """A figure that a notebook shows as SVG."""
+    """A figure that a notebook displays as SVG."""
 
     def _repr_svg_(self) -> str:
-        # Text stays text, and the browser's fonts show the scripts that Matplotlib's lack.
+        svg = io.StringIO()
+        # Text is written as text, so that the browser's fonts show the scripts that Matplotlib's fonts lack. The fixed
+        # salt and the missing date make the output reproducible.
         with rc_context({"svg.fonttype": "none", "svg.hashsalt": "hyperform"}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            self.savefig(text := io.StringIO(), format="svg", dpi=150, metadata={"Date": None, "Creator": None})
-        return text.getvalue()
+            self.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+        return svg.getvalue()
 
 
-def panels(count: int, width: float, height: float, across: int = 3, **options: Any) -> tuple[Picture, list[Any]]:
-    """A figure with so many axes of this size in inches."""
+def panels(count: int, width: float, height: float, across: int = 3, **options: object) -> tuple[Picture, list[Axes]]:
+    """Create a figure with a grid of `count` axes, at most `across` in a row, each of this size in inches.
+
+    The `options` are passed to `Figure.add_subplot`.
+    """
     columns = min(count, across)
     rows = math.ceil(count / columns)
     figure = Picture((width * columns, height * rows), layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, place + 1, **options) for place in range(count)]
+    return figure, [figure.add_subplot(rows, columns, index + 1, **options) for index in range(count)]
 
 
 def plain(text: object) -> str:
-    """A user's text as a label: short, and with nothing that Matplotlib would take for mathematics or hide."""
-    text = printable(str(text))
-    text = text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}\N{HORIZONTAL ELLIPSIS}"
-    return " " * text.startswith("_") + text.replace("$", r"\$")
+    """Shorten a user's text for a label, and escape it so that Matplotlib shows it literally."""
+    label = printable(str(text))
+    if len(label) > _MAX_LABEL_LENGTH:
+        label = f"{label[: _MAX_LABEL_LENGTH - 1]}\N{HORIZONTAL ELLIPSIS}"
+    # A legend hides labels that start with an underscore, and dollar signs delimit mathematics.
+    if label.startswith("_"):
+        label = f" {label}"
+    return label.replace("$", r"\$")

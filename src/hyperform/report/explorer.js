@@ -1,246 +1,450 @@
 "use strict";
-// Each item has a frame, a Moebius map z -> (a z + b) / (conj(b) z + conj(a)), kept as [re a, im a, re b, im b].
-// Only its step from its parent is stored. The view is the frame of the item nearest the centre, from which the
-// others are reached, so that no depth costs precision and only what can be seen costs time.
+// An interactive view of a tree or an embedding in the Poincare disk. explorer.py describes the data.
+//
+// Each item has a frame: the Moebius map z -> (a z + b) / (conj(b) z + conj(a)) that takes the centre of the disk to
+// the item, stored as [re a, im a, re b, im b]. Only the step from its parent's frame is stored. The view is the frame
+// of the item that is nearest to the centre (the focus), and all other frames are computed from there. So deep items
+// lose no precision, and only visible items cost time.
+
+// ---- The data
+
 const data = JSON.parse(document.getElementById("data").textContent);
-const count = data.ids.length, centre = count, isTree = "names" in data;
-const canvas = document.querySelector("canvas"), pen = canvas.getContext("2d"), search = document.querySelector("input");
-const CELL = 3, MOST_LABELS = 150, MOST_LISTED = 300, MOST_EDGES = 1500, GREY = "#a0aec0";
+const isTree = "names" in data;
+const itemCount = data.ids.length;
+const ROOT = itemCount; // An invisible item that is the parent of all items without one.
+
+const CELL_PIXELS = 3; // At most one item is drawn in each square of this size.
+const MAX_LABELS = 150;
+const MAX_LISTED = 300;
+const MAX_EDGES = 1500;
+const MAX_PROMINENT = 600;
+const MAX_MATCHES = 12;
+const FLIGHT_MILLISECONDS = 600;
+const GREY = "#a0aec0";
+const INK = "#1a202c";
+const PAPER = "#f7fafc";
 
 const nameOf = item => (isTree && data.names[item]) || data.ids[item];
-const parentOf = item => (data.parents[item] < 0 ? centre : data.parents[item]);
+const parentOf = item => (data.parents[item] < 0 ? ROOT : data.parents[item]);
 const colourOf = item => (data.colours[item] < 0 ? GREY : data.palette[data.colours[item] % data.palette.length]);
-const move = (angle, length) => {
-  const c = Math.cos(angle / 2), s = Math.sin(angle / 2), along = Math.cosh(length / 2), out = Math.sinh(length / 2);
-  return [c * along, s * along, c * out, s * out];
-};
-const inverse = m => [m[0], -m[1], -m[2], -m[3]];
-const times = (m, n) => [
-  m[0] * n[0] - m[1] * n[1] + m[2] * n[2] + m[3] * n[3], m[0] * n[1] + m[1] * n[0] - m[2] * n[3] + m[3] * n[2],
-  m[0] * n[2] - m[1] * n[3] + m[2] * n[0] + m[3] * n[1], m[0] * n[3] + m[1] * n[2] - m[2] * n[1] + m[3] * n[0],
-];
-// The place in the disk, and the scale there, which is 1 - |z|^2.
-const spotOf = (m, item) => {
-  const scale = 1 / (m[0] * m[0] + m[1] * m[1]);
-  return { item, scale, x: (m[2] * m[0] - m[3] * m[1]) * scale, y: (m[2] * m[1] + m[3] * m[0]) * scale };
-};
+const importance = data.sizes.map(size => 1 + Math.log(size) / 2);
 
-const steps = data.ids.map((_, item) => move(data.angles[item], data.lengths[item]));
-const children = [], above = [], below = [];
-for (let item = 0; item < count; item++) (children[parentOf(item)] ??= []).push(item);
-data.links[0].forEach((child, link) => {
-  (above[child] ??= []).push(data.links[1][link]);
-  (below[data.links[1][link]] ??= []).push(child);
+// The children of each item in the layout's tree, the most important first.
+const children = [];
+for (let item = 0; item < itemCount; item++) (children[parentOf(item)] ??= []).push(item);
+for (const siblings of children) siblings?.sort((one, other) => importance[other] - importance[one]);
+
+// All links, including those that the layout's tree lacks. In a hierarchy, a link leads from a child to a parent.
+const linksFrom = [];
+const linksTo = [];
+data.links[0].forEach((source, link) => {
+  const target = data.links[1][link];
+  (linksFrom[source] ??= []).push(target);
+  (linksTo[target] ??= []).push(source);
 });
-const weights = data.sizes.map(size => 1 + Math.log(size) / 2);
-for (const own of children) own?.sort((one, other) => weights[other] - weights[one]);
+const neighboursOf = item => [...(linksFrom[item] ?? []), ...(linksTo[item] ?? [])];
 
-let focus = centre, view = move(0, 0), chosen = -1, flight = 0, waiting = false;
-let width = 0, height = 0, radius = 1, spots = [], labels = [];
-const across = spot => width / 2 + radius * spot.x, down = spot => height / 2 - radius * spot.y;
+// ---- Moebius maps
 
-function frameOf(item) {
-  const known = new Map([[focus, view]]), way = [];
-  for (let at = focus; at !== centre; at = parentOf(at)) known.set(parentOf(at), times(known.get(at), inverse(steps[at])));
-  for (; !known.has(item); item = parentOf(item)) way.push(item);
-  return way.reduceRight((frame, next) => times(frame, steps[next]), known.get(item));
+// The map that turns by an angle, and then moves forwards by a hyperbolic distance.
+function turnAndMove(angle, length) {
+  const cos = Math.cos(angle / 2);
+  const sin = Math.sin(angle / 2);
+  const cosh = Math.cosh(length / 2);
+  const sinh = Math.sinh(length / 2);
+  return [cos * cosh, sin * cosh, cos * sinh, sin * sinh];
 }
 
-// Find the items in sight, at most one to a cell of a few pixels, and make the nearest the focus.
-function look() {
-  const columns = Math.ceil(width / CELL), filled = new Uint8Array(columns * Math.ceil(height / CELL));
-  const least = 0.7 / radius, open = [];
-  let best = 0;
-  const see = (item, frame, from) => {
-    const spot = spotOf(frame, item), cell = Math.floor(down(spot) / CELL) * columns + Math.floor(across(spot) / CELL);
-    if (isTree && spot.scale > best) [best, focus, view] = [spot.scale, item, frame];
-    if (item !== centre && !filled[cell]) spots.push(spot);
-    filled[cell] |= item !== centre;
-    spot.from = from?.item === centre ? undefined : from;
-    return spot;
-  };
-  spots = [];
-  for (let item = focus, frame = view, last; ; [frame, item] = [times(frame, inverse(steps[item])), parentOf(item)]) {
-    const spot = see(item, frame);
-    if (last && item !== centre) last.from = spot;
-    open.push([spot, frame, last?.item]);
-    if (item === centre || spot.scale < 1e-9) break;
-    last = spot;
+const inverse = m => [m[0], -m[1], -m[2], -m[3]];
+
+// The map that applies n, and then m.
+const compose = (m, n) => [
+  m[0] * n[0] - m[1] * n[1] + m[2] * n[2] + m[3] * n[3],
+  m[0] * n[1] + m[1] * n[0] - m[2] * n[3] + m[3] * n[2],
+  m[0] * n[2] - m[1] * n[3] + m[2] * n[0] + m[3] * n[1],
+  m[0] * n[3] + m[1] * n[2] - m[2] * n[1] + m[3] * n[0],
+];
+
+// A spot is an item with its position in the disk, and the scale of the disk there, which is 1 - |z|^2.
+function spotOf(m, item) {
+  const scale = 1 / (m[0] * m[0] + m[1] * m[1]);
+  return { item, scale, x: (m[2] * m[0] - m[3] * m[1]) * scale, y: (m[2] * m[1] + m[3] * m[0]) * scale };
+}
+
+const stepFromParent = data.ids.map((_, item) => turnAndMove(data.angles[item], data.lengths[item]));
+const parentFrame = (frame, item) => compose(frame, inverse(stepFromParent[item]));
+const childFrame = (frame, child) => compose(frame, stepFromParent[child]);
+
+// ---- The state of the view
+
+const canvas = document.querySelector("canvas");
+const pen = canvas.getContext("2d");
+const searchBox = document.querySelector("input");
+
+let focus = ROOT;
+let view = turnAndMove(0, 0); // The frame of the focus.
+let selected = -1;
+let flightNumber = 0; // Increasing this cancels a running animation.
+let isDrawScheduled = false;
+let width = 0;
+let height = 0;
+let radius = 1; // Of the disk, in pixels.
+let spots = []; // The items that were last drawn.
+let labels = [];
+
+const screenX = spot => width / 2 + radius * spot.x;
+const screenY = spot => height / 2 - radius * spot.y;
+
+// The frame of any item: up from the focus to their common ancestor, and down from there.
+function frameOf(item) {
+  const ancestorFrames = new Map([[focus, view]]);
+  for (let at = focus; at !== ROOT; at = parentOf(at)) {
+    ancestorFrames.set(parentOf(at), parentFrame(ancestorFrames.get(at), at));
   }
-  for (const [from, frame, seen] of open) {
-    for (const child of children[from.item] ?? []) {
-      if (child === seen) continue;
-      const own = times(frame, steps[child]), spot = see(child, own, from);
-      if (spot.scale > least && children[child]) open.push([spot, own]);
+  const pathUp = [];
+  let ancestor = item;
+  while (!ancestorFrames.has(ancestor)) {
+    pathUp.push(ancestor);
+    ancestor = parentOf(ancestor);
+  }
+  return pathUp.reduceRight(childFrame, ancestorFrames.get(ancestor));
+}
+
+// Fill `spots` with the visible items. In a tree, also make the item that is nearest to the centre the focus.
+function findVisibleSpots() {
+  const columns = Math.ceil(width / CELL_PIXELS);
+  const isCellTaken = new Uint8Array(columns * Math.ceil(height / CELL_PIXELS));
+  let largestScale = 0;
+  spots = [];
+
+  function visit(item, frame, parentSpot) {
+    const spot = spotOf(frame, item);
+    if (isTree && spot.scale > largestScale) {
+      largestScale = spot.scale;
+      focus = item;
+      view = frame;
+    }
+    const cell = Math.floor(screenY(spot) / CELL_PIXELS) * columns + Math.floor(screenX(spot) / CELL_PIXELS);
+    if (item !== ROOT && !isCellTaken[cell]) {
+      spots.push(spot);
+      isCellTaken[cell] = 1;
+    }
+    spot.parent = parentSpot?.item === ROOT ? undefined : parentSpot;
+    return spot;
+  }
+
+  // Go up from the focus through its ancestors.
+  const queue = [];
+  let item = focus;
+  let frame = view;
+  let childSpot;
+  while (true) {
+    const spot = visit(item, frame);
+    if (childSpot && item !== ROOT) childSpot.parent = spot;
+    queue.push({ spot, frame, visitedChild: childSpot?.item });
+    if (item === ROOT || spot.scale < 1e-9) break;
+    childSpot = spot;
+    frame = parentFrame(frame, item);
+    item = parentOf(item);
+  }
+
+  // Go down from all of them, breadth first, until the items are smaller than a pixel.
+  const smallestScale = 0.7 / radius;
+  for (const parent of queue) {
+    for (const child of children[parent.spot.item] ?? []) {
+      if (child === parent.visitedChild) continue;
+      const frameOfChild = childFrame(parent.frame, child);
+      const spot = visit(child, frameOfChild, parent.spot);
+      if (spot.scale > smallestScale && children[child]) queue.push({ spot, frame: frameOfChild });
     }
   }
 }
 
-// A geodesic is an arc of the circle through both ends that meets the rim at right angles.
-function trace(one, other) {
-  pen.moveTo(across(one), down(one));
-  const turn = 2 * (one.x * other.y - one.y * other.x), near = 2 - one.scale, far = 2 - other.scale;
-  const middle = { x: (near * other.y - far * one.y) / turn, y: (far * one.x - near * other.x) / turn };
-  const size = Math.hypot(one.x - middle.x, one.y - middle.y), angle = spot => Math.atan2(middle.y - spot.y, spot.x - middle.x);
-  if (!(size < 100) || Math.hypot(one.x - other.x, one.y - other.y) < 10 / radius) pen.lineTo(across(other), down(other));
-  else pen.arc(across(middle), down(middle), size * radius, angle(one), angle(other), turn < 0);
+// ---- Drawing
+
+// Add a geodesic to the current path. It is an arc of the circle through both ends that meets the rim at right angles.
+function traceGeodesic(one, other) {
+  pen.moveTo(screenX(one), screenY(one));
+  const determinant = 2 * (one.x * other.y - one.y * other.x);
+  const oneTerm = 2 - one.scale; // 1 + |z|^2
+  const otherTerm = 2 - other.scale;
+  const centre = {
+    x: (oneTerm * other.y - otherTerm * one.y) / determinant,
+    y: (otherTerm * one.x - oneTerm * other.x) / determinant,
+  };
+  const arcRadius = Math.hypot(one.x - centre.x, one.y - centre.y);
+  const isNearlyStraight = !(arcRadius < 100); // This includes NaN.
+  const isShort = Math.hypot(one.x - other.x, one.y - other.y) < 10 / radius;
+  if (isNearlyStraight || isShort) {
+    pen.lineTo(screenX(other), screenY(other));
+  } else {
+    const angleOf = spot => Math.atan2(centre.y - spot.y, spot.x - centre.x);
+    pen.arc(screenX(centre), screenY(centre), arcRadius * radius, angleOf(one), angleOf(other), determinant < 0);
+  }
 }
 
-function stroke(pairs, colour, thickness) {
+function drawGeodesics(pairs, colour, thickness) {
   pen.beginPath();
-  for (const [one, other] of pairs) trace(one, other);
-  [pen.strokeStyle, pen.lineWidth] = [colour, thickness];
+  for (const [one, other] of pairs) traceGeodesic(one, other);
+  pen.strokeStyle = colour;
+  pen.lineWidth = thickness;
   pen.stroke();
 }
 
-function dot(spot, size) {
-  if (size < 1.6) return pen.fillRect(across(spot) - size, down(spot) - size, 2 * size, 2 * size);
+// A very small dot is drawn as a square, which is quicker.
+function drawDot(spot, size) {
+  if (size < 1.6) {
+    pen.fillRect(screenX(spot) - size, screenY(spot) - size, 2 * size, 2 * size);
+    return;
+  }
   pen.beginPath();
-  pen.arc(across(spot), down(spot), size, 0, 7);
+  pen.arc(screenX(spot), screenY(spot), size, 0, 2 * Math.PI);
   pen.fill();
 }
 
-function label(wanted) {
+// Label the spots in the order given, and skip each label that would overlap an earlier one.
+function drawLabels(candidates) {
+  const maxCount = isTree ? MAX_LABELS : MAX_LABELS / 5;
   labels = [];
-  [pen.textAlign, pen.lineJoin, pen.strokeStyle, pen.lineWidth, pen.fillStyle] = ["center", "round", "#f7fafc", 3, "#1a202c"];
-  for (const spot of wanted) {
-    const whole = [...nameOf(spot.item)], text = whole.length > 32 ? whole.slice(0, 31).join("") + "\u2026" : whole.join("");
-    pen.font = `${spot.item === chosen ? "bold " : ""}${spot.scale > 0.4 ? 13 : 11}px system-ui, sans-serif`;
-    const half = pen.measureText(text).width / 2 + 3, y = down(spot) - 7, x = Math.min(Math.max(across(spot), half), width - half);
-    if (labels.some(other => other.item === spot.item || (Math.abs(other.y - y) < 15 && Math.abs(other.x - x) < other.half + half))) continue;
+  Object.assign(pen, { textAlign: "center", lineJoin: "round", strokeStyle: PAPER, lineWidth: 3, fillStyle: INK });
+  for (const spot of candidates) {
+    const characters = [...nameOf(spot.item)];
+    const text = characters.length > 32 ? characters.slice(0, 31).join("") + "\u2026" : characters.join("");
+    pen.font = `${spot.item === selected ? "bold " : ""}${spot.scale > 0.4 ? 13 : 11}px system-ui, sans-serif`;
+    const halfWidth = pen.measureText(text).width / 2 + 3;
+    const x = Math.min(Math.max(screenX(spot), halfWidth), width - halfWidth);
+    const y = screenY(spot) - 7;
+    const overlaps = label => Math.abs(label.y - y) < 15 && Math.abs(label.x - x) < label.halfWidth + halfWidth;
+    if (labels.some(label => label.item === spot.item || overlaps(label))) continue;
     pen.strokeText(text, x, y);
     pen.fillText(text, x, y);
-    if (labels.push({ item: spot.item, x, y, half }) === (isTree ? MOST_LABELS : MOST_LABELS / 5)) break;
+    labels.push({ item: spot.item, x, y, halfWidth });
+    if (labels.length === maxCount) break;
   }
+}
+
+// Fit the canvas to its size on the screen, and draw the empty disk.
+function drawBackground() {
+  if (canvas.clientWidth !== width || canvas.clientHeight !== height) {
+    width = canvas.clientWidth;
+    height = canvas.clientHeight;
+    canvas.width = width * window.devicePixelRatio;
+    canvas.height = height * window.devicePixelRatio;
+  }
+  radius = Math.max(10, Math.min(width, height) / 2 - 16);
+  pen.setTransform(canvas.width / width, 0, 0, canvas.height / height, 0, 0);
+  pen.clearRect(0, 0, width, height);
+  pen.fillStyle = PAPER;
+  drawDot({ x: 0, y: 0 }, radius);
+  pen.strokeStyle = "#4a5568";
+  pen.lineWidth = 1;
+  pen.stroke();
+}
+
+// The visible spots that are large and important enough for a label, the most prominent first.
+function prominentSpots() {
+  const prominence = spot => spot.scale * importance[spot.item];
+  const large = spots.filter(spot => spot.scale > 0.02);
+  return large.sort((one, other) => prominence(other) - prominence(one)).slice(0, MAX_PROMINENT);
+}
+
+function drawLinksAmong(someSpots) {
+  const spotOfItem = new Map(someSpots.map(spot => [spot.item, spot]));
+  const pairs = someSpots.flatMap(spot =>
+    (linksFrom[spot.item] ?? []).filter(target => spotOfItem.has(target)).map(target => [spot, spotOfItem.get(target)]),
+  );
+  drawGeodesics(pairs.slice(0, MAX_EDGES), GREY + "50", 0.6);
+}
+
+// Draw the visible items and the edges to their parents, one colour at a time.
+function drawSpots() {
+  const spotsByColour = new Map();
+  for (const spot of spots) {
+    const colour = colourOf(spot.item);
+    if (!spotsByColour.has(colour)) spotsByColour.set(colour, []);
+    spotsByColour.get(colour).push(spot);
+  }
+  const sizeAtCentre = itemCount > 5000 && !isTree ? 0.7 : 4;
+  for (const [colour, group] of spotsByColour) {
+    const edges = group.filter(spot => spot.parent).map(spot => [spot, spot.parent]);
+    drawGeodesics(edges, colour + "a0", 1);
+    pen.fillStyle = colour;
+    for (const spot of group) drawDot(spot, 0.8 + sizeAtCentre * spot.scale);
+  }
+}
+
+// Highlight the selected item and its links. Returns its spot, followed by those of its neighbours.
+function drawSelection() {
+  if (selected < 0) return [];
+  const highlighted = [selected, ...neighboursOf(selected)]
+    .slice(0, MAX_LISTED)
+    .map(item => spotOf(frameOf(item), item))
+    .filter(spot => spot.scale > 1e-12 || spot.item === selected);
+  const [selectedSpot, ...neighbourSpots] = highlighted;
+  drawGeodesics(neighbourSpots.map(spot => [selectedSpot, spot]), INK + "90", 1.3);
+  pen.fillStyle = INK;
+  drawDot(selectedSpot, 2 + 4 * selectedSpot.scale);
+  return highlighted;
 }
 
 function draw() {
-  waiting = false;
-  const ratio = window.devicePixelRatio, { clientWidth, clientHeight } = canvas;
-  if (clientWidth !== width || clientHeight !== height) [canvas.width, canvas.height] = [clientWidth * ratio, clientHeight * ratio];
-  [width, height, radius] = [clientWidth, clientHeight, Math.max(10, Math.min(clientWidth, clientHeight) / 2 - 16)];
-  pen.setTransform(canvas.width / width, 0, 0, canvas.height / height, 0, 0);
-  pen.clearRect(0, 0, width, height);
-  pen.fillStyle = "#f7fafc";
-  dot({ x: 0, y: 0 }, radius);
-  [pen.strokeStyle, pen.lineWidth] = ["#4a5568", 1];
-  pen.stroke();
-  look();
-
-  const prominent = spots.filter(spot => spot.scale > 0.02), merit = spot => spot.scale * weights[spot.item];
-  prominent.sort((one, other) => merit(other) - merit(one)).splice(600);
-  if (!isTree) {
-    const near = new Map(prominent.map(spot => [spot.item, spot]));
-    const edges = prominent.flatMap(spot => (above[spot.item] ?? []).filter(end => near.has(end)).map(end => [spot, near.get(end)]));
-    stroke(edges.slice(0, MOST_EDGES), GREY + "50", 0.6);
-  }
-  const shades = new Map();
-  for (const spot of spots) shades.get(colourOf(spot.item))?.push(spot) ?? shades.set(colourOf(spot.item), [spot]);
-  for (const [colour, own] of shades) {
-    stroke(own.filter(spot => spot.from).map(spot => [spot, spot.from]), colour + "a0", 1);
-    pen.fillStyle = colour;
-    const largest = count > 5000 && !isTree ? 0.7 : 4;
-    for (const spot of own) dot(spot, 0.8 + largest * spot.scale);
-  }
-  const marked = chosen < 0 ? [] : [chosen, ...(above[chosen] ?? []), ...(below[chosen] ?? [])].slice(0, MOST_LISTED)
-    .map(item => spotOf(frameOf(item), item)).filter(spot => spot.scale > 1e-12 || spot.item === chosen);
-  stroke(marked.slice(1).map(spot => [marked[0], spot]), "#1a202c90", 1.3);
-  pen.fillStyle = "#1a202c";
-  if (marked.length) dot(marked[0], 2 + 4 * marked[0].scale);
-  label([...marked, ...prominent]);
+  isDrawScheduled = false;
+  drawBackground();
+  findVisibleSpots();
+  const prominent = prominentSpots();
+  if (!isTree) drawLinksAmong(prominent);
+  drawSpots();
+  const highlighted = drawSelection();
+  drawLabels([...highlighted, ...prominent]);
 }
 
-function redraw() {
-  if (!waiting) requestAnimationFrame(draw);
-  waiting = true;
+function scheduleDraw() {
+  if (!isDrawScheduled) requestAnimationFrame(draw);
+  isDrawScheduled = true;
 }
 
-// Bring an item to the centre along a straight line. From far away, only the end of the way is shown.
-function fly(item) {
-  const frame = frameOf(item), first = Math.atan2(frame[1], frame[0]) || 0, second = Math.atan2(frame[3], frame[2]) || 0;
-  const length = Math.min(5, 2 * Math.asinh(Math.hypot(frame[2], frame[3])) || 0), began = performance.now(), own = ++flight;
-  const next = () => {
-    if (own !== flight) return;
-    const left = Math.max(0, 1 - (performance.now() - began) / 600);
-    [focus, view] = [item, times(move(first + second, length * left * left), move(first - second, 0))];
+// Move an item to the centre along a straight line. If it is far away, only the end of the journey is animated.
+function flyTo(item) {
+  const frame = frameOf(item);
+  const phaseOfA = Math.atan2(frame[1], frame[0]) || 0;
+  const phaseOfB = Math.atan2(frame[3], frame[2]) || 0;
+  const distance = Math.min(5, 2 * Math.asinh(Math.hypot(frame[2], frame[3])) || 0);
+  const startTime = performance.now();
+  const thisFlight = ++flightNumber;
+
+  function animate() {
+    if (thisFlight !== flightNumber) return;
+    const remaining = Math.max(0, 1 - (performance.now() - startTime) / FLIGHT_MILLISECONDS);
+    focus = item;
+    view = compose(turnAndMove(phaseOfA + phaseOfB, distance * remaining ** 2), turnAndMove(phaseOfA - phaseOfB, 0));
     draw();
-    if (left) requestAnimationFrame(next);
-  };
-  next();
+    if (remaining) requestAnimationFrame(animate);
+  }
+  animate();
 }
 
-// A user's text goes in only as text.
-function element(tag, text, kind = "") {
-  return Object.assign(document.createElement(tag), { textContent: text, className: kind, dir: "auto" });
+// ---- The side panel
+
+// A user's text enters the page only as textContent, and never as HTML.
+function element(tag, text, className = "") {
+  return Object.assign(document.createElement(tag), { textContent: text, className, dir: "auto" });
 }
 
-function buttons(items) {
-  const shown = items.slice(0, MOST_LISTED).map(item => Object.assign(element("button", nameOf(item)), { onclick: () => choose(item), title: data.ids[item] }));
-  return items.length > MOST_LISTED ? [...shown, element("p", `and ${items.length - MOST_LISTED} more`, "quiet")] : shown;
+function buttonsFor(items) {
+  const buttons = items
+    .slice(0, MAX_LISTED)
+    .map(item => Object.assign(element("button", nameOf(item)), { onclick: () => select(item), title: data.ids[item] }));
+  if (items.length > MAX_LISTED) buttons.push(element("p", `and ${items.length - MAX_LISTED} more`, "quiet"));
+  return buttons;
 }
 
-function choose(item) {
-  chosen = item;
-  const lists = isTree ? { Parents: above[item], Children: below[item] } : { Neighbours: [...new Set([...(above[item] ?? []), ...(below[item] ?? [])])] };
+// Show an item's details and relatives in the panel, and move it to the centre.
+function select(item) {
+  selected = item;
+  const details = [element("h2", nameOf(item))];
+  if (nameOf(item) !== data.ids[item] && data.ids[item]) details.push(element("p", data.ids[item], "quiet"));
+  if (data.synonyms?.[item]) details.push(element("p", data.synonyms[item], "quiet"));
+  details.push(element("p", data.notes[item]));
+  const relatives = isTree
+    ? { Parents: linksFrom[item], Children: linksTo[item] }
+    : { Neighbours: [...new Set(neighboursOf(item))] };
+  for (const [heading, items] of Object.entries(relatives)) {
+    if (items?.length) details.push(element("h3", heading), ...buttonsFor(items));
+  }
   document.getElementById("found").replaceChildren();
-  document.getElementById("chosen").replaceChildren(
-    element("h2", nameOf(item)),
-    ...[nameOf(item) !== data.ids[item] && data.ids[item], data.synonyms?.[item]].filter(Boolean).map(text => element("p", text, "quiet")),
-    element("p", data.notes[item]),
-    ...Object.entries(lists).flatMap(([title, items]) => (items?.length ? [element("h3", title), ...buttons(items)] : [])),
-  );
-  fly(item);
+  document.getElementById("chosen").replaceChildren(...details);
+  flyTo(item);
 }
 
-const folded = text => text.normalize("NFD").replace(/[\u0300-\u036f]/g, "").replaceAll("_", " ").toLowerCase();
-let keys;
-function matches() {
-  keys ??= data.ids.map((id, item) => `\n${folded([nameOf(item), id, ...(data.synonyms?.[item].split("; ") ?? [])].join("\n"))}\n`);
-  const text = folded(search.value.trim()), found = [];
-  if (text) keys.forEach((key, item) => key.includes(text) && found.push(item));
-  const fit = item => 2 * keys[item].startsWith(`\n${text}\n`) + 2 * keys[item].includes(`\n${text}\n`) + keys[item].includes(`\n${text}`);
-  return found.map(item => [item, 100 * fit(item) + weights[item]]).sort((one, other) => other[1] - one[1]).slice(0, 12).map(([item]) => item);
+// A search ignores case and accents, and treats underscores as spaces.
+const normalised = text => text.normalize("NFD").replace(/[\u0300-\u036f]/g, "").replaceAll("_", " ").toLowerCase();
+let searchKeys; // For each item: its name, id and synonyms, each between line breaks. Built on first use.
+
+// The items that match the search box: first exact names, then exact ids or synonyms, then prefixes, then the others.
+function searchMatches() {
+  searchKeys ??= data.ids.map((id, item) => {
+    const texts = [nameOf(item), id, ...(data.synonyms?.[item].split("; ") ?? [])];
+    return `\n${normalised(texts.join("\n"))}\n`;
+  });
+  const query = normalised(searchBox.value.trim());
+  if (!query) return [];
+  const matches = [];
+  searchKeys.forEach((key, item) => {
+    if (!key.includes(query)) return;
+    const quality = 2 * key.startsWith(`\n${query}\n`) + 2 * key.includes(`\n${query}\n`) + key.includes(`\n${query}`);
+    matches.push({ item, score: 100 * quality + importance[item] });
+  });
+  matches.sort((one, other) => other.score - one.score);
+  return matches.slice(0, MAX_MATCHES).map(match => match.item);
 }
-search.oninput = () => {
-  const found = buttons(matches());
-  document.getElementById("found").replaceChildren(...(found.length || !search.value.trim() ? found : [element("p", "Nothing matches.", "quiet")]));
+
+searchBox.oninput = () => {
+  const results = buttonsFor(searchMatches());
+  if (!results.length && searchBox.value.trim()) results.push(element("p", "Nothing matches.", "quiet"));
+  document.getElementById("found").replaceChildren(...results);
 };
-search.onkeydown = event => { if (event.key === "Enter") matches().slice(0, 1).forEach(choose); };
 
-// The map that takes the centre to the pointer, which is kept off the rim.
-function toPointer(event) {
-  const x = (event.offsetX - width / 2) / radius, y = (height / 2 - event.offsetY) / radius;
-  const shrink = Math.min(1, 0.95 / Math.hypot(x, y)), size = 1 / Math.sqrt(1 - shrink * shrink * (x * x + y * y));
-  return [size, 0, size * shrink * x, size * shrink * y];
+searchBox.onkeydown = event => {
+  if (event.key !== "Enter") return;
+  const matches = searchMatches();
+  if (matches.length) select(matches[0]);
+};
+
+for (const [index, text] of (data.legend ?? []).entries()) {
+  const bullet = element("span", "\u25cf ");
+  bullet.style.color = data.palette[index];
+  document.getElementById("legend").appendChild(element("p", text)).prepend(bullet);
 }
-let grip;
+
+// ---- Dragging and clicking
+
+let drag; // While the pointer is down: where it went down, whether it has moved, and its latest map.
+
+// The translation that takes the centre of the disk to the pointer, which is kept away from the rim.
+function translationToPointer(event) {
+  const x = (event.offsetX - width / 2) / radius;
+  const y = (height / 2 - event.offsetY) / radius;
+  const shrink = Math.min(1, 0.95 / Math.hypot(x, y));
+  const a = 1 / Math.sqrt(1 - shrink * shrink * (x * x + y * y));
+  return [a, 0, a * shrink * x, a * shrink * y];
+}
+
+// The spot or the label at a position on the screen, if there is one. Over a label, a spot must be hit more exactly.
+function hitAt(x, y) {
+  const pixelsTo = spot => Math.hypot(screenX(spot) - x, screenY(spot) - y);
+  const nearest = spots.reduce((best, spot) => (pixelsTo(spot) < pixelsTo(best) ? spot : best), spots[0]);
+  const hitLabel = labels.find(label => Math.abs(label.x - x) < label.halfWidth && Math.abs(label.y - 4 - y) < 8);
+  return nearest && pixelsTo(nearest) < (hitLabel ? 4 : 14) ? nearest : hitLabel;
+}
+
 canvas.onpointerdown = event => {
   canvas.setPointerCapture(event.pointerId);
-  grip = { map: toPointer(event), x: event.offsetX, y: event.offsetY, moved: false };
+  drag = { map: translationToPointer(event), x: event.offsetX, y: event.offsetY, hasMoved: false };
 };
-canvas.onpointermove = event => {
-  if (!grip || !(grip.moved ||= Math.hypot(event.offsetX - grip.x, event.offsetY - grip.y) > 4)) return;
-  const map = toPointer(event), moved = times(map, times(inverse(grip.map), view));
-  // The focus stays in sight, so that one cannot get lost.
-  if (spotOf(moved).scale > 1e-4) view = moved;
-  [grip.map, flight] = [map, flight + 1];
-  redraw();
-};
-canvas.onpointerup = ({ offsetX: x, offsetY: y }) => {
-  if (grip && !grip.moved) {
-    const away = spot => Math.hypot(across(spot) - x, down(spot) - y);
-    const nearest = spots.reduce((best, spot) => (away(spot) < away(best) ? spot : best), spots[0]);
-    const named = labels.find(own => Math.abs(own.x - x) < own.half && Math.abs(own.y - 4 - y) < 8);
-    const hit = nearest && away(nearest) < (named ? 4 : 14) ? nearest : named;
-    if (hit) choose(hit.item);
-  }
-  grip = undefined;
-};
-canvas.onpointercancel = () => (grip = undefined);
 
-for (const [place, text] of (data.legend ?? []).entries()) {
-  const line = document.getElementById("legend").appendChild(element("p", text));
-  line.prepend(element("span", "\u25cf "));
-  line.firstChild.style.color = data.palette[place];
-}
-new ResizeObserver(redraw).observe(canvas);
+canvas.onpointermove = event => {
+  if (!drag) return;
+  drag.hasMoved ||= Math.hypot(event.offsetX - drag.x, event.offsetY - drag.y) > 4;
+  if (!drag.hasMoved) return;
+  const map = translationToPointer(event);
+  const movedView = compose(map, compose(inverse(drag.map), view));
+  // The focus must stay visible, so that the user cannot get lost.
+  if (spotOf(movedView).scale > 1e-4) view = movedView;
+  drag.map = map;
+  flightNumber++;
+  scheduleDraw();
+};
+
+canvas.onpointerup = event => {
+  if (drag && !drag.hasMoved) {
+    const hit = hitAt(event.offsetX, event.offsetY);
+    if (hit) select(hit.item);
+  }
+  drag = undefined;
+};
+
+canvas.onpointercancel = () => {
+  drag = undefined;
+};
+
+new ResizeObserver(scheduleDraw).observe(canvas);

@@ -1,109 +1,157 @@
-"""Pictures of points: the embedding, and the kernel points."""
-
-from typing import Any
+"""Plots of points: the embedding of a run's items, and the kernel points of its convolutions."""
 
 import numpy as np
 import pandas as pd
-from matplotlib.collections import LineCollection
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
+from hyperform.data.targets import Targets
 from hyperform.errors import check_choice
-from hyperform.nn import HKConv
+from hyperform.nn import HKConvBase
 from hyperform.report import projection
 from hyperform.report.canvas import BLUE, COLOURS, GREY, NothingToDraw, Run, panels, plain
 from hyperform.report.tree import plot_hierarchy
 from hyperform.runs.commands.supervised import supervised_part
 
-_FEWEST_FOR_NEIGHBOURS = 8
+_MIN_POINTS_FOR_TSNE_OR_UMAP = 8
 
 
 def plot_embedding(run: Run, view: str = "disk") -> Figure:
-    """Up to 600 items as the first split's model places them, coloured by their first target; or a hierarchy.
+    """Plot the embedding of up to 600 items under the first split's model, coloured by their first target.
+
+    For a hierarchy, the view "disk" shows its tree instead.
 
     Args:
         run: From `fit` or `load`.
-        view: "disk" is the two main directions, in the Poincare disk with geodesic edges, or for a Euclidean model
-            in the plane. "tsne" and "umap" keep neighbours together; UMAP's layout is in the Poincare disk.
+        view: "disk" shows the first two principal components, in the Poincare disk with geodesic edges, or for a
+            Euclidean model in the plane. "tsne" and "umap" keep neighbours together. UMAP's layout is in the disk.
     """
     check_choice("view", view, ("disk", "tsne", "umap"))
-    if (hierarchy := getattr(run.results.learners[0], "hierarchy", None)) is not None and view == "disk":
+    learner = run.results.learners[0]
+    hierarchy = getattr(learner, "hierarchy", None)
+    if hierarchy is not None and view == "disk":
         return plot_hierarchy(hierarchy)
-    if not (sample := run.results.sample):
+    sample = run.results.sample
+    if not sample:
         raise NothingToDraw("This run has stored no embedding: its model has none, or it is unfinished.")
-    points, hyperbolic = np.array(sample["points"], float), sample["hyperbolic"]
-    flat = projection.in_disk(points) if hyperbolic else projection.flattened(points)
-    figure, (axes,) = panels(1, *((7.6, 6) if view == "disk" else (5.6, 4.2)), aspect=1)
+    points = np.array(sample["points"], float)
+    hyperbolic = sample["hyperbolic"]
+    layout = _lay_out(points, hyperbolic, view)
+
+    width, height, marker_size = (7.6, 6, 16) if view == "disk" else (5.6, 4.2, 9)
+    figure, (axes,) = panels(1, width, height, aspect=1)
     axes.set_axis_off()
     if view == "disk":
-        ends = flat[np.array(sample["edges"], int).reshape(-1, 2)]
-        lines = list(projection.geodesics(ends) if hyperbolic else ends)
-        axes.add_collection(LineCollection(lines, colors=GREY, linewidths=0.4, alpha=0.5, zorder=1))
-    else:
-        apart = projection.distances(points, hyperbolic)
-        if len(points) < _FEWEST_FOR_NEIGHBOURS or not np.ptp(points, axis=0).any():
-            raise NothingToDraw("There are too few different points for this view.")
-        flat = projection.tsne(apart) if view == "tsne" else projection.hyperbolic_umap(apart, flat)
+        ends = layout[np.array(sample["edges"], int).reshape(-1, 2)]
+        lines = projection.geodesics(ends) if hyperbolic else ends
+        axes.add_collection(LineCollection(list(lines), colors=GREY, linewidths=0.4, alpha=0.5, zorder=1))
     if view == "umap" or (view == "disk" and hyperbolic):
-        _disk(axes, np.linalg.norm(flat, axis=1).max())
-    _scatter(
-        figure,
-        axes,
-        flat,
-        sample["labels"],
-        supervised_part(run.results.learners[0]).targets,
-        16 if view == "disk" else 9,
-    )
+        _draw_disk(axes, np.linalg.norm(layout, axis=1).max())
+    if sample["labels"] is None:
+        _draw_points(axes, layout, marker_size, color=BLUE)
+    else:
+        labels = pd.Series(sample["labels"], dtype=object)
+        _draw_labelled_points(figure, axes, layout, marker_size, labels, supervised_part(learner).targets)
     return figure
 
 
-def _disk(axes: Any, farthest: float) -> None:
-    """The rim, and circles at whole distances from the centre. Points that huddle there are shown enlarged."""
-    reach = 1.02 if farthest > 0.4 else 1.3 * farthest + 1e-6
+def _lay_out(points: np.ndarray, hyperbolic: bool, view: str) -> np.ndarray:
+    """Return the `[N, 2]` positions at which a view draws the points."""
+    components = projection.in_disk(points) if hyperbolic else projection.flattened(points)
+    if view == "disk":
+        return components
+    if len(points) < _MIN_POINTS_FOR_TSNE_OR_UMAP or not np.ptp(points, axis=0).any():
+        raise NothingToDraw("There are too few different points for this view.")
+    distances = projection.distances(points, hyperbolic)
+    return projection.tsne(distances) if view == "tsne" else projection.hyperbolic_umap(distances, components)
+
+
+def _draw_disk(axes: Axes, max_norm: float) -> None:
+    """Draw the rim of the Poincare disk, and dotted circles that are labelled with their distance from the centre.
+
+    `max_norm` is the Euclidean norm of the farthest point. If it is small, only the centre of the disk is shown.
+    """
     axes.add_patch(Circle((0, 0), 1, facecolor="#f7fafc", edgecolor="#4a5568", zorder=0))
-    for radius in (1, 2, 3) if reach > 1 else (float(f"{2 * np.arctanh(farthest + 1e-6):.1g}"),):
-        if (size := np.tanh(radius / 2)) < reach:
-            axes.add_patch(Circle((0, 0), size, fill=False, edgecolor=GREY, linestyle=":", linewidth=0.6, zorder=0))
-            axes.text(0, -size, f"{radius:g}", color="#718096", fontsize=7, ha="center", va="bottom")
-    if reach < 1:
-        axes.text(0.02, 0.98, "The centre of the disk, enlarged", transform=axes.transAxes, va="top", fontsize=8)
-    axes.set(xlim=(-reach, reach), ylim=(-reach, reach))
-
-
-def _scatter(figure: Figure, axes: Any, flat: np.ndarray, given: list[Any] | None, targets: Any, size: int) -> None:
-    style = {"s": size, "linewidths": 0.3, "edgecolors": "white", "zorder": 2}
-    if given is None:
-        axes.scatter(*flat.T, color=BLUE, **style)
-        return
-    labels, title = pd.Series(given, dtype=object), plain(targets.names[0])
-    if targets.classes:
-        common = labels.value_counts().index[: len(COLOURS)]
-        names, shown = [name for name in targets.classes[0] if name in common], np.zeros(len(labels), bool)
-        for name, colour in zip(names, COLOURS, strict=False):
-            axes.scatter(*flat[own := (labels == name).to_numpy()].T, color=colour, label=plain(name), **style)
-            shown |= own
+    is_zoomed = max_norm <= 0.4
+    if is_zoomed:
+        limit = 1.3 * max_norm + 1e-6
+        # One circle, at the distance of the farthest point, rounded to one significant digit.
+        distances = [float(f"{2 * np.arctanh(max_norm + 1e-6):.1g}")]
     else:
-        shown = labels.notna().to_numpy()
-        figure.colorbar(axes.scatter(*flat[shown].T, c=labels[shown].astype(float), **style), label=title, shrink=0.6)
-    if not shown.all():
-        axes.scatter(*flat[~shown].T, color=GREY, label="other or none", **style | {"zorder": 1.5})
+        limit = 1.02
+        distances = [1, 2, 3]
+    for distance in distances:
+        radius = np.tanh(distance / 2)
+        if radius < limit:
+            axes.add_patch(Circle((0, 0), radius, fill=False, edgecolor=GREY, linestyle=":", linewidth=0.6, zorder=0))
+            axes.text(0, -radius, f"{distance:g}", color="#718096", fontsize=7, ha="center", va="bottom")
+    if is_zoomed:
+        axes.text(0.02, 0.98, "The centre of the disk, enlarged", transform=axes.transAxes, va="top", fontsize=8)
+    axes.set(xlim=(-limit, limit), ylim=(-limit, limit))
+
+
+def _draw_points(
+    axes: Axes,
+    layout: np.ndarray,
+    size: int,
+    *,
+    color: str | tuple[float, float, float, float] | None = None,
+    values: pd.Series | None = None,
+    label: str | None = None,
+    zorder: float = 2,
+) -> PathCollection:
+    """Draw points either in one `color`, or coloured by their `values`."""
+    x, y = layout.T
+    return axes.scatter(
+        x, y, s=size, c=values, color=color, label=label, linewidths=0.3, edgecolors="white", zorder=zorder
+    )
+
+
+def _draw_labelled_points(
+    figure: Figure, axes: Axes, layout: np.ndarray, size: int, labels: pd.Series, targets: Targets
+) -> None:
+    """Colour the points by their class or by their regression target. Rare classes and missing labels are grey."""
+    title = plain(targets.names[0])
+    if targets.classes:
+        frequent = labels.value_counts().index[: len(COLOURS)]
+        classes = [name for name in targets.classes[0] if name in frequent]
+        is_coloured = np.zeros(len(labels), bool)
+        for name, colour in zip(classes, COLOURS, strict=False):
+            in_class = (labels == name).to_numpy()
+            _draw_points(axes, layout[in_class], size, color=colour, label=plain(name))
+            is_coloured |= in_class
+    else:
+        is_coloured = labels.notna().to_numpy()
+        markers = _draw_points(axes, layout[is_coloured], size, values=labels[is_coloured].astype(float))
+        figure.colorbar(markers, label=title, shrink=0.6)
+    if not is_coloured.all():
+        _draw_points(axes, layout[~is_coloured], size, color=GREY, label="other or none", zorder=1.5)
     if targets.classes:
         figure.legend(loc="outside right center", title=title, frameon=False, fontsize=8, markerscale=1.6)
 
 
 def plot_kernel_points(run: Run) -> Figure:
-    """The first network's kernel points in the Poincare disk, along their two main directions."""
-    network = next(network for part in run.results.learners[0].walk() for network in part.networks)
-    layers = [module.kernel_points for module in network.modules() if isinstance(module, HKConv)]
-    if not layers:
+    """Plot the first two principal components of the first network's kernel points, in the Poincare disk.
+
+    There is a panel for each layer, unless all layers have the same kernel points.
+    """
+    networks = [network for part in run.results.learners[0].walk() for network in part.networks]
+    layers = ([module for module in network.modules() if isinstance(module, HKConvBase)] for network in networks)
+    points_by_layer = [layer.kernel_points for layer in next(filter(None, layers), [])]
+    if not points_by_layer:
         raise NothingToDraw(f"{run.results.metrics['model']} has no kernel points.")
-    alike = all(points.equal(layers[0]) for points in layers)
-    figure, places = panels(1 if alike else len(layers), 3.2, 3.3, aspect=1)
-    for number, (axes, points) in enumerate(zip(places, layers, strict=False), 1):
-        flat = projection.in_disk(points.detach().cpu().double().numpy(), centred=False)
-        _disk(axes, 1.0)
-        axes.plot(*np.stack([0 * flat, flat]).transpose(2, 0, 1), color=GREY, linewidth=0.8, zorder=1)
-        axes.scatter(*flat.T, 45, BLUE, zorder=2)
-        axes.set_title(f"{len(points)} in {points.size(1)} dimensions" + f", layer {number}" * (not alike), fontsize=10)
+    are_shared = all(points.equal(points_by_layer[0]) for points in points_by_layer)
+    figure, all_axes = panels(1 if are_shared else len(points_by_layer), 3.2, 3.3, aspect=1)
+    for layer, (axes, points) in enumerate(zip(all_axes, points_by_layer, strict=False), 1):
+        x, y = projection.in_disk(points.detach().cpu().double().numpy(), centred=False).T
+        _draw_disk(axes, 1.0)
+        # A line from the origin to each point.
+        origin = np.zeros_like(x)
+        axes.plot(np.stack([origin, x]), np.stack([origin, y]), color=GREY, linewidth=0.8, zorder=1)
+        axes.scatter(x, y, s=45, c=BLUE, zorder=2)
+        title = f"{len(points)} in {points.size(1)} dimensions"
+        axes.set_title(title if are_shared else f"{title}, layer {layer}", fontsize=10)
         axes.set_axis_off()
     return figure

@@ -1,4 +1,7 @@
-"""Points of many dimensions, brought down to a plane. Hyperbolic ones are in Lorentz coordinates at curvature -1."""
+"""Projecting points of many dimensions into a plane: PCA, t-SNE and a hyperbolic UMAP.
+
+Hyperbolic input is in Lorentz coordinates without the time, at curvature -1.
+"""
 
 import numpy as np
 import torch
@@ -8,30 +11,42 @@ from torch import Tensor
 from hyperform.geometry import Lorentz, PoincareBall, convert, hyperboloid
 from hyperform.learners.drawing import principal_plane
 
-_NEIGHBOURS, _NEGATIVES, _STEPS = 15, 5, 150
-# Past this distance from the centre, a picture of the disk shows only its rim.
+_UMAP_NEIGHBOURS = 15
+_UMAP_NEGATIVE_WEIGHT = 5
+_UMAP_STEPS = 150
+# The layout stays within this distance of the centre, because farther points would all be drawn on the rim.
 _UMAP_RADIUS = 3.5
-# UMAP's curve 1 / (1 + a d^2b) has a = 1.58 and b = 0.9. Here a is greater, so that clusters fit within that radius.
-_A, _B = 25.0, 0.9
+# UMAP's curve 1 / (1 + a d^2b) has a = 1.58 and b = 0.9. Here a is greater, so that the clusters fit in that radius.
+_UMAP_A = 25.0
+_UMAP_B = 0.9
 
 
 def flattened(points: np.ndarray) -> np.ndarray:
+    """Return the first two principal components of Euclidean points."""
     centre, axes = principal_plane(points)
     return (points - centre) @ axes.T
 
 
 def in_disk(points: np.ndarray, centred: bool = True) -> np.ndarray:
-    """Principal components in the tangent space at the points' centroid, or else the origin, mapped to the disk."""
-    space, x = Lorentz(), torch.from_numpy(points)
-    tangents = space.logmap0(space.relative(x, space.centroid(x)) if centred else x).numpy()
-    return _to_disk(torch.from_numpy(tangents @ principal_plane(tangents)[1].T))
+    """Project hyperbolic points into the Poincare disk by PCA in a tangent space.
+
+    The tangent space is that at the points' centroid if `centred`, and otherwise that at the origin.
+    """
+    space = Lorentz()
+    x = torch.from_numpy(points)
+    if centred:
+        x = space.relative(x, space.centroid(x))
+    tangents = space.logmap0(x).numpy()
+    _, axes = principal_plane(tangents)
+    return _tangents_to_disk(torch.from_numpy(tangents @ axes.T))
 
 
-def _to_disk(tangents: Tensor) -> np.ndarray:
+def _tangents_to_disk(tangents: Tensor) -> np.ndarray:
     return convert(Lorentz().expmap0(tangents), Lorentz(), PoincareBall()).detach().numpy()
 
 
 def distances(points: np.ndarray, hyperbolic: bool) -> np.ndarray:
+    """Return the `[N, N]` distances between all points."""
     if not hyperbolic:
         return distance.cdist(points, points)
     x = torch.from_numpy(points)
@@ -39,55 +54,73 @@ def distances(points: np.ndarray, hyperbolic: bool) -> np.ndarray:
 
 
 def geodesics(ends: np.ndarray, steps: int = 12) -> np.ndarray:
-    """`[E, 2, 2]` pairs of points of the disk -> `[E, steps, 2]` points along the arcs between them."""
-    ball, (start, end) = PoincareBall(), torch.from_numpy(ends).unsqueeze(2).unbind(1)
-    return ball.expmap(start, ball.logmap(start, end) * torch.linspace(0, 1, steps).double()[:, None]).detach().numpy()
+    """Sample the geodesics between `[E, 2, 2]` pairs of points of the disk, as `[E, steps, 2]` points."""
+    ball = PoincareBall()
+    start, end = torch.from_numpy(ends).unsqueeze(2).unbind(1)
+    fractions = torch.linspace(0, 1, steps).double()[:, None]
+    return ball.expmap(start, ball.logmap(start, end) * fractions).detach().numpy()
 
 
-def tsne(apart: np.ndarray) -> np.ndarray:
+def tsne(distance_matrix: np.ndarray) -> np.ndarray:
+    """Lay out points in the plane by t-SNE."""
     from sklearn.manifold import TSNE
 
-    perplexity = min(30, (len(apart) - 1) / 3)
-    return TSNE(
-        perplexity=perplexity, max_iter=400, angle=0.8, metric="precomputed", init="random", random_state=0
-    ).fit_transform(apart)
+    perplexity = min(30, (len(distance_matrix) - 1) / 3)
+    model = TSNE(perplexity=perplexity, max_iter=400, angle=0.8, metric="precomputed", init="random", random_state=0)
+    return model.fit_transform(distance_matrix)
 
 
-def hyperbolic_umap(apart: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """UMAP (McInnes et al., 2018) into the Poincare disk, from distances and a `[N, 2]` first layout."""
-    weights, generator = torch.from_numpy(_memberships(apart)), torch.Generator().manual_seed(0)
-    near = weights.nonzero().T
-    tangents = torch.from_numpy(start / (np.abs(start).max() or 1.0))
+def hyperbolic_umap(distance_matrix: np.ndarray, initial_layout: np.ndarray) -> np.ndarray:
+    """Lay out points in the Poincare disk by UMAP (McInnes et al., 2018), starting from an `[N, 2]` layout."""
+    generator = torch.Generator().manual_seed(0)
+    memberships = torch.from_numpy(_fuzzy_neighbour_graph(distance_matrix))
+    edges = memberships.nonzero().T
+    sources, targets = edges
+    edge_weights = memberships[sources, targets]
+
+    # The parameters are tangent vectors at the origin.
+    tangents = torch.from_numpy(initial_layout / (np.abs(initial_layout).max() or 1.0))
     tangents = (tangents + 0.01 * torch.randn(tangents.shape, generator=generator)).requires_grad_()
-    optimizer, strength = torch.optim.Adam([tangents]), weights[*near]
-
-    def odds(points: Tensor, pairs: Tensor) -> Tensor:
-        """Against a pair's being neighbours."""
-        first, second = (points.index_select(0, ends) for ends in pairs)
-        cosh = first[:, 0] * second[:, 0] - (first[:, 1:] * second[:, 1:]).sum(1)
-        return _A * cosh.clamp_min(1 + 1e-6).acosh() ** (2 * _B)
-
+    optimizer = torch.optim.Adam([tangents])
     with torch.enable_grad():
-        for step in range(_STEPS):
-            optimizer.param_groups[0]["lr"] = 0.15 * (1 - step / _STEPS)
+        for step in range(_UMAP_STEPS):
+            optimizer.param_groups[0]["lr"] = 0.15 * (1 - step / _UMAP_STEPS)
             points = Lorentz().to_ambient(Lorentz().expmap0(hyperboloid.bound(tangents, _UMAP_RADIUS)))
-            far = torch.stack([near[0], torch.randint(len(apart), near[0].shape, generator=generator)])
-            losses = odds(points, near).log1p() + _NEGATIVES * (1 / (odds(points, far) + 1e-2)).log1p()
+            negatives = torch.randint(len(distance_matrix), sources.shape, generator=generator)
+            attraction = _odds_against_edge(points, sources, targets).log1p()
+            repulsion = (1 / (_odds_against_edge(points, sources, negatives) + 1e-2)).log1p()
+            loss = (edge_weights * (attraction + _UMAP_NEGATIVE_WEIGHT * repulsion)).sum()
             optimizer.zero_grad()
-            (strength * losses).sum().backward()
+            loss.backward()
             optimizer.step()
-    return _to_disk(hyperboloid.bound(tangents.detach(), _UMAP_RADIUS))
+    return _tangents_to_disk(hyperboloid.bound(tangents.detach(), _UMAP_RADIUS))
 
 
-def _memberships(apart: np.ndarray) -> np.ndarray:
-    """UMAP's fuzzy graph: each point's weights on its nearest start at 1, and sum to the logarithm of their number."""
-    count = min(_NEIGHBOURS, len(apart) - 1)
-    nearest = (apart + np.diag(np.full(len(apart), np.inf))).argsort(1)[:, :count]
-    gaps = np.take_along_axis(apart, nearest, 1)
-    gaps, log_scale = gaps - gaps[:, :1], np.zeros((len(apart), 1))
-    for stride in 16 * 0.5 ** np.arange(20):
-        weights = np.exp(-gaps / np.exp(log_scale))
-        log_scale += stride * np.sign(np.log2(count) - weights.sum(1, keepdims=True))
-    directed = np.zeros_like(apart)
-    np.put_along_axis(directed, nearest, weights, 1)
+def _odds_against_edge(points: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
+    """Return a d^2b for pairs of points on the hyperboloid, which is UMAP's odds that they are not neighbours."""
+    first = points.index_select(0, sources)
+    second = points.index_select(0, targets)
+    cosh_distance = first[:, 0] * second[:, 0] - (first[:, 1:] * second[:, 1:]).sum(1)
+    return _UMAP_A * cosh_distance.clamp_min(1 + 1e-6).acosh() ** (2 * _UMAP_B)
+
+
+def _fuzzy_neighbour_graph(distance_matrix: np.ndarray) -> np.ndarray:
+    """Return the symmetric `[N, N]` weights of UMAP's graph of k nearest neighbours.
+
+    Before they are symmetrised, a point's weights are 1 for its nearest neighbour, decay exponentially with the
+    distance, and sum to log2(k).
+    """
+    point_count = len(distance_matrix)
+    k = min(_UMAP_NEIGHBOURS, point_count - 1)
+    without_self = distance_matrix + np.diag(np.full(point_count, np.inf))
+    neighbours = without_self.argsort(1)[:, :k]
+    neighbour_distances = np.take_along_axis(distance_matrix, neighbours, 1)
+    excess_distances = neighbour_distances - neighbour_distances[:, :1]
+    # Find each point's bandwidth by bisection.
+    log_bandwidth = np.zeros((point_count, 1))
+    for step_size in 16 * 0.5 ** np.arange(20):
+        weights = np.exp(-excess_distances / np.exp(log_bandwidth))
+        log_bandwidth += step_size * np.sign(np.log2(k) - weights.sum(1, keepdims=True))
+    directed = np.zeros_like(distance_matrix)
+    np.put_along_axis(directed, neighbours, weights, 1)
     return directed + directed.T - directed * directed.T

@@ -1,6 +1,4 @@
-"""Pictures of a run's learning and of its errors."""
-
-from typing import Any
+"""Plots of a run's learning curves, and of its errors on the test items."""
 
 import numpy as np
 import pandas as pd
@@ -9,30 +7,35 @@ from matplotlib.figure import Figure
 
 from hyperform.report.canvas import BLUE, GREY, ORANGE, NothingToDraw, Run, panels, plain
 from hyperform.runs.commands.registry import find_commands
-from hyperform.runs.commands.supervised import supervised_part
 
-_MOST_TARGETS, _MOST_CLASSES, _MOST_POINTS = 6, 30, 3000
+# The most that are drawn.
+_MAX_TARGETS = 6
+_MAX_CLASSES = 30
+_MAX_POINTS = 3000
 
 
 def plot_curves(run: Run) -> Figure:
-    """The losses and the validation score by epoch. The first split is drawn strong, with its kept epoch marked."""
-    history = run.results.history.query("network == 0").dropna(subset="val")
+    """Plot the losses and the validation score by epoch. The first split is bold, and its best epoch is marked."""
+    results = run.results
+    history = results.history.query("network == 0").dropna(subset="val")
     if history.empty:
-        raise NothingToDraw(f"A {run.results.metrics['model']} has no learning curves.")
-    figure, (losses, scores) = panels(2, 4.8, 3.2, xlabel="epoch")
-    for number, rows in history.groupby("run"):
-        first = number == 0
-        style = {"linewidth": 1.6 if first else 0.7, "alpha": 1 if first else 0.3}
-        losses.plot(rows.epoch, rows.train_loss, color=BLUE, label="training" if first else None, **style)
-        losses.plot(rows.epoch, rows.val_loss, color=ORANGE, label="validation" if first else None, **style)
-        scores.plot(rows.epoch, rows.val, color=ORANGE, **style)
-    best = run.results.metrics["best_epoch"][0]
-    scores.plot(best, history.val.iloc[best - 1], "o", color="black", label="kept")
-    for axes, name in (
-        (losses, "loss"),
-        (scores, f"validation {run.results.task.epoch_metric(run.results.metrics['metric'])}"),
-    ):
-        axes.set_ylabel(name)
+        raise NothingToDraw(f"The model {results.metrics['model']} has no learning curves.")
+    figure, (loss_axes, score_axes) = panels(2, 4.8, 3.2, xlabel="epoch")
+    for split, rows in history.groupby("run"):
+        style = {"linewidth": 1.6, "alpha": 1} if split == 0 else {"linewidth": 0.7, "alpha": 0.3}
+        (train_line,) = loss_axes.plot(rows.epoch, rows.train_loss, color=BLUE)
+        (val_line,) = loss_axes.plot(rows.epoch, rows.val_loss, color=ORANGE)
+        (score_line,) = score_axes.plot(rows.epoch, rows.val, color=ORANGE)
+        for line in (train_line, val_line, score_line):
+            line.update(style)
+        if split == 0:
+            train_line.set_label("training")
+            val_line.set_label("validation")
+    best_epoch = results.metrics["best_epoch"][0]
+    score_axes.plot(best_epoch, history.val.iloc[best_epoch - 1], "o", color="black", label="kept")
+    loss_axes.set_ylabel("loss")
+    score_axes.set_ylabel(f"validation {results.task.epoch_metric(results.metrics['metric'])}")
+    for axes in (loss_axes, score_axes):
         axes.legend(frameon=False)
         axes.spines[["top", "right"]].set_visible(False)
         axes.locator_params("x", integer=True)
@@ -40,44 +43,67 @@ def plot_curves(run: Run) -> Figure:
 
 
 def plot_errors(run: Run) -> Figure:
-    """On the test items of all splits: each target's confusion matrix, or residuals against predictions."""
-    if "errors" not in find_commands(run.results.task.name).report_sections:
-        raise NothingToDraw(f"The task {run.results.task.name} has no classes or amounts to draw.")
-    rows = (rows := run.results.predictions)[(rows.split == "test") & rows.target.notna()]
-    if rows.empty:
+    """Plot each target's confusion matrix, or for regression its residuals, on the test items of all splits."""
+    results = run.results
+    if "errors" not in find_commands(results.task.name).report_sections:
+        raise NothingToDraw(f"The task {results.task.name} has no classes or regression targets to plot.")
+    predictions = results.predictions
+    test_rows = predictions[(predictions.split == "test") & predictions.target.notna()]
+    if test_rows.empty:
         raise NothingToDraw("The run is unfinished, and has no test predictions.")
-    targets = supervised_part(run.results.learners[0]).targets
-    groups = [(targets.names[0], rows)] if len(targets.names) == 1 else list(rows.groupby("target_name", sort=False))
-    groups = groups[:_MOST_TARGETS]
-    side = 3.4 + 0.2 * min(_MOST_CLASSES, max(map(len, targets.classes), default=4))
-    figure, places = panels(len(groups), side + 0.6, side)
-    for axes, (name, own) in zip(places, groups, strict=True):
+    targets = find_commands(results.task.name).targets(results)
+    assert targets is not None
+    if len(targets.names) == 1:
+        rows_by_target = [(targets.names[0], test_rows)]
+    else:
+        rows_by_target = list(test_rows.groupby("target_name", sort=False))[:_MAX_TARGETS]
+
+    class_count = max(map(len, targets.classes), default=4)
+    side = 3.4 + 0.2 * min(_MAX_CLASSES, class_count)
+    figure, all_axes = panels(len(rows_by_target), side + 0.6, side)
+    for axes, (name, rows) in zip(all_axes, rows_by_target, strict=True):
         axes.set_title(plain(name))
         if targets.classes:
-            _confusion(axes, own, targets.classes[targets.names.index(name)])
+            _draw_confusion_matrix(axes, rows, targets.classes[targets.names.index(name)])
         else:
-            own = own.sample(min(len(own), _MOST_POINTS), random_state=0)
-            axes.axhline(0, color=GREY, linewidth=1)
-            axes.scatter(own.prediction, own.target - own.prediction, 10, BLUE, alpha=0.5, linewidths=0)
-            axes.set(xlabel="prediction", ylabel="target minus prediction")
+            _draw_residuals(axes, rows)
     return figure
 
 
-def _confusion(axes: Axes, rows: pd.DataFrame, classes: list[str]) -> None:
-    common = set(rows.target.value_counts().index[:_MOST_CLASSES])
-    rows, names = rows[rows.target.isin(common)], [n for n in dict.fromkeys([*classes, *sorted(common)]) if n in common]
-    true, predicted = (pd.Index(names, dtype=object).get_indexer(rows[name]) for name in ("target", "prediction"))
-    labels = [*map(plain, names), *["(another)"] * bool(predicted.min() < 0)]
-    counts = np.zeros((len(names), len(labels)), int)
+def _draw_residuals(axes: Axes, rows: pd.DataFrame) -> None:
+    """Draw the residuals against the predictions, for a random sample of the rows if there are many."""
+    sample = rows.sample(min(len(rows), _MAX_POINTS), random_state=0)
+    axes.axhline(0, color=GREY, linewidth=1)
+    axes.scatter(sample.prediction, sample.target - sample.prediction, s=10, c=BLUE, alpha=0.5, linewidths=0)
+    axes.set(xlabel="prediction", ylabel="target minus prediction")
+
+
+def _draw_confusion_matrix(axes: Axes, rows: pd.DataFrame, classes: list[str]) -> None:
+    """Draw the counts for the most frequent true classes. Each cell is shaded by its share of its row."""
+    frequent = set(rows.target.value_counts().index[:_MAX_CLASSES])
+    rows = rows[rows.target.isin(frequent)]
+    # The model's classes keep their order, and are followed by any that occur only in the test items.
+    names = [name for name in classes if name in frequent] + sorted(frequent.difference(classes))
+    class_index = pd.Index(names, dtype=object)
+    true = class_index.get_indexer(rows["target"])
+    predicted = class_index.get_indexer(rows["prediction"])
+    row_labels = [plain(name) for name in names]
+    # A predicted class that is not shown has the index -1, and so is counted in an extra last column.
+    column_labels = [*row_labels, "(another)"] if predicted.min() < 0 else row_labels
+
+    counts = np.zeros((len(row_labels), len(column_labels)), int)
     np.add.at(counts, (true, predicted), 1)
     shares = counts / counts.sum(1, keepdims=True).clip(1)
-    axes.pcolormesh(
-        np.arange(len(labels) + 1) - 0.5, np.arange(len(names) + 1) - 0.5, shares, cmap="Blues", vmin=0, vmax=1
-    )
+    column_edges = np.arange(len(column_labels) + 1) - 0.5
+    row_edges = np.arange(len(row_labels) + 1) - 0.5
+    axes.pcolormesh(column_edges, row_edges, shares, cmap="Blues", vmin=0, vmax=1)
     for row, column in np.argwhere(counts):
         colour = "white" if shares[row, column] > 0.6 else "black"
         axes.text(column, row, f"{counts[row, column]:,}", ha="center", va="center", color=colour, fontsize=9)
-    slanted: dict[str, Any] = {"rotation": 45, "ha": "right"} if sum(map(len, labels)) > 30 else {}
-    axes.set_xticks(range(len(labels)), labels, **slanted)
-    axes.set_yticks(range(len(names)), labels[: len(names)])
-    axes.set(xlabel="predicted", ylabel="true", aspect=1, ylim=(len(names) - 0.5, -0.5))
+
+    if sum(map(len, column_labels)) > 30:
+        axes.set_xticks(range(len(column_labels)), column_labels, rotation=45, ha="right")
+    else:
+        axes.set_xticks(range(len(column_labels)), column_labels)
+    axes.set_yticks(range(len(row_labels)), row_labels)
+    axes.set(xlabel="predicted", ylabel="true", aspect=1, ylim=(len(row_labels) - 0.5, -0.5))
