@@ -1,4 +1,4 @@
-"""The experiments of both papers, under our protocol."""
+"""`reproduce`: the experiments of the HKConv and neural k-forms papers, under our evaluation protocol."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,10 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from hyperform.errors import check_choice
+from hyperform.io.destinations import check_folder
 from hyperform.io.writing import write_table
 from hyperform.training.progress import Progress
 from hyperform.workflows.reproduce import catalogue, figures, translation
-from hyperform.workflows.reproduce.request import Experiment, Request, names
+from hyperform.workflows.reproduce.request import Experiment, Request, parse_names
 
 EXPERIMENTS: dict[str, Experiment] = {
     **catalogue.GRIDS,
@@ -20,6 +21,7 @@ EXPERIMENTS: dict[str, Experiment] = {
 
 
 def folder_of(out: str | Path, quick: bool) -> Path:
+    """Return the folder for an experiment's files. Those of --quick are kept apart from real results."""
     return Path(out).expanduser() / ("quick" if quick else "")
 
 
@@ -39,12 +41,12 @@ def reproduce(
 
     Args:
         name: The experiment, as on the results page.
-        out: The folder, which all experiments can share. What it holds is not run again.
-        quick: Only show that it works: a few epochs on generated data, written to `out`/quick.
-        full: Run every cell of the table, and not just the usual ones.
-        rows: Run these rows.
-        datasets: Run these columns, or any other named sets.
-        configs: For "tuned", a folder of settings to take in the place of a search, such as benchmarks/configs.
+        out: The folder, which all experiments can share. Results that it already holds are not computed again.
+        quick: Only check that the experiment works: a few epochs on generated data, written to `out`/quick.
+        full: Run every cell of the table, and not just its default rows and columns.
+        rows: Run only these rows.
+        datasets: Run only these columns, which may also be other named data sets.
+        configs: For "tuned", a folder of settings to use instead of searching, such as benchmarks/configs.
         data_root: As for `fit`.
         verbose: As for `fit`.
 
@@ -53,7 +55,8 @@ def reproduce(
     """
     check_choice("The experiment", name, EXPERIMENTS)
     folder = folder_of(out, quick)
-    request = Request(name, folder, quick, full, names(rows), names(datasets), configs, data_root, verbose)
+    check_folder(folder)
+    request = Request(name, folder, quick, full, parse_names(rows), parse_names(datasets), configs, data_root, verbose)
     with Progress(verbose):
         raw = EXPERIMENTS[name](request)
         write_table(raw, folder / f"{name}.csv")

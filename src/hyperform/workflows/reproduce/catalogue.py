@@ -1,4 +1,4 @@
-"""The tables. "Table" and "Eq." refer to the HKConv paper."""
+"""The definitions of the experiments that are tables. A title such as "Table 1" refers to the HKConv paper."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,132 +9,179 @@ from hyperform.workflows.reproduce.grid import Grid
 from hyperform.workflows.reproduce.request import Request
 from hyperform.workflows.reproduce.tuned import Tuned
 
-_WEBKB, _FILTERED = ("cornell", "texas", "wisconsin"), ("chameleon-filtered", "squirrel-filtered")
-_NODE_SETS = (*_WEBKB, *_FILTERED, "chameleon", "squirrel", "actor")
+_WEBKB_SETS = ("cornell", "texas", "wisconsin")
+_FILTERED_SETS = ("chameleon-filtered", "squirrel-filtered")
+_NODE_SETS = (*_WEBKB_SETS, *_FILTERED_SETS, "chameleon", "squirrel", "actor")
 _GRAPH_SETS = ("ptc-mr", "proteins", "enzymes", "imdb-binary", "imdb-multi")
 
-# What the paper's authors found for SKN. Their learning rates, down to 5e-4, do not converge in our 500 epochs.
-_FOUND = {"cornell": (64, 2, 8, 0.0), "texas": (32, 2, 5, 0.1), "wisconsin": (32, 2, 4, 0.1)}
-_FOUND |= {"chameleon": (16, 3, 6, 0.45), "squirrel": (16, 3, 4, 0.2), "actor": (32, 4, 4, 0.05)}
-_NAMES = "hidden", "layers", "kernel_size", "dropout"
-_AUTHORS = {name: dict(zip(_NAMES, values, strict=True)) for name, values in _FOUND.items()}
-# An activation on each edge cannot be fused, which these sets have too many edges to afford.
-_ACTIVATED_ON_NODES = (*_FILTERED, "chameleon", "squirrel", "proteins")
-_ON_NODES = "the published networks have their activation on nodes"
+# The settings that the paper's authors found for SKN. Their learning rates are left out, because they go down to 5e-4
+# and do not converge in our 500 epochs.
+_AUTHORS_SETTINGS: dict[str, OptionValues] = {
+    "cornell": {"hidden": 64, "layers": 2, "kernel_size": 8, "dropout": 0.0},
+    "texas": {"hidden": 32, "layers": 2, "kernel_size": 5, "dropout": 0.1},
+    "wisconsin": {"hidden": 32, "layers": 2, "kernel_size": 4, "dropout": 0.1},
+    "chameleon": {"hidden": 16, "layers": 3, "kernel_size": 6, "dropout": 0.45},
+    "squirrel": {"hidden": 16, "layers": 3, "kernel_size": 4, "dropout": 0.2},
+    "actor": {"hidden": 32, "layers": 4, "kernel_size": 4, "dropout": 0.05},
+}
+# An activation on each edge has no fused kernel. These sets have too many edges for that, so theirs is on the nodes.
+_ACTIVATED_ON_NODES = (*_FILTERED_SETS, "chameleon", "squirrel", "proteins")
+_ACTIVATION_NOTE = "the published networks have their activation on nodes"
 
 
 @dataclass(frozen=True)
 class _AsPublished(Grid):
-    """The published networks start from their authors' settings for the data set."""
+    """A table in which the published networks default to their authors' settings for each data set."""
 
-    def settings(self, request: Request, row: str, column: str, wanted: bool) -> OptionValues | None:
-        given = super().settings(request, row, column, wanted) or {}
+    def settings(self, request: Request, row: str, column: str, compute: bool) -> OptionValues | None:
+        given = super().settings(request, row, column, compute) or {}
         if given["model"] not in VARIANTS:
             return given
-        # The default number of kernel points is spelled out, so that the sweeps share that cell.
-        start = {"kernel_size": 4, "placement": "node" if column in _ACTIVATED_ON_NODES else "edge"}
-        return start | _AUTHORS.get(column.removesuffix("-filtered"), {}) | given
-
-
-def _models(*models: str) -> dict[str, OptionValues]:
-    return {model: {"model": model} for model in models}
-
-
-def _sets(names: Iterable[str], **settings: object) -> dict[str, OptionValues]:
-    return dict.fromkeys(names, settings)
-
-
-def _kernel_sizes(sizes: Iterable[int]) -> dict[str, OptionValues]:
-    return {f"{model}-k{size}": {"model": model, "kernel_size": size} for model in ("skn", "bkn") for size in sizes}
-
-
-def _on_nodes(title: str, rows: dict[str, OptionValues], usual: Iterable[str]) -> Grid:
-    title += f": test accuracy in %, on the first three published splits. On Chameleon and Squirrel, {_ON_NODES}."
-    return _AsPublished(title, rows, _sets(_NODE_SETS), [*usual], _WEBKB + _FILTERED, "disease-tree", {"splits": 3})
-
-
-def _on_graphs(title: str, rows: dict[str, OptionValues], usual: Iterable[str]) -> Grid:
-    title += f": test accuracy in %, on three random splits. On PROTEINS, {_ON_NODES}."
-    return _AsPublished(title, rows, _sets(_GRAPH_SETS), [*usual], _GRAPH_SETS[:2], "paths", {"splits": 3})
-
-
-_VARIANTS = _models(*VARIANTS) | {f"{model}-point": {"model": model, "correlation": "point"} for model in VARIANTS}
-_SIZES = {f"width-{width}": {"model": "skn", "hidden": width} for width in (8, 16, 24, 32, 48)} | {
-    f"layers-{layers}": {"model": "skn", "layers": layers} for layers in (2, 3, 4)
-}
-_ABLATIONS: dict[str, OptionValues] = _models("skn", "bkn") | {
-    "skn-direct": {"model": "skn", "direct": True},
-    "skn-random": {"model": "skn", "kernel": "random"},
-    "skn-trainable": {"model": "skn", "kernel": "trainable"},
-}
-_TUNED_SETS: dict[str, OptionValues] = _sets((*_WEBKB, *_FILTERED, "actor")) | {
-    "actor-normalised": {"dataset": "actor", "normalise": True},
-    # Its trials are deep and slow to settle, so the search keeps to narrow networks and fewer epochs.
-    "minesweeper": {"metric": "auroc", "hidden": 16, "epochs": 300},
-    "cora": {"splits": 10},
-}
-_LINK_SETS = _sets(("disease", "airport")) | {"pubmed": {"splits": 1}}
-_FORM_SETS = _sets(("paths", "pendigits", "shrec11")) | _sets(("bace", "bbbp", "hiv"), splits=5)
+        # The default number of kernel points is given explicitly, so that the tables that vary it share that cell.
+        defaults = {"kernel_size": 4, "placement": "node" if column in _ACTIVATED_ON_NODES else "edge"}
+        return defaults | _AUTHORS_SETTINGS.get(column.removesuffix("-filtered"), {}) | given
 
 
 @dataclass(frozen=True)
 class _Forms(Grid):
-    """HIV's molecules have more elements, so a smaller network keeps to the slides' 9,000 parameters."""
+    """The table of neural k-forms.
 
-    def settings(self, request: Request, row: str, column: str, wanted: bool) -> OptionValues | None:
-        smaller = {"hidden": 26, "rank": 2, "epochs": 60} if (row, column) == ("nkf", "hiv") else {}
-        return smaller | (super().settings(request, row, column, wanted) or {})
+    HIV's molecules have more chemical elements, so there a smaller network keeps to the 9,000 parameters of the
+    authors' slides.
+    """
 
+    def settings(self, request: Request, row: str, column: str, compute: bool) -> OptionValues | None:
+        given = super().settings(request, row, column, compute) or {}
+        if (row, column) == ("nkf", "hiv"):
+            return {"hidden": 26, "rank": 2, "epochs": 60} | given
+        return given
+
+
+def _model_rows(*models: str) -> dict[str, OptionValues]:
+    """Return a row for each of these models, with its default options."""
+    return {model: {"model": model} for model in models}
+
+
+def _kernel_size_rows(sizes: Iterable[int]) -> dict[str, OptionValues]:
+    """Return a row for SKN and for BKN with each of these numbers of kernel points."""
+    return {f"{model}-k{size}": {"model": model, "kernel_size": size} for model in ("skn", "bkn") for size in sizes}
+
+
+def _columns(datasets: Iterable[str], **settings: object) -> dict[str, OptionValues]:
+    """Return a column for each of these data sets, all with the same options."""
+    return dict.fromkeys(datasets, settings)
+
+
+def _node_table(title: str, rows: dict[str, OptionValues], usual_rows: Iterable[str]) -> Grid:
+    """Define a table of node classification on the paper's data sets."""
+    protocol = "test accuracy in %, on the first three published splits"
+    return _AsPublished(
+        title=f"{title}: {protocol}. On Chameleon and Squirrel, {_ACTIVATION_NOTE}.",
+        rows=rows,
+        columns=_columns(_NODE_SETS),
+        usual_rows=list(usual_rows),
+        usual_columns=_WEBKB_SETS + _FILTERED_SETS,
+        generated="disease-tree",
+        common={"splits": 3},
+    )
+
+
+def _graph_table(title: str, rows: dict[str, OptionValues], usual_rows: Iterable[str]) -> Grid:
+    """Define a table of graph classification on the paper's data sets."""
+    return _AsPublished(
+        title=f"{title}: test accuracy in %, on three random splits. On PROTEINS, {_ACTIVATION_NOTE}.",
+        rows=rows,
+        columns=_columns(_GRAPH_SETS),
+        usual_rows=list(usual_rows),
+        usual_columns=("ptc-mr", "proteins"),
+        generated="paths",
+        common={"splits": 3},
+    )
+
+
+_VARIANT_ROWS = {
+    **_model_rows(*VARIANTS),
+    **{f"{model}-point": {"model": model, "correlation": "point"} for model in VARIANTS},
+}
+_SIZE_ROWS: dict[str, OptionValues] = {
+    **{f"width-{width}": {"model": "skn", "hidden": width} for width in (8, 16, 24, 32, 48)},
+    **{f"layers-{layers}": {"model": "skn", "layers": layers} for layers in (2, 3, 4)},
+}
+_ABLATION_ROWS: dict[str, OptionValues] = {
+    **_model_rows("skn", "bkn"),
+    "skn-direct": {"model": "skn", "direct": True},
+    "skn-random": {"model": "skn", "kernel": "random"},
+    "skn-trainable": {"model": "skn", "kernel": "trainable"},
+}
+_TUNED_ROWS: dict[str, OptionValues] = {
+    # With `direct`, the other correlation has no fused kernel, and would take most of the search's time.
+    "hkn": {"model": "hkn", "correlation": "self"},
+    **_model_rows("mlp", "gcn", "sage"),
+}
+_TABLE_7_ROWS = _model_rows("hkn", "gcn", "skn", "gat", "sage", "hgcn", "hybonet")
+
+_TUNED_COLUMNS: dict[str, OptionValues] = {
+    **_columns((*_WEBKB_SETS, *_FILTERED_SETS, "actor")),
+    "actor-normalised": {"dataset": "actor", "normalise": True},
+    # Its trials are deep networks that converge slowly, so the search keeps to narrow ones and to fewer epochs.
+    "minesweeper": {"metric": "auroc", "hidden": 16, "epochs": 300},
+    "cora": {"splits": 10},
+}
+_LINK_COLUMNS = _columns(("disease", "airport")) | {"pubmed": {"splits": 1}}
+_LINK_NODE_COLUMNS = _columns(("disease-tree", "airport", "pubmed"))
+_FORM_COLUMNS = _columns(("paths", "pendigits", "shrec11")) | _columns(("bace", "bbbp", "hiv"), splits=5)
 
 GRIDS = {
     "tuned": Tuned(
-        "Tuned models: test accuracy in %, or on minesweeper AUROC, on the ten published splits or with ten seeds.",
-        # With `direct`, the other correlation has no fused kernel, and would take most of the time.
-        rows := {"hkn": {"model": "hkn", "correlation": "self"}} | _models("mlp", "gcn", "sage"),
-        _TUNED_SETS,
-        rows,
-        _TUNED_SETS,
-        "disease-tree",
+        title="Tuned models: test accuracy in %, or on minesweeper AUROC, on the ten published splits or with ten "
+        "seeds.",
+        rows=_TUNED_ROWS,
+        columns=_TUNED_COLUMNS,
+        usual_rows=_TUNED_ROWS,
+        usual_columns=_TUNED_COLUMNS,
+        generated="disease-tree",
     ),
-    "nodes": _on_nodes("Table 1", _VARIANTS | _models("gat", "hgcn", "hybonet"), _VARIANTS),
-    "sizes": _on_nodes("Table 2, SKN", _SIZES, _SIZES.keys() - {"width-8", "width-24"}),
-    "node-kernels": _on_nodes("Table 3", _kernel_sizes(range(2, 10)), _kernel_sizes((2, 4, 8))),
-    "graphs": _on_graphs("Table 4", _ABLATIONS | _models("hkn", "gcn", "gin", "hgcn", "hybonet"), [*_ABLATIONS, "gin"]),
+    "nodes": _node_table("Table 1", _VARIANT_ROWS | _model_rows("gat", "hgcn", "hybonet"), _VARIANT_ROWS),
+    "sizes": _node_table("Table 2, SKN", _SIZE_ROWS, _SIZE_ROWS.keys() - {"width-8", "width-24"}),
+    "node-kernels": _node_table("Table 3", _kernel_size_rows(range(2, 10)), _kernel_size_rows((2, 4, 8))),
+    "graphs": _graph_table(
+        "Table 4", _ABLATION_ROWS | _model_rows("hkn", "gcn", "gin", "hgcn", "hybonet"), [*_ABLATION_ROWS, "gin"]
+    ),
     "ogb": Grid(
-        "Table 5: test AUROC on molhiv and average precision on molpcba, in %, on the published split.",
-        _models("hkn", "gin", "forest", "skn", "gcn", "hgcn", "hybonet"),
-        _sets(("molhiv", "molpcba")),
-        ["hkn", "gin", "forest"],
-        ["molhiv"],
-        "paths",
+        title="Table 5: test AUROC on molhiv and average precision on molpcba, in %, on the published split.",
+        rows=_model_rows("hkn", "gin", "forest", "skn", "gcn", "hgcn", "hybonet"),
+        columns=_columns(("molhiv", "molpcba")),
+        usual_rows=["hkn", "gin", "forest"],
+        usual_columns=["molhiv"],
+        generated="paths",
         resumes=True,
     ),
-    "graph-kernels": _on_graphs("Table 6", _kernel_sizes(range(2, 10)), _kernel_sizes((2, 4, 8))),
+    "graph-kernels": _graph_table("Table 6", _kernel_size_rows(range(2, 10)), _kernel_size_rows((2, 4, 8))),
     "links": Grid(
-        "Table 7, links: test AUROC in %, on three random splits, or on PubMed one.",
-        rows := _models("hkn", "gcn", "skn", "gat", "sage", "hgcn", "hybonet"),
-        _LINK_SETS,
-        ["hkn", "gcn"],
-        _LINK_SETS,
-        "disease-tree",
-        {"task": "link", "splits": 3, "decoder": "fermi-dirac"},
+        title="Table 7, links: test AUROC in %, on three random splits, or on PubMed one.",
+        rows=_TABLE_7_ROWS,
+        columns=_LINK_COLUMNS,
+        usual_rows=["hkn", "gcn"],
+        usual_columns=_LINK_COLUMNS,
+        generated="disease-tree",
+        common={"task": "link", "splits": 3, "decoder": "fermi-dirac"},
         metric="auroc",
     ),
     "link-nodes": Grid(
-        "Table 7, nodes: test accuracy in %, on three random splits, or on PubMed's public one with three seeds.",
-        rows,
-        _sets(("disease-tree", "airport", "pubmed")),
-        ["hkn", "gcn"],
-        ("disease-tree", "airport", "pubmed"),
-        "disease-tree",
-        {"splits": 3},
+        title="Table 7, nodes: test accuracy in %, on three random splits, or on PubMed's public one with three seeds.",
+        rows=_TABLE_7_ROWS,
+        columns=_LINK_NODE_COLUMNS,
+        usual_rows=["hkn", "gcn"],
+        usual_columns=_LINK_NODE_COLUMNS,
+        generated="disease-tree",
+        common={"splits": 3},
     ),
     "forms": _Forms(
-        "Neural k-forms: test accuracy in %, or on molecules AUROC over five random splits.",
-        _models("nkf", "gat", "gcn", "gin"),
-        _FORM_SETS,
-        ["nkf"],
-        _FORM_SETS,
-        "paths",
+        title="Neural k-forms: test accuracy in %, or on molecules AUROC over five random splits.",
+        rows=_model_rows("nkf", "gat", "gcn", "gin"),
+        columns=_FORM_COLUMNS,
+        usual_rows=["nkf"],
+        usual_columns=_FORM_COLUMNS,
+        generated="paths",
     ),
 }

@@ -1,28 +1,32 @@
-"""The scores of one table's cell, kept on disk under the settings that gave them."""
+"""The cache of an experiment's results. Each cell of a table is a JSON file, named after the settings that gave it."""
 
 import hashlib
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 from hyperform.errors import InputError
 from hyperform.io.writing import opening, write_json
-from hyperform.options import OptionValues
+from hyperform.options import JsonObject, OptionValues
 
 FORMAT_VERSION = 1
 
-Cell = dict[str, Any]
+# The scores of one model on one data set, with its `settings`.
+Cell: TypeAlias = JsonObject
 
 
 def key(settings: OptionValues) -> str:
-    """Equal settings have one key, so that experiments share their cells."""
+    """Return the name of a cell. Equal settings give the same name, so that experiments share their cells."""
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
     return f"{settings['dataset']}-{settings['model']}-{digest[:10]}"
 
 
 def kept(out: Path, settings: OptionValues, measure: Callable[[], Cell] | None) -> Cell | None:
-    """Read a stored cell. If there is none, make it with `measure` and store it, or without that return None."""
+    """Return the stored cell for these settings.
+
+    If there is none, it is computed by `measure` and stored. Without `measure`, the result is then None.
+    """
     path = out / "cells" / f"{key(settings)}.json"
     if not path.exists():
         if measure is None:

@@ -1,4 +1,4 @@
-"""Figures 1 and 3 of the HKConv paper."""
+"""The experiments that draw Figures 1 and 3 of the HKConv paper."""
 
 import math
 
@@ -7,7 +7,6 @@ import pandas as pd
 import torch
 from matplotlib.collections import LineCollection
 from matplotlib.patches import Circle
-from torch import Tensor
 
 from hyperform.geometry import PoincareBall, kernel_points
 from hyperform.io.writing import write_bytes
@@ -15,23 +14,19 @@ from hyperform.report.canvas import BLUE, GREY, ORANGE, Picture, panels
 from hyperform.report.projection import geodesics
 from hyperform.workflows.reproduce.request import Request
 
-_AROUND = 8
+_POINTS_ON_CIRCLE = 8
 
 
 def gradient(request: Request) -> pd.DataFrame:
-    """Appendix C: the pull of Eq. 5's first term on eight points of a circle, as the circle grows."""
+    """Plot the gradient of the first term of Eq. 5 for eight points on a circle, against its radius (Appendix C)."""
     request.refuse("configs", "datasets", "rows")
-    space, rows = PoincareBall(), []
-    angles = torch.arange(_AROUND, dtype=torch.float64) * (2 * math.pi / _AROUND)
+    rows = []
     for radius in np.arange(1, 21) / 2:
-        x = (math.tanh(radius / 2) * torch.stack([angles.cos(), angles.sin()], 1)).requires_grad_()
-        apart = space.dist(x.unsqueeze(1), x)[~torch.eye(_AROUND, dtype=torch.bool)]
-        (by_ball,), x = torch.autograd.grad(apart.reciprocal().sum(), x), x.detach()
-        steepest = space.riemannian_gradient(x, by_ball)
-        length = space.inner(x, steepest, steepest).sum().sqrt().item()
-        # A radial step of length 1 moves the Lorentz coordinates by cosh(radius).
-        rows.append({"radius": radius, "riemannian": length, "lorentz_coordinates": length / math.cosh(radius)})
-    raw, (figure, (axes,)) = pd.DataFrame(rows), panels(1, 5.6, 3.6)
+        norm = _riemannian_gradient_norm(radius)
+        # A radial step of length 1 changes the Lorentz coordinates by cosh(radius).
+        rows.append({"radius": radius, "riemannian": norm, "lorentz_coordinates": norm / math.cosh(radius)})
+    raw = pd.DataFrame(rows)
+    figure, (axes,) = panels(1, 5.6, 3.6)
     axes.semilogy(raw.radius, raw.lorentz_coordinates, color=BLUE, label="In Lorentz coordinates")
     axes.semilogy(raw.radius, raw.riemannian, color=ORANGE, label="Riemannian")
     axes.set(xlabel="Distance from the origin", ylabel="Norm of the gradient")
@@ -40,23 +35,42 @@ def gradient(request: Request) -> pd.DataFrame:
     return raw
 
 
+def _riemannian_gradient_norm(radius: float) -> float:
+    """Return the norm of the gradient of the sum of reciprocal distances, for evenly spaced points on a circle."""
+    space = PoincareBall()
+    angles = torch.arange(_POINTS_ON_CIRCLE, dtype=torch.float64) * (2 * math.pi / _POINTS_ON_CIRCLE)
+    points = math.tanh(radius / 2) * torch.stack([angles.cos(), angles.sin()], 1)
+    variables = points.clone().requires_grad_()
+    off_diagonal = ~torch.eye(_POINTS_ON_CIRCLE, dtype=torch.bool)
+    distances = space.dist(variables.unsqueeze(1), variables)[off_diagonal]
+    (euclidean_gradient,) = torch.autograd.grad(distances.reciprocal().sum(), variables)
+    riemannian_gradient = space.riemannian_gradient(points, euclidean_gradient)
+    return space.inner(points, riemannian_gradient, riemannian_gradient).sum().sqrt().item()
+
+
 def placed_kernel_points(request: Request) -> pd.DataFrame:
-    """Five and ten kernel points of the plane, and the five translated, with the geodesics from one to the rest."""
+    """Plot five kernel points in the Poincare disk, the same five translated, and ten.
+
+    Each panel also shows the geodesics from its last point to the others.
+    """
     request.refuse("configs", "datasets", "rows")
     space = PoincareBall()
-    five, ten = (kernel_points(count, 2, space).double() for count in (5, 10))
-    sets: dict[str, Tensor] = {"K = 5": five, "K = 5, translated": space.translate(five.new_tensor([0.4, 0.2]), five)}
-    sets["K = 10"] = ten
-    (figure, places), rows = panels(len(sets), 2.8, 3.2, aspect=1), []
-    for axes, (title, points) in zip(places, sets.items(), strict=True):
-        flat = points.numpy()
+    five = kernel_points(5, 2, space).double()
+    points_by_title = {
+        "K = 5": five.numpy(),
+        "K = 5, translated": space.translate(five.new_tensor([0.4, 0.2]), five).numpy(),
+        "K = 10": kernel_points(10, 2, space).double().numpy(),
+    }
+    figure, all_axes = panels(len(points_by_title), 2.8, 3.2, aspect=1)
+    rows = []
+    for axes, (title, points) in zip(all_axes, points_by_title.items(), strict=True):
         axes.add_patch(Circle((0, 0), 1, fill=False, edgecolor=GREY))
-        ends = np.stack(np.broadcast_arrays(flat[-1], flat[:-1]), 1)
+        ends = np.array([(points[-1], other) for other in points[:-1]])
         axes.add_collection(LineCollection(list(geodesics(ends)), colors=ORANGE, linewidths=0.8, zorder=1))
-        axes.scatter(*flat.T, 30, BLUE, zorder=2)
+        axes.scatter(points[:, 0], points[:, 1], s=30, c=BLUE, zorder=2)
         axes.set(xlim=(-1.02, 1.02), ylim=(-1.02, 1.02), title=title)
         axes.set_axis_off()
-        rows += [(title, *point) for point in flat]
+        rows += [(title, x, y) for x, y in points]
     _save(figure, request)
     return pd.DataFrame(rows, columns=["panel", "x1", "x2"])
 

@@ -1,4 +1,4 @@
-"""What the user has asked of an experiment, and the Markdown table that answers it."""
+"""The arguments that every experiment receives, and the helpers that write its Markdown table."""
 
 import statistics
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -15,7 +15,7 @@ NOT_RUN = "not run"
 
 @dataclass(frozen=True)
 class Request:
-    """The arguments of `reproduce`."""
+    """The arguments of `reproduce`. `out` is the folder that the experiment writes to."""
 
     name: str
     out: Path
@@ -32,29 +32,34 @@ class Request:
             raise InputError(f"--configs {self.configs} is not a folder.")
 
     def refuse(self, *options: str) -> None:
+        """Raise an InputError if the user gave one of these options, which do not apply to the experiment."""
         for option in options:
             if getattr(self, option):
                 raise InputError(f"--{option} does not apply to the experiment {self.name}.")
 
     def chosen_rows(self, known: Collection[str], usual: Collection[str]) -> list[str]:
+        """Return the rows to run: those of --rows, or else all `known` rows with --full, or else the `usual` ones."""
         for row in self.rows:
             check_choice("Each of --rows", row, known)
         return self.rows or [row for row in known if self.full or row in usual]
 
 
-# It writes its table or figure, and returns its raw scores.
+# An experiment writes its table or figure, and returns its raw scores.
 Experiment = Callable[[Request], pd.DataFrame]
 
 
-def names(given: str | Sequence[str]) -> list[str]:
-    """From a list, or from text with commas between."""
-    parts = (given if isinstance(given, str) else ",".join(given)).lower().replace("_", "-").split(",")
-    return list(dict.fromkeys(filter(None, map(str.strip, parts))))
+def parse_names(given: str | Sequence[str]) -> list[str]:
+    """Return the distinct names in a list or in text separated by commas, in lower case and with hyphens."""
+    text = given if isinstance(given, str) else ",".join(given)
+    names = [name.strip() for name in text.lower().replace("_", "-").split(",")]
+    return list(dict.fromkeys(name for name in names if name))
 
 
-def summarised(scores: Iterable[float | None], factor: float) -> str:
-    """The mean, and the standard deviation if there is one. Percentages get one decimal, and other amounts three."""
-    values, digits = [factor * score for score in scores if score is not None], 1 if factor > 1 else 3
+def format_scores(scores: Iterable[float | None], as_percent: bool) -> str:
+    """Format the mean of the scores, and their standard deviation if there are several. None is skipped."""
+    factor = 100 if as_percent else 1
+    digits = 1 if as_percent else 3
+    values = [factor * score for score in scores if score is not None]
     if not values:
         return "undefined"
     spread = f" ± {statistics.stdev(values):.{digits}f}" if len(values) > 1 else ""
@@ -62,6 +67,7 @@ def summarised(scores: Iterable[float | None], factor: float) -> str:
 
 
 def write_markdown(request: Request, title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Write the experiment's table to NAME.md."""
     lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
     warning = " This is the quick form, and its scores mean nothing." if request.quick else ""
     write_bytes("\n".join([title + warning, "", *lines, ""]).encode(), request.out / f"{request.name}.md")

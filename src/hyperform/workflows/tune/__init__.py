@@ -1,28 +1,27 @@
-"""`tune`: a search for a model's settings, which sees only validation scores."""
+"""`tune`: a hyperparameter search, which sees only validation scores."""
 
 from pathlib import Path
 
 from hyperform.data.read import noted
-from hyperform.errors import InputError
+from hyperform.errors import InputError, require
 from hyperform.io.destinations import check_folder
 from hyperform.options import OptionValues, Source
 from hyperform.runs.arguments import parse
 from hyperform.runs.plan import read_for
 from hyperform.training.progress import Progress
-from hyperform.workflows.tune.search import search
 
 
 def tune(
     data: Source = None, *, out: str | Path, trials: int = 30, verbose: bool = False, **options: object
 ) -> OptionValues:
-    """Search for a model's settings, on the validation items of the first split or of `splits`.
+    """Search for a model's best settings, on the validation items of the first split, or of `splits` splits.
 
     Args:
         data: As for `fit`.
-        out: The folder for the study and best.toml. A study that is there goes on, with the options that it began with.
-        trials: How many trials the study should have in the end.
+        out: The folder for the study and best.toml. If it holds a study, that continues with its original options.
+        trials: The total number of trials, including any that the study already has.
         verbose: As for `fit`.
-        **options: As for `fit`. What is given is not searched.
+        **options: As for `fit`. An option that is given is not searched.
 
     Returns:
         The best settings, as options for `fit`.
@@ -31,5 +30,10 @@ def tune(
         raise InputError(f"--trials must be a whole number, at least 1, not {trials!r}.")
     inputs, given = parse(options)
     check_folder(Path(out))
+    # The search is imported late, because it imports Optuna, which is an optional dependency.
+    require("optuna", "tune")
+    from hyperform.workflows.tune.search import search
+
     with Progress(verbose) as progress:
-        return search(noted(read_for(data, inputs, given)), given, trials, Path(out), progress)
+        dataset = noted(read_for(data, inputs, given))
+        return search(dataset, given, trials, Path(out), progress)

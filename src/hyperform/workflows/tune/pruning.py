@@ -1,67 +1,90 @@
-"""When `tune` gives up a trial. Optuna's median pruner would forget the trials that stopped early."""
+"""When `tune` stops an unpromising trial early.
+
+Optuna's median pruner is not used, because it forgets the trials that early stopping ended before the current epoch.
+"""
 
 import statistics
 from collections.abc import Mapping, Sequence
-from typing import Any
 
+from optuna import Trial, TrialPruned
+from optuna.trial import FrozenTrial, TrialState
 from scipy import special
 
 from hyperform.runs.plan import Plan
 from hyperform.training.loop import Epoch
 
-_EPOCHS_A_REPORT = 5
-_RIVALS_NEEDED = 4
-# Users ask for many splits where one says little, so from this many on, whole splits are compared and not epochs.
+_EPOCHS_PER_REPORT = 5
+_MIN_TRIALS_FOR_MEDIAN = 4
+# Users ask for many splits where one split says little. So from this many on, trials are pruned by whole splits
+# instead of by epochs.
 _MANY_SPLITS = 5
-_SPLITS_NEEDED, _LEVEL = 3, 0.05
+_MIN_SPLITS_FOR_TEST = 3
+_SIGNIFICANCE_LEVEL = 0.05
 
 
 class Pruner:
-    """Keeps a trial's validation scores in its study, and raises Optuna's `TrialPruned` once they lag."""
+    """Reports one trial's validation scores to its study, and raises `TrialPruned` when they lag behind."""
 
-    def __init__(self, optuna: Any, trial: Any, plan: Plan) -> None:
-        self.optuna, self.trial, self.splits = optuna, trial, len(plan.problem.splits)
-        self.sign = 1 if plan.task.metrics[plan.options.metric] else -1
-        # Strong regularisation starts slowly, and must not be pruned for that.
-        self.spared = max(4 * _EPOCHS_A_REPORT, plan.options.to_json().get("epochs", 0) // 10)
-        self.epochs: list[float] = []
+    def __init__(self, trial: Trial, plan: Plan) -> None:
+        self._trial = trial
+        self._split_count = len(plan.problem.splits)
+        # Scores are multiplied by this sign, so that higher is better.
+        self._sign = 1 if plan.task.metrics[plan.options.metric] else -1
+        # A trial with strong regularisation starts slowly, and must not be pruned for that.
+        self._warmup_epochs = max(4 * _EPOCHS_PER_REPORT, plan.options.to_json().get("epochs", 0) // 10)
+        self._epoch_scores: list[float] = []
 
     def after_epoch(self, epoch: Epoch) -> None:
-        """Only the first network of the first split is judged."""
-        self.epochs.append(self.sign * epoch.val)
-        if self.splits >= _MANY_SPLITS or epoch.epoch != len(self.epochs) or epoch.epoch % _EPOCHS_A_REPORT:
+        """Prune the trial if its best score so far is below the median of the completed trials at this epoch.
+
+        This is called during the first split. Only the first network that is trained on it is judged.
+        """
+        self._epoch_scores.append(self._sign * epoch.val)
+        is_first_network = epoch.epoch == len(self._epoch_scores)
+        if self._split_count >= _MANY_SPLITS or not is_first_network or epoch.epoch % _EPOCHS_PER_REPORT:
             return
-        self.trial.report(self.sign * max(self.epochs), epoch.epoch)
-        rivals = [self._signed(trial) for trial in self._complete()]
-        if epoch.epoch >= self.spared and under_median(max(self.epochs), epoch.epoch, rivals):
-            raise self.optuna.TrialPruned("pruned")
+        best_score = max(self._epoch_scores)
+        self._trial.report(self._sign * best_score, epoch.epoch)
+        completed = [self._reported_scores(trial) for trial in self._completed_trials()]
+        if epoch.epoch >= self._warmup_epochs and is_below_median(best_score, epoch.epoch, completed):
+            raise TrialPruned("pruned")
 
     def after_split(self, scores: Sequence[float]) -> None:
-        if self.splits < _MANY_SPLITS:
+        """With many splits, prune the trial if its scores on the splits so far are worse than the best trial's."""
+        if self._split_count < _MANY_SPLITS:
             return
-        self.trial.report(scores[-1], len(scores) - 1)
-        if len(scores) < self.splits and self._complete():
-            best = self._signed(self.trial.study.best_trial)
-            if behind([self.sign * score - best[number] for number, score in enumerate(scores)]):
-                raise self.optuna.TrialPruned("pruned")
+        self._trial.report(scores[-1], len(scores) - 1)
+        if len(scores) < self._split_count and self._completed_trials():
+            best_scores = self._reported_scores(self._trial.study.best_trial)
+            gains = [self._sign * score - best_scores[split] for split, score in enumerate(scores)]
+            if is_significantly_worse(gains):
+                raise TrialPruned("pruned")
 
-    def _complete(self) -> list[Any]:
-        return self.trial.study.get_trials(False, (self.optuna.trial.TrialState.COMPLETE,))
+    def _completed_trials(self) -> list[FrozenTrial]:
+        return self._trial.study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
 
-    def _signed(self, trial: Any) -> dict[int, float]:
-        return {step: self.sign * value for step, value in trial.intermediate_values.items()}
-
-
-def under_median(score: float, epoch: int, rivals: Sequence[Mapping[int, float]]) -> bool:
-    """Whether a score is under the rivals' median at an epoch. A rival that stopped earlier keeps its last score."""
-    reached = [[best for step, best in rival.items() if step <= epoch] for rival in rivals]
-    scores = [max(bests) for bests in reached if bests]
-    return len(scores) >= _RIVALS_NEEDED and score < statistics.median(scores)
+    def _reported_scores(self, trial: FrozenTrial) -> dict[int, float]:
+        """Return a trial's scores by epoch or by split, with the sign that makes higher better."""
+        return {step: self._sign * value for step, value in trial.intermediate_values.items()}
 
 
-def behind(gains: Sequence[float]) -> bool:
-    """Whether the gains over the best trial, one for each split so far, are negative by Student's one-sided test."""
-    if len(gains) < _SPLITS_NEEDED:
+def is_below_median(score: float, epoch: int, other_trials: Sequence[Mapping[int, float]]) -> bool:
+    """Whether a score is below the median of other trials' best scores up to this epoch.
+
+    Each of `other_trials` maps epochs to scores. A trial that stopped before this epoch still counts.
+    """
+    best_scores = []
+    for scores_by_epoch in other_trials:
+        scores_so_far = [value for step, value in scores_by_epoch.items() if step <= epoch]
+        if scores_so_far:
+            best_scores.append(max(scores_so_far))
+    return len(best_scores) >= _MIN_TRIALS_FOR_MEDIAN and score < statistics.median(best_scores)
+
+
+def is_significantly_worse(gains: Sequence[float]) -> bool:
+    """Whether the gains over the best trial, one for each split so far, are negative by a one-sided t-test."""
+    if len(gains) < _MIN_SPLITS_FOR_TEST:
         return False
-    error = statistics.stdev(gains) / len(gains) ** 0.5
-    return statistics.fmean(gains) < float(special.stdtrit(len(gains) - 1, _LEVEL)) * error
+    standard_error = statistics.stdev(gains) / len(gains) ** 0.5
+    critical_t = float(special.stdtrit(len(gains) - 1, _SIGNIFICANCE_LEVEL))
+    return statistics.fmean(gains) < critical_t * standard_error

@@ -1,135 +1,127 @@
-"""A study's search space and its folder. A stored study goes on with the options and the space that it began with."""
+"""Creating a study in a folder, or opening the one that is there.
 
-import math
+A stored study continues with the options and the search space that it began with. They are recorded, with a digest of
+its data, in the study's user attribute "facts".
+"""
+
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+import optuna
 from filelock import FileLock
+from optuna.distributions import CategoricalDistribution, FloatDistribution
+from optuna.storages import JournalStorage
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
+from optuna.study import StudyDirection
 
 from hyperform.data.dataset import Dataset
 from hyperform.errors import InputError
 from hyperform.learners.defaults import defaults_for
-from hyperform.learners.profile import Profile
 from hyperform.options import OptionValues
 from hyperform.runs import store
 from hyperform.runs.migrate import FORMAT_VERSION
 from hyperform.runs.migrate.folders import note_on_reading
 from hyperform.runs.migrate.options import upgrade_study
 from hyperform.runs.plan import Plan, is_off, make_plan, task_for
+from hyperform.workflows.tune.space import SearchSpace, search_space
 
-_CHANGED_AT_ONCE = 2
+# The subfolder of lock files, and the file in which Optuna stores the trials.
 LOCKS = ".locks"
 _JOURNAL = "study.jsonl"
-
-
-def search_space(plan: Plan, given: Collection[str]) -> OptionValues:
-    """The model's values to try, for the options that apply here and that the user has not set."""
-    profile = Profile(plan.task, plan.problem)
-    applicable = plan.options.applicable(profile)
-    space = plan.options.search_space(profile)
-    return {name: values for name, values in space.items() if values and name in applicable and name not in given}
-
-
-def starts(plan: Plan, space: OptionValues) -> list[OptionValues]:
-    """The first trials: the defaults, and then other likely settings, as far as they lie in the space."""
-    choices = plan.options.open_choices
-    first = {name: choices[name][0] if name in choices else getattr(plan.options, name) for name in space}
-    changes = [{}, *({name: value} for name, values in choices.items() for value in values[1:])]
-    changes += plan.options.search_starts()
-    found = [{name: change.get(name, value) for name, value in first.items()} for change in changes]
-    found = [settings for settings in found if all(_holds(space[name], value) for name, value in settings.items())]
-    return [settings for number, settings in enumerate(found) if settings not in found[:number]]
-
-
-def _holds(values: Any, value: Any) -> bool:
-    return values[0] <= value <= values[1] if isinstance(values, tuple) else value in values
-
-
-def neighbour(settings: OptionValues, space: OptionValues, random: np.random.Generator) -> OptionValues:
-    """Change two of the settings at random, more often by a little than by a lot."""
-    changed = dict(settings)
-    for name in random.permutation(list(space))[:_CHANGED_AT_ONCE].tolist():
-        values, old = space[name], settings[name]
-        if isinstance(values, tuple):
-            changed[name] = float(np.clip(old * math.exp(random.normal()), *values))
-        else:
-            apart = abs(np.arange(len(values)) - values.index(old))
-            odds = (apart > 0) / apart.clip(1)
-            changed[name] = values[random.choice(len(values), p=odds / odds.sum())]
-    return changed
+_STUDY_NAME = "hyperform"
 
 
 def study_lock(out: Path) -> FileLock:
-    """The lock under which the workers of one study take turns."""
+    """Return the lock that the processes of one study hold while they read and change it."""
     return FileLock(out / LOCKS / "study")
 
 
-def open_study(optuna: Any, dataset: Dataset, given: OptionValues, out: Path) -> tuple[Any, Plan, OptionValues]:
-    """Begin a study in `out`, or open the one that is there. Returns it with its plan and its search space."""
-    task = task_for(dataset, given)
-    defaults: OptionValues = {"model": defaults_for(dataset.layout.kind, task.name).tuned}
-    if "splits" in task.scoring_options and given.get("split") != "kfold":
-        defaults["splits"] = 1
-    has_begun = (out / LOCKS).is_dir() or (out / _JOURNAL).exists()
-    # A new study is planned before its folder is made, so that a mistake leaves nothing behind.
-    new = None if has_begun else _planned(dataset, defaults | given, given)
-    if not has_begun and not (out / LOCKS).is_dir():
-        store.check_free(out)
+def open_study(dataset: Dataset, given: OptionValues, out: Path) -> tuple[optuna.Study, Plan, SearchSpace]:
+    """Create a study in `out`, or open the one that is there. Return it with its plan and its search space."""
+    planned = None
+    if not ((out / LOCKS).is_dir() or (out / _JOURNAL).exists()):
+        # A new study is planned before its folder is made, so that a mistake in the options leaves nothing behind.
+        planned = _plan_new_study(dataset, given)
+        # Another process may have begun the study in the meantime.
+        if not (out / LOCKS).is_dir():
+            store.check_free(out)
     (out / LOCKS).mkdir(parents=True, exist_ok=True)
     with study_lock(out):
-        storage = _journal(optuna, out / _JOURNAL)
+        storage = _open_journal(out / _JOURNAL)
         if optuna.get_all_study_names(storage):
-            study = optuna.load_study(study_name="hyperform", storage=storage)
+            study = optuna.load_study(study_name=_STUDY_NAME, storage=storage)
             if "facts" in study.user_attrs:
-                return study, *_as_stored(study, dataset, given, out)
-        plan, space = new or _planned(dataset, defaults | given, given)
-        direction = "maximize" if task.metrics[plan.options.metric] else "minimize"
-        study = optuna.create_study(storage=storage, study_name="hyperform", direction=direction, load_if_exists=True)
-        fixed = {name: value for name, value in plan.options.to_json().items() if name not in (*space, "device")}
-        facts = {"format_version": FORMAT_VERSION, "data": task.digest(plan.problem), "searched": list(space)}
-        study.set_user_attr("facts", facts | {"options": fixed})
-    return study, plan, space
+                plan, space = _plan_stored_study(study, dataset, given, out)
+                return study, plan, space
+        plan, space = planned or _plan_new_study(dataset, given)
+        return _create_study(storage, plan, space), plan, space
 
 
-def _planned(dataset: Dataset, options: OptionValues, given: Collection[str]) -> tuple[Plan, OptionValues]:
-    """The plan and the search space of a new study."""
-    plan = make_plan(dataset, options)
-    if space := search_space(plan, given):
-        return plan, space
-    if search_space(plan, ()):
-        raise InputError(f"Every setting that tune searches for {plan.options.model} is given. Leave some out.")
-    raise InputError(f"{plan.options.model} has no setting that tune searches here. Use train.")
-
-
-def _journal(optuna: Any, path: Path) -> Any:
-    files = optuna.storages.journal
+def _open_journal(path: Path) -> JournalStorage:
     try:
-        return optuna.storages.JournalStorage(files.JournalFileBackend(str(path), files.JournalFileOpenLock(str(path))))
+        return JournalStorage(JournalFileBackend(str(path), JournalFileOpenLock(str(path))))
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged: {error}") from error
 
 
-def _as_stored(study: Any, dataset: Dataset, given: OptionValues, out: Path) -> tuple[Plan, OptionValues]:
-    """The plan and the space of a stored study, unless the user now gives other data or options."""
-    facts, cure = upgrade_study(study.user_attrs["facts"]), "Repeat its command, or choose another --out."
+def _create_study(storage: JournalStorage, plan: Plan, space: SearchSpace) -> optuna.Study:
+    """Create the study, and record its facts."""
+    direction = StudyDirection.MAXIMIZE if plan.task.metrics[plan.options.metric] else StudyDirection.MINIMIZE
+    study = optuna.create_study(storage=storage, study_name=_STUDY_NAME, direction=direction, load_if_exists=True)
+    facts = {
+        "format_version": FORMAT_VERSION,
+        "data": plan.task.digest(plan.problem),
+        "searched": list(space),
+        "options": {name: value for name, value in plan.options.to_json().items() if name not in (*space, "device")},
+    }
+    study.set_user_attr("facts", facts)
+    return study
+
+
+def _plan_new_study(dataset: Dataset, given: OptionValues) -> tuple[Plan, SearchSpace]:
+    """Return the plan and the search space of a new study, or raise an InputError if there is nothing to search."""
+    task = task_for(dataset, given)
+    defaults: OptionValues = {"model": defaults_for(dataset.layout.kind, task.name).tuned}
+    if "splits" in task.scoring_options and given.get("split") != "kfold":
+        defaults["splits"] = 1
+    plan = make_plan(dataset, defaults | given)
+    space = search_space(plan, given)
+    if space:
+        return plan, space
+    if search_space(plan, given=()):
+        raise InputError(f"Every setting that tune searches for {plan.options.model} is given. Leave some out.")
+    raise InputError(f"{plan.options.model} has no setting that tune searches here. Use train.")
+
+
+def _plan_stored_study(
+    study: optuna.Study, dataset: Dataset, given: OptionValues, out: Path
+) -> tuple[Plan, SearchSpace]:
+    """Return the plan and the search space of a stored study. Raise an InputError if the data or options differ."""
+    facts = upgrade_study(study.user_attrs["facts"])
     if facts["format_version"] > FORMAT_VERSION:
         raise InputError(f"{out} is from a later hyperform. Upgrade hyperform.")
+    advice = "Repeat its command, or choose another --out."
     fixed = facts["options"]
     for name, value in given.items():
         if name in facts["searched"]:
-            raise InputError(f"{out} holds a study that searches {name}. {cure}")
-        if name != "device" and value != fixed.get(name) and not (name not in fixed and is_off(name, value)):
-            raise InputError(f"{out} holds a study with {name} = {fixed.get(name)}. {cure}")
+            raise InputError(f"{out} holds a study that searches {name}. {advice}")
+        has_no_effect = name not in fixed and is_off(name, value)
+        if name != "device" and value != fixed.get(name) and not has_no_effect:
+            raise InputError(f"{out} holds a study with {name} = {fixed.get(name)}. {advice}")
     plan = make_plan(dataset, fixed | given)
     if plan.task.digest(plan.problem) != facts["data"]:
-        raise InputError(
-            f"{out} holds a study with other data or splits. {cure}{note_on_reading(facts['format_version'])}"
-        )
-    # The facts name the searched options. Their values are in every trial that has drawn them.
-    space = search_space(plan, ())
-    for trial in study.get_trials(False):
-        for name, drawn in trial.distributions.items():
-            space[name] = list(drawn.choices) if hasattr(drawn, "choices") else (drawn.low, drawn.high)
-    return plan, {name: space[name] for name in facts["searched"] if name in space}
+        note = note_on_reading(facts["format_version"])
+        raise InputError(f"{out} holds a study with other data or splits. {advice}{note}")
+    return plan, _stored_space(study, plan, facts["searched"])
+
+
+def _stored_space(study: optuna.Study, plan: Plan, searched: Collection[str]) -> SearchSpace:
+    """Recover a study's search space. Its facts only name the searched options, but its trials hold their ranges."""
+    space = search_space(plan, given=())
+    for trial in study.get_trials(deepcopy=False):
+        for name, distribution in trial.distributions.items():
+            if isinstance(distribution, CategoricalDistribution):
+                space[name] = list(distribution.choices)
+            elif isinstance(distribution, FloatDistribution):
+                space[name] = (distribution.low, distribution.high)
+    return {name: space[name] for name in searched if name in space}

@@ -8,17 +8,18 @@ import mpmath
 import numpy as np
 import pandas as pd
 import pytest
+import tomli_w
 
 import hyperform
 from hyperform import InputError, api
 from hyperform.cli import main
 from hyperform.cli.reproduce import _NAMES
 from hyperform.data.named import check_named, corpora, find_treebanks
-from hyperform.workflows.reproduce import EXPERIMENTS
-from hyperform.workflows.reproduce.catalogue import GRIDS
-from hyperform.options import parse
-from hyperform.tasks.translation.treebank import read_treebank
+from hyperform.learners.translator.treebank import read_treebank
+from hyperform.runs.arguments import parse
 from hyperform.training.loop import Diverged
+from hyperform.workflows.reproduce import EXPERIMENTS, tuned
+from hyperform.workflows.reproduce.catalogue import GRIDS
 from tests.helpers import conllu
 
 ROOT = Path(__file__).parents[2]
@@ -53,9 +54,9 @@ def test_each_cell_names_a_set_and_valid_options(name):
     grid = GRIDS[name]
     assert set(grid.usual_rows) <= grid.rows.keys()
     assert set(grid.usual_columns) <= grid.columns.keys()
-    for column, own in grid.columns.items():
-        check_named(own.get("dataset", column))
-        assert all(parse(grid.common | own | row)[1]["model"] for row in grid.rows.values())
+    for column, options in grid.columns.items():
+        check_named(options.get("dataset", column))
+        assert all(parse(grid.common | options | row)[1]["model"] for row in grid.rows.values())
 
 
 def test_a_cell_is_what_fit_gives_for_its_settings(out):
@@ -84,7 +85,7 @@ def test_a_stopped_experiment_goes_on_and_survives_a_divergence(tmp_path, monkey
 
 
 def test_tuned_takes_given_settings_and_pairs_them_as_compare_does(tmp_path, monkeypatch):
-    monkeypatch.setattr(api, "tune", None)
+    monkeypatch.setattr(tuned, "tune", None)
     files = [tmp_path / f"disease-tree{suffix}.toml" for suffix in ("", "-mlp", "-gcn", "-sage")]
     for file, model in zip(files, GRIDS["tuned"].rows, strict=True):
         file.write_text(f'model = "{model}"\nhidden = 7\nshare = 0.5\nbins = 0\n')
@@ -92,6 +93,27 @@ def test_tuned_takes_given_settings_and_pairs_them_as_compare_does(tmp_path, mon
     best = hyperform.compare("disease-tree", files, splits=2, epochs=2).table[1:].sort_values("test").iloc[-1]
     expected = f"{-100 * best.difference:+.1f} ({-100 * best.high:+.1f} to {-100 * best.low:+.1f})"
     assert list(table(tmp_path / "quick" / "tuned.md").values())[-1] == {"disease-tree": expected}
+
+
+def test_settings_from_an_earlier_release_keep_their_meaning_and_their_stored_cell(tmp_path, monkeypatch):
+    """Files of earlier releases do not mention propagation, which is now the default on Cora whatever the layers."""
+    settings = {"model": "hkn", "task": "node", "layers": 3}
+    (tmp_path / "cora.toml").write_text("# The best of 20 trials\n" + tomli_w.dumps(settings))
+    trained = []
+
+    def diverging(out, resume, verbose, **options):
+        trained.append(parse(options)[1])
+        raise Diverged
+
+    monkeypatch.setattr(api, "fit", diverging)
+    hyperform.reproduce("tuned", tmp_path, rows="hkn", datasets="cora", configs=tmp_path)
+    assert trained[0]["propagate"] == 0
+    (cell,) = (tmp_path / "cells").iterdir()
+    assert json.loads(cell.read_text())["settings"] == settings | {
+        "dataset": "cora",
+        "correlation": "self",
+        "splits": 10,
+    }
 
 
 def test_the_stored_settings_are_valid_and_leave_the_splits_open():

@@ -7,9 +7,9 @@ from scipy import stats
 
 import hyperform
 from hyperform import InputError
-from hyperform.recipes import network
-from hyperform.selection import tuning
-from hyperform.workflows.compare import paired_interval
+from hyperform.learners.network import options as network_options
+from hyperform.workflows.comparison import paired_interval
+from hyperform.workflows.tune import search
 from tests.helpers import town, trials_of
 
 NODES, EDGES = town(100)
@@ -61,7 +61,7 @@ def test_on_a_fixed_split_the_test_items_are_resampled(tmp_path):
         ({"models": "hkn,hkn"}, "twice"),
         ({"models": "hkn,resnet"}, "must be one of"),
         ({"models": "gcn,mlp", "kernel_size": 3}, "applies to none of gcn, mlp"),
-        ({"models": "hkn,nkf"}, "nkf reads whole graphs"),
+        ({"models": "hkn,nkf"}, "nkf is for the task graph"),
     ],
 )
 def test_mistakes_come_before_any_training(tmp_path, options, message):
@@ -89,7 +89,7 @@ def test_a_resumed_study_is_the_unbroken_one_whatever_the_test_labels(tmp_path, 
     changed = PARTS | {"nodes": nodes.assign(club=nodes.club.where(nodes.part != "test", "chess"))}
     hyperform.tune(out=tmp_path / "parts", trials=4, **changed, **SEARCH)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        patch.setattr(tuning, "fit_split", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(search, "fit_split", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         hyperform.tune(out=tmp_path / "parts", trials=7, **changed, **SEARCH)
     hyperform.tune(out=tmp_path / "parts", trials=7, **changed, **SEARCH)
     whole, parts = ([(t.params, t.value) for t in trials_of(tmp_path / name) if t.value] for name in ("whole", "parts"))
@@ -112,7 +112,7 @@ def test_a_search_on_nodes_starts_from_several_settings_and_keeps_what_is_given(
     for name, given in {"free": {}, "given": {"direct": False, "base": "centroid"}}.items():
         hyperform.tune(out=tmp_path / name, trials=6, **PARTS, epochs=1, bins=0, **given)
     free, given = ([trial.params for trial in trials_of(tmp_path / name)] for name in ("free", "given"))
-    assert [(own["share"], own["direct"], own["base"], own["layers"]) for own in free] == [
+    assert [(params["share"], params["direct"], params["base"], params["layers"]) for params in free] == [
         (0, False, "centroid", 2),
         (0.95, False, "centroid", 2),
         (0, True, "centroid", 2),
@@ -121,11 +121,11 @@ def test_a_search_on_nodes_starts_from_several_settings_and_keeps_what_is_given(
         (0, True, "centroid", 8),
     ]
     assert given[-1]["layers"] == 8
-    assert not any(own.keys() & {"direct", "base"} for own in given)
+    assert not any(params.keys() & {"direct", "base"} for params in given)
 
 
 def test_a_trial_that_lags_is_pruned(tmp_path, monkeypatch):
-    monkeypatch.setattr(network, "SPACE", {"lr": [0.01, 1e-9]})
+    monkeypatch.setattr(network_options, "SEARCH_SPACE", {"lr": [0.01, 1e-9], "bins": [0, 16]})
     hyperform.tune(
         out=tmp_path, trials=10, model="mlp", epochs=25, share=0, bins=0, metric="rmse", **TOWN | {"target": "age"}
     )
@@ -135,7 +135,7 @@ def test_a_trial_that_lags_is_pruned(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("task", [{"metric": "rmse", "target": "age"}, {"metric": "auroc"}])
 def test_with_many_splits_a_trial_is_pruned_by_whole_splits(tmp_path, monkeypatch, task):
-    monkeypatch.setattr(network, "SPACE", {"lr": [0.01, 1e-9]})
+    monkeypatch.setattr(network_options, "SEARCH_SPACE", {"lr": [0.01, 1e-9], "bins": [0, 16]})
     hyperform.tune(out=tmp_path, trials=2, model="mlp", epochs=25, share=0, bins=0, splits=6, **TOWN | task)
     learner, idler = trials_of(tmp_path)
     assert learner.value == pytest.approx(np.mean([learner.intermediate_values[split] for split in range(6)]))

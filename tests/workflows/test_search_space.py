@@ -1,6 +1,6 @@
 import pytest
 
-from hyperform.workflows.tune.study import search_space, starts
+from hyperform.workflows.tune.space import search_space, starts
 from tests.helpers import plan_of
 
 
@@ -10,7 +10,7 @@ def test_each_start_lies_in_the_space(dataset, model):
     plan = plan_of(dataset=dataset, model=model)
     space = search_space(plan, set())
     first, *others = starts(plan, space)
-    assert first == {name: plan.options.get(name, 0) for name in space}
+    assert first == {name: getattr(plan.options, name) or 0 for name in space}
     assert bool(others) == (dataset == "disease-tree" and model != "forest")
     for start in (first, *others):
         assert start.keys() == space.keys()
