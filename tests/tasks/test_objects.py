@@ -146,7 +146,9 @@ def test_meshes_and_a_degenerate_triangle(tmp_path, options):
             mesh = trimesh.creation.icosphere(1)
             mesh.vertices = mesh.vertices * [1, 1, stretch] + random.normal(0, 0.03, (42, 3))
             mesh.export(tmp_path / "set" / name / f"{number}.ply")
-    run = hyperform.fit(meshes=tmp_path / "set", out=tmp_path / "run", model="nkf", epochs=15, batch_size=4, hidden=16, **options)
+    run = hyperform.fit(
+        meshes=tmp_path / "set", out=tmp_path / "run", epochs=15, batch_size=4, hidden=16, **{"model": "nkf"} | options
+    )
     assert run.metrics["test"] == [1]
     (tmp_path / "flat.obj").write_text("v 0 0 0\nv 1 1 1\nv 2 2 2\nf 1 2 3\nf 1 1 2\n")
     rows = hyperform.load(tmp_path / "run").predict(meshes=tmp_path / "flat.obj")

@@ -4,13 +4,16 @@ from pydantic.fields import FieldInfo
 
 from hyperform.errors import InputError, listing
 from hyperform.learners.auto.options import AutoOptions
+from hyperform.learners.embedding.options import HIERARCHY_MODELS
 from hyperform.learners.gnn import baselines
 from hyperform.learners.gnn.hkn import HKNOptions
 from hyperform.learners.gnn.published import PublishedOptions
+from hyperform.learners.link_ranker.models import LINK_MODELS
 from hyperform.learners.nkf import NKFOptions
 from hyperform.learners.options import Options
 from hyperform.learners.rkf.options import RKFOptions
 from hyperform.learners.tanimoto.options import TanimotoOptions
+from hyperform.learners.translator.options import TRANSLATION_MODELS
 from hyperform.learners.trees.options import BoostOptions, ForestOptions
 from hyperform.options import OptionValues
 
@@ -31,9 +34,9 @@ _ON_GRAPHS: dict[str, type[Options]] = {
 MODELS: dict[str, dict[str, type[Options]]] = {
     "node": _ON_GRAPHS | {"appnp": baselines.APPNPOptions},
     "graph": _ON_GRAPHS | {"nkf": NKFOptions, "rkf": RKFOptions, "tanimoto": TanimotoOptions},
-    "link": {},
-    "hierarchy": {},
-    "translation": {},
+    "link": LINK_MODELS,
+    "hierarchy": HIERARCHY_MODELS,
+    "translation": TRANSLATION_MODELS,
 }
 
 
@@ -65,11 +68,3 @@ def all_fields() -> dict[str, FieldInfo]:
             for name, field in options.model_fields.items():
                 fields.setdefault(name, field)
     return fields
-
-
-# TEMPORARY
-from hyperform._wip import attempt
-
-MODELS["link"] = attempt("learners.link_ranker.models", "LINK_MODELS") or {}
-MODELS["hierarchy"] = attempt("learners.embedding.options", "HIERARCHY_MODELS") or {}
-MODELS["translation"] = attempt("learners.translator.options", "TRANSLATION_MODELS") or {}

@@ -1,18 +1,14 @@
 """The tasks. To add one, subclass `base.Task` in a folder of its own, and give it a line here."""
 
 from hyperform.tasks.base import Task
+from hyperform.tasks.hierarchy.task import HierarchyTask
+from hyperform.tasks.links.task import LinkTask
 from hyperform.tasks.supervised.task import GraphTask, NodeTask
+from hyperform.tasks.translation.task import TranslationTask
 
-TASKS: dict[str, Task] = {task.name: task for task in (NodeTask(), GraphTask())}
+_ALL: tuple[Task, ...] = NodeTask(), GraphTask(), LinkTask(), HierarchyTask(), TranslationTask()
+TASKS = {task.name: task for task in _ALL}
 
 
 def find_task(name: str) -> Task:
     return TASKS[name]
-
-
-# TEMPORARY
-from hyperform._wip import attempt
-
-for _m, _c in (("links", "LinkTask"), ("hierarchy", "HierarchyTask"), ("translation", "TranslationTask")):
-    if _k := attempt(f"tasks.{_m}.task", _c):
-        TASKS[_k.name] = _k()

@@ -1,22 +1,19 @@
 """The commands of each task."""
 
 from hyperform.runs.commands.base import Commands
+from hyperform.runs.commands.hierarchy import HierarchyCommands
+from hyperform.runs.commands.links import LinkCommands
 from hyperform.runs.commands.supervised import NodeCommands, ObjectCommands
+from hyperform.runs.commands.translation import TranslationCommands
 
-COMMANDS: dict[str, Commands] = {"node": NodeCommands(), "graph": ObjectCommands()}
+COMMANDS: dict[str, Commands] = {
+    "node": NodeCommands(),
+    "graph": ObjectCommands(),
+    "link": LinkCommands(),
+    "hierarchy": HierarchyCommands(),
+    "translation": TranslationCommands(),
+}
 
 
 def find_commands(task: str) -> Commands:
     return COMMANDS[task]
-
-
-# TEMPORARY
-from hyperform._wip import attempt
-
-for _t, _m, _c in (
-    ("link", "links", "LinkCommands"),
-    ("hierarchy", "hierarchy", "HierarchyCommands"),
-    ("translation", "translation", "TranslationCommands"),
-):
-    if _k := attempt(f"runs.commands.{_m}", _c):
-        COMMANDS[_t] = _k()

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from hyperform.learners.storage import Stored
 from hyperform.options import JsonObject
-from hyperform.runs.migrate import FORMAT_VERSION, hierarchy, supervised
+from hyperform.runs.migrate import FORMAT_VERSION, hierarchy, links, supervised, translation
 from hyperform.runs.migrate.layout import upgrade_layout
 from hyperform.runs.migrate.options import upgrade_options
 from hyperform.runs.migrate.predictors import OldPredictor, Upgrade
@@ -16,6 +16,9 @@ from hyperform.training.loop import State
 _UPGRADES: dict[str, tuple[Upgrade, Upgrade]] = {
     "node": (supervised.upgrade_predictor, supervised.upgrade_network),
     "graph": (supervised.upgrade_predictor, supervised.upgrade_network),
+    "link": (links.upgrade_predictor, links.upgrade_network),
+    "hierarchy": (hierarchy.upgrade_predictor, hierarchy.upgrade_network),
+    "translation": (translation.upgrade_predictor, translation.upgrade_network),
 }
 
 
@@ -85,11 +88,3 @@ def note_on_reading(format_version: int) -> str:
         " If the files are the same, this release reads them differently from the one that began it, as CHANGELOG.md "
         "says, and it cannot go on."
     )
-
-
-# TEMPORARY
-from hyperform._wip import attempt
-
-for _t, _m in (("link", "links"), ("hierarchy", "hierarchy"), ("translation", "translation")):
-    if _k := attempt(f"runs.migrate.{_m}"):
-        _UPGRADES[_t] = _k.upgrade_predictor, _k.upgrade_network
