@@ -53,7 +53,8 @@ def findings():
             found[name, size] = torch.cat([torch.tensor([loss]), gradient(network)])
         objective.val = plan.problem.splits[0].test
         found[name, "score"] = torch.tensor(objective.validate(network))
-        found[name, "outputs"] = inference.all_outputs(objective.loader, network, objective.val)
+        if plan.task.name != "link":
+            found[name, "outputs"] = inference.all_outputs(objective.loader, network, objective.val)
     return found
 
 
