@@ -84,13 +84,13 @@ class OptionSet(BaseModel):
 
 def check_values(values: Mapping[str, object], fields: Mapping[str, FieldInfo]) -> OptionValues:
     """Check each value by itself against its field. A value of None counts as not given, and is left out."""
-    checked = {}
+    checked: OptionValues = {}
     for name, value in values.items():
         if value is None:
             continue
         if name not in fields:
             raise _unknown(name, fields)
-        annotation = Annotated[(fields[name].annotation, *fields[name].metadata, None)]  # type: ignore[valid-type]
+        annotation: Any = Annotated[(fields[name].annotation, *fields[name].metadata, None)]
         try:
             checked[name] = TypeAdapter(annotation, config=_STRICT).validate_python(_plain(value))
         except ValidationError as error:

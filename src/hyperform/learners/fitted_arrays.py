@@ -25,7 +25,7 @@ class FittedArrays(OnCPU):
     def check(self) -> None:
         """Raise a ValueError if the loaded arrays do not fit each other."""
 
-    def _load_from_state_dict(self, state: Mapping[str, Tensor], prefix: str, *_: object) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state: Mapping[str, Tensor], prefix: str, *_: object) -> None:
         for name in self._buffers:
             setattr(self, name, state[prefix + name].clone())
         self.check()

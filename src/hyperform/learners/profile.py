@@ -34,10 +34,10 @@ class Profile:
         self.problem = problem
         self.dataset = problem.dataset
         self.train = problem.splits[0].train
-        self.task = task.name
+        self.task: str = task.name
         self.scoring_options = task.scoring_options
         self.kind = self.dataset.layout.kind
-        self.has_objects = isinstance(self.dataset, Objects)
+        self.has_objects: bool = isinstance(self.dataset, Objects)
         self.is_edgeless = self.dataset.layout.edgeless
         self.is_regression = problem.scoring.objective == "regression"
 

@@ -106,6 +106,7 @@ class NetworkLearner(SupervisedLearner[NetworkOptions]):
             return selection.Training(build, objective, schedule, options.seed, device, its_monitor)
 
         raced = len(val) >= selection.RACED_FROM and (options.needs_all_nodes or not options.fanout)
+        best: selection.Training[Self]
         if raced:
             best = selection.best_by_racing(candidate, options.open_choices)
         else:

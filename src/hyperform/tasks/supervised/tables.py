@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from hyperform.data.targets import MISSING, labelled
 from hyperform.io.writing import PLAIN_ROWS
 from hyperform.tasks.supervised.prediction import Prediction
 
-_Column = np.ndarray | pd.Categorical
+_Column: TypeAlias = np.ndarray | pd.Categorical
 
 
 def of_items(dataset: Dataset, prediction: Prediction) -> pd.DataFrame:
