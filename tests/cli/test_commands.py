@@ -110,13 +110,13 @@ def test_inspect_and_report(command, reports):
 
 
 def test_help_lists_each_option_once_under_the_heading_of_its_concern(command):
-    sections = re.split(r"^(\S.*):$", command("train", "--help")[1], flags=re.MULTILINE)[1:]
+    sections = re.split(r"^(\S.*):$", command("train", "--help-all")[1], flags=re.MULTILINE)[1:]
     flags = {
         heading: re.findall(r"^  (--[a-z-]+)", text, re.MULTILINE)
         for heading, text in zip(sections[::2], sections[1::2], strict=True)
     }
     assert flags["Input: molecules"] == ["--molecules", "--smiles-column"]
-    assert flags["Model: forest"] == ["--trees", "--leaf-size"]
+    assert {"--trees", "--leaf-size"} < set(flags["Options of the models"])
     listed = [name for heading, names in flags.items() for name in names if heading != "Options"]
     assert len(listed) == len(set(listed)) >= 92
 

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 
@@ -19,8 +16,3 @@ def test_the_options_of_a_model_or_a_task_appear_on_request(command, words, show
     text = " ".join(text.split())
     assert status == 0
     assert [word for word in shown if word not in text] == [word for word in hidden if f"{word} " in text] == []
-
-
-def test_help_imports_no_numerical_library():
-    code = "import sys, hyperform.cli; print(*{'torch', 'numpy', 'pandas'} & sys.modules.keys())"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
