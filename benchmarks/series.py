@@ -21,8 +21,8 @@ from hyperform.data.inputs import Inputs
 from hyperform.data.named.object_sets import UEA_SETS
 from hyperform.data.read import read
 from hyperform.estimators import FormClassifier
-from hyperform.runs.train import train_splits
 from hyperform.runs.plan import make_plan
+from hyperform.runs.train import train_splits
 from hyperform.training.progress import Progress
 
 SEEDS = range(5)

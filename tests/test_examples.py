@@ -54,7 +54,7 @@ def write_meshes(folder):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)
 def test_the_manuals_code_runs(page, tmp_path, monkeypatch):
-    """Every Python block and every hyperform command runs as it is written, but each training stops after two epochs."""
+    """Every Python block and every hyperform command runs as written, but each training stops after two epochs."""
     monkeypatch.chdir(tmp_path)
     train = loop.train
 

@@ -15,10 +15,10 @@ from scipy import sparse
 
 import hyperform
 from hyperform import InputError
-from hyperform.io import delimited, read_table
-from hyperform.io.writing import write_table
 from hyperform.data.inputs import Inputs
 from hyperform.data.read import read
+from hyperform.io import delimited, read_table
+from hyperform.io.writing import write_table
 
 NODES = pd.DataFrame(
     {"id": ["007", "7", "NA", "é"], "size": [1.5, -2, None, 0.25], "kind": ["a b", "c", "c", "d"], "y": [0, 1, 1, 0]}

@@ -76,10 +76,10 @@ def test_no_test_label_touches_anything_and_a_set_holds_the_prediction(tmp_path)
     assert rows.set.str.count(r"\|").mean() > 1
 
 
-def test_with_minutes_it_keeps_its_time_and_says_what_it_skipped(monkeypatch):
+def test_with_minutes_it_keeps_its_time_and_says_what_it_skipped(monkeypatch, tmp_path):
     set_members(monkeypatch, "paths", "graph", QUICK | {"nkf": {"model": "nkf", "epochs": 10**6, "patience": 10**6}})
     ticks = set_clock(monkeypatch, 0.01)
-    run = hyperform.fit(paths=waves(30, 8), model="auto", minutes=0.01)
+    run = hyperform.fit(paths=waves(30, 8), model="auto", minutes=0.01, out=tmp_path)
     assert [row["skipped"] for row in run.metrics["leaderboard"][0]] == ["", "", "it would not finish in time"]
     assert next(ticks) < 70
 
@@ -147,9 +147,6 @@ def test_compare_resumes_and_takes_more_models(tmp_path, monkeypatch):
     assert ((tmp_path / "forest" / "config.json").stat().st_mtime_ns, "nan" in repr(again)) == (written, False)
     with pytest.raises(InputError, match="began with --trees 3"):
         hyperform.compare(models="forest,boost", out=tmp_path, resume=True, **options | {"trees": 4})
-    with pytest.raises(InputError, match="began with --halve-every 1"):  # noqa: PT012
-        for given in ({"halve_every": 1}, {}):
-            hyperform.compare(models="forest,gcn", epochs=1, out=tmp_path, resume=True, **options, **given)
 
 
 def test_with_enough_borrowed_validation_items_there_is_one_fold_and_they_are_learned_too(monkeypatch):
@@ -193,3 +190,14 @@ def test_a_class_that_only_one_held_out_item_has_is_known_to_every_model():
     run = hyperform.fit(nodes=nodes, edges=EDGES, target="club", split_column="part", model="auto")
     np.testing.assert_allclose(run.predictions.filter(like="p_").sum(axis=1), 1)
     assert run.metrics["test_mean"] > 0.9
+
+
+@pytest.mark.parametrize("target", [["furan"], ["size", "only_furans"]])
+def test_a_class_or_a_target_may_lie_in_one_scaffold(target):
+    table = molecules().assign(part=np.resize(["train", "train", "val", "test", "train", "train"], 60))
+    is_furan = table.ring == "c1ccoc1"
+    table = table.assign(furan=np.where(is_furan, "yes", "no"), only_furans=table["size"].where(is_furan))
+    options = {"split_column": "part", "group_column": "ring", "split": "published", "epochs": 1, "trees": 2}
+    run = hyperform.fit(molecules=table, target=target, **options, random_forms=32)
+    assert not any(row["skipped"] for row in run.metrics["leaderboard"][0])
+    assert run.predictions.prediction.notna().all()

@@ -2,11 +2,11 @@ import itertools
 
 import pytest
 import torch
+from hyperform.recipes.base import Shape, find_recipe, from_values
 
 from hyperform.geometry import Lorentz
 from hyperform.models import beam
 from hyperform.models.transformer import END, PAD, START, Caches
-from hyperform.recipes.base import Shape, find_recipe, from_values
 from tests.helpers import assert_near, perturbed
 
 MODELS = ["hkn", "hybonet", "transformer"]

@@ -31,7 +31,10 @@ def start(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for table, name in zip(town(), ("nodes.csv", "edges.csv"), strict=True):
         table.to_csv(name, index=False)
-    started, own = [], {"PYTHONPATH": f"{ROOT / 'src'}{os.pathsep}{ROOT}", "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
+    started, own = (
+        [],
+        {"PYTHONPATH": f"{ROOT / 'src'}{os.pathsep}{ROOT}", "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"},
+    )
 
     def start(*arguments, **environment):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -112,7 +113,7 @@ def _requested_fields(words: list[str]) -> dict[str, FieldInfo]:
     """The options of the models that --model and --task name, or with --help-all those of all models."""
     if "--help-all" in words:
         return registry.all_fields()
-    following = dict(zip(words, words[1:], strict=False))
+    following = dict(pairwise(words))
     model, task = following.get("--model"), following.get("--task")
     if model is None and task is None:
         return {}

@@ -8,6 +8,7 @@ import numpy as np
 
 from hyperform.data.features import Features
 from hyperform.data.layout import Layout
+from hyperform.data.targets import Targets
 from hyperform.io.table import Table
 from hyperform.options import OptionValues
 
@@ -40,6 +41,7 @@ class Dataset:
     ids: np.ndarray  # [items] of str
     _: KW_ONLY
     targets: Table | None = None  # a column for each target, and a row for each item
+    target_encoding: Targets | None = None  # the classes or scales, if several learners must share them
     splits: list[Split] = field(default_factory=list)  # the splits that came with the data
     groups: np.ndarray | None = None  # [items] of str: the groups of --group-column
     defaults: OptionValues = field(default_factory=dict)  # options that the data imply, such as the objective

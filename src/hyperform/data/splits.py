@@ -173,4 +173,6 @@ class Problem:
     def targets(self, number: int) -> Targets:
         """The classes or scales of the targets for the split with this index, fitted without its test labels."""
         split = self.splits[number]
-        return Targets.fit(self.labels, str(self.scoring.objective), np.concatenate([split.train, split.val]))
+        return self.dataset.target_encoding or Targets.fit(
+            self.labels, str(self.scoring.objective), np.concatenate([split.train, split.val])
+        )

@@ -128,7 +128,7 @@ def fit_encodings(
     """Learn the features' encoding from the training items, and the classes or scales from the validation items too."""
     assert data.targets is not None
     assert options.objective is not None
-    targets = Targets.fit(data.targets, options.objective, np.concatenate([train, val]))
+    targets = data.target_encoding or Targets.fit(data.targets, options.objective, np.concatenate([train, val]))
     return Preparation.fit(data, train, options.feature_settings()), targets
 
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 
 class OnCPU(nn.Module):
-    """A module that takes on no device or type. Its arrays are read by NumPy, and some GPUs have no float64."""
+    """A module that ignores `.to()`, so its buffers stay on the CPU and in their dtype, for NumPy to read."""
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         return self

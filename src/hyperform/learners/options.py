@@ -80,7 +80,8 @@ class Options(OptionSet):
         Literal["classification", "regression"] | None, Only(lambda profile: "objective" in profile.scoring_options)
     ] = Field(None, description="Whether the target is a class or a number. Default: inferred from the target.")
     metric: Literal[
-        "accuracy", "f1", "auroc", "average_precision", "rmse", "mae", "bleu", "mrr", "hits@10", "recall@20", "ndcg@20", "map"
+        "accuracy", "f1", "auroc", "average_precision", "rmse", "mae", "bleu",
+        "mrr", "hits@10", "recall@20", "ndcg@20", "map",
     ] = Field(description="The score that validation chooses by, and that is reported.")  # fmt: skip
     split: Annotated[
         Literal["published", "random", "kfold", "scaffold", "group"] | None,

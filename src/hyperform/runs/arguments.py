@@ -23,7 +23,7 @@ def with_config(keywords: Mapping[str, object]) -> OptionValues:
         of_file = {name.replace("-", "_"): value for name, value in tomllib.loads(text).items()}
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot read this as a TOML file: {error}") from error
-    return upgrade_config_file(of_file, text) | values
+    return upgrade_config_file(of_file, text, values.get("model")) | values
 
 
 def parse(keywords: Mapping[str, object]) -> tuple[Inputs, OptionValues]:

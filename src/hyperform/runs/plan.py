@@ -1,6 +1,7 @@
 """What a run will do, settled and checked before any training."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from hyperform.data.dataset import Dataset, Graph
@@ -59,16 +60,27 @@ def is_off(name: str, value: object) -> bool:
     return value is False or (name, value) in (("ensemble", 1), ("lift", ["none"]))
 
 
-def make_plan(dataset: Dataset, given: OptionValues, processes: int = 1) -> Plan:
-    """Plan a run from the options that the user gave."""
+def first_conflict(given: Mapping[str, object], stored: OptionValues) -> str | None:
+    """The first given option that differs from those which a run or a study began with. The device may differ."""
+    for name, value in given.items():
+        had_no_effect = name not in stored and (is_off(name, value) or (name in _SCHEDULE and "epochs" not in stored))
+        if name != "device" and value != stored.get(name) and not had_no_effect:
+            return name
+    return None
+
+
+def make_plan(dataset: Dataset, given: OptionValues, processes: int = 1, default_model: str | None = None) -> Plan:
+    """Plan a run from the options that the user gave. `default_model` takes the place of `train`'s default."""
     task = task_for(dataset, given)
-    return plan_model(task, make_problem(task, dataset, given), given, processes)
+    return plan_model(task, make_problem(task, dataset, given), given, processes, default_model)
 
 
-def plan_model(task: Task, problem: Problem, given: OptionValues, processes: int = 1) -> Plan:
+def plan_model(
+    task: Task, problem: Problem, given: OptionValues, processes: int = 1, default_model: str | None = None
+) -> Plan:
     """Plan one model on a problem that has its splits already."""
     profile = Profile(task, problem)
-    model = given.get("model") or defaults_for(profile.kind, task.name).model
+    model = given.get("model") or default_model or defaults_for(profile.kind, task.name).model
     options_class = registry.options_class(model, task.name)
     applicable = options_class.applicable(profile)
     for name in (name for name, value in given.items() if name not in applicable and not is_off(name, value)):

@@ -1,4 +1,4 @@
-"""Fitting and scoring a learner on each split of a plan. A learner is given no test item."""
+"""Fitting and scoring a learner on each split of a plan. A learner is told which items to train and validate on."""
 
 import logging
 import statistics

@@ -24,7 +24,7 @@ from hyperform.runs import store
 from hyperform.runs.commands.registry import find_commands
 from hyperform.runs.migrate import folders
 from hyperform.runs.outputs import Fingerprint
-from hyperform.runs.plan import Plan, is_off
+from hyperform.runs.plan import Plan, first_conflict
 from hyperform.runs.results import Results, best_epoch, history_of, summary
 from hyperform.tasks.registry import find_task
 from hyperform.training.checkpoints import Checkpoints
@@ -60,9 +60,8 @@ def earlier_options(out: Path, given: Mapping[str, object]) -> Options:
     """The options that a run began with. Of those that are `given` now, only the device may differ."""
     options = store.read_header(out).options
     stored = options.to_json()
-    for name, value in given.items():
-        if name != "device" and value != stored.get(name) and not (name not in stored and is_off(name, value)):
-            raise InputError(f"{out} began with {flag(name)} {stored.get(name)}, and --resume cannot change that.")
+    if name := first_conflict(given, stored):
+        raise InputError(f"{out} began with {flag(name)} {stored.get(name)}, and --resume cannot change that.")
     return options.updated({"device": given["device"]}) if "device" in given else options
 
 
@@ -119,10 +118,12 @@ def claimed(
             _write_start(inner, plan, inputs, fingerprints)
         elif not resume:
             store.check_free(out)
+        if note := folders.note_on_resuming(store.read_config(out)):
+            _log.warning("%s", note)
         yield _checkpoints(out)
     except KeyboardInterrupt:
         if any(inner.glob("[0-9]*")):
-            _log.warning("Stopped. %s holds the best model so far, and --resume goes on with it.", out)
+            _log.warning("Stopped. %s holds the work so far, and --resume goes on with it.", out)
         raise
     finally:
         lock.release()

@@ -125,7 +125,9 @@ def _training_key(facts: JsonObject) -> str:
 def _checksum(tensors: dict[str, torch.Tensor]) -> str:
     hashed = hashlib.sha256()
     for name in sorted(tensors):
-        hashed.update(tensors[name].detach().reshape(-1).view(torch.uint8).numpy().data)
+        # An empty tensor adds no bytes, and its strides may not allow the view.
+        if tensors[name].numel():
+            hashed.update(tensors[name].detach().reshape(-1).view(torch.uint8).numpy().data)
     return hashed.hexdigest()
 
 

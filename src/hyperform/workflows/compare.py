@@ -68,7 +68,7 @@ def compare(
             (check_folder if resume else store.check_free)(folder)
             given = _earlier_metric(folder) | given
         dataset = noted(read_for(data, inputs, given))
-        planned = plans(dataset, given, [name for name in names if name], group.size)
+        planned = plans(dataset, given, [name for name in names if name], group.size, folder)
         first = next(iter(planned.values()))
         describe(first)
         runs = {}
@@ -81,17 +81,22 @@ def compare(
         return group.broadcast(comparison)
 
 
-def plans(dataset: Dataset, given: OptionValues, models: Sequence[str], processes: int = 1) -> dict[str, Plan]:
-    """Plan each model, or TOML file of a model's options. Each gets those of the given options that apply to it."""
+def plans(
+    dataset: Dataset, given: OptionValues, models: Sequence[str], processes: int, folder: Path | None
+) -> dict[str, Plan]:
+    """Plan each model, or TOML file of a model's options. Each gets those of the given options that apply to it.
+
+    A model whose run has begun in the `folder` keeps the options that it began with, whatever the defaults are now.
+    """
     if "model" in given:
         raise InputError("compare takes --models, with commas between, and not --model.")
     task = task_for(dataset, given)
-    given = {name: value for name, value in given.items() if not is_off(name, value)}
     if given.get("metric") in (None, task.compared_by().get("metric")):
         given = task.compared_by() | given
     problem = make_problem(task, dataset, {"splits": task.splits_to_compare(dataset, given.get("split"))} | given)
     profile, defaults = Profile(task, problem), defaults_for(dataset.layout.kind, task.name)
-    planned, unused = {}, set(given)
+    planned = {}
+    unused = {name for name, value in given.items() if not is_off(name, value)}
     for entry in models or (defaults.model, *defaults.compared):
         if entry.endswith(".toml"):
             of_file = {name: value for name, value in parse({"config": entry})[1].items() if name not in _SHARED}
@@ -104,8 +109,13 @@ def plans(dataset: Dataset, given: OptionValues, models: Sequence[str], processe
             raise InputError(f"--models names {name} twice.")
         options_class = registry.options_class(of_model["model"], task.name)
         applicable = options_class.applicable(profile)
-        values = {key: value for key, value in given.items() if key in applicable} | of_model
-        planned[name] = plan_model(task, problem, values, processes if options_class.distributed else 1)
+        shared = {key: value for key, value in given.items() if key in applicable}
+        # A file lists the switches that are off too. Those must not keep a shared flag from its model.
+        values = of_model | shared | {key: value for key, value in of_model.items() if not is_off(key, value)}
+        if folder and unfinished.has_begun(folder / name):
+            planned[name] = Plan(task, problem, unfinished.earlier_options(folder / name, values))
+        else:
+            planned[name] = plan_model(task, problem, values, processes if options_class.distributed else 1)
         unused -= set(applicable)
     if unused:
         raise InputError(f"{flag(min(unused))} applies to none of {listing(planned)}.")
@@ -126,12 +136,6 @@ def _train_or_resume(trainer: Trainer, plan: Plan, folder: Path | None) -> Resul
         if folder and not unfinished.was_only_claimed(folder):
             store.check_free(folder)
         return trainer.train(plan, folder).results
-    # The run must have the planned options, and no others.
-    stored = store.read_header(folder).options
-    for name in plan.options.to_json().keys() | stored.to_json().keys():
-        earlier = getattr(stored, name, None)
-        if name != "device" and earlier != getattr(plan.options, name, None):
-            raise InputError(f"{folder} began with {flag(name)} {earlier}, and --resume cannot change that.")
     unfinished.check_data(folder, plan.task.digest(plan.problem))
     if not store.is_finished(folder):
         return replace(trainer.train(plan, folder, resume=True).results, seconds=[math.nan])

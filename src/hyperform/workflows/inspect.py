@@ -16,7 +16,7 @@ from hyperform.runs.plan import make_plan, read_for, task_for
 from hyperform.workflows.hyperbolicity import gromov_delta
 
 # Above this adjusted homophily, neighbours count as alike.
-_ALIKE = 0.25
+_HOMOPHILOUS_ABOVE = 0.25
 _FEW_LABELS = 500
 
 
@@ -24,7 +24,7 @@ class Findings(JsonObject):
     """A dictionary of JSON values, which prints as text."""
 
     def __repr__(self) -> str:
-        return "\n".join(printable(line) for line in _lines(self))
+        return "\n".join(printable(line) for line in _format_findings(self))
 
 
 def inspect(data: Source = None, **options: object) -> Findings:
@@ -42,7 +42,7 @@ def inspect(data: Source = None, **options: object) -> Findings:
     if not isinstance(dataset, Graph):
         kind = dataset.layout.kind
         raise InputError(f"inspect describes graphs, and {dataset.name} holds {kind}. train says how it reads them.")
-    findings, warnings = _of_graph(dataset), []
+    findings, warnings = _graph_statistics(dataset), []
     if dataset.targets is not None or task.purpose.edges_are_targets:
         plan = make_plan(dataset, given)
         planned = plan.options.to_json()
@@ -57,7 +57,7 @@ def inspect(data: Source = None, **options: object) -> Findings:
     return findings
 
 
-def _of_graph(dataset: Graph) -> Findings:
+def _graph_statistics(dataset: Graph) -> Findings:
     """The columns' roles, and the size and shape of the graph."""
     edges = dataset.edge_index
     loops = edges[0] == edges[1]
@@ -67,7 +67,7 @@ def _of_graph(dataset: Graph) -> Findings:
     findings = Findings(
         name=dataset.name,
         kind=dataset.layout.kind,
-        columns=_roles(dataset, find_kind(dataset.layout.kind).key_role),
+        columns=_column_roles(dataset, find_kind(dataset.layout.kind).key_role),
         items=len(dataset.ids),
         unreadable=len(dataset.errors),
         nodes=len(dataset.nodes),
@@ -89,7 +89,7 @@ def _advice(findings: Findings) -> list[str]:
     """What the findings suggest, by rules of thumb."""
     advice = [] if "task" in findings else ["Name a --target for more."]
     if homophily := findings.get("homophily"):
-        if homophily["adjusted"] > _ALIKE:
+        if homophily["adjusted"] > _HOMOPHILOUS_ABOVE:
             advice.append("Neighbours are alike, so averaging them should help.")
         else:
             advice.append("Neighbours are not alike: mlp shows whether edges help.")
@@ -102,11 +102,12 @@ def _advice(findings: Findings) -> list[str]:
     return advice
 
 
-def _roles(dataset: Dataset, key: str) -> dict[str, list[str]]:
+def _column_roles(dataset: Dataset, key_role: str) -> dict[str, list[str]]:
+    """The names of the columns in each role. `key_role` says what the layout's key column holds, such as SMILES."""
     layout = dataset.layout
     roles: JsonObject = {
         "id": [layout.id_column],
-        key: [layout.key_column],
+        key_role: [layout.key_column],
         "target": [] if dataset.targets is None else dataset.targets.header,
         "numeric feature": layout.nodes.numeric,
         "categorical feature": layout.nodes.categorical,
@@ -119,34 +120,42 @@ def _roles(dataset: Dataset, key: str) -> dict[str, list[str]]:
     return {role: kept for role, names in roles.items() if (kept := [name for name in names if name])}
 
 
-def _lines(found: Findings) -> list[str]:
-    def spread(values: dict[str, float]) -> str:
+def _format_findings(findings: Findings) -> list[str]:
+    """The lines that `inspect` prints."""
+
+    def format_statistics(values: dict[str, float]) -> str:
         return ", ".join(f"{name} {value:{',.4g' if abs(value) < 1e4 else ',.0f'}}" for name, value in values.items())
 
-    def shares(counts: dict[str, int]) -> str:
+    def format_class_counts(counts: dict[str, int]) -> str:
         return listing(f"{name}: {count:,} ({count / sum(counts.values()):.0%})" for name, count in counts.items())
 
-    rows = {role.capitalize(): listing(names) for role, names in found["columns"].items()}
-    if "nodes_an_item" in found:
-        rows[found["kind"].capitalize()] = f"{found['items']:,}, of which {found['unreadable']:,} cannot be read"
-        rows["Nodes in each"] = spread(found["nodes_an_item"])
-    rows["Nodes"] = f"{found['nodes']:,}, of which {found['isolated']:,} have no neighbour"
-    rows["Edges"] = f"{found['edges']:,} joined pairs, and {found['self_loops']:,} loops"
-    rows["Degree"] = spread(found["degree"])
-    rows["Components"] = f"{found['components']:,}, the largest of {found['largest_component']:,} nodes"
-    how = "{:g}" if found["delta"]["exact"] else "at least {:g}, from a sample"
-    rows["Gromov's delta"] = how.format(found["delta"]["value"]) + " (a tree has 0)"
-    if "targets" in found:
-        rows["Task"] = f"{found['task']} {found['objective']}, scored by {found['metric']}"
-        rows["Split"] = "{}: {train:,} training, {val:,} validation, {test:,} test".format(
-            found["split"], **found["parts"]
+    rows = {role.capitalize(): listing(names) for role, names in findings["columns"].items()}
+    if "nodes_an_item" in findings:
+        rows[findings["kind"].capitalize()] = (
+            f"{findings['items']:,}, of which {findings['unreadable']:,} cannot be read"
         )
-        for name, counts in list(found["targets"].items())[:12]:
-            rows[f"Labels of {name}"] = (shares if found["objective"] == "classification" else spread)(counts)
-        if alike := found.get("homophily"):
-            share = f"{alike['edges']:.0%} of edges stay within a class; " if "edges" in alike else ""
-            rows["Homophily"] = f"{share}{alike['adjusted']:.2f} on a scale where chance is 0 and all alike is 1"
-        rows["Memory"] = f"about {found['memory_gb']} GB for {found['model']}{', sampled' if found['fanout'] else ''}"
+        rows["Nodes in each"] = format_statistics(findings["nodes_an_item"])
+    rows["Nodes"] = f"{findings['nodes']:,}, of which {findings['isolated']:,} have no neighbour"
+    rows["Edges"] = f"{findings['edges']:,} joined pairs, and {findings['self_loops']:,} loops"
+    rows["Degree"] = format_statistics(findings["degree"])
+    rows["Components"] = f"{findings['components']:,}, the largest of {findings['largest_component']:,} nodes"
+    how = "{:g}" if findings["delta"]["exact"] else "at least {:g}, from a sample"
+    rows["Gromov's delta"] = how.format(findings["delta"]["value"]) + " (a tree has 0)"
+    if "targets" in findings:
+        rows["Task"] = f"{findings['task']} {findings['objective']}, scored by {findings['metric']}"
+        rows["Split"] = "{}: {train:,} training, {val:,} validation, {test:,} test".format(
+            findings["split"], **findings["parts"]
+        )
+        for name, counts in list(findings["targets"].items())[:12]:
+            rows[f"Labels of {name}"] = (
+                format_class_counts if findings["objective"] == "classification" else format_statistics
+            )(counts)
+        if homophily := findings.get("homophily"):
+            share = f"{homophily['edges']:.0%} of edges stay within a class; " if "edges" in homophily else ""
+            rows["Homophily"] = f"{share}{homophily['adjusted']:.2f} on a scale where chance is 0 and all alike is 1"
+        rows["Memory"] = (
+            f"about {findings['memory_gb']} GB for {findings['model']}{', sampled' if findings['fanout'] else ''}"
+        )
     width = min(28, max(map(len, rows)))
-    lines = [found["name"], *(f"  {name:{width}}  {value}" for name, value in rows.items()), *found["notes"], ""]
-    return [*lines, *found["advice"], f"To try: hyperform compare ... --models {','.join(found['models'])}"]
+    lines = [findings["name"], *(f"  {name:{width}}  {value}" for name, value in rows.items()), *findings["notes"], ""]
+    return [*lines, *findings["advice"], f"To try: hyperform compare ... --models {','.join(findings['models'])}"]

@@ -52,6 +52,6 @@ class Folds:
         return np.concatenate([*self.folds, self.val])
 
     def of_member(self, stops_early: bool) -> list[np.ndarray]:
-        """The part of the pool to leave out of each fit. A member that needs no stopping ends with a fit to all of it."""
+        """The part of the pool to leave out of each fit. Without early stopping, a last fit uses all of it."""
         fits_all = len(self.folds[0]) > 0 and not stops_early
         return [*self.folds, self.val[:0]] if fits_all else self.folds

@@ -54,10 +54,12 @@ class Auto(SupervisedLearner[AutoOptions]):
         targets = Targets.fit(data.targets, options.objective, np.concatenate([train, val]))
         folds = Folds.of(options, data, train, val)
         truth = HeldOutLabels(targets, targets.encode(data.targets)[folds.held_out], options.metric)
+        # A fold may hold all the items of a class or a target. A fit that leaves it out must still know them.
+        data = replace(data, target_encoding=targets)
 
         leaderboard: list[JsonObject] = []
         fitted: dict[str, Attempt] = {}
-        for name, attempt in _attempts(options, MemberFitter(data, targets, folds, monitor)):
+        for name, attempt in _attempts(options, MemberFitter(data, folds, monitor)):
             leaderboard.append(_reported(name, attempt, truth))
             if attempt.learners:
                 fitted[name] = attempt
@@ -84,7 +86,7 @@ class Auto(SupervisedLearner[AutoOptions]):
         return learner
 
     def predict(self, data: Graph, items: np.ndarray, device: torch.device) -> Prediction:
-        mean = self.ensemble.predict(data, items, device).over(self.targets)
+        mean = self.ensemble.predict(data, items, device)
         return replace(mean, calibration=self.calibration)
 
     def state(self) -> State:

@@ -9,7 +9,6 @@ import torch
 
 from hyperform.data.dataset import Graph, Split
 from hyperform.data.splits import Problem, Scoring
-from hyperform.data.targets import Targets
 from hyperform.errors import InputError
 from hyperform.learners import planning, storage
 from hyperform.learners.auto.folds import Folds
@@ -77,10 +76,9 @@ def candidates(options: AutoOptions, data: Graph, folds: Folds) -> list[Candidat
 
 @dataclass(frozen=True)
 class MemberFitter:
-    """Fits candidates to the folds of one data set. Their predictions are given over the classes of `targets`."""
+    """Fits candidates to the folds of one data set."""
 
     data: Graph
-    targets: Targets
     folds: Folds
     monitor: Monitor
 
@@ -130,7 +128,7 @@ class MemberFitter:
             held_out = np.concatenate([fold, folds.val])
             train, stopping = np.setdiff1d(folds.pool, fold), held_out[np.isin(held_out, folds.stopping)]
             learners.append(options.learner_class().fit(options, self.data, train, stopping, monitor))
-            values = learners[-1].predict(self.data, held_out, device).over(self.targets).values
+            values = learners[-1].predict(self.data, held_out, device).values
             of_folds.append(values[: len(fold)])
             of_val.append(values[len(fold) :])
             now = time.monotonic()

@@ -47,7 +47,7 @@ class AutoOptions(SupervisedOptions):
         return Auto
 
     def memory(self, load: Workload) -> float:
-        """That of a ridge head, which is the most that a member takes unless it is a network. Those are checked apart."""
+        """The memory of a ridge head, the largest of the members but for networks, which check their own."""
         return RKFOptions.model_construct().memory(load) if self.task == "graph" else 0.0
 
     def for_members(self) -> OptionValues:

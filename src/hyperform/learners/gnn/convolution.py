@@ -14,7 +14,7 @@ class ConvolutionOptions(NetworkOptions):
     kernel: Literal["optimal", "random", "trainable"] = Field("optimal", description="How kernel points are placed.")
     correlation: Literal["self", "point"] = Field(
         "self",
-        description="What a kernel point is compared with: the mapped neighbour (self) or its relative position (point).",
+        description="Compare a kernel point with the mapped neighbour (self) or its relative position (point).",
     )
     aggr: Literal["mean", "attention", "gin"] = Field(
         "mean", description="How the messages from a node's neighbours are combined."

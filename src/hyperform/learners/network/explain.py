@@ -1,4 +1,4 @@
-"""How a network with a readout of forms reaches its prediction: each simplex's contribution, and the forms as fields."""
+"""Explanations of a network with a readout of forms: each simplex's contribution, and the forms as fields."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The options of every network that is trained by gradient descent. All defaults were developed on validation scores."""
+"""The options of every network that is trained by gradient descent. Defaults were chosen on validation scores."""
 
 from __future__ import annotations
 

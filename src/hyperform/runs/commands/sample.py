@@ -1,4 +1,4 @@
-"""The content of sample.json, which the report draws: some items' points, and what decided some objects' predictions."""
+"""The content of sample.json, which the report draws: points and explanations for a sample of the items."""
 
 import numpy as np
 import pandas as pd

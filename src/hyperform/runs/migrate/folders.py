@@ -8,7 +8,7 @@ from hyperform.learners.storage import Stored
 from hyperform.options import JsonObject
 from hyperform.runs.migrate import FORMAT_VERSION, hierarchy, links, supervised, translation
 from hyperform.runs.migrate.layout import upgrade_layout
-from hyperform.runs.migrate.options import upgrade_options
+from hyperform.runs.migrate.options import MIXED_FORMS, upgrade_options
 from hyperform.runs.migrate.predictors import OldPredictor, Upgrade
 from hyperform.training.loop import State
 
@@ -88,3 +88,10 @@ def note_on_reading(format_version: int) -> str:
         " If the files are the same, this release reads them differently from the one that began it, as CHANGELOG.md "
         "says, and it cannot go on."
     )
+
+
+def note_on_resuming(config: JsonObject) -> str:
+    """A warning for the user whose old run goes on as another model than it began as, or else an empty text."""
+    if config.get("old_options", {}).get("model") != MIXED_FORMS:
+        return ""
+    return f"This run of {MIXED_FORMS} goes on as nkf alone. A new run of rkf is quicker, and usually more accurate."

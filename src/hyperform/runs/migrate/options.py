@@ -38,11 +38,15 @@ def upgrade_options(stored: OptionValues, first_edition: bool = False) -> Option
     return {name: value for name, value in values.items() if name in fields}
 
 
-def upgrade_config_file(values: OptionValues, text: str) -> OptionValues:
-    """The options of a TOML file with this text. Those of a file that an earlier `tune` wrote keep their meaning."""
+def upgrade_config_file(values: OptionValues, text: str, given_model: str | None) -> OptionValues:
+    """The options of a TOML file with this text. Those of a file that an earlier `tune` wrote keep their meaning.
+
+    `given_model` is the model that a flag puts in place of the file's, if one does.
+    """
     if values.get("model") == MIXED_FORMS:
         # Validation gave the trained forms no weight, unless they were told to have it or were made to bear rotations.
         trained = values.get("trained_share", 0) > 0.5 or values.get("rotate", False)
+        trained = trained if given_model is None else given_model != "rkf"
         values = values | {"model": "nkf" if trained else "rkf"}
         kept = options_class(values["model"], "graph").model_fields
         dropped = {*options_class("nkf", "graph").model_fields, "random_forms", "trained_share"} - kept.keys()

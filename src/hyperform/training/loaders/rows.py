@@ -57,7 +57,7 @@ def node_blocks(graph: EncodedGraph) -> list[sparse.csr_array]:
 
 
 def _object_blocks(graph: EncodedGraph, objects: Objects) -> list[sparse.csr_array]:
-    """The sum, mean, least and greatest: of each object's node features and degrees, and of their changes along edges."""
+    """The sum, mean, minimum and maximum of each object's node features, degrees, and their changes along edges."""
     owner = torch.from_numpy(objects.owner)
     source, target = graph.edge_index
     x = graph.x.to_dense()

@@ -22,7 +22,7 @@ from hyperform.runs import store
 from hyperform.runs.migrate import FORMAT_VERSION
 from hyperform.runs.migrate.folders import note_on_reading
 from hyperform.runs.migrate.options import upgrade_study
-from hyperform.runs.plan import Plan, is_off, make_plan, task_for
+from hyperform.runs.plan import Plan, first_conflict, make_plan, task_for
 from hyperform.workflows.tune.space import SearchSpace, search_space
 
 # The subfolder of lock files, and the file in which Optuna stores the trials.
@@ -81,10 +81,9 @@ def _create_study(storage: JournalStorage, plan: Plan, space: SearchSpace) -> op
 def _plan_new_study(dataset: Dataset, given: OptionValues) -> tuple[Plan, SearchSpace]:
     """Return the plan and the search space of a new study, or raise an InputError if there is nothing to search."""
     task = task_for(dataset, given)
-    defaults: OptionValues = {"model": defaults_for(dataset.layout.kind, task.name).tuned}
-    if "splits" in task.scoring_options and given.get("split") != "kfold":
-        defaults["splits"] = 1
-    plan = make_plan(dataset, defaults | given)
+    has_splits = "splits" in task.scoring_options and given.get("split") != "kfold"
+    model = defaults_for(dataset.layout.kind, task.name).tuned
+    plan = make_plan(dataset, ({"splits": 1} if has_splits else {}) | given, default_model=model)
     space = search_space(plan, given)
     if space:
         return plan, space
@@ -102,13 +101,11 @@ def _plan_stored_study(
         raise InputError(f"{out} is from a later hyperform. Upgrade hyperform.")
     advice = "Repeat its command, or choose another --out."
     fixed = facts["options"]
-    for name, value in given.items():
-        if name in facts["searched"]:
-            raise InputError(f"{out} holds a study that searches {name}. {advice}")
-        has_no_effect = name not in fixed and is_off(name, value)
-        if name != "device" and value != fixed.get(name) and not has_no_effect:
-            raise InputError(f"{out} holds a study with {name} = {fixed.get(name)}. {advice}")
-    plan = make_plan(dataset, fixed | given)
+    if searched := [name for name in given if name in facts["searched"]]:
+        raise InputError(f"{out} holds a study that searches {searched[0]}. {advice}")
+    if name := first_conflict(given, fixed):
+        raise InputError(f"{out} holds a study with {name} = {fixed.get(name)}. {advice}")
+    plan = make_plan(dataset, fixed | {name: value for name, value in given.items() if name == "device"})
     if plan.task.digest(plan.problem) != facts["data"]:
         note = note_on_reading(facts["format_version"])
         raise InputError(f"{out} holds a study with other data or splits. {advice}{note}")
