@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from hyperform.ops import fused
-from hyperform.tasks import TASKS
+from hyperform.tasks.registry import TASKS
 
 
 @pytest.fixture

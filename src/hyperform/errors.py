@@ -7,7 +7,10 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """A file, column or option is wrong. The message says which one, and how to fix it."""
+    """A file, column or option is wrong. The message says which one, and how to fix it. Each argument is a line."""
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.args))
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

@@ -16,6 +16,7 @@ from numbers import Integral
 from typing import Self, cast
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -91,12 +92,12 @@ class _FormEstimator(BaseEstimator):
             # Forget the columns of an earlier fit to a table.
             for name in {"n_features_in_", "feature_names_in_"} & vars(self).keys():
                 delattr(self, name)
-        series = from_arrays(X, "X")
+        series = from_arrays(X, "X", None if fitting else self.n_channels_)
         case_of_point = np.arange(len(series.sizes)).repeat(series.sizes)
         values = held(series.points, case_of_point)
         channel_count = values.shape[1]
         if fitting:
-            self.n_channels_ = channel_count
+            self.n_channels_: int = channel_count
             self._outliers = OutlierLimits.fit(values, case_of_point)
         if channel_count != self.n_channels_:
             name = type(self).__name__
@@ -111,6 +112,9 @@ class _FormEstimator(BaseEstimator):
 
 def _is_table(X: ArrayLike) -> bool:
     """Whether `X` is to be validated as a table: it is neither 3-D, nor a list of 2-D cases or of unequal lengths."""
+    if isinstance(X, pd.DataFrame) and len(X) and (X.index.nlevels > 1 or np.ndim(X.iloc[0, 0])):
+        # These are sktime's frames, which have a row for each point, or a series in each cell.
+        return False
     is_object_vector = getattr(X, "ndim", 0) == 1 and getattr(X, "dtype", None) == np.dtype(object)
     if isinstance(X, list | tuple) or is_object_vector:
         shapes = {np.shape(case) for case in cast(Iterable[ArrayLike], X)}

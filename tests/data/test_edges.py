@@ -48,6 +48,16 @@ def ring(form="{}"):
         (rows("{a},{b},0.{n}", "image,label,confidence\n"), {}),
         (rows("{n},{w},{a},{b}", "edge_id,weight,node1,node2\n"), {}),
         (rows("{a},{b}.0", "source,target\n"), {}),
+        (rows("{a} knows {b}"), {}),
+        (rows("{a}\tverb{w}\t{b}"), {}),
+        (rows("{a}::{b}::{w}::97830076{n}"), {}),
+        (rows("{a} {b} {w}\t{n}"), {}),
+        (rows("{a} {b} {{'weight': 1, 'colour': 2}}"), {}),
+        (rows("2024-01-{n},{a},{b}", "day,who,whom\n"), {}),
+        (rows("{b},{w},{a}", "movieId,rating,userId\n"), {}),
+        (rows("{a}~{b}"), {"delimiter": "~"}),
+        (",".join(str(a) for a, _ in RING) + "\n" + ",".join(str(b) for _, b in RING), {}),
+        (pd.DataFrame(RING).T.to_csv(), {}),
         (rows("{a} knows {b}"), {"ends": "1,3"}),
         (rows("{b},x,{a}", "p,q,r\n"), {"ends": ["r", "p"]}),
         (rows("{a},{b}"), {"no_header": True}),
@@ -64,16 +74,14 @@ MATRIX = nx.to_pandas_adjacency(nx.Graph(RING), dtype=int)
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (rows("{a} knows {b}"), "--ends 1,3"),
-        (rows("drug{a}\ttreats\tillness{b}"), "--ends 1,3"),
         (rows("{a},{w},{b}"), "--ends 1,3"),
         (rows("{n},{a},{b}", "id,left,right\n"), "--ends 2,3"),
         (rows("q{a},q{b}", "q20,q21\n"), "--no-header.*--ends q20,q21"),
         (rows("{a} {b}", "12 24\n"), "--no-header.*--skip-rows 1"),
-        (rows("{n},u{a},m{b}", "id,user_id,item_id\n"), "--ends 2,3"),
-        (rows("2024-01-{n},u{a},m{b}", "date,sender,receiver\n"), "--ends 2,3"),
         (rows("1{w}00 {a} {b}"), "--ends 2,3"),
-        (rows("drug{a} treats 10{b}"), "--ends 1,3"),
+        (rows("drug{a} effect{w} 10{b}"), "--ends 1,3"),
+        (rows("order{n},{a}", "order,shop\n"), "every edge has an end that no other edge has"),
+        (rows("order{n},{a}", "source,target\n"), "every edge has an end that no other edge has"),
         (",A,B,C\nA,0,1,1\nB,1,0,0\nC,1,0,0\n", "adjacency matrix"),
         ("V1,V2,V3,V4\n0,2,3,0\n2,0,0,5\n3,0,0,0\n0,5,0,0\n", "adjacency matrix"),
         (MATRIX[:5].to_csv(), "adjacency matrix"),
@@ -112,7 +120,7 @@ def test_a_first_row_whose_names_never_recur(tmp_path, first, gap, flags, is_edg
 
 
 @pytest.mark.parametrize(
-    "text", ["plant,pollinator\nrosa,apis\nsalvia,bombus\n", "product,kind,name\n" + rows("p{a},k{w},name{a}")]
+    "text", ["plant,pollinator\nrosa,apis\nsalvia,bombus\n", "product,kind,name\n" + rows("p{a},k{b},name{a}")]
 )
 def test_any_words_may_be_a_header(tmp_path, text):
     assert ends_of(read_as("link", edges=written(tmp_path, text)))[0] == tuple(text.split()[1].split(",")[:2])

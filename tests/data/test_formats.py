@@ -121,7 +121,7 @@ def test_columns_in_another_order_and_case_at_prediction():
     [
         ("x.parquet", "a,b\n1,2\n", "cannot be read as Parquet"),
         ("x.xlsx", "a,b\n1,2\n", "cannot be read as xlsx"),
-        ("x.xls", "", "Save it again"),
+        ("x.xls", "", "Save it as xlsx"),
         ("x.csv.gz", "a,b\n", "Not a gzipped file"),
         ("x.graphml", "<graphml>", "cannot be read as GraphML"),
         ("x.txt", "007 7\n7 NA é\n", "row 2: 3 cells"),

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 
 from hyperform import InputError, limits
-from hyperform.data.kinds.hierarchies.terms import Term, read_new_terms
+from hyperform.data.kinds.hierarchies.new_terms import read_new_terms
+from hyperform.data.kinds.hierarchies.terms import Term
 from hyperform.data.kinds.hierarchies.tree import Tree
 from tests.helpers import read_as, seeds, skos_text, written
 
@@ -123,9 +124,11 @@ def test_one_name_under_two_parents_is_two_terms_and_support_values_are_no_names
     assert tree.ids.tolist() == ["clade-1", "clade-2", "a", "b", "clade-3", "a-2", "c"]
 
 
-def test_reversed_links_get_a_warning_and_ends_turn_them(tmp_path):
-    file = written(tmp_path, "".join(f"{parent}\t{child}\n" for child, parent in sorted(LINKS)), "down.tsv")
-    assert "look reversed" in read_as(hierarchy=file).notes[-1]
+def test_reversed_links_are_turned_unless_the_columns_are_named(tmp_path):
+    text = "".join(f"{parent}\t{child}\n" for child, parent in sorted(LINKS))
+    assert "look reversed" in read_as(hierarchy=written(tmp_path, f"child\tparent\n{text}")).notes[-1]
+    file = written(tmp_path, text, "down.tsv")
+    assert named_links(read_as(hierarchy=file)) == LINKS
     turned = read_as(hierarchy=file, ends="2,1")
     assert (named_links(turned), turned.notes) == (LINKS, [])
 
@@ -136,9 +139,10 @@ def test_reversed_links_get_a_warning_and_ends_turn_them(tmp_path):
         ("a.csv", "child,parent\nx,a\na,b\nb,c\nc,a\n", "cycle: '(a|b|c)' is under '(b|c|a)' is under"),
         ("a.csv", "child,parent\na,\nb,b\n", "no link"),
         ("a.csv", "child,parent\n,a\n", "row 2, column 'child'"),
-        ("a.csv", "name\ndog\n", "needs the columns child and parent"),
+        ("a.csv", "name\ndog\n", "no column holds parents"),
         ("a.obo", "[Term]\nname: dog\n", "has no id"),
-        ("a.owl", "Prefix(:=<x>)\nOntology()", "not RDF/XML or Turtle"),
+        ("a.owl", "Prefix(:=<x>)\nOntology()", "is OWL in functional or Manchester syntax"),
+        ("a.owl", "some words", "not RDF/XML or Turtle"),
         ("a.nwk", "((a,b);", "not Newick"),
         ("a.nwk", "(" * 5000 + "a" + ",b)" * 5000, "nested too deeply"),
         ("a.txt", "1 - a > b\n1 - a > c\n", "two paths have the id '1'"),

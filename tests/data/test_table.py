@@ -96,3 +96,30 @@ def test_written_text_reads_back(tmp_path_factory, texts):
     path = tmp_path_factory.mktemp("written") / "out.csv"
     write_table(pd.DataFrame({"id": texts, "n": 1, "m": 2}), path)
     assert [unescape_formula(text) for text in read_table(path, "")["id"]] == texts
+
+
+def test_a_row_of_totals_is_skipped_only_if_it_adds_up(tmp_path):
+    assert_clean(read(tmp_path, CLEAN + "Total,1199.75,\n"))
+    assert len(read(tmp_path, CLEAN + "Total,52,oil\n")) == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "first_row"),
+    [
+        ("1;2,5;3,5\n2;0,5;1,5\n", ["1", "2,5", "3,5"]),
+        ("7\tk__a; p__b; c__c\n8\tk__a; p__b; c__d\n", ["7", "k__a; p__b; c__c"]),
+        ("a,x|y|z\nb,x|y|w\n", ["a", "x|y|z"]),
+        ('a\tdog; "it barks, he said"; "x"\nb\tcat; "y"\n', ["a", 'dog; "it barks, he said"; "x"']),
+        ("Gene::1\tGene::2\nGene::2\tGene::3\n", ["Gene::1", "Gene::2"]),
+        ("1::Up (2009)::Comedy|Drama\n2::Heat, The::Crime\n", ["1", "Up (2009)", "Comedy|Drama"]),
+    ],
+)
+def test_a_cell_may_hold_another_delimiter(tmp_path, text, first_row):
+    assert read(tmp_path, text).header == first_row
+
+
+def test_the_flag_gives_a_delimiter_that_cannot_be_told(tmp_path):
+    text = "a;b,c\n1;2;3,4\n5,6,7;8\n"
+    with pytest.raises(InputError, match="--delimiter"):
+        read(tmp_path, text)
+    assert read(tmp_path, "1 2,5\n2 3,5\n", delimiter="space").header == ["1", "2,5"]

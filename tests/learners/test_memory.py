@@ -103,7 +103,7 @@ def test_triangles_are_counted_as_networkx_counts_them(seed):
 
 
 def test_too_many_triangles_are_refused_before_any_is_listed(monkeypatch):
-    monkeypatch.setattr(lifting, "_CANDIDATES_A_CHUNK", 50)
+    monkeypatch.setattr(lifting, "_CANDIDATES_PER_CHUNK", 50)
     monkeypatch.setattr(limits, "TRIANGLES", comb(20, 3))
     edges = torch.triu_indices(20, 20, 1)
     assert lifting.triangles(edges).size(1) == comb(20, 3)

@@ -2,9 +2,9 @@ import itertools
 
 import pytest
 import torch
-from hyperform.recipes.base import Shape, find_recipe, from_values
 
 from hyperform.geometry import Lorentz
+from hyperform.learners.translator.options import TRANSLATION_MODELS
 from hyperform.models import beam
 from hyperform.models.transformer import END, PAD, START, Caches
 from tests.helpers import assert_near, perturbed
@@ -15,9 +15,9 @@ SOURCE = torch.tensor([[4, 5, 5, 4, END], [5, 4, END, PAD, PAD], [5, END, PAD, P
 
 def network(model, size=6, **changes):
     options = {"hidden": 8, "layers": 2, "heads": 2, "feed_forward": 12, "dropout": 0.1, "kernel_size": 2} | changes
-    recipe = find_recipe(model, "translation")
-    settings = from_values(recipe.settings_class, options | {"epochs": 1, "patience": 1, "lr": 1, "weight_decay": 0})
-    return perturbed(recipe.build(settings, Shape(size))).eval()
+    kind = TRANSLATION_MODELS[model]
+    applicable = {name: value for name, value in options.items() if name in kind.model_fields}
+    return perturbed(kind.model_construct(**applicable).build(size)).eval()
 
 
 @pytest.mark.parametrize("model", MODELS)

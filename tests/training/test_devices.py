@@ -23,7 +23,7 @@ JOBS = {name: job for name, job in RUNS.items() if name not in ALIKE} | {
     "propagated": (TOWN, CLUB | {"propagate": 2, "bins": 0}),
     "sampled": (TOWN, CLUB | {"fanout": 2, "propagate": 1, "bins": 0}),
     "euclidean-links": (TOWN, LINKS | {"model": "gcn", "decoder": "fermi-dirac", "share": 0.5}),
-    "sampled-links": (TOWN, LINKS | {"fanout": 2, "directed": True, "share": 0.5}),
+    "sampled-links": (TOWN, LINKS | {"model": "hkn", "fanout": 2, "directed": True, "share": 0.5}),
     "amounts": (MOLECULES, SMALL | {"target": "size", "forms": 2, "k": "0,1,2", "descriptors": True}),
     "rotated": ({"paths": "paths.csv"}, SMALL | {"target": "sense", "forms": 2, "rotate": True, "model": "nkf"}),
     "placed": ({"hierarchy": "hierarchy.csv"}, {"hidden": 3}),

@@ -202,7 +202,14 @@ class Run:
         return run if data is not None or Inputs.parse(inputs).given() else run or 0
 
     def place(
-        self, terms: Source, top: int = 5, run: int | None = None, device: str = "auto", verbose: bool = False
+        self,
+        terms: Source,
+        top: int = 5,
+        run: int | None = None,
+        device: str = "auto",
+        verbose: bool = False,
+        skip_rows: int | None = None,
+        delimiter: str | None = None,
     ) -> pd.DataFrame:
         """The `top` likeliest parents in the run's hierarchy for each term: `id`, `rank`, `parent` and `score`.
 
@@ -213,9 +220,11 @@ class Run:
             run: The split whose model places them.
             device: A torch device, for a text model.
             verbose: Print how the input was read.
+            skip_rows: The number of lines above the header of a file of terms.
+            delimiter: What separates its cells, if that is not detected.
         """
         top = _Arguments.parse({"top": top}).top
-        with self._query(device, verbose, run=run) as query:
+        with self._query(device, verbose, run=run, inputs={"skip_rows": skip_rows, "delimiter": delimiter}) as query:
             return self._commands.place(query, terms, top)
 
     def translate(

@@ -43,7 +43,7 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command, by default from `sys.argv`. An InputError is printed as one line, and exits with status 2."""
+    """Run a command, by default from `sys.argv`. An InputError prints its message and exits with status 2."""
     if arguments is None:
         # We are the main program, so we may make garbage collections rare. Each of them would traverse the million
         # objects that importing torch creates.
@@ -51,5 +51,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="hyperform")
     except InputError as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        print("Error:", "\n".join(printable(str(line)) for line in error.args), file=sys.stderr)
         sys.exit(2)

@@ -17,6 +17,8 @@ def place(
     out: saved.OutOrScreen = None,
     run: saved.Number = None,
     device: saved.Device = "auto",
+    skip_rows: Annotated[int | None, typer.Option(help="The number of lines above the header of --terms.")] = None,
+    delimiter: Annotated[str | None, typer.Option(help="What separates its cells: tab, or any text.")] = None,
 ) -> None:
     """Find the most likely parents of new terms in a run's hierarchy."""
     from hyperform.api import load
@@ -24,5 +26,5 @@ def place(
 
     if out:
         saved.check_out(out, TABLE, folder, [terms])
-    rows = load(folder).place(terms, top, run, device, verbose=True)
+    rows = load(folder).place(terms, top, run, device, verbose=True, skip_rows=skip_rows, delimiter=delimiter)
     saved.write_or_print(rows, out)

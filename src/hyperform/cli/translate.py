@@ -29,7 +29,7 @@ def translate(
     if out:
         saved.check_out(out, SENTENCES, folder, [source, reference])
     run = load(folder)
-    sentences = source or lines_of(sys.stdin.buffer.read(), "The input")
+    sentences = source or lines_of(sys.stdin.buffer, "The input")
     rows = run.translate(sentences, reference, beam, device, verbose=True)
     if out:
         write_lines(rows.translation, out)

@@ -87,11 +87,16 @@ class Inputs(OptionSet):
     )
 
     paths: Annotated[Source, _PATHS, _NEW] = Field(
-        None, description="A table with a row for each point (its path's id, coordinates and target), or a .ts file."
+        None,
+        description="A table with a row for each point (its path's id, coordinates and target) or for each series, a "
+        "folder with a file for each recording, or a .ts file.",
+    )
+    wide: Annotated[bool, _PATHS, _NEW] = Field(
+        False, description="Each row of --paths is a whole series, with a column for each time step."
     )
     test_paths: Annotated[Source, _PATHS] = Field(
         None,
-        description="Paths to test on. Default: NAME_TEST.ts beside NAME_TRAIN.ts, else a held-out part of --paths.",
+        description="Paths to test on. Default: the file NAME_TEST beside NAME_TRAIN, else a held-out part of --paths.",
     )
     time_column: Annotated[str | None, _PATHS, _NEW] = Field(
         None, description="The column of times, which orders a path's points, or splits links into earlier and later."
@@ -111,8 +116,20 @@ class Inputs(OptionSet):
 
     hierarchy: Annotated[Source, _HIERARCHY] = Field(
         None,
-        description="A table of child and parent, or of paths such as a > b > c; or an OBO, OWL, SKOS or Newick "
-        "file. --nodes may add each term's name and definition.",
+        description="A table of child and parent, of levels, or of paths such as a > b > c; an indented outline; or "
+        "an OBO, OWL, SKOS, Newick or NEXUS file. --nodes may add each term's name and definition.",
+    )
+    levels: Annotated[Names, _HIERARCHY] = Field(
+        None, description="The columns of --hierarchy that hold its levels from the top down, or one column of paths."
+    )
+    separator: Annotated[str | None, _HIERARCHY] = Field(
+        None, min_length=1, description="What separates the terms of a path in --hierarchy, such as > or ; or /."
+    )
+    relations: Annotated[Names, _HIERARCHY] = Field(
+        None, description="Relations of an OBO or OWL ontology that count as links beside is_a, such as part_of."
+    )
+    language: Annotated[str | None, _HIERARCHY] = Field(
+        None, description="The language of an OWL or SKOS file's text, such as de. Default: English, or the commonest."
     )
 
     source: Annotated[Source, SENTENCES] = Field(
@@ -165,6 +182,9 @@ class Inputs(OptionSet):
     )
     skip_rows: Annotated[int | None, _COLUMNS, _NEW] = Field(
         None, ge=0, description="The number of lines above the header of the main table."
+    )
+    delimiter: Annotated[str | None, _COLUMNS, _NEW] = Field(
+        None, min_length=1, description="What separates the cells of a text file: tab, space, or any text such as ;."
     )
     decimal: Annotated[Literal[".", ","] | None, _COLUMNS, _NEW] = Field(
         None, description="The decimal mark, for numbers such as 1,234 that are ambiguous."

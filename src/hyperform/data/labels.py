@@ -1,6 +1,7 @@
 """Cleaning of labels as people write them: markers for missing values, and several spellings of one class."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -140,13 +141,16 @@ def _unlabelled_note(texts: list[str], counts: pd.Series) -> str:
 def _class_names(labels: list[str], known: Collection[str]) -> dict[str, str]:
     """Map each label to the name of its class: a `known` spelling if there is one, and otherwise the first in `labels`.
 
-    Letter case is ignored in words, but not in codes such as the genotypes aa and Aabb.
+    Letter case, full-width letters and a final full stop are ignored in words, but not
+    in codes such as the genotypes aa and Aabb.
     """
 
     def class_key(text: str) -> str:
         is_cased_like_word = text.islower() or text.isupper() or text.istitle() or text.capitalize() == text
         is_word = len(text) > 2 and is_cased_like_word and not re.fullmatch(r"((.)\2)+", text.lower())
-        return canonical(text).casefold() if is_word or text.lower() == "no" else canonical(text)
+        if not is_word and text.lower() != "no":
+            return canonical(text)
+        return unicodedata.normalize("NFKC", canonical(text)).casefold().removesuffix(".")
 
     names = {class_key(text): text for text in reversed([*known, *labels])}
     return {text: text if text in known else names[class_key(text)] for text in labels}
@@ -156,7 +160,7 @@ def _spelling_notes(class_of: dict[str, str]) -> Iterator[str]:
     """Notes on labels that were merged, classes that differ only in case, and classes that may mean "no label"."""
     merged = [f"{text!r} as {name!r}" for text, name in class_of.items() if canonical(text) != canonical(name)]
     if merged:
-        yield f"took {listing(merged, 4)}, as they differ only in letter case. --exact-labels keeps them apart."
+        yield f"took {listing(merged, 4)}, as they differ only in letter case or form. --exact-labels keeps them apart."
     classes = pd.Series(list(dict.fromkeys(class_of.values())), dtype=object)
     similar = classes[classes.map(str.casefold).duplicated(keep=False)]
     if len(similar):

@@ -26,6 +26,7 @@ _PLAIN_KEYS = (
     "unify_spellings",
     "unwrap_longitudes",
     "precise_item_keys",
+    "zero_weight_is_no_link",
 )
 
 
@@ -51,6 +52,7 @@ class Layout:
         censored: "bound" or "drop", if training was told what to do with censored targets.
         target_units: The unit of each target for which a column gave one.
         ignored_columns: Columns that must not be taken as the relation or the unit of a target.
+        zero_weight_is_no_link: Whether an edge with the weight 0 is dropped, as it is for link prediction.
         unify_spellings: Whether two spellings of a category, label or id, such as 1 and 1.0, count as one, and
             markers such as NA count as missing labels.
         unwrap_longitudes: Whether a path's longitudes continue past the date line instead of jumping by 360 degrees.
@@ -77,6 +79,7 @@ class Layout:
     censored: str | None = None
     target_units: dict[str, str] = field(default_factory=dict)
     ignored_columns: list[str] = field(default_factory=list)
+    zero_weight_is_no_link: bool = False
     unify_spellings: bool = True
     unwrap_longitudes: bool = True
     precise_item_keys: bool = True

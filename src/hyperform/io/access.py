@@ -1,6 +1,7 @@
-"""Opening a user's file: size limits, gzip and zip, and error messages that name the file."""
+"""Opening a user's file: size limits, gzip and zip, decoding, and error messages that name the file."""
 
 import gzip
+import io
 import re
 import shutil
 import tempfile
@@ -9,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from typing import BinaryIO, cast
 
 from hyperform import limits
 from hyperform.errors import InputError, listing
@@ -19,6 +20,8 @@ from hyperform.options import Source
 _MAX_COMPRESSION_RATIO = 1032
 # The entries of an archive that are not data: macOS metadata, hidden files, documentation and folders.
 _NOT_DATA = re.compile(r"(^|/)(__MACOSX/|\.[^/]*$|(readme|licen[cs]e|citation)[^/]*$|$)", re.IGNORECASE)
+# What the error handler "surrogateescape" puts in place of a byte that is not UTF-8.
+_UNDECODABLE = re.compile("[\udc80-\udcff]")
 
 
 @contextmanager
@@ -26,7 +29,7 @@ def reading(source: Source) -> Iterator[Path]:
     """Check a file's size against the limit, and yield its path.
 
     For a zip archive, the path is that of a temporary copy of the only data file in it. Inside the block, errors of
-    I/O, decompression and decoding become an InputError that names the file.
+    I/O and decompression become an InputError that names the file.
     """
     path = Path(cast("str | Path", source)).expanduser()
     with _reporting_errors(source), ExitStack() as stack:
@@ -39,11 +42,7 @@ def reading(source: Source) -> Iterator[Path]:
                 # Seeking stops at the end of the content, so this measures it without holding it in memory.
                 unpacked_size = file.seek(limits.BYTES + 1)
             limits.check(source, unpacked_size, "bytes or more when unpacked", limits.BYTES)
-        try:
-            yield path
-        except UnicodeDecodeError as error:
-            line = first_undecodable_line(path)
-            raise InputError(f"{source}, line {line}: this is not UTF-8 text. Save it as UTF-8.") from error
+        yield path
 
 
 @contextmanager
@@ -55,21 +54,32 @@ def _reporting_errors(source: Source) -> Iterator[None]:
         raise InputError(f"{source}: {getattr(error, 'strerror', None) or error}.") from error
 
 
-def opened(path: Path, mode: str = "rt", errors: str | None = None, newline: str | None = None) -> IO:
-    """Open a file as UTF-8 text (mode "rt") or as bytes (mode "rb"), and decompress it if its name ends in .gz."""
-    encoding = "utf-8-sig" if mode == "rt" else None
-    if _is_gzipped(path):
-        return cast(IO, gzip.open(path, mode, encoding=encoding, errors=errors, newline=newline))
-    return path.open(mode, encoding=encoding, errors=errors, newline=newline)
+def opened(path: Path) -> BinaryIO:
+    """Open a file for reading bytes, and decompress it if its name ends in .gz."""
+    return cast(BinaryIO, gzip.open(path)) if _is_gzipped(path) else path.open("rb")
 
 
-def first_undecodable_line(path: Path) -> int:
-    """Return the number of the first line that is not valid UTF-8."""
-    with opened(path, errors="surrogateescape") as text:
+@contextmanager
+def text_lines(source: Source, newline: str | None = None) -> Iterator[Iterator[str]]:
+    """Open a user's text file, and yield its lines. `newline` is as in Python's `open`."""
+    with reading(source) as path, opened(path) as file:
+        yield decoded_lines(file, source, newline)
+
+
+def read_text(source: Source, newline: str | None = None) -> str:
+    """The whole text of a user's file."""
+    with text_lines(source, newline) as lines:
+        return "".join(lines)
+
+
+def decoded_lines(file: BinaryIO, name: object, newline: str | None = None) -> Iterator[str]:
+    """Decode a stream as UTF-8, and close it. The first line that is in another encoding raises an InputError."""
+    with io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline) as text:
         for number, line in enumerate(text, 1):
-            if re.search("[\udc80-\udcff]", line):
-                return number
-    return 1
+            # UTF-16 is valid UTF-8 if it has no byte-order mark, but it is full of zero bytes.
+            if "\0" in line or (not line.isascii() and _UNDECODABLE.search(line)):
+                raise InputError(f"{name}, line {number}: this is not UTF-8 text. Save the file again as UTF-8.")
+            yield line
 
 
 def suffix(source: Source) -> str:

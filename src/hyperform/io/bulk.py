@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from hyperform import limits
-from hyperform.io.access import opened, reading, suffix
+from hyperform.io.access import decoded_lines, opened, reading, suffix
 from hyperform.io.frames import escape_glob
 from hyperform.options import Source
 
@@ -73,17 +73,17 @@ def _open_edge_list(database: duckdb.DuckDBPyConnection, source: Source) -> duck
         if path.stat().st_size < LEAST_BYTES:
             return None
         if suffix(source) not in (".parquet", ".pq"):
-            return _open_text(database, path)
+            return _open_text(database, source, path)
         rows = database.read_parquet(escape_glob(path), hive_partitioning=False)
         limits.check(source, len(rows) * len(rows.columns), "cells", limits.CELLS)
         has_id_types = all(_TEXT_OR_INTEGER.fullmatch(str(column_type)) for column_type in rows.types)
         return rows if len(rows.columns) == 2 and has_id_types else None
 
 
-def _open_text(database: duckdb.DuckDBPyConnection, path: Path) -> duckdb.DuckDBPyRelation | None:
+def _open_text(database: duckdb.DuckDBPyConnection, source: Source, path: Path) -> duckdb.DuckDBPyRelation | None:
     """Open delimited text whose first line is a header of two names. Return None if it has another first line."""
-    with opened(path, errors="replace") as text:
-        match = _HEADER.fullmatch(text.readline(200))
+    with opened(path) as file:
+        match = _HEADER.fullmatch(next(decoded_lines(file, source), ""))
     if not match:
         return None
     first_name, delimiter, second_name = match.groups()

@@ -41,16 +41,20 @@ def as_text(value: object, decimal: str, largest_exact: int = 2**53) -> str:
     return "" if value is None else str(value).strip()
 
 
-def from_frame(frame: pd.DataFrame, name: str, decimal: str | None) -> Table:
-    """Convert a DataFrame to a table, whose rows are counted from 0 in messages."""
+def from_frame(frame: pd.DataFrame, name: str, decimal: str | None, allow_lists: bool = False) -> Table:
+    """Convert a DataFrame to a table, whose rows are counted from 0 in messages.
+
+    With `allow_lists`, a cell that is a list becomes the text that pandas would write for it.
+    """
     limits.check(name, frame.shape[1], "columns", limits.COLUMNS)
     frame = _with_index_as_column(frame)
     header = [str(column).strip() for column in frame.columns]
     decimal = decimal or "."
     cells = np.empty(frame.shape, object, order="F")
     for position, (_, column) in enumerate(frame.items()):
+        has_lists = allow_lists and column.dtype == object
         try:
-            codes, values = pd.factorize(column)
+            codes, values = pd.factorize(np.frompyfunc(_list_as_text, 1, 1)(column) if has_lists else column)
         except TypeError:
             raise InputError(f"{name}, column {header[position]!r}: a cell holds several values, not one.") from None
         largest_exact = 2**24 if str(column.dtype).lower().startswith("float32") else 2**53
@@ -60,8 +64,19 @@ def from_frame(frame: pd.DataFrame, name: str, decimal: str | None) -> Table:
     return Table(name, header, cells, np.arange(len(frame)), decimal, header_line=0)
 
 
+def _list_as_text(value: object) -> object:
+    if isinstance(value, list | tuple | set | np.ndarray):
+        return str([as_text(entry, ".") for entry in value])
+    return value
+
+
 def _with_index_as_column(frame: pd.DataFrame) -> pd.DataFrame:
-    """Make the index the first column if it has a name or holds text, unless a column already has its name."""
+    """Make the index the first column if it has a name or holds text, unless a column already has its name.
+
+    Each level of a MultiIndex becomes a column.
+    """
+    if isinstance(frame.index, pd.MultiIndex):
+        return frame.reset_index([level for level, name in enumerate(frame.index.names) if name not in frame.columns])
     if frame.index.name is not None and frame.index.name not in frame.columns:
         # reset_index would turn an index of both integers and floats into floats.
         index = pd.Series(frame.index, dtype=frame.index.dtype)
@@ -76,7 +91,7 @@ def escape_glob(path: Path) -> str:
     return re.sub(r"([*?\[])", r"[\1]", str(path.resolve()))
 
 
-def read_parquet(path: Path, name: str, decimal: str | None, max_nodes: int | None) -> Table:
+def read_parquet(path: Path, name: str, decimal: str | None, max_nodes: int | None, allow_lists: bool) -> Table:
     """Read a Parquet file, whose rows are counted from 1 in messages. `max_nodes` limits the rows of a node table."""
     try:
         with duckdb.connect() as database:
@@ -90,7 +105,7 @@ def read_parquet(path: Path, name: str, decimal: str | None, max_nodes: int | No
         raise InputError(f"{name} cannot be read as Parquet: {str(error).splitlines()[0]}") from error
     if _PANDAS_INDEX in frame:
         frame = frame.set_index(_PANDAS_INDEX).rename_axis(None)
-    table = from_frame(frame, name, decimal)
+    table = from_frame(frame, name, decimal, allow_lists)
     return replace(table, lines=table.lines + 1)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hyperform.errors import InputError
-from hyperform.io.access import opened, reading
+from hyperform.io.access import text_lines
 from hyperform.options import Source
 
 _SHAPES = "[cases, channels, time], [cases, time], or a list of [channels, time]"
@@ -32,7 +32,7 @@ def read_series(source: Source) -> Series:
     """
     headers = set()
     case_lines = []
-    with reading(source) as path, opened(path) as file:
+    with text_lines(source) as file:
         for number, line in enumerate(file, 1):
             text = line.strip()
             if text.startswith("@"):
@@ -62,13 +62,19 @@ def read_series(source: Source) -> Series:
     return _concatenate(cases)._replace(labels=np.array(labels) if objective else None, objective=objective)
 
 
-def from_arrays(given: Source, name: str) -> Series:
-    """Convert series in memory: `[cases, channels, time]`, `[cases, time]`, or a list of `[channels, time]`."""
-    rows = given.to_numpy() if isinstance(given, pd.DataFrame) else given
+def from_arrays(given: Source, name: str, channels: int | None = None) -> Series:
+    """Convert series in memory: `[cases, channels, time]`, `[cases, time]`, or a list of `[channels, time]`.
+
+    A case of the shape `[time, 1]`, as Keras and tslearn have it, is one channel, unless a model is known to have
+    several `channels`. A DataFrame may be indexed by case and time, or have a whole series in each cell, as in sktime.
+    """
+    rows = _cases_of_frame(given) if isinstance(given, pd.DataFrame) else given
     is_collection = getattr(rows, "ndim", 1) != 0
     if not (is_collection and isinstance(rows, Sized) and isinstance(rows, Iterable) and len(rows)):
         raise InputError(f"{name} has no case. It must be {_SHAPES}.")
     cases = [_as_floats(case, f"{name}, case {number}") for number, case in enumerate(rows)]
+    if all(case.ndim == 2 and case.shape[1] == 1 for case in cases) and channels in (None, 1):
+        cases = [case.T for case in cases]
     for number, case in enumerate(cases):
         if case.ndim not in (1, 2) or not case.size:
             raise InputError(f"{name} must be {_SHAPES}, but case {number} has the shape {list(case.shape)}.")
@@ -76,6 +82,13 @@ def from_arrays(given: Source, name: str) -> Series:
             shapes = f"case 0 has the shape {list(cases[0].shape)}, and case {number} {list(case.shape)}"
             raise InputError(f"{name}: {shapes}. Each must be [channels, time], with the same channels.")
     return _concatenate([np.atleast_2d(case) for case in cases])
+
+
+def _cases_of_frame(frame: pd.DataFrame) -> Sequence[object]:
+    if isinstance(frame.index, pd.MultiIndex):
+        by_case = frame.groupby(level=list(range(frame.index.nlevels - 1)), sort=False)
+        return [case.sort_index(level=-1).to_numpy().T for _, case in by_case]
+    return frame.to_numpy().tolist()
 
 
 def _as_floats(values: object, location: str) -> np.ndarray:

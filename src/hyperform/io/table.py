@@ -192,8 +192,16 @@ class Table:
                     )
         return items
 
-    def with_header_as_row(self, header: list[str]) -> "Table":
-        """For a file without a header: return a table in which the first line is data, under these column names."""
+    def has_numbered_header(self) -> bool:
+        """Whether the columns are named 0, 1, 2 and so on, as pandas names columns that have no names."""
+        return self.header == list(map(str, range(len(self.header))))
+
+    def with_header_as_row(self, header: list[str] | None = None) -> "Table":
+        """For a file without a header: return a table in which the first line is data, under these column names.
+
+        By default, the columns are named 1, 2 and so on.
+        """
+        header = header or [str(position) for position in range(1, len(self.header) + 1)]
         cells = np.vstack([np.array(self.header, dtype=object), self.cells])
         return replace(self, header=header, cells=cells, lines=np.append(self.header_line, self.lines), header_line=0)
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import to_hex
 
-from hyperform.data.kinds.hierarchies import Hierarchy
+from hyperform.data.kinds.hierarchies.dataset import Hierarchy
 from hyperform.errors import printable
 from hyperform.options import JsonObject
 from hyperform.report import projection, tree

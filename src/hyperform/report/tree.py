@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
-from hyperform.data.kinds.hierarchies import Hierarchy
+from hyperform.data.kinds.hierarchies.dataset import Hierarchy
 from hyperform.data.kinds.hierarchies.tree import Tree
 from hyperform.report import projection
 from hyperform.report.canvas import COLOURS, GREY, panels, plain

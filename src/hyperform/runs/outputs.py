@@ -8,7 +8,7 @@ from typing import TypedDict
 
 from hyperform.data.dataset import Layout
 from hyperform.data.inputs import Inputs
-from hyperform.data.kinds.series import beside
+from hyperform.data.kinds.paths.series import beside
 from hyperform.errors import InputError
 from hyperform.io import destinations, output_formats
 from hyperform.io.output_formats import Format

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
-from hyperform.data.kinds.hierarchies import Hierarchy
+from hyperform.data.kinds.hierarchies.dataset import Hierarchy
 from hyperform.errors import InputError, check_choice, listing, suggestion
 from hyperform.io.table import canonical
 

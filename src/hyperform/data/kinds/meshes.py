@@ -10,8 +10,8 @@ from hyperform.data.dataset import Layout, Meshes, Split, concatenate_objects, t
 from hyperform.data.features import Columns, Features
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import InputKind, Purpose
+from hyperform.data.kinds.folders import classes_of, list_files, parts_of
 from hyperform.data.kinds.heat import TIMES, heat_kernel_signatures
-from hyperform.data.kinds.roles import PARTS
 from hyperform.errors import InputError, listing, require
 from hyperform.io.surfaces import READERS, BadMesh, read_surface
 from hyperform.options import JsonObject, Source
@@ -52,12 +52,14 @@ def read_meshes(source: Source, labelled: bool) -> Meshes:
     The ids are the files' relative paths. A file that cannot be read keeps its row, and gets an error. If `labelled`,
     the names of the subfolders give the classes and any split.
     """
-    root, all_files = _list_files(source)
+    root, all_files = list_files(source, "meshes")
     files = [path for path in all_files if path.suffix.lower() in READERS]
     skipped = [path for path in all_files if path.suffix.lower() not in READERS]
     if not files:
         raise InputError(f"{source} has no mesh: no file ends in {listing(READERS)}.")
-    classes, splits = _classes_and_splits(root, files) if labelled else (None, [])
+    classes = classes_of(root, files) if labelled else None
+    parts = parts_of(root, files) if labelled else []
+    splits = [Split(*(np.flatnonzero(np.equal(parts, part)) for part in range(3)))] if parts else []
 
     meshes = []
     errors = {}
@@ -71,34 +73,6 @@ def read_meshes(source: Source, labelled: bool) -> Meshes:
     dataset.targets = None if classes is None else target_table(dataset.name, classes, ["class"])
     notes = [f"{source}: skipped the files that are not meshes: {listing(skipped, 3)}."] if skipped else []
     return replace(dataset, splits=splits, defaults={"objective": "classification"}, notes=notes, errors=errors)
-
-
-def _list_files(source: Source) -> tuple[Path, list[Path]]:
-    """The folder of a source, and the sorted relative paths of the source's files, except hidden ones."""
-    if not isinstance(source, str | Path) or not Path(source).expanduser().exists():
-        raise InputError(f"{source}: there is no such folder of meshes.")
-    path = Path(source).expanduser()
-    root = path if path.is_dir() else path.parent
-    entries = path.rglob("*") if path.is_dir() else [path]
-    files = sorted(entry.relative_to(root) for entry in entries if not entry.is_dir())
-    return root, [file for file in files if not any(part.startswith(".") for part in file.parts)]
-
-
-def _classes_and_splits(root: Path, files: list[Path]) -> tuple[np.ndarray, list[Split]]:
-    """Each file's class, and any split, from paths such as class/file, class/train/file or train/class/file."""
-    classes = []
-    parts = []
-    for path in files:
-        folders = path.parts[:-1]
-        classes.append(next((name for name in folders if name.lower() not in PARTS), ""))
-        parts.append(next((PARTS[name.lower()] for name in folders if name.lower() in PARTS), -1))
-        if not classes[-1]:
-            raise InputError(f"{root / path} is in no class's folder. Put each mesh in a folder named for its class.")
-    if max(parts) < 0:
-        return np.array(classes), []
-    if -1 in parts:
-        raise InputError(f"{root / files[parts.index(-1)]} is in no train, val or test folder, though others are.")
-    return np.array(classes), [Split(*(np.flatnonzero(np.array(parts) == part) for part in range(3)))]
 
 
 def load_mesh(path: Path) -> Mesh:

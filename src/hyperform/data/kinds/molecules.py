@@ -20,7 +20,7 @@ from hyperform.data.kinds.base import InputKind, Purpose
 from hyperform.data.kinds.roles import Roles, read_input_table, unique_ids
 from hyperform.errors import InputError
 from hyperform.io import numerals, read_table
-from hyperform.io.access import opened, reading, suffix
+from hyperform.io.access import read_text, suffix, text_lines
 from hyperform.io.table import Table
 from hyperform.options import JsonObject, Source
 
@@ -152,7 +152,7 @@ def read_molecules(inputs: Inputs, purpose: Purpose) -> Molecules:
 def _read_smiles_table(chem: ModuleType, inputs: Inputs, purpose: Purpose) -> Table:
     """Read a table or a .smi file, and skip the rows in which PubChem describes its columns."""
     if suffix(inputs.molecules) in (".smi", ".smiles", ".ism", ".can") and not inputs.skip_rows:
-        with reading(inputs.molecules) as path, opened(path) as file:
+        with text_lines(inputs.molecules) as file:
             stripped = enumerate(map(str.strip, file), 1)
             lines = {number: line for number, line in stripped if line and not line.startswith("#")}
         first_lines = list(islice(lines.values(), 5))
@@ -271,8 +271,7 @@ def _read_sdf(chem: ModuleType, source: Source, decimal: str | None) -> tuple[Ta
         A table of the records' titles and data fields, whose rows are numbered from 1, and each record's unsanitised
         molecule, or None if the record is damaged.
     """
-    with reading(source) as path, opened(path) as file:
-        text = file.read()
+    text = read_text(source)
     # The records are separated here, because after a damaged record RDKit's reader can lose the next one.
     first_block, *later_blocks = f"{text.rstrip()}\n".split("\n$$$$")
     blocks = [first_block, *(block.partition("\n")[2] for block in later_blocks)]

@@ -2,10 +2,10 @@
 
 from hyperform.data.kinds.base import InputKind
 from hyperform.data.kinds.graphs import GraphInput, NodeInput
-from hyperform.data.kinds.hierarchies import HierarchyInput
+from hyperform.data.kinds.hierarchies.reader import HierarchyInput
 from hyperform.data.kinds.meshes import MeshInput
 from hyperform.data.kinds.molecules import MoleculeInput
-from hyperform.data.kinds.paths import PathInput
+from hyperform.data.kinds.paths.reader import PathInput
 from hyperform.data.kinds.sentences import SentenceInput
 
 _ALL = NodeInput(), GraphInput(), MoleculeInput(), PathInput(), MeshInput(), HierarchyInput(), SentenceInput()

@@ -1,6 +1,5 @@
 """How a user's main table is read, and which of its columns are the id, targets, split, group and features."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hyperform.data import measurements
+from hyperform.data.columns.rule import is_row_number_column
 from hyperform.data.dataset import DatasetT, Layout, Split
 from hyperform.data.features import Columns
 from hyperform.data.inputs import Inputs
@@ -22,8 +22,6 @@ from hyperform.options import Source
 # The names of the parts of a split, with their indices in `Split`.
 PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2}
 _NO_PART, _UNKNOWN_PART = -1, -2
-# An empty column name, or what pandas or R put in its place.
-_UNNAMED = re.compile(r"(Unnamed: 0(\.\d+)?|\.\.\.1)?")
 
 
 @dataclass(frozen=True)
@@ -160,7 +158,7 @@ def read_split_column(table: Table, column: str) -> np.ndarray:
 
 
 def read_input_table(source: Source, role: str, inputs: Inputs, layout: Layout | None) -> Table:
-    """Read a table, and record in its `settings` which --skip-rows and --decimal were used.
+    """Read a table, and record in its `settings` which --skip-rows, --decimal and --delimiter were used.
 
     The user's flags come first. Without them, the table is read as training read the table with this role, unless it
     is clearly in another form.
@@ -168,35 +166,36 @@ def read_input_table(source: Source, role: str, inputs: Inputs, layout: Layout |
     trained = layout.settings_of(role) if layout else {}
     skip_rows = inputs.skip_rows
     decimal = inputs.decimal or trained.get("decimal")
+    delimiter = inputs.delimiter or trained.get("delimiter")
     table = None
     if layout and skip_rows is None and trained.get("skip_rows") is not None:
-        table = _read_with_trained_skip_rows(source, role, layout, decimal)
+        table = _read_with_trained_skip_rows(source, role, layout, decimal, delimiter)
         if table is not None:
             skip_rows = trained["skip_rows"]
     if table is None:
-        table = read_table(source, role, skip_rows, decimal)
+        table = read_table(source, role, skip_rows, decimal, delimiter)
 
     if layout and decimal and not inputs.decimal:
         # The decimal mark is that of training, but the numbers in this table may show another.
         numeric = filter(None, map(table.find, layout.columns_of(role).numeric))
         evident_mark = numerals.shown_mark({text for name in numeric for text in table[name][:10_000]})
         if evident_mark not in (None, decimal):
-            table = read_table(source, role, skip_rows, evident_mark)
+            table = read_table(source, role, skip_rows, evident_mark, delimiter)
     if not layout and not decimal and table.mark() == ",":
         decimal = ","
 
-    if skip_rows is not None:
-        table.settings["skip_rows"] = skip_rows
-    if decimal is not None:
-        table.settings["decimal"] = decimal
+    used = {"skip_rows": skip_rows, "decimal": decimal, "delimiter": delimiter}
+    table.settings |= {name: value for name, value in used.items() if value is not None}
     return table
 
 
-def _read_with_trained_skip_rows(source: Source, role: str, layout: Layout, decimal: str | None) -> Table | None:
+def _read_with_trained_skip_rows(
+    source: Source, role: str, layout: Layout, decimal: str | None, delimiter: str | None
+) -> Table | None:
     """Read a table with training's --skip-rows, or return None if that does not give the columns of training."""
     trained = layout.settings_of(role)
     try:
-        table = read_table(source, role, trained["skip_rows"], decimal)
+        table = read_table(source, role, trained["skip_rows"], decimal, delimiter)
     except InputError:
         return None
     if trained.get("no_header"):
@@ -207,35 +206,6 @@ def _read_with_trained_skip_rows(source: Source, role: str, layout: Layout, deci
     keys = trained.get("ends") or [layout.id_column, layout.key_column]
     needed = filter(None, keys + features.numeric + features.categorical)
     return table if all(map(table.find, needed)) else None
-
-
-def is_row_number_column(table: Table, column: str) -> bool:
-    """Whether this is the unnamed column in which R and pandas write row numbers."""
-    if not _UNNAMED.fullmatch(column):
-        return False
-    return all(map(numerals.is_whole, table.cells[:1000, table.header.index(column)]))
-
-
-def find_id_column(
-    table: Table, requested: str | None, layout: Layout | None, excluded: Collection[str | None] = ()
-) -> str:
-    """Find the column of ids: the `requested` one, else that of training, else `id`, else the first not `excluded`."""
-    if requested:
-        return table.column(requested, "--id-column")
-    trained = layout.id_column if layout else None
-    column = table.find(trained, "id")
-    if column is not None:
-        return column
-    if trained == "" and "" in table.header:
-        return ""
-    first = next((name for name in table.header if name not in excluded), table.header[0])
-    if layout:
-        features = map(str.casefold, layout.nodes.numeric + layout.nodes.categorical)
-        # Edges are checked against the ids, so a new graph may safely have another name for the column `id`.
-        may_be_renamed = not trained or (trained == "id" and layout.kind != "paths" and not layout.edgeless)
-        if not may_be_renamed or first.casefold() in features:
-            return table.column(trained or "id", "the ids in training; --id-column names another")
-    return first
 
 
 def scoped_ids(table: Table, column: str, scope: str | None) -> np.ndarray:

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from hyperform.data.features import Columns
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import InputKind, Purpose
 from hyperform.errors import InputError, listing
-from hyperform.io.access import opened, reading, suffix
+from hyperform.io.access import decoded_lines, opened, reading, suffix
 from hyperform.options import Source, flag
 
 _log = logging.getLogger("hyperform")
@@ -91,8 +92,8 @@ def _of_list(source: Source, role: str) -> list[str]:
 
 def _of_file(source: str | Path) -> list[str]:
     """The lines of a text file, or the <seg> elements of an SGML or XML file."""
-    with reading(source) as path, opened(path, "rb") as file:
-        lines = lines_of(file.read(), source)
+    with reading(source) as path, opened(path) as file:
+        lines = lines_of(file, source)
     if suffix(source) not in (".sgm", ".xml"):
         return lines
     if not (segments := _SEGMENT.findall(" ".join(lines))):
@@ -100,15 +101,9 @@ def _of_file(source: str | Path) -> list[str]:
     return list(map(html.unescape, segments))
 
 
-def lines_of(content: bytes, name: object) -> list[str]:
-    """Decode UTF-8 text, and split it into lines."""
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{name}, line {line}, is not UTF-8 text. Save it again as UTF-8.") from error
-    if "\0" in text:
-        raise InputError(f"{name} is not UTF-8 text. Save it again as UTF-8.")
+def lines_of(file: BinaryIO, name: object) -> list[str]:
+    """Decode a stream of text, and split it into lines."""
+    text = "".join(decoded_lines(file, name, newline=""))
     # WMT's files have carriage returns inside sentences, so one ends a line only where nothing else does.
     end = "\n" if "\n" in text else "\r"
     return text.removesuffix(end).split(end) if text else []

@@ -5,7 +5,7 @@ import numpy as np
 from hyperform.data.dataset import Dataset, Graph, Layout, numbered, target_table
 from hyperform.data.features import Columns, Features
 from hyperform.data.kinds.meshes import from_meshes
-from hyperform.data.kinds.paths import from_paths
+from hyperform.data.kinds.paths.reader import from_paths
 
 # Unlike `default_rng`, this generator is guaranteed to give the same numbers in every version of NumPy.
 _Random = np.random.RandomState

@@ -14,8 +14,8 @@ from hyperform.data.kinds.base import Purpose
 from hyperform.data.kinds.graphs.tu import read_tu
 from hyperform.data.kinds.meshes import read_meshes
 from hyperform.data.kinds.molecules import read_molecules
-from hyperform.data.kinds.paths import from_paths
-from hyperform.data.kinds.series import from_series, with_test
+from hyperform.data.kinds.paths.reader import from_paths
+from hyperform.data.kinds.paths.series import from_series, with_test
 from hyperform.data.named.store import Published, archive, download, plain_files
 from hyperform.io.series import read_series
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from hyperform.data.dataset import Dataset, Paths
 from hyperform.data.features import Columns, Encoding, Features
-from hyperform.data.kinds.paths import LONGITUDE
+from hyperform.data.kinds.paths.reader import LONGITUDE
 from hyperform.data.outliers import OutlierLimits
 from hyperform.data.preprocessing.settings import FeatureSettings
 from hyperform.errors import listing

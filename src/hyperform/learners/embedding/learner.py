@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from hyperform.data.dataset import Graph
-from hyperform.data.kinds.hierarchies import Hierarchy
+from hyperform.data.kinds.hierarchies.dataset import Hierarchy
 from hyperform.learners.base import Embedding, Learner, State
 from hyperform.learners.embedding.descent import Descent
 from hyperform.learners.embedding.options import EmbeddingOptions

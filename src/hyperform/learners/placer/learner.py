@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 from scipy import special
 
-from hyperform.data.kinds.hierarchies import Hierarchy, from_json
+from hyperform.data.kinds.hierarchies.dataset import Hierarchy, from_json
 from hyperform.data.kinds.hierarchies.terms import Term
 from hyperform.errors import listing
 from hyperform.learners.base import Learner, State

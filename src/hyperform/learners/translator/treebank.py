@@ -1,5 +1,6 @@
 """Reading dependency trees from CoNLL-U files."""
 
+import io
 import logging
 import unicodedata
 from pathlib import Path
@@ -12,7 +13,7 @@ from scipy.sparse.csgraph import shortest_path
 from hyperform import limits
 from hyperform.data.splits import hold_out, repeats
 from hyperform.errors import InputError, require
-from hyperform.io.access import opened, reading
+from hyperform.io.access import read_text
 
 _log = logging.getLogger("hyperform")
 
@@ -66,7 +67,7 @@ def read_treebank(source: str | Path) -> list[DependencyTree]:
     conllu = require("conllu", "translation")
     columns = conllu.parser.DEFAULT_FIELDS[:_COLUMNS]
     trees: list[DependencyTree] = []
-    with reading(source) as path, opened(path) as file:
+    with io.StringIO(read_text(source)) as file:
         try:
             for sentence in conllu.parse_incr(file, fields=columns, field_parsers=dict(_UNPARSED_FEATURES)):
                 # Multiword tokens and empty nodes, whose ids are like 3-4 and 8.1, are not words of the tree.

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from hyperform import limits
-from hyperform.data.kinds.hierarchies import Hierarchy
-from hyperform.data.kinds.hierarchies.ids import column_ids, has_decimals, normalised
-from hyperform.data.kinds.hierarchies.terms import read_new_terms
+from hyperform.data.columns.cells import column_ids, has_decimals, normalised
+from hyperform.data.inputs import Inputs
+from hyperform.data.kinds.hierarchies.dataset import Hierarchy
+from hyperform.data.kinds.hierarchies.new_terms import read_new_terms
 from hyperform.errors import InputError
 from hyperform.learners.embedding.learner import TermEmbedding
 from hyperform.learners.placer.learner import TERMS_FILE
@@ -55,7 +56,8 @@ class HierarchyCommands(Commands):
     def place(self, query: Query, terms: Source, top: int) -> pd.DataFrame:
         learner = _learner(query)
         hierarchy = learner.hierarchy
-        ids, new_terms = read_new_terms(terms)
+        inputs = Inputs.parse(query.inputs)
+        ids, new_terms = read_new_terms(terms, inputs.skip_rows, inputs.delimiter)
         limits.check("--top", len(ids) * min(top, len(hierarchy.ids)), "rows", limits.PAIRS)
         if learner.placer is None:
             raise InputError(

@@ -12,7 +12,7 @@ import pandas as pd
 
 from hyperform.data.dataset import Dataset, Split
 from hyperform.data.kinds.base import Purpose
-from hyperform.data.kinds.hierarchies import Hierarchy
+from hyperform.data.kinds.hierarchies.dataset import Hierarchy
 from hyperform.data.splits import Problem, Scoring
 from hyperform.errors import check_choice
 from hyperform.io.writing import read_csv

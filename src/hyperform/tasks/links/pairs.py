@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from hyperform.data.columns.edges import find_ends
+from hyperform.data.columns.rule import named_by_flags
 from hyperform.data.dataset import Graph, GraphT, Links, Pairs, converted, numbered, target_table
-from hyperform.data.kinds.graphs.ends import find_ends
 from hyperform.data.kinds.graphs.tables import places_among
 from hyperform.errors import InputError
 from hyperform.io.table import Table
@@ -25,7 +26,9 @@ def read_pairs(graph: Graph, table: Table, label_column: str | None = None) -> L
     """The graph with the pairs of a user's table as its items. A pair with an unknown node stays, with an error."""
     trained_columns = graph.layout.tables.get("edges", {}).get("ends", [])
     has_those = trained_columns and all(table.find(name) and not name.isdecimal() for name in trained_columns)
-    table, end_columns = find_ends(table, graph.ids, None, trained_columns if has_those else None)
+    requested = trained_columns if has_those else None
+    with_role = named_by_flags(table, label_column)
+    table, end_columns = find_ends(table, graph.ids, requested, with_role=with_role, bipartite=graph.layout.bipartite)
     if not len(table):
         raise InputError(f"{table.name} has a header, but no pairs.")
     space = PairSpace.of(graph)

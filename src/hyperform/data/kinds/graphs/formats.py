@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from pathlib import Path
+from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 from xml.etree.ElementTree import Element
 
@@ -12,7 +12,7 @@ from scipy import io, sparse
 
 from hyperform import limits
 from hyperform.errors import InputError
-from hyperform.io.access import opened, reading, suffix
+from hyperform.io.access import opened, read_text, reading, suffix, text_lines
 from hyperform.options import Source
 
 if TYPE_CHECKING:
@@ -29,8 +29,8 @@ def holds_graphs(source: Source) -> bool:
     """Whether `read_graphs` reads this file. A .net file may be Pajek or a plain edge list, so its content decides."""
     if suffix(source) != ".net":
         return suffix(source) in _FORMATS
-    with reading(source) as path, opened(path) as file:
-        return bool(re.search(r"(?im)^\s*\*vertices", file.read(2**16)))
+    with text_lines(source) as lines:
+        return any(line.lstrip().lower().startswith("*vertices") for line in islice(lines, 1000))
 
 
 def read_graphs(source: Source) -> list[nx.Graph]:
@@ -38,14 +38,12 @@ def read_graphs(source: Source) -> list[nx.Graph]:
     import networkx as nx
 
     format_name, read = _FORMATS[suffix(source)]
-    with reading(source) as path:
-        try:
-            return read(path)
-        except UnicodeDecodeError:
-            # This is a ValueError too, but `reading` has a better message for it.
-            raise
-        except (SyntaxError, ValueError, LookupError, TypeError, AttributeError, nx.NetworkXError) as error:
-            raise InputError(f"{source} cannot be read as {format_name}: {str(error).rstrip('.')}.") from error
+    try:
+        return read(source)
+    except InputError:
+        raise
+    except (SyntaxError, ValueError, LookupError, TypeError, AttributeError, nx.NetworkXError) as error:
+        raise InputError(f"{source} cannot be read as {format_name}: {str(error).rstrip('.')}.") from error
 
 
 def read_matrix_market(source: Source) -> sparse.coo_array:
@@ -77,32 +75,31 @@ def _refusing_duplicate_ids(reader_class: type[ReaderT]) -> ReaderT:
     return Reader()
 
 
-def _read_graphml(path: Path) -> list[nx.Graph]:
+def _read_graphml(source: Source) -> list[nx.Graph]:
     import networkx as nx
 
     reader = _refusing_duplicate_ids(nx.readwrite.graphml.GraphMLReader)
-    with opened(path, "rb") as file:
+    with reading(source) as path, opened(path) as file:
         graphs = list(reader(path=file))
     if not graphs:
         raise ValueError(f'it has no graph. GraphML starts <graphml xmlns="{reader.NS_GRAPHML}">')
     return graphs
 
 
-def _read_gexf(path: Path) -> list[nx.Graph]:
+def _read_gexf(source: Source) -> list[nx.Graph]:
     import networkx as nx
 
     reader = _refusing_duplicate_ids(nx.readwrite.gexf.GEXFReader)
-    with opened(path, "rb") as file:
+    with reading(source) as path, opened(path) as file:
         return [_clean_attributes(reader(file))]
 
 
-def _read_gml(path: Path) -> list[nx.Graph]:
+def _read_gml(source: Source) -> list[nx.Graph]:
     """Read GML. The nodes' labels become their ids, if every node has a different one."""
     import networkx as nx
 
-    with opened(path) as file:
-        # NetworkX refuses a repeated edge unless the file declares a multigraph.
-        text = re.sub(r"(?m)^\s*graph\s*\[", "graph [ multigraph 1 ", file.read(), count=1)
+    # NetworkX refuses a repeated edge unless the file declares a multigraph.
+    text = re.sub(r"(?m)^\s*graph\s*\[", "graph [ multigraph 1 ", read_text(source), count=1)
     graph = nx.parse_gml(text, label=None)
     labels = nx.get_node_attributes(graph, "label")
     if len(set(labels.values())) == len(graph):
@@ -110,7 +107,7 @@ def _read_gml(path: Path) -> list[nx.Graph]:
     return [_clean_attributes(graph)]
 
 
-def _read_pajek(path: Path) -> list[nx.Graph]:
+def _read_pajek(source: Source) -> list[nx.Graph]:
     """Read Pajek.
 
     NetworkX reads only one section of edges, and needs a line for every vertex. So each section is parsed separately,
@@ -118,8 +115,7 @@ def _read_pajek(path: Path) -> list[nx.Graph]:
     """
     import networkx as nx
 
-    with opened(path) as file:
-        text = re.sub(r"(?m)^%.*", "", file.read())
+    text = re.sub(r"(?m)^%.*", "", read_text(source))
     head, *sections = re.split(r"(?m)^[ \t]*(?=\*)(?!(?i:\*vertices|\*network))", text)
     vertex_lines = _pajek_vertex_lines(head)
     for section in sections:
@@ -150,7 +146,7 @@ def _pajek_vertex_lines(head: str) -> list[str]:
     if not declaration:
         raise ValueError("it has no line *Vertices")
     count = int(declaration[1])
-    limits.check("its graph", count, "nodes", limits.NODES)
+    limits.check("The Pajek graph", count, "nodes", limits.NODES)
     listed = {line.split()[0]: line for line in head[declaration.end() :].splitlines() if len(line.split()) > 1}
     return [listed.get(str(number), f"{number} {number}") for number in range(1, count + 1)]
 
@@ -171,12 +167,11 @@ def _clean_attributes(graph: nx.Graph) -> nx.Graph:
     return graph
 
 
-def _read_sif(path: Path) -> list[nx.Graph]:
+def _read_sif(source: Source) -> list[nx.Graph]:
     """Read SIF, in which each line has a node, and then optionally a type of interaction and its target nodes."""
     import networkx as nx
 
-    with opened(path) as file:
-        text = file.read()
+    text = read_text(source)
     separator = "\t" if "\t" in text else None
     graph = nx.MultiDiGraph()
     for number, line in enumerate(text.split("\n"), 1):
@@ -191,7 +186,7 @@ def _read_sif(path: Path) -> list[nx.Graph]:
 
 
 # For each suffix, the name of its format and its reader.
-_FORMATS: dict[str, tuple[str, Callable[[Path], list[nx.Graph]]]] = {
+_FORMATS: dict[str, tuple[str, Callable[[Source], list[nx.Graph]]]] = {
     ".graphml": ("GraphML", _read_graphml),
     ".gexf": ("GEXF", _read_gexf),
     ".gml": ("GML", _read_gml),

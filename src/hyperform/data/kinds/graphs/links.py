@@ -1,11 +1,13 @@
-"""What only link prediction reads from a table of edges: the two sides of a bipartite graph, times, and a split."""
+"""What only link prediction reads from a table of edges: the two sides of a bipartite graph, times and splits."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from hyperform.data.dataset import Layout
+from hyperform.data import timing
+from hyperform.data.dataset import Graph, Layout
 from hyperform.data.inputs import Inputs
-from hyperform.data.kinds import timing
 from hyperform.data.kinds.base import Purpose
 from hyperform.errors import InputError, listing
 from hyperform.io.table import Table, unified
@@ -34,24 +36,44 @@ def ids_and_sides(ids: np.ndarray, edge_index: np.ndarray, name: str) -> tuple[n
 
 
 def time_and_split_columns(edges: Table, inputs: Inputs, purpose: Purpose) -> tuple[str | None, str | None]:
-    """Find the edges' column of times and their split column. Without a header, `3` also finds `column 3`."""
-
-    def find(name: str | None, wanted_by: str) -> str | None:
-        return name and (edges.find(name, f"column {name}") or edges.column(name, wanted_by))
-
+    """Find the edges' column of times and their split column."""
     layout = purpose.layout
     link_options = sorted(inputs.given() & {"bipartite", "time_column"})
     if layout:
         if link_options and not layout.edge_time:
             raise InputError(f"{flag(link_options[0])} is for a run with --task link and times.")
-        return find(inputs.time_column or layout.edge_time, "the times in training; --time-column names another"), None
+        wanted_by = "the times in training; --time-column names another"
+        return edge_column(edges, inputs.time_column or layout.edge_time, wanted_by), None
     if not purpose.edges_are_targets:
         if link_options:
             raise InputError(f"{flag(link_options[0])} is for a run with --task link.")
         return None, None
     if inputs.time_column and inputs.split_column:
         raise InputError("Links are split by --time-column or by --split-column. Give one of them.")
-    return find(inputs.time_column, "--time-column"), find(inputs.split_column, "--split-column")
+    time_column = edge_column(edges, inputs.time_column, "--time-column")
+    return time_column, edge_column(edges, inputs.split_column, "--split-column")
+
+
+def edge_column(edges: Table, name: str | None, wanted_by: str) -> str | None:
+    """Find the column that a flag names, if it is given. Without a header, `3` also finds `column 3`."""
+    return name and (edges.find(name, f"column {name}") or edges.column(name, wanted_by))
+
+
+def without_zero_weights(graph: Graph, name: str) -> Graph:
+    """Drop the edges whose weight is 0, which says that there is no link. Their nodes stay."""
+    if graph.edge_weight is None or graph.edge_weight.all():
+        return graph
+    rows = np.flatnonzero(graph.edge_weight)
+    note = f"{name}: {len(graph.edge_weight) - len(rows):,} rows have the weight 0, and are no links."
+    return replace(
+        graph,
+        edge_index=graph.edge_index[:, rows],
+        edge_weight=graph.edge_weight[rows],
+        edges=None if graph.edges is None else graph.edges.take(rows),
+        edge_part=None if graph.edge_part is None else graph.edge_part[rows],
+        edge_time=None if graph.edge_time is None else graph.edge_time[rows],
+        notes=[*graph.notes, note],
+    )
 
 
 def read_edge_times(edges: Table, column: str, inputs: Inputs, layout: Layout) -> np.ndarray:

@@ -12,10 +12,11 @@ import pandas as pd
 from scipy import sparse
 
 from hyperform import limits
+from hyperform.data.columns.nodes import find_id_column
 from hyperform.data.dataset import Layout, numbered
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.graphs import formats
-from hyperform.data.kinds.roles import find_id_column, read_input_table
+from hyperform.data.kinds.roles import read_input_table
 from hyperform.errors import InputError
 from hyperform.io.access import suffix
 from hyperform.io.frames import from_frame
@@ -37,11 +38,13 @@ def is_graph_in_memory(data: Source) -> bool:
 
 
 def as_tables(inputs: Inputs, layout: Layout | None) -> Inputs:
-    """Replace a NetworkX graph, graph file or sparse matrix among the inputs by tables of nodes and edges.
+    """Replace a NetworkX graph, graph file, sparse matrix or array among the inputs by tables of nodes and edges.
 
     If the user has given a separate table of nodes, it is kept.
     """
     source = inputs.nodes if inputs.edges is None else inputs.edges
+    if hasattr(inputs.edges, "__array__") and not isinstance(inputs.edges, pd.DataFrame):
+        return inputs.changed(edges=_from_array(np.asarray(inputs.edges)))
     if sparse.issparse(source):
         return _from_sparse_matrix(source, inputs, layout)
     if suffix(inputs.edges) == ".mtx" and inputs.skip_rows is None:
@@ -115,7 +118,10 @@ def _from_matrix_market(source: Source, inputs: Inputs, layout: Layout | None) -
     Those numbers are the ids, unless the user's table has one node for each row of the matrix, with other ids.
     """
     matrix = formats.read_matrix_market(source)
-    ids = numbered(matrix.shape[0] + 1)[1:]
+    ids = numbered(max(matrix.shape) + 1)[1:]
+    if inputs.nodes is None and (layout or inputs).bipartite:
+        return inputs.changed(edges=_edge_table(matrix, str(source), ids, layout))
+    _check_square(matrix, str(source))
     nodes = Table(str(source), ["id"], ids[:, None], np.arange(len(ids)))
     if inputs.nodes is not None:
         nodes = read_input_table(inputs.nodes, "nodes", inputs, layout)
@@ -127,10 +133,16 @@ def _from_matrix_market(source: Source, inputs: Inputs, layout: Layout | None) -
 
 
 def _from_sparse_matrix(matrix: sparse.sparray, inputs: Inputs, layout: Layout | None) -> Inputs:
-    """Convert an adjacency matrix. Its entry (i, j) is the weight of the edge from the i-th node to the j-th."""
+    """Convert an adjacency matrix. Its entry (i, j) is the weight of the edge from the i-th node to the j-th.
+
+    With --bipartite and no table of nodes, the rows are the sources and the columns are the targets.
+    """
     name = "the sparse matrix"
-    count = matrix.shape[0]
+    count = max(matrix.shape)
     limits.check(name, count, "nodes", limits.NODES)
+    if inputs.nodes is None and (layout or inputs).bipartite:
+        return inputs.changed(edges=_edge_table(matrix, name, numbered(count), layout))
+    _check_square(matrix, name)
     nodes = Table(name, [], np.empty((count, 0), object), np.arange(count))
     if inputs.nodes is not None and inputs.nodes is not matrix:
         nodes = read_input_table(inputs.nodes, "nodes", inputs, layout)
@@ -144,10 +156,23 @@ def _from_sparse_matrix(matrix: sparse.sparray, inputs: Inputs, layout: Layout |
     return inputs.changed(nodes=nodes, edges=_edge_table(matrix, name, nodes[id_column], layout))
 
 
+def _check_square(matrix: sparse.sparray, name: str) -> None:
+    if matrix.shape[0] != matrix.shape[1]:
+        advice = "For users by items, pass --task link --bipartite, without --nodes."
+        raise InputError(f"{name} must be square, not of the shape {matrix.shape}. {advice}")
+
+
+def _from_array(array: np.ndarray) -> Table:
+    """Convert `[2, E]` ends, as in PyG's `edge_index`, or `[E, 2]` ends."""
+    if array.ndim != 2 or 2 not in array.shape:
+        advice = "Give an adjacency matrix as a SciPy sparse matrix, and further columns in a DataFrame."
+        raise InputError(f"An array of edges must be [2, edges] or [edges, 2], not {list(array.shape)}. {advice}")
+    sources, targets = array if len(array) == 2 else array.T
+    return from_frame(pd.DataFrame({"source": sources, "target": targets}), "the array of edges", None)
+
+
 def _edge_table(matrix: sparse.sparray, name: str, ids: np.ndarray, layout: Layout | None) -> Table:
     """A row for each nonzero entry. It has weights if training had them, or in training if any entry is not 1."""
-    if matrix.shape != (len(ids), len(ids)):
-        raise InputError(f"{name} must be square, not of the shape {matrix.shape}.")
     entries = sparse.coo_array(matrix, dtype=float, copy=True)
     entries.sum_duplicates()
     entries.eliminate_zeros()

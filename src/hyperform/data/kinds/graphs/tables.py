@@ -1,6 +1,5 @@
 """Reading one graph, or many, from a user's tables of nodes and edges."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -8,17 +7,17 @@ import numpy as np
 import pandas as pd
 
 from hyperform import limits
+from hyperform.data.columns.edges import END_NAMES, check_structure, find_ends, has_documented_names, relation_columns
+from hyperform.data.columns.nodes import find_graph_column, find_node_id_column
+from hyperform.data.columns.rule import is_row_number_column, named_by_flags
 from hyperform.data.dataset import Graph, Layout, Objects, converted
 from hyperform.data.features import Columns, Features
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
 from hyperform.data.kinds.graphs import links
-from hyperform.data.kinds.graphs.ends import END_NAMES, find_ends, starts_with_column_names
 from hyperform.data.kinds.graphs.matrices import read_matrix
 from hyperform.data.kinds.roles import (
     Roles,
-    find_id_column,
-    is_row_number_column,
     read_input_table,
     read_split_column,
     scoped_ids,
@@ -26,10 +25,7 @@ from hyperform.data.kinds.roles import (
 )
 from hyperform.errors import InputError, listing
 from hyperform.io import bulk
-from hyperform.io.table import Table, canonical, respelled, unified
-
-_ID_NAME = re.compile(r"vertex|node|name|key|id$", re.IGNORECASE)
-_GRAPH_NAMES = ("graph_id", "graph")
+from hyperform.io.table import Table, canonical, unified
 
 
 @dataclass(frozen=True)
@@ -76,6 +72,9 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Graph:
         assert roles is not None
         node_columns = roles.features if matrix is None else matrix.columns
         layout = _infer_layout(tables, inputs, node_columns, time_column, split_column)
+        layout = replace(layout, zero_weight_is_no_link=purpose.edges_are_targets)
+        if inputs.nodes is None:
+            check_structure(edges, tables.ends, tables.edge_index)
 
     features = Features.from_table(nodes, layout.nodes) if matrix is None else matrix
     dataset = Graph(nodes.name, layout, ids, features, tables.edge_index, notes=nodes.notes + edges.notes, sides=sides)
@@ -83,6 +82,8 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Graph:
     dataset.edge_weight = _read_weights(edges, layout.edge_weight) if layout.edge_weight else None
     dataset.edge_part = read_split_column(edges, split_column) if split_column else None
     dataset.edge_time = links.read_edge_times(edges, time_column, inputs, layout) if time_column else None
+    if layout.zero_weight_is_no_link:
+        dataset = links.without_zero_weights(dataset, edges.name)
     if owner is not None:
         dataset = converted(dataset, Objects, owner=owner)
     if roles is None:
@@ -107,12 +108,12 @@ def _read_and_join(inputs: Inputs, purpose: Purpose) -> _JoinedTables:
         raise InputError(f"{nodes.name} has a header, but no nodes.")
     limits.check(nodes.name, len(nodes), "nodes", limits.NODES)
 
-    graph_column = _find_graph_column(nodes, inputs, purpose)
+    graph_column = find_graph_column(nodes, inputs, layout, purpose.per_graph)
     if is_deferred and is_row_number_column(nodes, nodes.header[0]):
         # Choosing between the row numbers and another column of ids needs the edges' cells.
         edges = _read_edges(inputs, layout)
         is_deferred = False
-    id_column = _find_node_id_column(nodes, edges, inputs, layout, graph_column)
+    id_column = find_node_id_column(nodes, edges, inputs, layout, graph_column)
     if graph_column:
         if purpose.unify_spellings:
             nodes = nodes.with_column(graph_column, unified(nodes[graph_column]))
@@ -163,8 +164,8 @@ def _infer_layout(
     """The layout of a training input. `time_column` and `split_column` are columns of the edges."""
     if inputs.edges is None and not node_columns:
         raise InputError(f"{tables.nodes.name} has no features to find neighbours by. Give --edges.")
-    with_role = [*tables.ends, tables.edge_graph_column, time_column, split_column]
-    edge_columns, weight_column = _edge_features_and_weight(tables.edges, with_role, inputs)
+    with_role = [tables.edge_graph_column, time_column, split_column]
+    edge_columns, weight_column = _edge_features_and_weight(tables.edges, tables.ends, with_role, inputs)
     return Layout(
         nodes=node_columns,
         edges=edge_columns,
@@ -214,7 +215,7 @@ def _read_edges(inputs: Inputs, layout: Layout | None) -> Table:
             return skipped
     try:
         edges = read_input_table(inputs.edges, "edges", inputs.changed(skip_rows=None), layout)
-        find_ends(replace(edges, notes=[]), np.empty(0, object), None, inputs.ends, inputs.no_header)
+        find_ends(replace(edges, notes=[]), np.empty(0, object), inputs.ends, inputs.no_header)
     except InputError:
         return read_input_table(inputs.edges, "edges", inputs, layout)
     return edges
@@ -222,30 +223,6 @@ def _read_edges(inputs: Inputs, layout: Layout | None) -> Table:
 
 def _empty_table(name: str, header: list[str]) -> Table:
     return Table(name, header, np.empty((0, 2), object), np.arange(0))
-
-
-def _find_graph_column(nodes: Table, inputs: Inputs, purpose: Purpose) -> str | None:
-    """The column of graph ids if the items are whole graphs, or None if they are nodes.
-
-    Unless an option or the run says which, the items are graphs if there is a column `graph_id` or `graph`, and every
-    target is constant within each graph.
-    """
-    if inputs.graph_column:
-        if purpose.per_graph is False:
-            raise InputError("--graph-column is for --task graph, which predicts one target for each graph.")
-        return nodes.column(inputs.graph_column, "--graph-column")
-    if purpose.per_graph is False:
-        return None
-    trained = purpose.layout.key_column if purpose.layout else None
-    column = nodes.find(trained, *_GRAPH_NAMES)
-    if purpose.per_graph:
-        return column or nodes.column(trained or "graph_id", "or name it with --graph-column")
-
-    targets = nodes.columns(inputs.target, "--target")
-    if not column or column in targets or len(set(nodes[column])) < 2:
-        return None
-    labels = (pd.Series(nodes[name]).where(nodes[name] != "") for name in targets)
-    return column if all(values.groupby(nodes[column]).nunique().max() <= 1 for values in labels) else None
 
 
 def _find_ends_as_trained(
@@ -262,10 +239,12 @@ def _find_ends_as_trained(
         had_names = not trained["no_header"] and not any(map(str.isdecimal, trained_names))
         if had_names and all(map(edges.find, trained_names)):
             requested = trained_names
-        elif trained["columns"] == len(edges.header) and not starts_with_column_names(edges, ids):
+        elif trained["columns"] == len(edges.header) and not has_documented_names(edges, ids):
             requested = trained["places"]
             no_header = no_header or (trained["no_header"] and ids is None)
-    table, ends = find_ends(edges, ids, scope, requested, no_header)
+    time_column = inputs.time_column or (layout.edge_time if layout else None)
+    with_role = named_by_flags(edges, scope, time_column, inputs.split_column, inputs.edge_weight, inputs.edge_features)
+    table, ends = find_ends(edges, ids, requested, no_header, with_role, (layout or inputs).bipartite)
     table.settings |= {
         "ends": ends,
         "places": [str(table.header.index(end) + 1) for end in ends],
@@ -288,44 +267,22 @@ def _nodes_from_edges(edges: Table, ends: list[str], unify_spellings: bool) -> T
     return Table(edges.name, ["id"], ids[:, None], np.arange(len(ids)))
 
 
-def _find_node_id_column(
-    nodes: Table, edges: Table, inputs: Inputs, layout: Layout | None, graph_column: str | None
-) -> str:
-    """Find the column of node ids. An unnamed column of row numbers serves only if no other column fits the edges."""
-    default = find_id_column(nodes, inputs.id_column, layout, [graph_column])
-    if inputs.id_column or layout or not is_row_number_column(nodes, default):
-        return default
-    table, ends = find_ends(replace(edges, notes=[]), None, None, inputs.ends, inputs.no_header)
-    edge_ends = set(respelled(np.concatenate([table[end] for end in ends])))
-    with_role = {
-        default,
-        graph_column,
-        *nodes.columns(inputs.ignore, "--ignore"),
-        *nodes.columns(inputs.features, "--features"),
-        *nodes.columns(inputs.target, "--target"),
-    }
-    candidates = [
-        name
-        for name in nodes.header
-        if name not in with_role and pd.Index(nodes[name]).is_unique and edge_ends <= set(respelled(nodes[name]))
-    ]
-    if not edge_ends or not candidates:
-        return default
-    best = next(filter(_ID_NAME.search, candidates), candidates[0])
-    if edge_ends <= set(nodes[default]) and not _ID_NAME.search(best) and (nodes[default] != nodes[best]).any():
-        cause = f"the edges may name the rows' numbers or the column {best!r}"
-        raise InputError(f"{nodes.name}: {cause}. Pass --id-column {best}, or name it in --ignore or --features.")
-    nodes.notes.append(f"{nodes.name}: took {best!r} as the ids, and not the column without a name before it.")
-    return best
-
-
-def _edge_features_and_weight(edges: Table, with_role: list[str | None], inputs: Inputs) -> tuple[Columns, str | None]:
+def _edge_features_and_weight(
+    edges: Table, ends: list[str], with_role: list[str | None], inputs: Inputs
+) -> tuple[Columns, str | None]:
     """The feature columns and the weight column of the edges. A note lists the columns that are left without a role."""
-    weight = edges.column(inputs.edge_weight, "--edge-weight") if inputs.edge_weight else edges.find("weight")
     features = edges.columns(inputs.edge_features, "--edge-features")
-    if weight in features and not inputs.edge_weight:
+    weight = links.edge_column(edges, inputs.edge_weight, "--edge-weight") or edges.find("weight")
+    if weight in (*features, *ends, *with_role) and not inputs.edge_weight:
         weight = None
-    if unused := [name for name in edges.header if name not in {*with_role, weight, *features, ""}]:
+    unused = [name for name in edges.header if name not in {*ends, *with_role, weight, *features, ""}]
+    for name in filter(unused.__contains__, relation_columns(edges, ends)):
+        unused.remove(name)
+        edges.notes.append(
+            f"{edges.name}: the relations in {name!r} are ignored, so all edges count as one kind of link. "
+            "To learn the links of one relation, keep only its rows."
+        )
+    if unused:
         edges.notes.append(f"{edges.name}: not using {listing(unused)}. See --edge-weight and --edge-features.")
     return Columns.infer(edges, features, []), weight
 

@@ -1,4 +1,4 @@
-"""Paths, from a table with a row for each point. The module `series` reads paths that come as whole arrays."""
+"""Reading paths from a table of their points. The module `series` reads those that come as whole arrays."""
 
 import re
 from collections.abc import Sequence
@@ -8,18 +8,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from hyperform.data import timing
+from hyperform.data.columns.paths import find_path_id_column, find_time_columns
 from hyperform.data.dataset import Layout, Paths
 from hyperform.data.features import Features
 from hyperform.data.inputs import Inputs
-from hyperform.data.kinds import series, timing
 from hyperform.data.kinds.base import InputKind, Purpose
-from hyperform.data.kinds.roles import Roles, find_id_column, is_row_number_column, read_input_table
+from hyperform.data.kinds.paths import series
+from hyperform.data.kinds.paths.points import is_multi_index_frame, read_points
+from hyperform.data.kinds.roles import Roles
 from hyperform.data.outliers import OutlierLimits
 from hyperform.errors import InputError, listing
 from hyperform.io import times
+from hyperform.io.access import suffix
 from hyperform.io.series import Series, held, read_series
 from hyperform.io.table import Table, unified
-from hyperform.options import JsonObject
+from hyperform.options import JsonObject, Source
 
 LONGITUDE = re.compile(r".*longitude.*|(.*[\W_])?(lon|lng)([\W_].*)?|((gps|location)[\W_]?)?long?", re.IGNORECASE)
 
@@ -31,18 +35,18 @@ class PathInput(InputKind[Paths]):
     marker = "-"
 
     def read(self, inputs: Inputs, purpose: Purpose) -> Paths:
-        """Read --paths, and append any test set: --test-paths, or NAME_TEST.ts beside NAME_TRAIN.ts."""
+        """Read --paths, and append any test set: --test-paths, or the file NAME_TEST beside NAME_TRAIN."""
         dataset = _read_paths(inputs, purpose)
         test_source = inputs.test_paths
         if purpose.layout is None:
             dataset.notes += _outlier_notes(dataset)
             if test_source is None:
-                test_source = _default_test_file(inputs, dataset.notes)
+                test_source = _default_test_file(dataset, inputs)
         if test_source is None or dataset.targets is None:
             return dataset
         if inputs.split_column:
             raise InputError("Give --test-paths or --split-column, not both.")
-        if series.holds_series(test_source):
+        if _holds_series(test_source):
             test = _read_paths(Inputs.parse({"paths": test_source}), replace(purpose, layout=None))
         else:
             test_inputs = inputs.changed(paths=test_source, target=dataset.targets.header, features=[])
@@ -69,27 +73,33 @@ def from_paths(name: str, paths: Sequence[np.ndarray], axes: list[str], labels: 
     return series.from_series(name, Series(np.vstack(paths), lengths, labels), axes, ["class"])
 
 
-def _default_test_file(inputs: Inputs, notes: list[str]) -> Path | None:
-    """The file NAME_TEST.ts beside NAME_TRAIN.ts, if it exists and has labels. A note says whether it is used."""
-    file = series.beside(inputs.paths)
+def _default_test_file(train: Paths, inputs: Inputs) -> Path | None:
+    """The archive's file NAME_TEST beside NAME_TRAIN, if it exists and has labels. A note says whether it is used."""
+    is_ts_file = suffix(inputs.paths) == ".ts"
+    file = series.beside(inputs.paths) if is_ts_file or train.layout.settings_of("paths").get("columns") else None
     if file is None:
         return None
-    if read_series(file).labels is None:
-        notes.append(f"{file} has no labels, and is not used.")
+    if is_ts_file and read_series(file).labels is None:
+        train.notes.append(f"{file} has no labels, and is not used.")
         return None
-    notes.append(f"{file} is the test set.")
+    train.notes.append(f"{file} is the test set.")
     return file
 
 
+def _holds_series(source: Source, target: list[str] | None = None) -> bool:
+    return not is_multi_index_frame(source) and series.holds_series(source, target)
+
+
 def _read_paths(inputs: Inputs, purpose: Purpose) -> Paths:
-    """Read the one source in --paths, whether it holds whole series or is a table of points."""
-    if series.holds_series(inputs.paths, inputs.target):
+    """Read the one source in --paths, in whichever form it is."""
+    if _holds_series(inputs.paths, inputs.target):
         return series.read_whole_series(inputs, purpose)
     layout = purpose.layout
-    table = read_input_table(inputs.paths, "paths", inputs, layout)
-    if not len(table):
-        raise InputError(f"{table.name} has a header, but no points.")
-    table, id_column = _find_path_ids(table, inputs, purpose)
+    table, inputs = read_points(inputs, purpose)
+    id_column = find_path_id_column(table, inputs, layout)
+    ids = table.filled(id_column, "id")
+    if purpose.unify_spellings:
+        table = table.with_column(id_column, unified(ids))
     table, time_columns = _sort_by_path_and_time(table, id_column, inputs, layout)
     owner, ids = pd.factorize(table[id_column])
     roles = None
@@ -113,6 +123,8 @@ def _read_paths(inputs: Inputs, purpose: Purpose) -> Paths:
 
     nodes = replace(points, numbers=coordinates)
     dataset = Paths(table.name, layout, ids, nodes, series.path_edges(owner), owner=owner, notes=table.notes)
+    if table.settings.get("classes"):
+        dataset.defaults = {"objective": "classification"}
     if time_columns:
         date_order = inputs.date_order or layout.settings_of("paths").get("date_order")
         dataset.times = timing.elapsed_times(table, owner, time_columns, date_order, bool(inputs.date_order))
@@ -148,74 +160,17 @@ def _outlier_notes(dataset: Paths) -> list[str]:
     ]
 
 
-def _find_path_ids(table: Table, inputs: Inputs, purpose: Purpose) -> tuple[Table, str]:
-    """Find the column of path ids, skipping leading columns of times or row numbers.
-
-    Returns:
-        The table with one spelling for each id, and the name of the column.
-    """
-    time_column = table.find(inputs.time_column)
-    excluded = [time_column, *_leading_non_id_columns(table, time_column)]
-    column = find_id_column(table, inputs.id_column, purpose.layout, excluded)
-    if purpose.unify_spellings:
-        table = table.with_column(column, unified(table.filled(column, "id")))
-    is_single_point = np.bincount(pd.factorize(table.filled(column, "id"))[0]) == 1
-    if purpose.layout is not None:
-        return table, column
-
-    is_guess = not inputs.id_column and column.lower() != "id"
-    if is_single_point.all() or (is_guess and is_single_point.mean() > 0.5):
-        which = "no two rows have" if is_single_point.all() else "few rows have"
-        raise InputError(f"{table.name}: {which} the same {column!r}. Name the paths' ids with --id-column.")
-    if is_guess and column != table.header[0]:
-        table.notes.append(f"{table.name}: took {column!r} as the paths' ids. See --id-column.")
-    return table, column
-
-
-def _leading_non_id_columns(table: Table, time_column: str | None) -> list[str]:
-    """Those of the first three columns that hold row numbers or times, and so come before the path ids."""
-    leading: list[str] = []
-    for name in table.header[:3]:
-        cells = table[name]
-        distinct_count = len(pd.unique(cells))
-        holds_times = timing.holds_times(table, name)
-        if not holds_times and not (is_row_number_column(table, name) and distinct_count == len(table)):
-            # A column whose values seldom repeat is a coordinate, so the ids must be in the column before it.
-            is_coordinate = 2 * distinct_count > len(table)
-            return leading[:-1] if is_coordinate and leading and leading[-1] else leading
-        # A date or an epoch may identify a path, if each value has consecutive rows and another column has the time.
-        run_count = 1 + (cells[1:] != cells[:-1]).sum()
-        if run_count == distinct_count < len(table) and name != time_column:
-            other_columns = (other for other in table.header if other != name)
-            if time_column or any(timing.may_hold_times(table, other) for other in other_columns):
-                break
-        leading.append(name)
-    return leading
-
-
 def _sort_by_path_and_time(
     table: Table, id_column: str, inputs: Inputs, layout: Layout | None
 ) -> tuple[Table, list[str]]:
     """Sort the rows by path and then by time. Also returns the columns that hold the time."""
     owner = pd.factorize(table[id_column])[0]
-    with_role = {id_column, *_columns_named_by_options(table, inputs, layout)}
-    time_columns = timing.find_time_columns(table, owner, inputs, layout, with_role)
+    time_columns = find_time_columns(table, owner, id_column, inputs, layout)
     trained_order = layout.settings_of("paths").get("date_order") if layout else None
     order = timing.row_order(table, owner, time_columns, inputs.date_order, trained_order)
     if len(time_columns) == 1 and times.is_clock(table[time_columns[0]]):
         order = timing.order_past_midnight(table, owner, time_columns[0], order)
     return table.take(order), time_columns
-
-
-def _columns_named_by_options(table: Table, inputs: Inputs, layout: Layout | None) -> set[str]:
-    """The columns to which the user's options, or the layout of training, give a role other than the time."""
-    names = [*(inputs.target or ()), *(inputs.features or ()), *(inputs.ignore or ())]
-    names += filter(None, [inputs.split_column, inputs.group_column])
-    if layout:
-        names += layout.nodes.numeric + layout.nodes.categorical
-    # An option's value may be one name, or several separated by commas.
-    candidates = (part for name in names for part in (name, *name.split(",")))
-    return set(filter(None, map(table.find, candidates)))
 
 
 def _longitudes_not_in_degrees(points: np.ndarray, axes: list[str]) -> list[str]:

@@ -69,22 +69,30 @@ def read_whole_series(inputs: Inputs, purpose: Purpose) -> Paths:
         if inputs.target not in (None, target_names, ["class"], ["target"]):
             raise InputError(f"--target does not apply to {name}, whose label is at the end of each line.")
     elif _is_cases_and_labels(source):
-        series = _labelled_series(source[0], source[1], name)
+        series = _labelled_series(source[0], source[1], name, purpose.layout)
     else:
-        series = _labelled_series(source, None if inputs.target == target_names else inputs.target, name)
+        series = _labelled_series(
+            source, None if inputs.target == target_names else inputs.target, name, purpose.layout
+        )
 
+    if purpose.layout is None and series.sizes.max() == 1:
+        raise InputError(f"{name}: every case has a single point. A case must be [channels, time], or [time].")
     if series.labels is None:
         if target_names or (purpose.layout is None and purpose.needs_target):
             advice = "Its header needs @classLabel true, or @targetLabel true." if is_file else "Give paths=(X, y)."
             raise InputError(f"{name} has no labels. {advice}")
         return from_series(name, series)
     names_fit = target_names and len(target_names) * len(series.labels) == series.labels.size
-    return from_series(name, series, target=target_names if names_fit else None)
+    dataset = from_series(name, series, target=target_names if names_fit else None)
+    if not is_file and purpose.layout is None and series.points.shape[1] > series.sizes.max():
+        cause = f"{series.points.shape[1]:,} channels of at most {series.sizes.max():,} time steps"
+        dataset.notes.append(f"{name} is read as {cause}. If it is [cases, time, channels], pass X.swapaxes(1, 2).")
+    return dataset
 
 
-def _labelled_series(cases: Source, labels: object, name: str) -> Series:
+def _labelled_series(cases: Source, labels: object, name: str, layout: Layout | None) -> Series:
     """Convert arrays in memory, and their labels unless those are None."""
-    series = from_arrays(cases, name)
+    series = from_arrays(cases, name, len(layout.nodes.numeric) if layout else None)
     if labels is None:
         return series
     array = np.asarray(labels, object)
@@ -101,10 +109,10 @@ def _is_cases_and_labels(source: Source) -> TypeGuard[tuple[Source, object]]:
 
 
 def beside(source: Source) -> Path | None:
-    """The file NAME_TEST.ts, if the source is NAME_TRAIN.ts and the two are in the same folder."""
-    if not isinstance(source, str | Path) or suffix(source) != ".ts":
+    """The file NAME_TEST, if the source is NAME_TRAIN with the same suffix and the two are in the same folder."""
+    if not isinstance(source, str | Path) or not (suffix(source) == ".ts" or "_TRAIN" in Path(source).name):
         return None
-    match = re.fullmatch(r"(.*)(TRAIN|train)(\.[\w.]+)", Path(source).name)
+    match = re.fullmatch(r"(.*)(TRAIN|train)(\.[\w.]+|)", Path(source).name)
     if not match:
         return None
     stem, part, extension = match.groups()

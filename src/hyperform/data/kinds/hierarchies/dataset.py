@@ -1,0 +1,45 @@
+"""The data set of a hierarchy, and the form in which a run stores it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hyperform.data.dataset import Graph, Layout
+from hyperform.data.features import Columns, Features
+from hyperform.data.kinds.hierarchies.terms import Term
+from hyperform.data.kinds.hierarchies.tree import Tree
+from hyperform.options import JsonObject
+
+
+@dataclass(kw_only=True)
+class Hierarchy(Graph):
+    """A data set whose items are terms. Each edge leads from a child to a parent."""
+
+    terms: list[Term]
+    tree: Tree
+
+    @property
+    def has_text(self) -> bool:
+        """Whether any term has a name, a synonym or a definition."""
+        return any(map(any, self.terms))
+
+    def name_of(self, key: str) -> str:
+        """The name of the term with this id, or the id if the term has no name."""
+        return self.terms[int(np.argmax(self.ids == key))].name or key
+
+    def to_json(self) -> JsonObject:
+        texts = {field: [getattr(term, field) for term in self.terms] for field in ("name", "synonyms", "definition")}
+        return {"id": self.ids.tolist(), **texts, "links": self.edge_index.tolist()}
+
+
+def from_json(stored: JsonObject, name: str) -> Hierarchy:
+    """The inverse of `Hierarchy.to_json`."""
+    terms = list(map(Term, stored["name"], map(tuple, stored["synonyms"]), stored["definition"]))
+    return make_hierarchy(name, stored["id"], terms, np.array(stored["links"], int))
+
+
+def make_hierarchy(name: str, ids: list[str], terms: list[Term], edge_index: np.ndarray) -> Hierarchy:
+    tree = Tree.of(edge_index, ids, name)
+    no_features = Features(Columns(), np.empty((len(ids), 0)))
+    layout = Layout(Columns(), directed=True, kind="hierarchies")
+    return Hierarchy(name, layout, np.array(ids, object), no_features, tree.links, terms=terms, tree=tree)

@@ -1,0 +1,96 @@
+"""Reading the terms that `place` is to put into a hierarchy."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from hyperform.data.columns.cells import is_arrow_path
+from hyperform.data.columns.hierarchies import DEFINITION_COLUMNS, NAME_COLUMNS, SYNONYM_COLUMNS
+from hyperform.data.columns.rule import is_row_number_column, stop
+from hyperform.data.kinds.hierarchies.terms import (
+    Term,
+    content_lines,
+    ids_are_names,
+    name_from_id,
+    terms_of,
+    text_columns,
+    undocumented_columns,
+    words_in,
+)
+from hyperform.errors import InputError, listing
+from hyperform.io import is_text_file, read_table
+from hyperform.io.delimited import find_delimiter
+from hyperform.io.foreign import refuse_foreign_format
+from hyperform.io.table import Table
+from hyperform.options import Source
+
+_DOCUMENTED = {"id", *NAME_COLUMNS, *SYNONYM_COLUMNS, *DEFINITION_COLUMNS}
+
+
+def read_new_terms(
+    source: Source, skip_rows: int | None = None, delimiter: str | None = None
+) -> tuple[list[str], list[Term]]:
+    """Read the ids and text of terms to place: from a table with a header, a list of names, or a file of names."""
+    if is_text_file(source):
+        refuse_foreign_format(source)
+        lines = [line.strip() for line in content_lines(source, skip_rows)]
+        if _is_list_of_names(str(source), lines, delimiter):
+            source = [_unquoted(line) for line in lines]
+    elif isinstance(source, Mapping) or (isinstance(source, list) and source and isinstance(source[0], Mapping)):
+        source = pd.DataFrame(source)
+    if not isinstance(source, str | Path | pd.DataFrame):
+        names = list(source) if isinstance(source, Iterable) else []
+        if not names or not all(isinstance(name, str) for name in names):
+            raise InputError("The terms to place must be a table of them, or their names, and at least one.")
+        return names, [Term(name_from_id(name)) for name in names]
+
+    table = read_table(source, "terms", skip_rows, delimiter=delimiter)
+    if len(table.header) == 1 and table.header_line and table.header[0].lower() not in _DOCUMENTED:
+        table = table.with_header_as_row(["name"])
+    if not len(table):
+        raise InputError(f"{table.name} has a header, but no term.")
+    names_column, *other_texts = text_columns(table, [])
+    if table.header_line and not (table.find("id") or names_column or any(other_texts)):
+        advice = "Add a header with those names, or pass --skip-rows or --delimiter."
+        raise stop(table, "it has none of the columns id, name and definition", advice)
+    first_column = next((name for name in table.header if not is_row_number_column(table, name)), table.header[0])
+    id_column = table.find("id", *NAME_COLUMNS) or first_column
+    ids = list(table.filled(id_column, "id"))
+    terms = _independent_terms(table, id_column)
+    if without_text := [repr(term_id) for term_id, term in zip(ids, terms, strict=True) if not any(term)]:
+        raise InputError(f"{table.name}: {listing(without_text, 5)} has no name or definition to place it by.")
+    return ids, terms
+
+
+def _is_list_of_names(name: str, lines: list[str], requested_delimiter: str | None) -> bool:
+    """Whether a file has a name on each line, and no header. In a name, a space follows each comma."""
+    first_cells = {cell.strip(' "') for cell in re.split("[\t,;|]", lines[0].lower())} if lines else set()
+    if first_cells & _DOCUMENTED:
+        return False
+    delimiter = find_delimiter(name, [f"{line}\n" for line in lines], requested_delimiter)
+    has_only_commas_of_prose = delimiter == "," and not any(re.search(r",(?! )", line) for line in lines)
+    return delimiter is None or (has_only_commas_of_prose and not requested_delimiter)
+
+
+def _unquoted(line: str) -> str:
+    """A name without the quotation marks in which a CSV file puts it."""
+    return line[1:-1].replace('""', '"') if re.fullmatch(r'"([^"]|"")*"', line) else line
+
+
+def _independent_terms(table: Table, id_column: str) -> list[Term]:
+    """Each row's text, decided by the header and that row alone, so that no term depends on the others in a table."""
+    has_names = text_columns(table, [])[0] is not None
+    others = undocumented_columns(table, [] if table.find(*DEFINITION_COLUMNS) else [id_column])
+    terms = []
+    for term, term_id, *cells in zip(terms_of(table, []), *map(table.__getitem__, [id_column, *others]), strict=True):
+        prose = " ".join(cell for cell in cells if words_in(cell) and not is_arrow_path(cell))
+        name = name_from_id(term_id) if not has_names and _id_is_name(term_id) else ""
+        terms.append(term.completed_by(Term(name, (), prose)))
+    return terms
+
+
+def _id_is_name(term_id: str) -> bool:
+    """Whether one id is a name, such as dog or vitamin B12, as opposed to a code."""
+    return ids_are_names([term_id]) or any(word.isalpha() for word in term_id.split())
