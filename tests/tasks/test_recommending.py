@@ -197,7 +197,9 @@ def test_compare_sets_a_model_against_the_heuristic():
 
 
 def test_nodes_that_only_the_future_has_are_not_found():
-    edges = pd.DataFrame({"user": np.random.RandomState(0).randint(30, size=200), "item": range(200), "t": range(200)})
+    edges = pd.DataFrame(
+        {"user": np.random.RandomState(0).randint(30, size=200), "item": [0, *range(199)], "t": range(200)}
+    )
     run = hyperform.fit(edges=edges, bipartite=True, time_column="t", **RANKER)
     assert run.metrics["scores"]["recall@20"]["test"] == [0]
 

@@ -93,10 +93,12 @@ def find_ends(
     return edges.with_header_as_row(header), list(END_NAMES[0])
 
 
-def check_structure(edges: Table, ends: list[str], edge_index: np.ndarray) -> None:
+def check_structure(edges: Table, ends: list[str], bipartite: bool) -> None:
     """Stop if every edge has an end that no other edge has, as when a column of row ids was taken for an end."""
-    is_leaf = np.bincount(edge_index.ravel()) == 1
-    if edge_index.shape[1] >= MIN_ROWS and is_leaf[edge_index].any(0).all():
+    nodes = pd.factorize(np.concatenate([edges[end] for end in ends]))[0].reshape(2, -1)
+    if bipartite:
+        nodes[1] += nodes.size
+    if len(edges) >= MIN_ROWS and (np.bincount(nodes.ravel()) == 1)[nodes].any(0).all():
         cause = f"with the ends {ends[0]!r} and {ends[1]!r}, every edge has an end that no other edge has"
         advice = "No link can be learned from that. Check the columns with --ends, and their --delimiter."
         raise stop(edges, cause, advice)

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperform.data.columns.cells import MISSING, column_ids, is_arrow_path, listed_ids, split_path
 from hyperform.data.columns.rule import (
     MAX_ROWS,
     MIN_ROWS,
@@ -23,6 +22,7 @@ from hyperform.data.columns.rule import (
     words,
 )
 from hyperform.data.inputs import Inputs
+from hyperform.data.term_cells import MISSING, column_ids, is_arrow_path, listed_ids, split_path
 from hyperform.errors import InputError, listing
 from hyperform.io import numerals, times
 from hyperform.io.table import Table

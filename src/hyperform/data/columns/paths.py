@@ -3,9 +3,7 @@
 Throughout, `owner` has the index of the path that each row of the table belongs to.
 """
 
-import re
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -18,11 +16,12 @@ from hyperform.data.columns.rule import (
     numbered_columns,
     requested_columns,
     stop,
+    words,
 )
 from hyperform.data.dataset import Layout
 from hyperform.data.inputs import Inputs
 from hyperform.data.timing import row_order
-from hyperform.errors import InputError, listing
+from hyperform.errors import listing
 from hyperform.io import numerals, times
 from hyperform.io.table import Table
 from hyperform.options import JsonObject
@@ -30,24 +29,22 @@ from hyperform.options import JsonObject
 # With fewer numbered columns than this, they are taken for coordinates, such as x1 to x3, unless --wide is given.
 MIN_STEPS = 8
 _STANDARD_NAMES = ("time", "t", "timestamp", "step")
-_UNIT = r"(s|secs?|seconds?|[mun]s|millis|(milli|micro|nano)seconds?|utc|unix|epoch)"
-_STEM = r"(time[ _]?(stamp|step)?|date[ _]?time|date|epoch|frame|step|t|(?-i:ts|TS))"
-_STEM_AND_UNIT = rf"{_STEM}([\W_]*({_UNIT}|id|no|num(ber)?|index))?"
-# A numeric column with such a name holds times.
-_CERTAIN_NAME = re.compile(
-    rf"((unix|gps|utc|epoch|elapsed)[\W_]?)?{_STEM_AND_UNIT}\W*|.*(date.?time|time.?stamp)", re.IGNORECASE
-)
-# A numeric column with such a name may hold times, or measurements.
-_LIKELY_NAME = re.compile(
-    rf".*(time|date|epoch|frame|elapsed).*|.*_at|ticks?|{_UNIT}(?<!^s)|(point[ _]?)?(seq(uence)?|order|index|idx)|"
-    "(year|month|week|day|hour|minute|sample|point)s?|clock",
-    re.IGNORECASE,
-)
+# A name that has only these words, and perhaps some qualifiers, is that of the time.
+_TIME_WORDS = {"time", "timestamp", "timestep", "datetime", "date", "clock", "epoch", "frame", "step"}
+_QUALIFIERS = {"s", "sec", "seconds", "ms", "us", "ns", "utc", "unix", "gps", "base", "elapsed", "stamp", "id", "no"}
+# A name that contains one of those or one of these words may be that of the time, or of a measurement.
+_DOUBTFUL_WORDS = _TIME_WORDS | {"at", "ts", "seq", "index", "sample", "year", "day", "hour", "minute", "seconds"}
 
 
 def _holds_times(table: Table, column: str) -> bool:
-    """Whether a column certainly holds times, judging by its name or its cells."""
-    return bool(_CERTAIN_NAME.fullmatch(column)) or times.is_date(table[column]) or times.is_clock(table[column])
+    """Whether a column has a documented name of the time, or holds dates."""
+    named = set(words(column)) - _QUALIFIERS
+    return column.lower() == "t" or bool(named and named <= _TIME_WORDS) or times.is_date(table[column])
+
+
+def _may_hold_times(table: Table, column: str) -> bool:
+    is_named = bool(_DOUBTFUL_WORDS & set(words(column)))
+    return is_named or _holds_times(table, column) or times.is_clock(table[column])
 
 
 def _flagged_columns(table: Table, inputs: Inputs) -> set[str]:
@@ -124,36 +121,26 @@ def label_position(table: Table, target: list[str] | None, trained: JsonObject) 
 
 def find_path_id_column(table: Table, inputs: Inputs, layout: Layout | None) -> str:
     """The column of path ids. Without a flag or the name `id`, it is the first that has no other role."""
-    flagged = {*named_by_flags(table, inputs.time_column), *_flagged_columns(table, inputs)}
+    flagged = named_by_flags(table, inputs.time_column) | _flagged_columns(table, inputs)
     # The groups of a split may well be the paths themselves.
     flagged -= named_by_flags(table, inputs.group_column)
     free = [name for name in table.header if name not in flagged]
-    time_count = sum(_holds_times(table, name) or bool(_LIKELY_NAME.fullmatch(name)) for name in free)
-    has_other_times = bool(inputs.time_column) or time_count > 1
-    for name, next_name in pairwise(free):
+    time_count = bool(inputs.time_column) + sum(_may_hold_times(table, name) for name in free)
+
+    def may_be_id(name: str) -> bool:
         cells = table[name]
-        if name != table.header[0] and _holds_fractions(cells):
-            flagged.add(name)
-            continue
-        distinct_count = len(pd.unique(cells))
-        is_row_number = is_row_number_column(table, name) and distinct_count == len(table)
-        # A date or an epoch may identify a path, if each value has consecutive rows and no other column can.
-        is_in_runs = 1 + (cells[1:] != cells[:-1]).sum() == distinct_count < len(table)
-        may_be_id = is_in_runs and (has_other_times or 2 * len(pd.unique(table[next_name])) > len(table))
-        if not is_row_number and (may_be_id or not _holds_times(table, name)):
-            break
-        flagged.add(name)
-    column = find_id_column(table, inputs.id_column, layout, flagged)
-    if layout is None:
-        _check_paths_have_several_points(table, column, is_guess=not inputs.id_column and column.lower() != "id")
-    return column
+        if _may_hold_times(table, name) or is_row_number_column(table, name):
+            # A date or an epoch may identify a path, if each value has consecutive rows and another is the time.
+            is_in_runs = 1 + (cells[1:] != cells[:-1]).sum() == len(pd.unique(cells)) < len(table)
+            return is_in_runs and (time_count > 1 or not _holds_times(table, name))
+        is_coordinate = numerals.share_of_numbers(cells) == 1 and not all(map(numerals.is_whole, cells[:1000]))
+        return name == table.header[0] or not is_coordinate
 
-
-def _holds_fractions(cells: np.ndarray) -> bool:
-    return numerals.share_of_numbers(cells) == 1 and not all(map(numerals.is_whole, cells[:1000]))
-
-
-def _check_paths_have_several_points(table: Table, column: str, is_guess: bool) -> None:
+    first = next(filter(may_be_id, free), None)
+    column = find_id_column(table, inputs.id_column, layout, set(table.header) - {first})
+    if layout is not None:
+        return column
+    is_guess = not inputs.id_column and column.lower() != "id"
     is_single_point = np.bincount(pd.factorize(table[column])[0]) == 1
     if is_single_point.all() or (is_guess and is_single_point.mean() > 0.5):
         how_many = "no two" if is_single_point.all() else "few"
@@ -161,6 +148,7 @@ def _check_paths_have_several_points(table: Table, column: str, is_guess: bool) 
         raise stop(table, cause, "Name the paths' ids with --id-column, or if each row is a series, pass --wide.")
     if is_guess and column != table.header[0]:
         table.notes.append(f"{table.name}: took {column!r} as the paths' ids. See --id-column.")
+    return column
 
 
 def find_time_columns(
@@ -175,93 +163,62 @@ def find_time_columns(
     with_role = {id_column, *_flagged_columns(table, inputs)}
     if layout:
         with_role |= named_by_flags(table, layout.nodes.numeric, layout.nodes.categorical)
-    if layout and layout.key_column:
-        trained = layout.settings_of("paths").get("times", [layout.key_column])
-        alternatives = [name for name in _STANDARD_NAMES if table.find(name) not in with_role]
-        if len(trained) == 1 and (column := table.find(*trained, *alternatives)):
+    standard = table.find(*(name for name in _STANDARD_NAMES if table.find(name) not in with_role))
+    if layout:
+        trained = layout.settings_of("paths").get("times", [layout.key_column] if layout.key_column else [])
+        if len(trained) < 2 and (column := table.find(*trained, standard)):
             return [column]
         return [table.column(name, "the times in training; --time-column names another") for name in trained]
-    targets = named_by_flags(table, inputs.target)
-    standard = table.find(*(name for name in _STANDARD_NAMES if table.find(name) not in {id_column, *targets}))
-    if layout:
-        return [standard] if standard and standard not in with_role else []
 
     # Only a column that changes along some path can be its time.
     first_row_of_path = np.unique(owner, return_index=True)[1][owner]
-    candidates = [name for name in dict.fromkeys(table.header) if name not in with_role]
-    candidates = [name for name in candidates if (table[name] != table[name][first_row_of_path]).any()]
-    if standard:
-        columns = _with_any_date_column(table, owner, standard, candidates)
-    else:
-        columns = _guess_time_columns(table, owner, candidates, inputs.date_order)
+    free = [name for name in dict.fromkeys(table.header) if name not in with_role and _may_hold_times(table, name)]
+    candidates = [name for name in free if (table[name] != table[name][first_row_of_path]).any()]
+    columns = _date_and_time_of_day(table, owner, standard, candidates)
+    if not columns:
+        columns = [standard] if standard else _the_only_time(table, owner, candidates, inputs.date_order)
     if columns and columns != [standard]:
         advice = "See --time-column, or --ignore to keep the order of the file."
         table.notes.append(f"{table.name}: took {' and '.join(map(repr, columns))} as the time. {advice}")
     return columns
 
 
-def _date_columns(table: Table, columns: list[str]) -> list[str]:
-    """The columns that hold dates. One that is named `date` counts even if it holds numbers such as 20240131."""
-    return [name for name in columns if times.is_date(table[name]) or name.lower() == "date"]
+def _date_and_time_of_day(table: Table, owner: np.ndarray, standard: str | None, candidates: list[str]) -> list[str]:
+    """The only column of dates without a time, with the column that counts within each day, if there are both."""
+    dates = [name for name in candidates if name.lower() == "date" or times.is_date(table[name])]
+    within_day = standard or next((name for name in candidates if times.is_clock(table[name])), None)
+    if len(dates) != 1 or within_day in (None, dates[0]) or ":" in table[dates[0]][0] or "" in table[dates[0]]:
+        return []
+    # Beside dates that never repeat, a column T is more likely a temperature.
+    is_measurement = within_day == "T" and not pd.MultiIndex.from_arrays([owner, table[dates[0]]]).has_duplicates
+    return dates if is_measurement else [dates[0], str(within_day)]
 
 
-def _with_any_date_column(table: Table, owner: np.ndarray, standard: str, candidates: list[str]) -> list[str]:
-    """The time columns of a table in which the column `standard` has one of the `_STANDARD_NAMES`.
+def _the_only_time(table: Table, owner: np.ndarray, candidates: list[str], date_order: str | None) -> list[str]:
+    """The first column that certainly holds times, or else one that may and that agrees with the order of the file.
 
-    If there is also a column of dates, `standard` may be the time within a day, or a measurement such as a
-    temperature T.
+    The command stops if the certain columns give different orders.
     """
-    dates = [name for name in _date_columns(table, candidates) if name != standard and _CERTAIN_NAME.fullmatch(name)]
-    if len(dates) != 1 or times.is_date(table[standard]) or (table[dates[0]] == "").any():
-        return [standard]
-    dates_repeat = pd.DataFrame({"path": owner, "day": table[dates[0]]}).duplicated().any()
-    if dates_repeat or standard.lower().startswith("time"):
-        return [dates[0], standard]
-    return _first_if_equivalent(table, owner, [standard, dates[0]], None)
 
-
-def _guess_time_columns(table: Table, owner: np.ndarray, candidates: list[str], date_order: str | None) -> list[str]:
-    """Guess the time columns from the names and cells of the candidates, when none has a standard name."""
-    dates = _date_columns(table, candidates)
-    clocks = [name for name in candidates if times.is_clock(table[name])]
-    if len(dates) == len(clocks) == 1 and ":" not in table[dates[0]][0]:
-        return dates + clocks
-    numeric = [name for name in candidates if numerals.share_of_numbers(table[name]) == 1]
-    certain = [
-        name
-        for name in candidates
-        if _CERTAIN_NAME.fullmatch(name) and name in (*clocks, *numeric) and name not in dates
-    ]
-    certain += [name for name in clocks if name not in certain and _LIKELY_NAME.fullmatch(name)]
-    certain = [name for name in certain if name in clocks or not np.isnan(table.numbers(name)).any()]
-    likely = [name for name in candidates if name in clocks or _LIKELY_NAME.fullmatch(name) or ":" in table[name][0]]
-    return _first_if_equivalent(table, owner, dates + certain, date_order) or _first_increasing(table, owner, likely)
-
-
-def _first_if_equivalent(table: Table, owner: np.ndarray, columns: list[str], date_order: str | None) -> list[str]:
-    """Choose the first of some time columns, after checking that they all give the same order."""
-    if len(columns) > 1:
+    def order_by(*columns: str) -> bytes:
         # Trying a column must not record its date order in the table's settings.
-        orders = (row_order(replace(table, settings={}), owner, [name], date_order) for name in columns)
-        if len({order.tobytes() for order in orders}) > 1:
-            raise stop(table, f"{listing(map(repr, columns))} may each be the time", "Name it with --time-column.")
+        return row_order(replace(table, settings={}), owner, list(columns), date_order).tobytes()
+
+    complete = [name for name in candidates if "" not in table[name]]
+    certain = [name for name in complete if _holds_times(table, name)]
+    if len(set(map(order_by, certain))) > 1:
+        raise stop(table, f"{listing(map(repr, certain))} may each be the time", "Name it with --time-column.")
+    doubtful = [
+        name for name in candidates if numerals.share_of_numbers(table[name]) == 1 or times.is_clock(table[name])
+    ]
+    ordered = [name for name in doubtful if name in complete and order_by(name) == order_by()]
+    columns = certain or [
+        name for name in ordered if not pd.MultiIndex.from_arrays([owner, table[name]]).has_duplicates
+    ]
+    if doubtful and not columns:
+        name = doubtful[0]
+        table.notes.append(
+            f"{table.name}: {name!r} is a feature, and points are in the order of the file. "
+            f"If it is the time, pass --time-column {name}."
+        )
     return columns[:1]
-
-
-def _first_increasing(table: Table, owner: np.ndarray, columns: list[str]) -> list[str]:
-    """The first of these columns that increases along every path, if any. One that decreases somewhere gets a note."""
-    for name in columns:
-        try:
-            values = next(iter(times.readings(table, name, None).values()))
-            steps = pd.Series(values).groupby(owner).diff().dropna()
-        except InputError:
-            # A column that cannot be read as times gets the same note as one that decreases.
-            steps = pd.Series([-1])
-        if (steps > 0).all():
-            return [name]
-        if (steps < 0).any():
-            table.notes.append(
-                f"{table.name}: {name!r} is a feature, and points are in the order of the file. "
-                f"If it is the time, pass --time-column {name}."
-            )
-    return []

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from hyperform import limits
-from hyperform.data.columns.cells import column_ids, has_decimals, normalised
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.hierarchies.dataset import Hierarchy
 from hyperform.data.kinds.hierarchies.new_terms import read_new_terms
+from hyperform.data.term_cells import column_ids, has_decimals, normalised
 from hyperform.errors import InputError
 from hyperform.learners.embedding.learner import TermEmbedding
 from hyperform.learners.placer.learner import TERMS_FILE

@@ -73,8 +73,6 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Graph:
         node_columns = roles.features if matrix is None else matrix.columns
         layout = _infer_layout(tables, inputs, node_columns, time_column, split_column)
         layout = replace(layout, zero_weight_is_no_link=purpose.edges_are_targets)
-        if inputs.nodes is None:
-            check_structure(edges, tables.ends, tables.edge_index)
 
     features = Features.from_table(nodes, layout.nodes) if matrix is None else matrix
     dataset = Graph(nodes.name, layout, ids, features, tables.edge_index, notes=nodes.notes + edges.notes, sides=sides)
@@ -102,6 +100,8 @@ def _read_and_join(inputs: Inputs, purpose: Purpose) -> _JoinedTables:
         _check_nodes_are_optional(purpose)
         edges, ends = _find_ends_as_trained(edges, None, None, inputs, layout)
         nodes = _nodes_from_edges(edges, ends, purpose.unify_spellings)
+        if layout is None:
+            check_structure(edges, ends, inputs.bipartite)
         if (layout or inputs).bipartite:
             edges, nodes = links.as_two_sets(edges, ends)
     if not len(nodes):

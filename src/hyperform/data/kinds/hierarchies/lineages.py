@@ -6,10 +6,10 @@ from collections import Counter
 import numpy as np
 
 from hyperform import limits
-from hyperform.data.columns.cells import MISSING, column_ids, is_arrow_path, normalised, split_path
 from hyperform.data.columns.hierarchies import PARENT_COLUMN, PATH_COLUMN, Lineage, find_separator, id_column
 from hyperform.data.kinds.hierarchies.terms import RawHierarchy, Term, terms_of
 from hyperform.data.kinds.hierarchies.tree import ANCESTOR_PAIRS
+from hyperform.data.term_cells import MISSING, column_ids, is_arrow_path, normalised, split_path
 from hyperform.errors import InputError
 from hyperform.io import numerals
 from hyperform.io.table import Table

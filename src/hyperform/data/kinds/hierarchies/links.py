@@ -1,8 +1,8 @@
 """Hierarchies as tables with a term and its parents, or its children, in each row."""
 
-from hyperform.data.columns.cells import MISSING, listed_ids, matching_ids, normalised
 from hyperform.data.columns.hierarchies import ChildAndParent
 from hyperform.data.kinds.hierarchies.terms import RawHierarchy, Term, terms_of
+from hyperform.data.term_cells import MISSING, listed_ids, matching_ids, normalised
 from hyperform.io.table import Table
 
 # What a database has in place of the parent of a root, where it allows no empty cell.

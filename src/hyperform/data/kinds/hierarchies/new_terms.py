@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from hyperform.data.columns.cells import is_arrow_path
 from hyperform.data.columns.hierarchies import DEFINITION_COLUMNS, NAME_COLUMNS, SYNONYM_COLUMNS
 from hyperform.data.columns.rule import is_row_number_column, stop
 from hyperform.data.kinds.hierarchies.terms import (
@@ -19,6 +18,7 @@ from hyperform.data.kinds.hierarchies.terms import (
     undocumented_columns,
     words_in,
 )
+from hyperform.data.term_cells import is_arrow_path
 from hyperform.errors import InputError, listing
 from hyperform.io import is_text_file, read_table
 from hyperform.io.delimited import find_delimiter

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from hyperform.data.columns.cells import matching_ids
 from hyperform.data.columns.hierarchies import Lineage, find_reading
 from hyperform.data.columns.nodes import find_id_column
 from hyperform.data.inputs import Inputs
@@ -22,6 +21,7 @@ from hyperform.data.kinds.hierarchies.terms import (
     name_from_id,
 )
 from hyperform.data.kinds.roles import unique_ids
+from hyperform.data.term_cells import matching_ids
 from hyperform.errors import InputError, listing
 from hyperform.io import is_text_file, read_table
 from hyperform.io.access import suffix

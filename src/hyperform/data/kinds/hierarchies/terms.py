@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperform.data.columns.cells import is_arrow_path
 from hyperform.data.columns.hierarchies import (
     DEFINITION_COLUMNS,
     PARENT_COLUMN,
@@ -15,6 +14,7 @@ from hyperform.data.columns.hierarchies import (
     find_separator,
     name_column,
 )
+from hyperform.data.term_cells import is_arrow_path
 from hyperform.errors import listing
 from hyperform.io.access import text_lines
 from hyperform.io.table import Table
