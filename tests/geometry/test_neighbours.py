@@ -17,3 +17,9 @@ def test_the_nearest_within_each_graph(monkeypatch, model, loop):
         others = [j for j in range(43) if batch[j] == batch[i] and (loop or j != i)]
         expected += [[j, i] for j in sorted(others, key=lambda j: space.dist(x[i], x[j]))[:4]]
     assert knn_graph(x, 4, batch, loop, space).T.tolist() == expected
+
+
+def test_euclidean_neighbours_far_from_the_origin():
+    x = torch.randn(30, 3).double()
+    expected = torch.cdist(x, x).argsort(1)[:, :4].flatten()
+    assert knn_graph(x + 1e8, 4, loop=True, manifold="euclidean")[0].equal(expected)

@@ -10,12 +10,19 @@ from hypothesis import given
 from torch.autograd.functional import jacobian
 from torch.testing import assert_close
 
-from hyperform.geometry import Klein, Lorentz, PoincareBall, WrappedNormal, convert, kernel_points
+from hyperform.geometry import Euclidean, Klein, Lorentz, PoincareBall, WrappedNormal, convert, kernel_points
 from hyperform.models import PublishedHKN
 from hyperform.nn import HyperbolicActivation, HyperbolicEmbedding
-from tests.helpers import MODELS, assert_near, points, seeds
+from tests import helpers
+from tests.helpers import MODELS, assert_near, seeds
 
-every_space = pytest.mark.parametrize("space", [model(c) for model in MODELS for c in (1.0, 0.3)], ids=str)
+SPACES = [*(model(c) for model in MODELS for c in (1.0, 0.3)), Euclidean()]
+every_space = pytest.mark.parametrize("space", SPACES, ids=str)
+
+
+def points(*shape, space=None, **options):
+    """Random points. Lorentz coordinates may be any vector, so they also serve Euclidean space."""
+    return helpers.points(*shape, space=None if isinstance(space, Euclidean) else space, **options)
 
 
 def exact_distance(x, y, c):
@@ -116,6 +123,63 @@ def test_gradients_are_finite_for_equal_points(space, radius):
         assert torch.autograd.grad(result.sum(), x)[0].isfinite().all()
 
 
+@every_space
+def test_cdist_is_dist_for_every_pair(space):
+    x = points(2, 5, 3, space=space, radius=4).requires_grad_()
+    y = torch.cat([x[0, :2].detach(), points(4, 3, space=space, radius=4)])
+    actual, expected = space.cdist(x, y), space.dist(x[:, :, None], y)
+    assert_close(actual, expected)
+    assert_close(*(torch.autograd.grad(distances.sin().sum(), x) for distances in (actual, expected)))
+    assert space.cdist(x[:, :0], y).shape == (2, 0, 6)
+    with pytest.raises(ValueError, match=r"not \[3\] and \[6, 3\]"):
+        space.cdist(x[0, 0], y)
+
+
+@pytest.mark.parametrize("radius", [0, 5, 12, 20])
+def test_float32_cdist_of_close_points_matches_50_digits(radius):
+    space = Lorentz()
+    x = space.translate(space.expmap0(torch.tensor([radius, 0.0, 0.0]).double()), points(6, 3, radius=0.1)).float()
+    expected = torch.tensor([[0 if a.equal(b) else exact_distance(a, b, 1) for b in x] for a in x])
+    assert_close(space.cdist(x, x), expected, rtol=1e-5, atol=0)
+
+
+@every_space
+def test_a_geodesic_is_the_exponential_map_of_a_scaled_velocity(space):
+    x, y = points(2, 4, 3, space=space, radius=2)
+    t = torch.tensor([[-0.5], [0], [0.3], [1], [1.5]]).double()
+    assert_close(space.geodesic(x, y, t), space.expmap(x, t[..., None] * space.logmap(x, y)))
+    assert_close(space.geodesic(x, y, 0.5), space.centroid(torch.stack([x, y], 1)))
+    inputs = x.clone(), torch.cat([x[:1], y[1:]]), t  # The first two points are equal.
+    assert torch.autograd.gradcheck(space.geodesic, [value.requires_grad_() for value in inputs], fast_mode=True)
+
+
+def test_a_geodesic_between_far_points_is_accurate_near_the_origin():
+    space = Lorentz()
+    x, y = space.expmap0(20 * torch.nn.functional.normalize(torch.randn(2, 3).double(), dim=1))
+    length = exact_distance(x, y, 1)
+    for t in (0.1, 0.45, 0.5):
+        point = space.geodesic(x, y, t)
+        parts = [exact_distance(x, point, 1), exact_distance(point, y, 1)]
+        assert parts == pytest.approx([t * length, (1 - t) * length], abs=1e-6)
+
+
+def test_euclidean_space_is_vector_arithmetic():
+    space = Euclidean()
+    x, y, v = 5 * torch.randn(3, 4, 3)
+    weight = torch.rand(4)
+    assert (space.c, list(space.parameters())) == (0, [])
+    assert_close(space.dist(x, y), (x - y).norm(dim=1))
+    assert_close([space.expmap(x, v), space.logmap(x, y), space.transport(x, y, v)], [x + v, y - x, v])
+    assert_close([space.relative(y, x), space.translate(x, y), space.expmap0(v)], [y - x, x + y, v])
+    assert_close(space.mobius_matvec(v, x), x @ v.T)
+    assert_close(space.centroid(x, weight), weight @ x / weight.sum())
+    assert_close(WrappedNormal(x, 2.0, space).log_prob(y), torch.distributions.Normal(x, 2.0).log_prob(y).sum(1))
+    assert kernel_points(5, 3, space).equal(kernel_points(5, 3))
+    assert kernel_points(5, 3, space, radius=2.5).norm(dim=1).max() == pytest.approx(2.5)
+    with pytest.raises(ValueError, match="one curvature"):
+        convert(x, space, Lorentz())
+
+
 def test_centroid_is_the_klein_midpoint():
     x = points(7, 4, 3, space=Klein(), radius=3)
     weight = torch.rand(7, 4, dtype=torch.float64)
@@ -161,6 +225,7 @@ FAR = {
     "expmap": lambda space, r, v, x: space.expmap(0 * x, v),
     "relative": lambda space, r, v, x: space.relative(x, -x),
     "translate": lambda space, r, v, x: space.translate(x, x),
+    "geodesic": lambda space, r, v, x: space.geodesic(0 * x, x, 2),
     "mobius_add": lambda space, r, v, x: space.mobius_add(x, x),
     "mobius_matvec": lambda space, r, v, x: space.mobius_matvec(2 * torch.eye(2), x),
     "kernel_points": lambda space, r, v, x: kernel_points(2, 2, space, r)[:1],
@@ -205,6 +270,13 @@ def test_the_check_spares_compiled_and_mapped_code_and_the_published_networks():
             assert_close(changed(v), torch.eye(2))
         model.input.maps.weight.data.fill_(20)
         assert model.enter(v).norm(dim=1).min() > 0.999999
+
+
+def test_each_point_that_the_ball_cannot_hold_is_counted_in_the_warning():
+    space = PoincareBall()
+    with pytest.warns(UserWarning, match="past radius 15.9 in torch.float32: 3 clamped"):
+        x = space.expmap0(torch.tensor([[10.0, 0], [17, 0], [20, 0], [25, 0]]) / 2)
+    assert space.dist(torch.zeros(2), x).tolist() == pytest.approx([10, 15.94, 15.94, 15.94], abs=0.01)
 
 
 def test_a_point_outside_the_ball_is_refused():

@@ -68,6 +68,11 @@ def logmap0(x: Tensor) -> Tensor:
     return x * asinhc(dot(x, x))
 
 
+def expmap_volume(v: Tensor) -> Tensor:
+    """Return the logarithm of (sinh(|v|) / |v|)^(n - 1), the factor by which `expmap0` stretches volume at `v`."""
+    return (v.size(-1) - 1) * sinhc(dot(v, v)).log()
+
+
 def _scaled_ball_difference(u: Tensor, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return (1 + t(u)) (1 + t(x)) (p(u) - p(x)), t(u) and t(x), where p(x) = x / (1 + t(x)) is x in the Poincare ball.
 
@@ -88,13 +93,59 @@ def dist(x: Tensor, y: Tensor) -> Tensor:
     return 2 * torch.asinh(safe_sqrt(dot(gap, gap) / ((1 + time_y) * (1 + time_x))) / 2)
 
 
+def coordinate_distances(x: Tensor, y: Tensor) -> Tensor:
+    """Return the Euclidean distances of all pairs of vectors, from their differences and without storing those."""
+    return torch.cdist(x, y, compute_mode="donot_use_mm_for_euclid_dist")
+
+
+def cdist(x: Tensor, y: Tensor) -> Tensor:
+    """Return the distances of all pairs, with an error of eps t: `[..., P, n]`, `[..., R, n]` -> `[..., P, R]`.
+
+    With p(x) = x / (1 + t(x)) in the Poincare ball, 2 sinh(d / 2) = |p(x) - p(y)| sqrt((1 + t(x)) (1 + t(y))).
+    """
+    scale_x = 1 + time(x)
+    scale_y = 1 + time(y)
+    ball_distances = coordinate_distances(x / scale_x, y / scale_y)
+    return 2 * torch.asinh(ball_distances * (scale_x.sqrt() / 2) * scale_y.sqrt().mT)
+
+
 def pairwise_dist(x: Tensor, y: Tensor) -> Tensor:
     """Return the distance from each point of `x` to each point of `y`: `[..., n]`, `[M, n]` -> `[..., M]`.
 
-    This takes one matrix product, and is less accurate than `dist`: its error for close points is t sqrt(eps).
+    This takes one matrix product, and is less accurate than `cdist`: its error for close points is t sqrt(eps).
     """
     cosh_minus_one = (time(x) * time(y).mT - x @ y.mT - 1).clamp_min(0)
     return 2 * torch.asinh(safe_sqrt(cosh_minus_one / 2))
+
+
+def hyperplane_dist(x: Tensor, normal: Tensor, offset: Tensor) -> Tensor:
+    """Return the signed distance from each point to each hyperplane: `[..., n]`, `[M, n]`, `[M]` -> `[..., M]`.
+
+    A hyperplane is orthogonal to the geodesic from the origin in the direction of its unit `normal`, and crosses that
+    geodesic at the signed distance `offset`.
+    """
+    return torch.asinh(offset.cosh() * (x @ normal.mT) - offset.sinh() * time(x))
+
+
+def ranking_vectors(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Return a query and a key for each of `[N, n]` points, such that a query's products rank the keys by distance.
+
+    They are [t(x); -x] and [t(x); x], whose product for two points is the hyperbolic cosine of their distance.
+    """
+    return ambient(-x), ambient(x)
+
+
+def geodesic(x: Tensor, y: Tensor, t: Tensor) -> Tensor:
+    """Return the point at the `[..., 1]` fraction `t` of the way from `x` to `y`.
+
+    For points at the distance d it is (sinh((1 - t) d) x + sinh(t d) y) / sinh(d). Going through the tangent space at
+    `x` instead would lose all digits where `x` is far from the origin and the result is near it.
+    """
+    gap, time_y, time_x = _scaled_ball_difference(y, x)
+    half_sinh_square = dot(gap, gap) / (4 * (1 + time_y) * (1 + time_x))  # sinh(d / 2)^2
+    square = 4 * half_sinh_square * asinhc(half_sinh_square).square()  # d^2, which unlike d is smooth at 0
+    weight_x, weight_y = (part * sinhc(part.square() * square) / sinhc(square) for part in (1 - t, t))
+    return weight_x * x + weight_y * y
 
 
 def relative(u: Tensor, x: Tensor) -> Tensor:
@@ -118,6 +169,15 @@ def transport_to_origin(x: Tensor, v: Tensor) -> Tensor:
     """Parallel-transport the tangent vector `v` from `x` to the origin."""
     t = time(x)
     return v - x * (dot(x, v) / (t * (1 + t)))
+
+
+def transport(x: Tensor, y: Tensor, v: Tensor) -> Tensor:
+    """Parallel-transport a tangent vector from `x` to `y`. `v` is that vector after `transport_to_origin`."""
+    relative_y = relative(y, x)
+    # The formula is v + <y, v> (x + y) / (1 + cosh d). Both <y, v> and cosh d are computed relative to x, which avoids
+    # cancellation.
+    correction = (x + y) * dot(relative_y, v) / (1 + time(relative_y))
+    return transport_from_origin(x, v) + correction
 
 
 def normalize(total: Tensor, total_time: Tensor, total_weight: Tensor | float) -> Tensor:

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hyperform.geometry import hyperboloid
 from hyperform.geometry.spaces import Space, as_space
 
 _RESTARTS = 12
@@ -22,7 +21,8 @@ def kernel_points(count: int, dim: int, manifold: str | Space = "lorentz", radiu
     Args:
         count: The number of points. A single point is the origin, and two points lie opposite each other.
         dim: The dimension of the space.
-        manifold: A space, or the name of a model.
+        manifold: A space, or the name of a model. Euclidean space gets the Lorentz coordinates at curvature -1, so
+            that a layer and its Euclidean twin have the same kernel points.
         radius: If given, all distances from the origin are scaled so that the largest is this.
 
     >>> kernel_points(2, 3, radius=math.asinh(1))
@@ -39,9 +39,9 @@ def kernel_points(count: int, dim: int, manifold: str | Space = "lorentz", radiu
     solution = torch.tensor(_minimise(count, spanned_dim), device="cpu")
     points = torch.nn.functional.pad(solution, (0, dim - solution.size(1)))
     if radius is not None and count > 1:
-        tangents = hyperboloid.logmap0(points)
-        scale = radius * math.sqrt(space.c.item()) / tangents.norm(dim=1).max()
-        points = hyperboloid.expmap0(tangents * scale)
+        tangents = space.formulas.logmap0(points)
+        unit_length = 1.0 if space.is_flat else math.sqrt(space.c.item())
+        points = space.formulas.expmap0(tangents * (radius * unit_length / tangents.norm(dim=1).max()))
     return space.lower(points.to(space.c.device), torch.get_default_dtype(), count_clamped=True).detach()
 
 

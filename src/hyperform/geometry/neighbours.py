@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from hyperform.geometry import hyperboloid
 from hyperform.geometry.spaces import Space, as_space
 
 _PAIRS_PER_CHUNK = 2**22
@@ -37,9 +36,8 @@ def knn_graph(
     graphs, order = batch.sort(stable=True)
     starts = torch.searchsorted(graphs, graphs).tolist()
     stops = torch.searchsorted(graphs, graphs, right=True).tolist()
-    points = hyperboloid.ambient(as_space(manifold).lift(x))[order]
-    # The dot product of [t(x); -x] and [t(y); y] is cosh d(x, y), which ranks points as the distance does.
-    mirrored = torch.cat([points[:, :1], -points[:, 1:]], 1)
+    space = as_space(manifold)
+    queries, keys = space.formulas.ranking_vectors(space.lift(x)[order])
 
     largest_graph = max((stop - start for start, stop in zip(starts, stops, strict=True)), default=1)
     chunk_size = max(1, min(512, _PAIRS_PER_CHUNK // largest_graph))
@@ -48,12 +46,12 @@ def knn_graph(
         targets = torch.arange(first, min(first + chunk_size, len(x)), device=x.device)
         start = starts[first]
         stop = stops[first + len(targets) - 1]
-        cosh = mirrored[targets] @ points[start:stop].T
-        cosh.masked_fill_(graphs[targets, None] != graphs[start:stop], torch.inf)
-        cosh[targets - first, targets - start] = 0 if loop else torch.inf
-        nearest_cosh, sources = cosh.topk(min(k, stop - start), largest=False)
+        products = queries[targets] @ keys[start:stop].T
+        products.masked_fill_(graphs[targets, None] != graphs[start:stop], torch.inf)
+        products[targets - first, targets - start] = torch.finfo(products.dtype).min if loop else torch.inf
+        nearest_products, sources = products.topk(min(k, stop - start), largest=False)
         candidates = torch.stack([sources + start, targets[:, None].expand_as(sources)])
-        edge_chunks.append(candidates[:, nearest_cosh.isfinite()])
+        edge_chunks.append(candidates[:, nearest_products.isfinite()])
 
     edge_index = order[torch.cat(edge_chunks, 1)]
     return edge_index[:, edge_index[1].argsort(stable=True)]

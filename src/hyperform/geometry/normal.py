@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.distributions import Distribution, MultivariateNormal, Normal, constraints
 
-from hyperform.geometry import hyperboloid
 from hyperform.geometry.precision import result_type, widen
 from hyperform.geometry.spaces import Space, as_space
 
@@ -47,13 +46,14 @@ class WrappedNormal(Distribution):
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """Draw `[*sample_shape, ..., n]` points, differentiably in `loc` and in the scale."""
         tangent = self.space._scale(widen(self._base_distribution.rsample(torch.Size(sample_shape))), 1)
-        points = hyperboloid.translate(self.space.lift(self.loc), hyperboloid.expmap0(tangent))
+        formulas = self.space.formulas
+        points = formulas.translate(self.space.lift(self.loc), formulas.expmap0(tangent))
         return self.space.lower(points, result_type(self.loc), count_clamped=True)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        """Return the log density with respect to hyperbolic volume: `[..., n]` -> `[...]`."""
-        tangent = hyperboloid.logmap0(hyperboloid.relative(self.space.lift(value), self.space.lift(self.loc)))
-        # At distance r, the exponential map stretches volume by (sinh(r) / r)^(n - 1).
-        log_jacobian = (value.size(-1) - 1) * hyperboloid.sinhc(hyperboloid.dot(tangent, tangent)).log().squeeze(-1)
+        """Return the log density with respect to the space's volume: `[..., n]` -> `[...]`."""
+        formulas = self.space.formulas
+        tangent = formulas.logmap0(formulas.relative(self.space.lift(value), self.space.lift(self.loc)))
+        log_jacobian = formulas.expmap_volume(tangent).squeeze(-1)
         dtype = result_type(self.loc)
         return self._base_distribution.log_prob(self.space._scale(tangent, -1).to(dtype)) - log_jacobian.to(dtype)

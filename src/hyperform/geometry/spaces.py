@@ -1,16 +1,19 @@
-"""Hyperbolic space in the Lorentz, Poincare and Klein models, behind one interface."""
+"""Hyperbolic space in the Lorentz, Poincare and Klein models, and Euclidean space, behind one interface."""
 
 import math
 import warnings
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from hyperform.errors import check_choice
-from hyperform.geometry import hyperboloid
+from hyperform.geometry import flat, hyperboloid
+from hyperform.geometry.formulas import Formulas
 from hyperform.geometry.hyperboloid import dot, time
 from hyperform.geometry.precision import result_type, widen
+from hyperform.geometry.tracing import can_branch_on, is_transformed
 
 # In the ball models, tangent vectors are clamped to this norm. From any point, a geodesic of this length already ends
 # beyond what the models can represent. Above a length of 355, the squared norm of its end would overflow float64.
@@ -18,15 +21,15 @@ _MAX_TANGENT_NORM = 100.0
 
 
 class Space(nn.Module, ABC):
-    """Hyperbolic space of curvature `-c`. Each subclass is one coordinate model.
+    """A space of constant curvature `-c`: a coordinate model of hyperbolic space, or `Euclidean`.
 
     Points and tangent vectors are `[..., n]` tensors that broadcast. A tangent vector is the velocity of a point's
     coordinates.
 
-    Every operation first lifts its points, which means converting them to float64 coordinates on the hyperboloid of
-    curvature -1. It computes there, and then lowers the result to this model's coordinates, in the dtype of its inputs
-    (at least float32). In the Poincare and Klein models, a result that would be rounded onto the boundary of the ball
-    is clamped towards the origin. That gives a warning unless the attribute `warns` is set to False.
+    A hyperbolic space first converts its points to float64 coordinates on the hyperboloid of curvature -1 (`lift`). It
+    computes there, and then converts the result back (`lower`), to the dtype of its inputs (at least float32). In the
+    Poincare and Klein models, a result that would be rounded onto the boundary of the ball is clamped towards the
+    origin. That gives a warning unless the attribute `warns` is set to False.
 
     Args:
         c: The negated curvature, above 0.
@@ -35,6 +38,9 @@ class Space(nn.Module, ABC):
 
     undecayed_parameters = ("log_c",)
     warns = True
+    is_flat: ClassVar[bool] = False
+    # The formulas that apply to the result of `lift`.
+    formulas: ClassVar[Formulas] = hyperboloid
 
     def __init__(self, c: float = 1.0, learnable: bool = False) -> None:
         super().__init__()
@@ -88,12 +94,16 @@ class Space(nn.Module, ABC):
         """Invert `_to_frame`."""
 
     def lift(self, x: Tensor) -> Tensor:
-        """Convert points of this space to float64 spatial coordinates on the hyperboloid of curvature -1."""
+        """Convert points of this space to float64 spatial coordinates on the hyperboloid of curvature -1.
+
+        The points of `Euclidean` are only cast to float64.
+        """
         return self._to_hyperboloid(self._scale(widen(x), 1))
 
     def _kernels_accept(self, x: Tensor) -> bool:
         """Return whether the CPU kernels can take `x` without `lift`. They cast to float64 where they need it."""
-        return self._is_unit_lorentz and x.dtype == torch.float32 and x.is_cpu and not torch.compiler.is_compiling()
+        is_eager = not torch.compiler.is_compiling() and not is_transformed()
+        return self._is_unit_lorentz and x.dtype == torch.float32 and x.is_cpu and is_eager
 
     def _lift_for_kernels(self, x: Tensor) -> Tensor:
         """Return `lift(x)`, or `x` itself if the CPU kernels accept it, which saves a copy."""
@@ -105,8 +115,8 @@ class Space(nn.Module, ABC):
         return type(self) is Lorentz and self.log_c is None and self._initial_c == 1
 
     def _safe_expmap0(self, tangent: Tensor) -> Tensor:
-        """Return `hyperboloid.expmap0(tangent)`. The ball models first clamp the vector, to avoid overflow."""
-        return hyperboloid.expmap0(tangent)
+        """Return `formulas.expmap0(tangent)`. The ball models first clamp the vector, to avoid overflow."""
+        return self.formulas.expmap0(tangent)
 
     def _warn_if_clamped(self, lifted: Tensor, dtype: torch.dtype, count_clamped: bool) -> None:
         """Warn if `_from_hyperboloid` will clamp any of these points. The Lorentz model never does."""
@@ -126,12 +136,37 @@ class Space(nn.Module, ABC):
 
     def lower_tangent(self, lifted: Tensor, v: Tensor, dtype: torch.dtype) -> Tensor:
         """Convert the tangent vector `v` at the point `lifted` to a tangent vector at `lower(lifted)`."""
-        return self._scale(self._from_frame(lifted, hyperboloid.transport_to_origin(lifted, v)), -1).to(dtype)
+        return self._scale(self._from_frame(lifted, self.formulas.transport_to_origin(lifted, v)), -1).to(dtype)
 
     def dist(self, x: Tensor, y: Tensor) -> Tensor:
         """Return the geodesic distance: `[..., n]`, `[..., n]` -> `[...]`."""
-        distance = hyperboloid.dist(self.lift(x), self.lift(y))
+        distance = self.formulas.dist(self.lift(x), self.lift(y))
         return self._scale(distance, -1).squeeze(-1).to(result_type(x, y))
+
+    def cdist(self, x: Tensor, y: Tensor) -> Tensor:
+        """Return the geodesic distances of all pairs: `[..., P, n]`, `[..., R, n]` -> `[..., P, R]`.
+
+        No vector is stored for a pair. Like `torch.cdist`, this has no second derivative.
+
+        >>> Lorentz().cdist(torch.zeros(1, 1), torch.tensor([[0.0], [2.0]]).sinh())
+        tensor([[0., 2.]])
+        """
+        if min(x.dim(), y.dim()) < 2 or x.size(-1) != y.size(-1):
+            raise ValueError(f"cdist needs [..., P, n] and [..., R, n], not {list(x.shape)} and {list(y.shape)}.")
+        return self._scale(self.formulas.cdist(self.lift(x), self.lift(y)), -1).to(result_type(x, y))
+
+    def geodesic(self, x: Tensor, y: Tensor, t: Tensor | float) -> Tensor:
+        """Return the point at time `t` on the geodesic that is at `x` at time 0 and at `y` at time 1.
+
+        `t` broadcasts against the points without their last dimension. Outside [0, 1], the geodesic is extended.
+
+        >>> Euclidean().geodesic(torch.zeros(2), torch.tensor([2.0, 4.0]), torch.tensor([0.5, 2.0]))
+        tensor([[1., 2.],
+                [4., 8.]])
+        """
+        start = self.lift(x)
+        times = torch.as_tensor(t, dtype=start.dtype, device=start.device).unsqueeze(-1)
+        return self.lower(self.formulas.geodesic(start, self.lift(y), times), result_type(x, y), count_clamped=True)
 
     def inner(self, x: Tensor, u: Tensor, v: Tensor) -> Tensor:
         """Return the Riemannian inner product of the tangent vectors `u` and `v` at `x`, of shape `[...]`."""
@@ -146,40 +181,35 @@ class Space(nn.Module, ABC):
 
     def logmap0(self, x: Tensor) -> Tensor:
         """Map points to tangent vectors at the origin (the logarithmic map)."""
-        tangent = hyperboloid.logmap0(self.lift(x))
+        tangent = self.formulas.logmap0(self.lift(x))
         return self._scale(self._from_frame(tangent.new_zeros(1), tangent), -1).to(result_type(x))
 
     def expmap(self, x: Tensor, v: Tensor) -> Tensor:
         """Return the point that the geodesic from `x` with initial velocity `v` reaches at time 1."""
         lifted = self.lift(x)
         tangent = self._safe_expmap0(self._to_frame(lifted, self._scale(widen(v), 1)))
-        return self.lower(hyperboloid.translate(lifted, tangent), result_type(x, v), count_clamped=True)
+        return self.lower(self.formulas.translate(lifted, tangent), result_type(x, v), count_clamped=True)
 
     def logmap(self, x: Tensor, y: Tensor) -> Tensor:
         """Return the initial velocity of the geodesic from `x` that reaches `y` at time 1."""
         lifted = self.lift(x)
-        tangent = hyperboloid.logmap0(hyperboloid.relative(self.lift(y), lifted))
+        tangent = self.formulas.logmap0(self.formulas.relative(self.lift(y), lifted))
         return self._scale(self._from_frame(lifted, tangent), -1).to(result_type(x, y))
 
     def transport(self, x: Tensor, y: Tensor, v: Tensor) -> Tensor:
         """Parallel-transport the tangent vector `v` along the geodesic from `x` to `y`."""
         start = self.lift(x)
         end = self.lift(y)
-        v_in_frame = self._to_frame(start, widen(v))
-        relative_end = hyperboloid.relative(end, start)
-        # The formula is v + <y, v> (x + y) / (1 + cosh d). Both <y, v> and cosh d are computed relative to x, which
-        # avoids cancellation.
-        correction = (start + end) * dot(relative_end, v_in_frame) / (1 + time(relative_end))
-        transported = hyperboloid.transport_from_origin(start, v_in_frame) + correction
-        return self._from_frame(end, hyperboloid.transport_to_origin(end, transported)).to(result_type(x, y, v))
+        transported = self.formulas.transport(start, end, self._to_frame(start, widen(v)))
+        return self._from_frame(end, self.formulas.transport_to_origin(end, transported)).to(result_type(x, y, v))
 
     def relative(self, u: Tensor, x: Tensor) -> Tensor:
         """Return the position of `u` relative to `x` (Eq. 7): `u` under the translation of `x` to the origin."""
-        return self.lower(hyperboloid.relative(self.lift(u), self.lift(x)), result_type(u, x), count_clamped=True)
+        return self.lower(self.formulas.relative(self.lift(u), self.lift(x)), result_type(u, x), count_clamped=True)
 
     def translate(self, x: Tensor, u: Tensor) -> Tensor:
         """Apply to `u` the translation of the origin to `x`, so that `translate(x, relative(u, x)) == u`."""
-        return self.lower(hyperboloid.translate(self.lift(x), self.lift(u)), result_type(x, u), count_clamped=True)
+        return self.lower(self.formulas.translate(self.lift(x), self.lift(u)), result_type(x, u), count_clamped=True)
 
     def mobius_add(self, x: Tensor, y: Tensor) -> Tensor:
         """Return the Mobius sum (Einstein's sum in the Klein model). This is another name for `translate`."""
@@ -187,7 +217,7 @@ class Space(nn.Module, ABC):
 
     def mobius_matvec(self, matrix: Tensor, x: Tensor) -> Tensor:
         """Return the Mobius product `expmap0(matrix @ logmap0(x))`: `[n, m]`, `[..., m]` -> `[..., n]`."""
-        tangent = hyperboloid.logmap0(self.lift(x)) @ widen(matrix).mT
+        tangent = self.formulas.logmap0(self.lift(x)) @ widen(matrix).mT
         return self.lower(self._safe_expmap0(tangent), result_type(matrix, x), count_clamped=True)
 
     def centroid(self, x: Tensor, weight: Tensor | None = None, dim: int = -2) -> Tensor:
@@ -206,7 +236,7 @@ class Space(nn.Module, ABC):
             weights = weights * widen(weight).unsqueeze(-1)
             all_zero = (weights == 0).all(dim, keepdim=True)
             weights = weights + all_zero
-        centre = hyperboloid.centroid(lifted, weights, lambda terms: terms.sum(dim, keepdim=True))
+        centre = self.formulas.centroid(lifted, weights, lambda terms: terms.sum(dim, keepdim=True))
         return self.lower(centre.squeeze(dim), result_type(x))
 
     def riemannian_gradient(self, x: Tensor, gradient: Tensor) -> Tensor:
@@ -258,7 +288,7 @@ class _BallModel(Space):
     def _boundary_gap(self, x: Tensor) -> Tensor:
         """Return 1 - |x|^2. A point that rounding has put on the boundary counts as just inside it."""
         gap = 1 - dot(x, x)
-        if not torch.compiler.is_compiling() and (gap < -1e-5).any():
+        if can_branch_on(gap) and (gap < -1e-5).any():
             raise ValueError(
                 f"A point lies outside {self}, whose radius is 1 / sqrt(c). "
                 "Map Euclidean features into the space with expmap0."
@@ -269,7 +299,7 @@ class _BallModel(Space):
         return hyperboloid.expmap0(_clamp_norm(tangent, _MAX_TANGENT_NORM))
 
     def _warn_if_clamped(self, lifted: Tensor, dtype: torch.dtype, count_clamped: bool) -> None:
-        if not _can_branch_on(lifted):
+        if not can_branch_on(lifted):
             return
         max_norm = self._max_lifted_norm(dtype)
         num_clamped = int((lifted.detach().norm(dim=-1) > max_norm).sum())
@@ -283,13 +313,6 @@ class _BallModel(Space):
 def _clamp_norm(x: Tensor, norm: float) -> Tensor:
     """Scale down the vectors of `x` that are longer than `norm` to that length."""
     return x * (dot(x, x) / norm**2).clamp_min(1).rsqrt()
-
-
-def _can_branch_on(x: Tensor) -> bool:
-    """Return whether Python can read the values of `x`. It cannot while a graph is recorded, or under `vmap`."""
-    if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
-        return False
-    return not (x.is_meta or (x.is_cuda and torch.cuda.is_current_stream_capturing()))
 
 
 class PoincareBall(_BallModel):
@@ -332,6 +355,44 @@ class Klein(_BallModel):
         return hyperboloid.transport_to_origin(lifted, v) / time(lifted)
 
 
+class Euclidean(Space):
+    """Flat space, with the methods of the hyperbolic spaces. A layer or network in it is the Euclidean twin of itself.
+
+    The twin has the same parameters, with each hyperbolic operation replaced by its limit at curvature 0. A small `c`
+    does not give that limit, because a layer's weights act at curvature -1 whatever its space.
+
+    >>> Euclidean().dist(torch.zeros(2), torch.tensor([3.0, 4.0]))
+    tensor(5.)
+    """
+
+    is_flat = True
+    formulas: ClassVar[Formulas] = flat
+
+    def __init__(self) -> None:
+        # The base class scales coordinates by sqrt(c), which for c = 1 leaves them as they are.
+        super().__init__(c=1.0)
+
+    @property
+    def c(self) -> Tensor:
+        """The negated curvature, which is 0."""
+        return torch.zeros((), dtype=torch.float64)
+
+    def _to_hyperboloid(self, x: Tensor) -> Tensor:
+        return x
+
+    def _from_hyperboloid(self, lifted: Tensor, dtype: torch.dtype) -> Tensor:
+        return lifted
+
+    def _to_frame(self, lifted: Tensor, v: Tensor) -> Tensor:
+        # A copy, so that no method returns its own argument or an expanded view of it.
+        return v + torch.zeros_like(lifted)
+
+    _from_frame = _to_frame
+
+    def extra_repr(self) -> str:
+        return ""
+
+
 _MODELS: dict[str, type[Lorentz | PoincareBall | Klein]] = {
     "lorentz": Lorentz,
     "poincare": PoincareBall,
@@ -340,11 +401,15 @@ _MODELS: dict[str, type[Lorentz | PoincareBall | Klein]] = {
 
 
 def as_space(manifold: str | Space, c: float = 1.0, learnable: bool = False) -> Space:
-    """Return `manifold` if it is a `Space`, and otherwise a new space of the model that it names."""
+    """Return `manifold` if it is a `Space`, and otherwise a new space of the kind that it names."""
     if isinstance(manifold, Space):
         return manifold
-    check_choice("manifold", manifold, _MODELS)
-    return _MODELS[manifold](c, learnable)
+    check_choice("manifold", manifold, [*_MODELS, "euclidean"])
+    if manifold in _MODELS:
+        return _MODELS[manifold](c, learnable)
+    if c != 1 or learnable:
+        raise ValueError("Euclidean space has no curvature to set or to learn.")
+    return Euclidean()
 
 
 def convert(x: Tensor, source: str | Space, target: str | Space) -> Tensor:
