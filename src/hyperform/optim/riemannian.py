@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TypedDict, TypeVar, cast
+from typing import Protocol, TypedDict, TypeVar, cast, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -25,7 +25,7 @@ class _Group(TypedDict):
     eps: float
 
 
-class _Euclidean:
+class _Ordinary:
     """The geometry of ordinary parameters. Each element is its own line, which gives the updates of `torch.optim`."""
 
     def gradient(self, x: Tensor, gradient: Tensor, weight_decay: float) -> Tensor:
@@ -41,8 +41,8 @@ class _Euclidean:
         x.add_(step)
 
 
-class _Hyperbolic:
-    """The methods of `_Euclidean` for a parameter in which each row is a point of a hyperbolic space."""
+class _Points:
+    """The methods of `_Ordinary` for a parameter in which each row is a point of a `Space`."""
 
     def __init__(self, manifold: str | Space) -> None:
         self.space = as_space(manifold)
@@ -64,7 +64,44 @@ class _Hyperbolic:
         x.copy_(end)
 
 
-_Geometry = _Euclidean | _Hyperbolic
+@runtime_checkable
+class _GeooptManifold(Protocol):
+    """The methods of a manifold of geoopt that an optimiser needs. geoopt itself is not imported."""
+
+    def egrad2rgrad(self, x: Tensor, u: Tensor) -> Tensor: ...
+    def component_inner(self, x: Tensor, u: Tensor) -> Tensor: ...
+    def retr(self, x: Tensor, u: Tensor) -> Tensor: ...
+    def retr_transp(self, x: Tensor, u: Tensor, v: Tensor) -> tuple[Tensor, Tensor]: ...
+
+
+class _GeooptPoints:
+    """The methods of `_Ordinary` for geoopt's `ManifoldParameter`, which moves as it does in geoopt's optimisers."""
+
+    def __init__(self, manifold: object) -> None:
+        if not isinstance(manifold, _GeooptManifold):
+            raise TypeError(
+                f"A parameter has the manifold {manifold!r}, which is not one of geoopt's. For points of a hyperform "
+                'space, pass a parameter group such as {"params": [points], "manifold": space}.'
+            )
+        self.manifold = manifold
+
+    def gradient(self, x: Tensor, gradient: Tensor, weight_decay: float) -> Tensor:
+        # Some of geoopt's manifolds change the gradient in place, so they get a new tensor even without a decay.
+        return self.manifold.egrad2rgrad(x, gradient.add(x, alpha=weight_decay))
+
+    def squared_norm(self, x: Tensor, v: Tensor) -> Tensor:
+        return self.manifold.component_inner(x, v)
+
+    def move(self, x: Tensor, step: Tensor, momentum: Tensor | None) -> None:
+        if momentum is None:
+            end = self.manifold.retr(x, step)
+        else:
+            end, transported = self.manifold.retr_transp(x, step, momentum)
+            momentum.copy_(transported)
+        x.copy_(end)
+
+
+_Geometry = _Ordinary | _Points | _GeooptPoints
 
 
 def _dense_gradient(parameter: Tensor) -> Tensor:
@@ -73,7 +110,10 @@ def _dense_gradient(parameter: Tensor) -> Tensor:
 
 
 class _RiemannianOptimizer(Optimizer, ABC):
-    """The loop over parameter groups. If a group has a `manifold`, a space or its name, its parameters are points."""
+    """The loop over parameter groups. If a group has a `manifold`, a space or its name, its parameters are points.
+
+    A parameter with its own attribute `manifold` moves on that manifold, whatever its group.
+    """
 
     def __init__(self, params: ParamsT, **defaults: float | tuple[float, float]) -> None:
         for name, value in defaults.items():
@@ -91,8 +131,13 @@ class _RiemannianOptimizer(Optimizer, ABC):
         with torch.enable_grad():
             loss = closure() if closure else None
         for group in cast(list[_Group], self.param_groups):
-            geometry = _Euclidean() if group["manifold"] is None else _Hyperbolic(group["manifold"])
-            parameters = [x for x in group["params"] if x.grad is not None]
+            parameters = []
+            for x in (x for x in group["params"] if x.grad is not None):
+                if (manifold := getattr(x, "manifold", None)) is None:
+                    parameters.append(x)
+                else:
+                    self._update_all([x], _GeooptPoints(manifold), group)
+            geometry = _Ordinary() if group["manifold"] is None else _Points(group["manifold"])
             self._update_all(parameters, geometry, group)
         return loss
 
@@ -123,7 +168,8 @@ class _RiemannianOptimizer(Optimizer, ABC):
 class RiemannianSGD(_RiemannianOptimizer):
     """Gradient descent along geodesics, with parallel-transported momentum.
 
-    Parameters that are not points are updated as by `torch.optim.SGD`.
+    Parameters that are not points are updated as by `torch.optim.SGD`. geoopt's `ManifoldParameter` moves by the
+    retraction of its own manifold.
 
     Args:
         params: Parameters or groups, as `param_groups(model)` gives them.
@@ -146,7 +192,8 @@ class RiemannianSGD(_RiemannianOptimizer):
 class RiemannianAdam(_RiemannianOptimizer):
     """Adam along geodesics, with one second moment for each point.
 
-    Parameters that are not points are updated as by `torch.optim.Adam`.
+    Parameters that are not points are updated as by `torch.optim.Adam`. geoopt's `ManifoldParameter` moves by the
+    retraction of its own manifold, as under geoopt's `RiemannianAdam`.
 
     Args:
         params: Parameters or groups, as `param_groups(model)` gives them.
@@ -182,13 +229,13 @@ class RiemannianAdam(_RiemannianOptimizer):
         geometry.move(x, (first_moment / denominator).mul_(step_size), first_moment)
 
     def _update_all(self, parameters: list[Tensor], geometry: _Geometry, group: _Group) -> None:
-        """Update Euclidean parameters together, with the same arithmetic as `_update`.
+        """Update ordinary parameters together, with the same arithmetic as `_update`.
 
         Most parameters are so small that the overhead of each call dominates, which `torch._foreach_*` avoids. Points,
         and parameters that have no state yet, are updated one at a time.
         """
         states = [self.state[x] for x in parameters]
-        if isinstance(geometry, _Hyperbolic) or not states or not all(states):
+        if not isinstance(geometry, _Ordinary) or not states or not all(states):
             super()._update_all(parameters, geometry, group)
             return
 
