@@ -5,6 +5,7 @@ from typing import cast
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 from torch.autograd.function import FunctionCtx
 from torch.utils.checkpoint import checkpoint, get_device_states, set_device_states
 
@@ -22,6 +23,9 @@ def recomputed(function: Function, *tensors: Tensor | None) -> tuple[Tensor, ...
     """
     if torch.compiler.is_compiling():
         return checkpoint(function, *tensors, use_reentrant=False)
+    if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
+        # `torch.func` and forward-mode differentiation support no checkpointing, so they store the values.
+        return function(*tensors)
     return _Recomputed.apply(function, *tensors)
 
 

@@ -41,7 +41,7 @@ def test_block_is_the_same_in_all_models(model):
     ("backend", "check"), [("fused", torch.autograd.gradcheck), ("reference", torch.autograd.gradgradcheck)]
 )
 def test_derivatives(backend, check):
-    block = perturbed(HKBlock(2, 2, act="tanh", backend=backend).double())
+    block = perturbed(HKBlock(2, kernel_size=2, act="tanh", backend=backend).double())
     inputs = points(5, 2).requires_grad_(), torch.rand(12).double().requires_grad_()
     assert check(lambda x, weight: block(x, RING, edge_weight=weight), inputs)
 
@@ -52,6 +52,13 @@ def test_the_origin_and_lone_nodes_are_finite(edges):
     x = torch.zeros(6, 3, requires_grad=True)
     out = block(x, edges)
     assert all(t.isfinite().all() for t in (out, *torch.autograd.grad(out.sum(), [x, *block.parameters()])))
+
+
+def test_a_second_size_means_channels_as_in_pyg():
+    block = HKBlock(8, 8)
+    assert (block(torch.randn(5, 8), RING).shape, block.conv.kernel_size) == ((5, 8), 4)
+    with pytest.raises(ValueError, match=r"HyperbolicLinear\(8, 16\).*HKBlock\(8, kernel_size=16\)"):
+        HKBlock(8, 16)
 
 
 def test_in_sequential():

@@ -1,19 +1,23 @@
 import copy
 import pickle
 
+import geoopt
 import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
-from hyperform.geometry import Klein, Lorentz, PoincareBall
+from hyperform.geometry import Klein, Lorentz, PoincareBall, convert
 from hyperform.nn import (
     DistanceOutput,
+    HGCNConv,
     HKBlock,
     HKConv,
+    HyboNetConv,
     HyperbolicActivation,
     HyperbolicEmbedding,
     HyperbolicLinear,
+    HyperplaneOutput,
     TangentOutput,
     centroid_pool,
 )
@@ -54,6 +58,34 @@ def test_activation_embedding_and_outputs(model):
     assert_close(distance(x), -space.dist(x[:, None], space.lower(distance.points, torch.float64)))
 
 
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("bias", [True, False])
+def test_hyperplane_logits_are_geoopts_signed_distances(model, bias):
+    space, ball = model(2.0), geoopt.PoincareBall(torch.tensor(2.0).double())
+    layer = perturbed(HyperplaneOutput(3, 4, space, bias).double())
+    x = points(2, 5, 3, space=space, radius=2)
+    norm = layer.weight.norm(dim=1)
+    distance_from_origin = layer.offset / 2**0.5 if bias else 0 * norm
+    anchors = ball.expmap0(layer.weight * (distance_from_origin / norm / 2).unsqueeze(1))
+    in_ball = convert(x, space, PoincareBall(2.0)).unsqueeze(-2)
+    assert_close(layer(x), norm * ball.dist2plane(in_ball, anchors, layer.weight, signed=True))
+
+
+def test_hyperplanes_can_be_learned_from_zero():
+    layer = HyperplaneOutput(2, 2)
+    torch.nn.init.zeros_(layer.weight)
+    x = points(60, 2, radius=3, dtype=torch.float32)
+    # The points that are nearer to one site than to another form a half space.
+    labels = Lorentz().cdist(x, torch.tensor([[0.0, 0.0], [1.0, 0.5]])).argmin(1)
+    optimizer = torch.optim.Adam(layer.parameters(), lr=0.2)
+    for _ in range(150):
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(layer(x), labels).backward()
+        optimizer.step()
+    assert 10 < labels.sum() < 50
+    assert layer(x).argmax(1).equal(labels)
+
+
 def test_pooling_takes_each_graphs_centroid():
     space = Klein(0.5)
     batch = torch.tensor([2, 0, 2, 0, 2])
@@ -71,6 +103,10 @@ def test_pooling_takes_each_graphs_centroid():
         lambda: HKConv(3, 4, manifold=Lorentz(2.0, learnable=True), aggr="attention", kernel="random", cached=True),
         lambda: HKConv(3, 4, manifold="klein", linear="tangent", aggr="gin", act=torch.nn.PReLU()),
         lambda: HKBlock(3, manifold="poincare"),
+        lambda: HKBlock(3, manifold="euclidean"),
+        lambda: HGCNConv(3, 4, manifold="klein"),
+        lambda: HyboNetConv(3, 4),
+        lambda: HyperplaneOutput(3, 4),
         lambda: HyperbolicLinear(3, 4),
         lambda: TangentOutput(3, 4),
         lambda: DistanceOutput(3, 4, bias=True),
@@ -79,7 +115,7 @@ def test_pooling_takes_each_graphs_centroid():
 def test_layers_survive_copies_and_casts(build):
     layer = perturbed(build())
     x = points(5, 3, radius=0.5, dtype=torch.float32)
-    edge_arguments = [torch.randint(5, (2, 12))] if isinstance(layer, HKConv | HKBlock) else []
+    edge_arguments = [torch.randint(5, (2, 12))] if isinstance(layer, HKConv | HKBlock | HGCNConv | HyboNetConv) else []
     expected = layer(x, *edge_arguments)
     loaded = build()
     loaded.load_state_dict(layer.state_dict())

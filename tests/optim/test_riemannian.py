@@ -1,13 +1,14 @@
 import copy
 import io
 
+import geoopt
 import pytest
 import torch
 from torch import nn
 from torch.testing import assert_close
 
 from hyperform.geometry import Lorentz, convert
-from hyperform.models import PublishedHKN
+from hyperform.models import HKN, PublishedHKN
 from hyperform.optim import RiemannianAdam, RiemannianSGD, param_groups
 from tests.helpers import MODELS, points
 
@@ -93,3 +94,40 @@ def test_param_groups_find_each_point_once():
     assert set(curved) == {"input.maps.bias", "convs.0.maps.bias", "convs.0.kernel_points", "output.points"}
     assert undecayed == ["space.log_c"]
     assert sorted(ordinary + curved + undecayed) == sorted(names.values())
+
+
+def test_the_points_of_a_euclidean_layer_move_along_straight_lines():
+    layers = [HKN(3, 4, 1, linear="tangent", manifold=manifold) for manifold in ("euclidean", "lorentz")]
+    flat, curved = (layer.blocks[0].conv.maps.bias for layer in layers)
+    for bias in (flat, curved):
+        bias.data.fill_(1)
+        bias.grad = torch.ones_like(bias)
+    RiemannianSGD(param_groups(nn.ModuleList(layers)), lr=0.1).step()
+    assert_close(flat.data, torch.full_like(flat, 0.9))
+    assert not curved.allclose(flat, atol=0.1)
+
+
+@pytest.mark.parametrize("manifold", [geoopt.PoincareBall(0.5), geoopt.Lorentz(), geoopt.Sphere(), geoopt.Euclidean()])
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [(RiemannianAdam, geoopt.optim.RiemannianAdam), (RiemannianSGD, geoopt.optim.RiemannianSGD)]
+)
+def test_geoopts_parameters_move_as_under_geoopts_optimisers(manifold, ours, theirs):
+    start, goal = manifold.double().projx(torch.randn(2, 5, 3).double() / 4)
+
+    def trained(optimizer):
+        model = nn.ParameterList([geoopt.ManifoldParameter(start.clone(), manifold), torch.ones(5, 1).double()])
+        loss = lambda: (model[1] * (model[0] - goal)).square().sum()  # noqa: E731
+        descend(optimizer(param_groups(model), lr=0.05, weight_decay=0.1), loss, 8)
+        return [parameter.detach() for parameter in model]
+
+    actual = trained(ours)
+    assert_close(actual, trained(theirs))
+    assert not actual[0].allclose(start, atol=0.01)
+    manifold.assert_check_point_on_manifold(actual[0])
+
+
+def test_a_parameter_on_an_unknown_manifold_is_refused():
+    x = nn.Parameter(torch.zeros(2))
+    x.manifold = Lorentz()
+    with pytest.raises(TypeError, match="pass a parameter group"):
+        descend(RiemannianAdam([x]), x.sum, 1)

@@ -46,7 +46,7 @@ def integrate(form: Form, simplices: Tensor, degree: int = 5, manifold: str | Sp
         form: L forms of degree k: `[P, n]` -> `[P, L, C(n, k)]`.
         simplices: The vertices of each simplex. Swapping two vertices changes the sign of the integral.
         degree: Components that are polynomials up to this degree are integrated exactly on a flat simplex.
-        manifold: A hyperbolic space, or the name of a model. The simplices are then geodesic, and the vertices and
+        manifold: A space, or the name of a model. The simplices are then geodesic, and the vertices and
             the forms are in its coordinates.
 
     >>> x_dy = lambda p: torch.stack([0 * p[:, 0], p[:, 0]], 1).unsqueeze(1)
@@ -62,7 +62,7 @@ def integrate(form: Form, simplices: Tensor, degree: int = 5, manifold: str | Sp
     barycentric, weights = _standard_simplex_rule(k, degree, like=simplices)
 
     def integrate_chunk(form: Form, vertices: Tensor) -> Tensor:
-        if space is None:
+        if space is None or space.is_flat:
             points, frames = _flat_frames(vertices, barycentric)
         else:
             points, frames = geodesic_frames(space, vertices, barycentric)

@@ -4,18 +4,15 @@ from torch import Tensor, nn
 from torch_geometric import nn as pyg
 
 from hyperform.geometry import Space, hyperboloid
-from hyperform.geometry.precision import result_type
 from hyperform.models.encoder import Encoder, Stack
 from hyperform.models.inputs import FeatureLayer
-from hyperform.models.propagation import gcn_sum, propagated
-from hyperform.nn import HyperbolicLinear, TangentOutput
-from hyperform.ops import centroids
-from hyperform.ops.edges import prepare
+from hyperform.models.propagation import propagated
+from hyperform.nn import HGCNConv, HyboNetConv, TangentOutput
+from hyperform.nn.aggregation import gcn_sum
+from hyperform.nn.gcn import MAX_TANGENT_NORM
 from hyperform.ops.hops import Hop
 
 _GAT_HEADS = 4
-# Tangent vectors are shrunk smoothly to below this norm, within which float32 can still distinguish points.
-_MAX_TANGENT_NORM = 8.0
 
 
 class EuclideanStack(Stack):
@@ -38,7 +35,7 @@ class EuclideanStack(Stack):
         return propagated(outputs, edge_index, edge_weight, self.steps)
 
 
-class Euclidean(EuclideanStack):
+class ResidualGNN(EuclideanStack):
     """An "mlp", "gcn", "gat", "sage" or "gin" from PyG's layers, with the residuals and norm of a strong baseline.
 
     The residual connection keeps 1 - `share` of a layer's input, which gives this network the same option as `HKN`. The
@@ -176,16 +173,11 @@ class Textbook(EuclideanStack):
 
 
 class HyperbolicGCN(Encoder):
-    """HGCN (Chami et al., 2019) or HyboNet (Chen et al., 2022), from our layers, with a GCN's edge weights.
-
-    The kind "hgcn" has the tangent linear layer, and averages in the tangent space at the origin. "hybonet" has
-    the spatial linear layer, and takes centroids. In both, the neighbourhood has the weight `share` and the node
-    itself 1 - `share`. The published models have a share of 1.
-    """
+    """HGCN or HyboNet: a linear layer into the space, a stack of `HGCNConv` or of `HyboNetConv`, and Eq. 15."""
 
     def __init__(
         self,
-        kind: str,
+        layer_class: type[HGCNConv | HyboNetConv],
         in_channels: int,
         hidden_channels: int,
         num_layers: int,
@@ -197,32 +189,16 @@ class HyperbolicGCN(Encoder):
     ) -> None:
         super().__init__()
         self.space = space
-        self.uses_tangent_space = kind == "hgcn"
-        self.share = share
         self.depth = num_layers
         self.input = FeatureLayer(in_channels, hidden_channels, feature_dropout)
-        linear = "tangent" if self.uses_tangent_space else "spatial"
         self.layers = nn.ModuleList(
-            HyperbolicLinear(hidden_channels, hidden_channels, space, linear, "relu", dropout)
-            for _ in range(num_layers)
+            layer_class(hidden_channels, hidden_channels, space, "relu", dropout, share) for _ in range(num_layers)
         )
         self.output = None if out_channels is None else TangentOutput(hidden_channels, out_channels, space)
 
     def enter(self, x: Tensor) -> Tensor:
         """Map features to points, by a linear layer and `expmap0`."""
-        return self.space.expmap0(hyperboloid.bound(self.input(x), _MAX_TANGENT_NORM))
+        return self.space.expmap0(hyperboloid.bound(self.input(x), MAX_TANGENT_NORM))
 
     def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
-        """Apply the layer's linear map, and average each node with its neighbourhood."""
-        lifted = self.space.lift(self.layers[layer](x))
-        edges = prepare(hop.edges, (len(x), len(hop.target_rows(x))))
-        weight = edges.reorder(hop.edge_weight, "edge_weight")
-        if self.uses_tangent_space:
-            vectors = hyperboloid.logmap0(lifted)
-            neighbourhood_sum = gcn_sum(vectors, edges.index.long(), weight, hop.cut)
-            mean = hop.target_rows(vectors).lerp(neighbourhood_sum, self.share)
-            lifted = hyperboloid.expmap0(hyperboloid.bound(mean, _MAX_TANGENT_NORM))
-        else:
-            neighbourhoods = centroids.as_in_gcn(lifted, edges, weight, hop.cut)
-            lifted = centroids.centroid(lifted, None, neighbourhoods, self.share)
-        return self.space.lower(lifted, result_type(x))
+        return self.layers[layer](x, hop.edges, hop.edge_weight, _cut=hop.cut)

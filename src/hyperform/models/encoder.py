@@ -39,7 +39,7 @@ class Stack(nn.Module, ABC):
 
 
 class Encoder(Stack):
-    """A network that maps each node to a point of a hyperbolic space, and computes its outputs from that point."""
+    """A network that maps each node to a point of its `space`, and computes its outputs from that point."""
 
     # PyG's own models have these attributes, and its tools read them.
     supports_edge_weight = True

@@ -16,9 +16,8 @@ from hyperform.models.encoder import Encoder
 from hyperform.models.inputs import FeatureLayer, LazyFeatureLayer
 from hyperform.models.propagation import propagated
 from hyperform.nn import HKBlock, TangentOutput
-from hyperform.nn.activation import Activation, Tau, reset_if_possible
+from hyperform.nn.activation import Activation, Tau, bound_norm, reset_if_possible
 from hyperform.nn.output import logmap0
-from hyperform.ops import nodes
 from hyperform.ops.edges import edge_weights, prepare
 from hyperform.ops.hops import Hop, trimmed_hops
 
@@ -38,7 +37,7 @@ class HKN(Encoder):
         out_channels: The number of outputs. Without it the output is `logmap0` of each node's point.
         dropout: Dropout on the features and in each block.
         act: The activation in each block.
-        manifold: A space, or the name of a model.
+        manifold: A space, or its name. "euclidean" gives the network's Euclidean twin.
         feature_dropout: A different dropout rate for the features, such as 0 when there are few of them.
         norm: A normalisation of each convolution's input: a module, or a name that PyG's resolver accepts.
         act_first: Whether to apply the activation before the norm.
@@ -135,7 +134,7 @@ class HKN(Encoder):
                 edge_index,
                 edge_weight,
                 edge_attr,
-                num_nodes=len(x),
+                num_nodes=x.size(0),
                 nodes_per_hop=num_sampled_nodes_per_hop,
                 edges_per_hop=num_sampled_edges_per_hop,
                 num_layers=self.depth,
@@ -206,7 +205,7 @@ def _is_traced(x: Tensor) -> bool:
 @fx.wrap
 def _bound_input(x: Tensor) -> Tensor:
     """Shrink each row smoothly to a norm below `_MAX_INPUT_NORM`."""
-    return nodes.bound(x, x.new_full((len(x), 1), _MAX_INPUT_NORM))
+    return bound_norm(x, _MAX_INPUT_NORM)
 
 
 class _NormAndActivation(nn.Module):

@@ -6,7 +6,7 @@ from torch.nn import functional
 from torch.nn.modules.lazy import LazyModuleMixin
 from torch.nn.parameter import is_lazy
 
-from hyperform.ops.neighbours import neighbour_sum
+from hyperform.nn.aggregation import neighbour_sum
 
 
 class FeatureLayer(nn.Linear):

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from hyperform.geometry import Space, hyperboloid
+from hyperform.geometry import Space
 from hyperform.geometry.precision import widen
 
 _COORDINATES_PER_CHUNK = 2**22
@@ -40,8 +40,8 @@ class Linked(nn.Module):
         space = self._space
         if space is None:
             return torch.cdist(widen(points[nodes]), widen(points)).square()
-        on_hyperboloid = space.lift(points)
-        return space._scale(hyperboloid.pairwise_dist(on_hyperboloid[nodes], on_hyperboloid), -1).square()
+        lifted = space.lift(points)
+        return space._scale(space.formulas.pairwise_dist(lifted[nodes], lifted), -1).square()
 
     def logit(self, squared_distances: Tensor) -> Tensor:
         return (self.r - squared_distances) / self.log_t.exp()

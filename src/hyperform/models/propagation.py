@@ -6,9 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
-from hyperform.ops.edges import Adjacency
-from hyperform.ops.hops import Cut, Hop
-from hyperform.ops.neighbours import neighbour_sum
+from hyperform.nn.aggregation import gcn_sum, neighbour_sum
+from hyperform.ops.hops import Hop
 
 # The teleport probability: the weight of a node's original output in the result of each step.
 TELEPORT = 0.1
@@ -18,35 +17,11 @@ def propagated(outputs: Tensor, edge_index: Tensor, edge_weight: Tensor | None, 
     """Apply `steps` steps of z <- (1 - TELEPORT) A z + TELEPORT outputs, where A is a GCN's normalised adjacency."""
     if not steps:
         return outputs
-    (source, target), weight = gcn_norm(edge_index, edge_weight, len(outputs), dtype=outputs.dtype)
+    (source, target), weight = gcn_norm(edge_index, edge_weight, outputs.size(0), dtype=outputs.dtype)
     z = outputs
     for _ in range(steps):
-        z = neighbour_sum(z, weight, source, target, len(z)).lerp(outputs, TELEPORT)
+        z = neighbour_sum(z, weight, source, target, z.size(0)).lerp(outputs, TELEPORT)
     return z
-
-
-def gcn_sum(x: Tensor, edge_index: Adjacency, edge_weight: Tensor | None, cut: Cut | None) -> Tensor:
-    """Return A x for the normalised adjacency A of PyG's `gcn_norm`, on a `[2, E]` edge list.
-
-    As in `gcn_norm`, each node without a self loop gets one of weight 1. With a `cut`, the edges are a sample: the
-    degrees are then those of the whole graph, and the result has a row for each of the cut's targets.
-    """
-    assert isinstance(edge_index, Tensor)
-    if cut is None:
-        (source, target), weight = gcn_norm(edge_index, edge_weight, len(x), dtype=x.dtype)
-        return neighbour_sum(x, weight, source, target, len(x))
-
-    source, target = edge_index
-    num_targets = cut.targets
-    degree = cut.incoming + cut.loop.isnan()
-    inverse_sqrt_degree = degree.to(x).rsqrt().nan_to_num(posinf=0)
-    # Sampled self loops are left out here, because every target's self loop is added below.
-    weight = inverse_sqrt_degree[source] * (inverse_sqrt_degree[:num_targets] * cut.scale)[target] * (source != target)
-    if edge_weight is not None:
-        weight = weight * edge_weight
-    neighbours = neighbour_sum(x, weight, source, target, num_targets)
-    loop_weight = cut.loop.nan_to_num(1) * inverse_sqrt_degree.square()
-    return neighbours + x[:num_targets] * loop_weight[:num_targets, None]
 
 
 class _Layered(Protocol):

@@ -10,6 +10,8 @@ from torch_geometric.nn.resolver import activation_resolver
 from hyperform.geometry import hyperboloid
 from hyperform.geometry.precision import result_type
 from hyperform.geometry.spaces import Space, as_space
+from hyperform.geometry.tracing import is_transformed
+from hyperform.ops import nodes
 
 Activation = str | Callable[[Tensor], Tensor] | None
 
@@ -19,13 +21,18 @@ _FAST_DROPOUT_FROM = 2**21
 
 def _dropout(x: Tensor, rate: float) -> Tensor:
     """Apply dropout. For a large tensor on the CPU, this draws 16 random bits per element where torch draws 64."""
-    if not rate or torch.compiler.is_compiling() or not x.is_cpu or x.numel() < _FAST_DROPOUT_FROM:
+    if not rate or torch.compiler.is_compiling() or is_transformed() or not x.is_cpu or x.numel() < _FAST_DROPOUT_FROM:
         return functional.dropout(x, rate)
     # Each random int64 is read as four int16, which are uniform on [-2^15, 2^15).
     draws = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
     num_dropping_values = int(rate * 2**16)
     keep = draws[: x.numel()].view(x.shape) >= num_dropping_values - 2**15
     return x * keep.to(x.dtype).mul_(2**16 / (2**16 - num_dropping_values))
+
+
+def bound_norm(x: Tensor, limit: float) -> Tensor:
+    """Shrink each row of `[N, n]` coordinates smoothly to a norm below `limit`, by a fused kernel if possible."""
+    return hyperboloid.bound(x, limit) if is_transformed() else nodes.bound(x, x.new_full((x.size(0), 1), limit))
 
 
 def reset_if_possible(module: object) -> None:
@@ -81,5 +88,5 @@ class HyperbolicActivation(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """Apply the activation to `[..., n]` points."""
-        tangent = self.tau(hyperboloid.logmap0(self.space.lift(x)))
-        return self.space.lower(hyperboloid.expmap0(tangent), result_type(x))
+        tangent = self.tau(self.space.formulas.logmap0(self.space.lift(x)))
+        return self.space.lower(self.space.formulas.expmap0(tangent), result_type(x))

@@ -28,7 +28,7 @@ class FormPool(nn.Module):
             signed "sum" is among those of k = 1. Otherwise each undirected edge counts once.
         num_forms: The number of forms of each k.
         degree: The polynomial degree that the quadrature integrates exactly.
-        manifold: The hyperbolic space that the nodes are points of. Without it the simplices are flat.
+        manifold: The space that the nodes are points of. Without it the simplices are flat.
         **form_options: The other arguments of `NeuralKForm`.
 
     Shapes:

@@ -8,8 +8,11 @@ from torch import Tensor, nn
 
 from hyperform.errors import check_choice
 from hyperform.geometry.spaces import Space
-from hyperform.nn.activation import Activation, Tau
-from hyperform.nn.convolution import HKConvBase, Points, PreparedCall, Size
+from hyperform.geometry.tracing import is_transformed
+from hyperform.nn.activation import Activation, Tau, bound_norm
+from hyperform.nn.aggregation import gcn_neighbourhoods, shared_centroid, shared_sum
+from hyperform.nn.block_convolution import BlockConvolution
+from hyperform.nn.convolution import Points, PreparedCall, Size
 from hyperform.nn.hkconv import GraphLayer
 from hyperform.ops import centroids, nodes
 from hyperform.ops.hops import Cut
@@ -34,8 +37,9 @@ class HKBlock(GraphLayer):
 
     Args:
         channels: The dimension of the space.
+        out_channels: If given, as to PyG's layers, it must equal `channels`, because the block is residual.
         kernel_size: The number of kernel points.
-        manifold: A space, or the name of a model.
+        manifold: A space, or its name. "euclidean" gives the block's Euclidean twin.
         share: The initial share of the neighbourhood. It changes little in training, so use about 0.95 for a
             homophilous graph and 0 for a heterophilous one. A share of exactly 0 or 1 is not learned.
         act: The activation in tau.
@@ -55,6 +59,8 @@ class HKBlock(GraphLayer):
     def __init__(
         self,
         channels: int,
+        out_channels: int | None = None,
+        *,
         kernel_size: int = 4,
         manifold: str | Space = "lorentz",
         share: float = 0.5,
@@ -64,6 +70,12 @@ class HKBlock(GraphLayer):
         **conv_options: Any,
     ) -> None:
         super().__init__()
+        if out_channels not in (None, channels):
+            raise ValueError(
+                f"HKBlock is a residual layer, so it cannot map {channels} channels to {out_channels}. Put "
+                f"HyperbolicLinear({channels}, {out_channels}) before HKBlock({out_channels}), or for {out_channels} "
+                f"kernel points write HKBlock({channels}, kernel_size={out_channels})."
+            )
         if not 0 <= share <= 1:
             raise ValueError(f"share must lie in [0, 1], not {share}.")
         check_choice("base", base, ("centroid", "sum"))
@@ -71,7 +83,7 @@ class HKBlock(GraphLayer):
         self.initial_share = share
         self.base = base
         self.tau = Tau(act, dropout)
-        self.conv = HKConvBase(channels, channels, kernel_size, manifold, **conv_options)
+        self.conv = BlockConvolution(channels, channels, kernel_size, manifold, **conv_options)
         self.share_logit = nn.Parameter(torch.empty(())) if 0 < share < 1 else None
         self.step = nn.Parameter(torch.empty(()))
         self.reset_parameters()
@@ -114,24 +126,32 @@ class HKBlock(GraphLayer):
         if _cut is not None:
             target = source[: _cut.targets]
         graph = self.conv._prepare_edges(edge_index, edge_attr, edge_weight, (source.size(0), target.size(0)), self)
-        conv_input = self._seen(source, bipartite_target, _batch)
+        conv_input = self._conv_input(source, bipartite_target, _batch)
         update = self.conv(conv_input, edge_index, _prepared=PreparedCall(graph, dtype))
 
+        space = self.conv.space
+        is_eager = not torch.compiler.is_compiling() and not is_transformed()
+        use_kernels = is_eager and not space.is_flat and self.conv.backend != "reference"
         base = target
         if self.initial_share:
             share = 1.0 if self.share_logit is None else self.share_logit.sigmoid()
-            neighbourhoods = centroids.as_in_gcn(source, graph.edges, graph.weight, _cut)
+            neighbourhoods = gcn_neighbourhoods(source, graph.edges, graph.weight, _cut)
             if self.base == "sum":
-                base = centroids.weighted_sum(source, target, neighbourhoods, share)
-            else:
+                base = shared_sum(source, target, neighbourhoods, share)
+            elif use_kernels:
                 base = centroids.centroid(source, bipartite_target, neighbourhoods, share)
+            else:
+                base = shared_centroid(space, source, target, neighbourhoods, share)
 
-        step = self.step.to(base.dtype).expand(len(base), 1)
-        out = nodes.translate_scaled(base, update.to(base.dtype), step)
-        return out.to(dtype) if _lifted else self.conv.space.lower(out, dtype)
+        step = self.step.to(base.dtype)
+        if use_kernels:
+            out = nodes.translate_scaled(base, update.to(base.dtype), step.expand(len(base), 1))
+        else:
+            out = space.formulas.translate(base, step * update)
+        return out.to(dtype) if _lifted else space.lower(out, dtype)
 
-    def _seen(self, source: Tensor, target: Tensor | None, norm_arguments: NormArguments) -> Points:
-        """Return the points that the convolution sees: tau of the sources, or of both sides of a bipartite graph."""
+    def _conv_input(self, source: Tensor, target: Tensor | None, norm_arguments: NormArguments) -> Points:
+        """Return the convolution's input: tau of the sources, or of both sides of a bipartite graph."""
         if target is None:
             return self._apply_tau(source, norm_arguments)
         if not norm_arguments:
@@ -142,12 +162,12 @@ class HKBlock(GraphLayer):
         if isinstance(batch, tuple):
             norm_arguments = (None if batch[0] is None else torch.cat(batch), None)
         both = self._apply_tau(torch.cat([source, target]), norm_arguments)
-        source, target = both.split([len(source), len(target)])
+        source, target = both.split([source.size(0), target.size(0)])
         return source, target
 
     def _apply_tau(self, x: Tensor, norm_arguments: NormArguments) -> Tensor:
         """Apply the activation and dropout, and bound the norm of the result."""
-        return nodes.bound(self.tau(x, *norm_arguments), x.new_full((len(x), 1), _MAX_INPUT_NORM))
+        return bound_norm(self.tau(x, *norm_arguments), _MAX_INPUT_NORM)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.channels}, kernel_size={self.conv.kernel_size})"

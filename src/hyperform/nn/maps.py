@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from hyperform.errors import check_choice
 from hyperform.geometry.precision import widen
+from hyperform.geometry.spaces import Space
+from hyperform.nn.flat_maps import FlatSpatialMaps, FlatTangentMaps
 from hyperform.ops.linear import Maps, SpatialMaps, TangentMaps
 
 _INITIAL_SCALE = 2.0
@@ -78,15 +80,17 @@ class LinearMaps(nn.Module):
         if self.log_scale is not None:
             nn.init.constant_(self.log_scale, math.log(_INITIAL_SCALE))
 
-    def forward(self) -> Maps:
-        """Return the maps, with their weights in float64."""
+    def forward(self, space: Space | None = None) -> Maps:
+        """Return the maps, with their weights in float64. They are hyperbolic unless `space` is Euclidean."""
+        is_flat = space is not None and space.is_flat
         weight = widen(self.weight)
         bias = widen(self.bias)
         edge_weight = None if self.edge_weight is None else widen(self.edge_weight)
         if self.log_scale is None:
-            return TangentMaps(weight, bias, edge_weight)
+            return (FlatTangentMaps if is_flat else TangentMaps)(weight, bias, edge_weight)
         scale = widen(self.log_scale).exp()
-        return SpatialMaps(weight[:, :-1], bias[:, :-1], weight[:, -1:], bias[:, -1:], scale, edge_weight)
+        maps_class = FlatSpatialMaps if is_flat else SpatialMaps
+        return maps_class(weight[:, :-1], bias[:, :-1], weight[:, -1:], bias[:, -1:], scale, edge_weight)
 
 
 def _glorot_uniform(matrices: Tensor) -> None:

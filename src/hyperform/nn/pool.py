@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from hyperform.geometry import hyperboloid
 from hyperform.geometry.precision import result_type, widen
 from hyperform.geometry.spaces import Space, as_space
 
@@ -35,7 +34,7 @@ def centroid_pool(
     if size is None:
         size = int(batch.max()) + 1 if batch.numel() else 0
     lifted = space.lift(x)
-    centres = hyperboloid.centroid(
+    centres = space.formulas.centroid(
         lifted,
         torch.ones_like(lifted[:, :1]) if weight is None else widen(weight).unsqueeze(1),
         reduce=lambda terms: terms.new_zeros(size, terms.size(1)).index_add(0, batch, terms),

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from hyperform.errors import InputError
-from hyperform.learners.gnn.stack import PROPAGATION_STEPS, Curvature, LearnCurvature, Norm, Propagate, StackOptions
+from hyperform.learners.gnn.space import SpaceOptions
+from hyperform.learners.gnn.stack import PROPAGATION_STEPS, Norm, Propagate, StackOptions
 from hyperform.learners.network.options import Shape
 from hyperform.learners.options import ON_NODES
 from hyperform.options import OptionValues
@@ -35,9 +36,9 @@ class EuclideanOptions(StackOptions):
     norm: Norm = "none"
 
     def build(self, shape: Shape) -> Stack:
-        from hyperform.models.baselines import Euclidean
+        from hyperform.models.baselines import ResidualGNN
 
-        return Euclidean(
+        return ResidualGNN(
             self.model,
             shape.in_channels,
             self.hidden,
@@ -149,26 +150,23 @@ def _textbook(options: StackOptions, shape: Shape, layer_kind: str) -> Stack:
     )
 
 
-class HyperbolicGCNOptions(StackOptions):
-    """hgcn (Chami et al., 2019) and hybonet (Chen et al., 2022), made of our layers."""
+class HyperbolicGCNOptions(StackOptions, SpaceOptions):
+    """hgcn (Chami et al., 2019) and hybonet (Chen et al., 2022): stacks of `HGCNConv` and of `HyboNetConv`."""
 
     is_baseline = True
 
-    curvature: Curvature = 1.0
-    learn_curvature: LearnCurvature = False
-
     def build(self, shape: Shape) -> Stack:
-        from hyperform.geometry import Lorentz
         from hyperform.models.baselines import HyperbolicGCN
+        from hyperform.nn import HGCNConv, HyboNetConv
 
         return HyperbolicGCN(
-            self.model,
+            {"hgcn": HGCNConv, "hybonet": HyboNetConv}[self.model],
             shape.in_channels,
             self.hidden,
             self.layers,
             shape.out_channels,
             self.dropout,
             self.feature_dropout,
-            Lorentz(self.curvature, self.learn_curvature),
+            self.make_space(),
             self.chosen_share,
         )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from hyperform.learners.gnn.convolution import ConvolutionOptions
+from hyperform.learners.gnn.space import SpaceOptions
 from hyperform.learners.gnn.stack import PROPAGATION_STEPS, Norm, Propagate, StackOptions
 from hyperform.learners.network.options import Shape
 from hyperform.options import OptionValues
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from hyperform.models import HKN
 
 
-class HKNOptions(StackOptions, ConvolutionOptions):
+class HKNOptions(StackOptions, SpaceOptions, ConvolutionOptions):
     choices = {**StackOptions.choices, "direct": (False, True)}
     on_objects = {"norm": "batch", "readout": "forms"}
 
@@ -40,7 +41,6 @@ class HKNOptions(StackOptions, ConvolutionOptions):
         return defaults
 
     def build(self, shape: Shape) -> HKN:
-        from hyperform.geometry import Lorentz
         from hyperform.models import HKN
 
         network = HKN(
@@ -49,7 +49,7 @@ class HKNOptions(StackOptions, ConvolutionOptions):
             self.layers,
             shape.out_channels,
             self.dropout,
-            manifold=Lorentz(self.curvature, self.learn_curvature),
+            manifold=self.make_space(),
             feature_dropout=self.feature_dropout,
             norm="batch_norm" if self.norm == "batch" else None,
             share=self.chosen_share,

@@ -103,8 +103,8 @@ class StackOptions(FormOptions):
         return self.share
 
     def memory(self, load: Workload) -> float:
-        of_forms = self.memory_of_forms(self.hidden, 1, load, self.readout == "forms") if self._integrates else 0
-        return super().memory(load) + of_forms
+        form_bytes = self.memory_of_forms(self.hidden, 1, load, self.readout == "forms") if self._integrates else 0
+        return super().memory(load) + form_bytes
 
     def work_of_step(self, load: Workload) -> float:
         return super().work_of_step(load) + (self.work_of_forms(load) if self._integrates else 0)

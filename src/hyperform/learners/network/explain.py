@@ -31,11 +31,11 @@ def by_forms(
     with torch.no_grad():
         # An object's nodes in the space of the forms.
         clouds = [network.embed(**graph) if isinstance(network, Pooled) else graph["x"] for graph in graphs]
-    shares = [
+    per_object = [
         contributions(network, cloud, graph, targets, predicted_class)[1]
         for cloud, graph, predicted_class in zip(clouds, graphs, classes, strict=True)
     ]
-    return Explanation(shares, fields(network.pool, [cloud.cpu() for cloud in clouds]))
+    return Explanation(per_object, fields(network.pool, [cloud.cpu() for cloud in clouds]))
 
 
 def contributions(
@@ -44,7 +44,7 @@ def contributions(
     """One object's outputs, and for each k its simplices and their contributions to the first target's prediction.
 
     A contribution is the simplex's integrals times the gradient with respect to them: of the value, or of the predicted
-    class's log odds. Those of each k are shifted alike, so that they sum to the gradient times the readout's departure
+    class's log odds. Those of each k are shifted alike, so that they sum to the gradient times the readout's deviation
     from its mean in training.
     """
     pool, head = network.pool, network.head
@@ -57,16 +57,16 @@ def contributions(
         readout = pool._read(integrals, graph["batch"], 1)
         outputs = head(readout, graph.get("graph_attr"))
         matrices = [matrix for _, matrix in integrals.values()]
-        slope, *gradients = torch.autograd.grad(
+        readout_gradient, *gradients = torch.autograd.grad(
             explained_output(outputs[0], targets, predicted_class), [readout, *matrices]
         )
-    departure = (slope * (readout.detach() - head.norm.module.running_mean))[0]
-    totals = departure.split([matrix.size(1) * len(pool.readouts[k]) for k, (_, matrix) in integrals.items()])
-    shares = {}
+    per_column = (readout_gradient * (readout.detach() - head.norm.module.running_mean))[0]
+    totals = per_column.split([matrix.size(1) * len(pool.readouts[k]) for k, (_, matrix) in integrals.items()])
+    by_degree = {}
     for (k, (simplices, matrix)), gradient, total in zip(integrals.items(), gradients, totals, strict=True):
         first_order = (matrix.detach() * gradient).sum(1)
-        shares[k] = simplices, first_order + (total.sum() - first_order.sum()) / max(1, len(first_order))
-    return outputs.detach(), shares
+        by_degree[k] = simplices, first_order + (total.sum() - first_order.sum()) / max(1, len(first_order))
+    return outputs.detach(), by_degree
 
 
 @torch.no_grad()
@@ -78,21 +78,21 @@ def fields(pool: FormPool, clouds: Sequence[Tensor]) -> JsonObject:
         return {}
     centre, axes = (np.zeros(2), np.eye(2)) if points.shape[1] == 2 else principal_plane(points)
     projected = (points - centre) @ axes.T
-    reach = np.ptp(projected, axis=0).max() * 0.55 or 1.0
-    ticks = (projected.min(0) + projected.max(0))[:, None] / 2 + np.linspace(-reach, reach, _GRID)
+    half_width = np.ptp(projected, axis=0).max() * 0.55 or 1.0
+    ticks = (projected.min(0) + projected.max(0))[:, None] / 2 + np.linspace(-half_width, half_width, _GRID)
     grid = np.stack(np.meshgrid(*ticks), -1).reshape(-1, 1, 2)
-    side = reach / _GRID
+    side = half_width / _GRID
     # A form's components in the plane are its integrals over small simplices there, divided by their sizes.
     components = []
     for probe in np.array(_PROBES[k]):
         corners = torch.from_numpy(centre + (grid + side * (probe - probe.mean(0))) @ axes).to(next(pool.parameters()))
         components.append(integrate(pool.forms[str(k)], corners, 1)[:, :_FORMS].T / side**k)
     values = torch.stack(components, 1).unflatten(2, (_GRID, _GRID))
-    of_objects = np.split(projected, np.cumsum([len(cloud) for cloud in clouds])[:-1])
+    projected_clouds = np.split(projected, np.cumsum([len(cloud) for cloud in clouds])[:-1])
     return {
         "k": k,
         "dimension": points.shape[1],
         "ticks": rounded(ticks),
         "values": rounded(values),
-        "clouds": [rounded(cloud[:: 1 + len(cloud) // _CLOUD]) for cloud in of_objects],
+        "clouds": [rounded(cloud[:: 1 + len(cloud) // _CLOUD]) for cloud in projected_clouds],
     }

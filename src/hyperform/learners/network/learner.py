@@ -90,20 +90,20 @@ class NetworkLearner(SupervisedLearner[NetworkOptions]):
         shared: dict[FeatureSettings, tuple[Preparation, Targets, Objective]] = {}
 
         def candidate(chosen: dict[str, object]) -> selection.Training[Self]:
-            settled = options.updated(chosen)
-            features = settled.feature_settings()
+            candidate_options = options.updated(chosen)
+            features = candidate_options.feature_settings()
             if features not in shared:
-                encodings = fit_encodings(settled, data, train, val)
-                shared[features] = (*encodings, cls._objective(settled, *encodings, data, train, val))
+                encodings = fit_encodings(candidate_options, data, train, val)
+                shared[features] = (*encodings, cls._objective(candidate_options, *encodings, data, train, val))
             preparation, targets, objective = shared[features]
 
             def build() -> tuple[Self, nn.Module, JsonObject]:
-                learner = cls(settled, preparation, targets)
+                learner = cls(candidate_options, preparation, targets)
                 return learner, learner.network, learner.record()
 
-            schedule = settled.schedule(validated=len(val) > 0)
-            its_monitor = replace(monitor, chosen={**monitor.chosen, **chosen})
-            return selection.Training(build, objective, schedule, options.seed, device, its_monitor)
+            schedule = candidate_options.schedule(validated=len(val) > 0)
+            candidate_monitor = replace(monitor, chosen={**monitor.chosen, **chosen})
+            return selection.Training(build, objective, schedule, options.seed, device, candidate_monitor)
 
         raced = len(val) >= selection.RACED_FROM and (options.needs_all_nodes or not options.fanout)
         best: selection.Training[Self]
@@ -142,7 +142,7 @@ class NetworkLearner(SupervisedLearner[NetworkOptions]):
         points = inference.points(loader, self._embedding_network.to(device).eval(), items)
         points = widen(inference.finite(points, data.name))
         space: Space | None = getattr(getattr(self.network, "encoder", self.network), "space", None)
-        if space is None:
+        if space is None or space.is_flat:
             return Embedding(points.cpu().double().numpy(), 0.0)
         return Embedding(inference.lorentz_coordinates(points, space), space.c.item())
 
