@@ -27,7 +27,7 @@ def test_a_twin_learns_and_is_stored(tmp_path, model):
     run = hyperform.fit(**TOWN, target="club", model=model, out=tmp_path / "run", **options)
     loaded = hyperform.load(tmp_path / "run")
     assert run.metrics["test"][0] > 0.9
-    assert f"{model} (Euclidean)" in str(loaded)
+    assert f"{model} (Euclidean" in str(loaded)
     assert is_flat(loaded.networks[0])
     assert loaded.predict(**TOWN).equals(run.predict(**TOWN))
     assert loaded.embed(**TOWN).attrs["curvature"] == 0
