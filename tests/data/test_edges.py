@@ -55,6 +55,8 @@ def ring(form="{}"):
         (rows("{a} {b} {{'weight': 1, 'colour': 2}}"), {}),
         (rows("2024-01-{n},{a},{b}", "day,who,whom\n"), {}),
         (rows("{b},{w},{a}", "movieId,rating,userId\n"), {}),
+        (rows("{a},name{a},{b}", "user_id,user_name,artist_id\n"), {}),
+        (rows("{a}\t{b} {w}"), {}),
         (rows("{a}~{b}"), {"delimiter": "~"}),
         (",".join(str(a) for a, _ in RING) + "\n" + ",".join(str(b) for _, b in RING), {}),
         (pd.DataFrame(RING).T.to_csv(), {}),
@@ -80,6 +82,7 @@ MATRIX = nx.to_pandas_adjacency(nx.Graph(RING), dtype=int)
         (rows("{a} {b}", "12 24\n"), "--no-header.*--skip-rows 1"),
         (rows("1{w}00 {a} {b}"), "--ends 2,3"),
         (rows("drug{a} effect{w} 10{b}"), "--ends 1,3"),
+        (rows("d{a},effect{b},x{w}{a}", "drug,action,disease\n"), "--ends 1,3"),
         (rows("order{n},{a}", "order,shop\n"), "every edge has an end that no other edge has"),
         (rows("order{n},{a}", "source,target\n"), "every edge has an end that no other edge has"),
         (",A,B,C\nA,0,1,1\nB,1,0,0\nC,1,0,0\n", "adjacency matrix"),
@@ -120,7 +123,7 @@ def test_a_first_row_whose_names_never_recur(tmp_path, first, gap, flags, is_edg
 
 
 @pytest.mark.parametrize(
-    "text", ["plant,pollinator\nrosa,apis\nsalvia,bombus\n", "product,kind,name\n" + rows("p{a},k{b},name{a}")]
+    "text", ["plant,pollinator\nrosa,apis\nsalvia,bombus\n", "product,kind,name\n" + rows("p{a},k{w},name{a}")]
 )
 def test_any_words_may_be_a_header(tmp_path, text):
     assert ends_of(read_as("link", edges=written(tmp_path, text)))[0] == tuple(text.split()[1].split(",")[:2])

@@ -121,6 +121,15 @@ FORMS = {
     "levels.csv": csv(levels, index=True),
     "ranks.tsv": csv(lambda paths: levels(paths, ["order", "family", "genus", "species"]).iloc[:, ::-1], sep="\t"),
     "aisles.csv": csv(lambda paths: levels(paths, ["shop", "floor", "aisle", "shelf"]), sep=";"),
+    "unspsc.csv": csv(lambda paths: levels(paths, ["Segment", "Family", "Class", "Subclass"]).assign(colour="red")),
+    "coded.csv": csv(lambda paths: levels(paths).join(("#" + levels(paths)).add_suffix(" ID")).sort_index(axis=1)),
+    "flags.csv": csv(lambda paths: terms(paths).iloc[:, :3].assign(is_parent=101, has_children=True).iloc[:, ::-1]),
+    "staff.csv": csv(
+        lambda paths: terms(paths)[["name", "parent"]].set_axis(["Name", "Boss"], axis=1).assign(Title="x")
+    ),
+    "headed.txt": lambda paths: "Full Category Name\n" + lines(lambda n, path: f"{n} {' > '.join(path)}")(paths),
+    "keyed.txt": lambda paths: "id,full_name\n" + lines(lambda n, path: f"{n},{' > '.join(path)}")(paths),
+    "mothur.tsv": lines(lambda n, path: f"{n}\t" + "".join(f"{name}({100 - n % 3});" for name in path)),
     "bare.csv": csv(levels, header=False),
     "merged.csv": csv(merged_cells),
     "arrows.txt": lines(lambda _, path: " > ".join(path)),
@@ -271,6 +280,8 @@ NEW = ["Grill pans", "Soup plates", "Pots, deep"]
     [
         "\n".join(NEW),
         pd.Series(NEW).to_csv(index=False, header=False),
+        pd.Series(NEW).to_csv(index=False),
+        pd.DataFrame({"product_name": NEW}).to_csv(index=False),
         pd.DataFrame({"name": NEW}).to_csv(),
         pd.DataFrame({"Name": NEW}).to_csv(index=False),
         pd.DataFrame({"sku": [1, 2, 3], "product_name": NEW}).to_csv(index=False, sep=";"),
@@ -279,6 +290,13 @@ NEW = ["Grill pans", "Soup plates", "Pots, deep"]
 )
 def test_no_term_to_place_is_lost_or_invented(tmp_path, text):
     assert [term.name for term in read_new_terms(written(tmp_path, text))[1]] == NEW
+
+
+@pytest.mark.parametrize(
+    "names", [["Label, adhesive", "Pan, grill"], ["1,2-diol", "1,3,5-triol"], ["Record label", "a"]]
+)
+def test_the_first_name_of_a_list_is_no_header(tmp_path, names):
+    assert read_new_terms(written(tmp_path, "\n".join(names)))[0] == names
 
 
 @pytest.mark.parametrize("text", ["name\nGrill pans\nSoup plates\n", "Term name\nGrill pans\nSoup plates\n"])

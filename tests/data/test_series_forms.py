@@ -11,6 +11,7 @@ from hyperform.estimators import FormClassifier
 from tests.helpers import read_as, seeds, written
 
 LENGTH = 12
+DAYS = pd.date_range("2024-01-25", periods=LENGTH).strftime("%Y-%m-%d")
 
 
 def random_series(seed, channels, count=6, ragged=True):
@@ -56,7 +57,13 @@ ONE_CHANNEL = {
     "old ucr": lambda root, x, y: bare(root, label_first(x, y * 1.0), "W.txt", sep=" ", float_format="%.7e"),
     "label last": lambda root, x, y: bare(root, wide(x, "{t}").assign(y=y), "w.csv") | {"target": str(LENGTH + 1)},
     "numbers": lambda root, x, y: {"paths": written(root, wide(x, "{t}").assign(y=y).to_csv()), "target": "y"},
-    "dates": lambda _, x, y: {"paths": wide(x, "2024-01-1{t}").pipe(by_day).assign(y=y), "target": "y"},
+    "dates": lambda _, x, y: {"paths": named(x, DAYS).iloc[:, ::-1].assign(y=y), "target": "y"},
+    "r": lambda _, x, y: {"paths": label_first(x, y).set_axis([f"V{n}" for n in range(1, 14)], axis=1), "target": "V1"},
+    "signs": lambda _, x, y: {"paths": named(x, [f"{t}ms" for t in range(-200, 400, 50)]).assign(y=y), "target": "y"},
+    "clock": lambda _, x, y: {
+        "paths": named(x, [f"0{t // 2}:{t % 2 * 3}0" for t in range(12)]).assign(y=y),
+        "target": "y",
+    },
     "keras": lambda _, x, y: {"paths": (x, y)},
 }
 ANY_CHANNELS = {
@@ -75,8 +82,8 @@ ANY_CHANNELS = {
 }
 
 
-def by_day(table):
-    return table.set_axis(pd.date_range("2024-01-25", periods=LENGTH).strftime("%Y-%m-%d"), axis=1)
+def named(values, names):
+    return wide(values, "{t}").set_axis(names, axis=1)
 
 
 def by_case(frame):
@@ -100,7 +107,7 @@ def assert_as_in_training(run, rows):
     assert rows.p_1[trained.index].tolist() == pytest.approx(trained.p_1.tolist(), abs=1e-5)
 
 
-@pytest.mark.parametrize("name", ["ucr", "label last", "keras", "rows", "repeated subjects", "sktime", "classes"])
+@pytest.mark.parametrize("name", ["ucr", "label last", "r", "keras", "rows", "repeated subjects", "sktime", "classes"])
 def test_a_run_reads_new_series_as_it_read_its_own(tmp_path, name):
     values, labels = random_series(0, 1 if name in ONE_CHANNEL else 2, 20)
     inputs = (ONE_CHANNEL | ANY_CHANNELS)[name](tmp_path, values, labels)
@@ -149,3 +156,25 @@ def test_a_mistake_in_a_folder_names_its_file(tmp_path):
 def test_a_real_file_of_the_ucr_archive(data_root):
     dataset = read_as(paths=next(data_root.glob("ucr/**/Coffee_TRAIN.tsv.gz")))
     assert (list(map(len, dataset.splits[0])), len(dataset.nodes)) == ([28, 0, 28], 56 * 286)
+
+
+def test_new_whole_numbers_are_no_labels(tmp_path):
+    values, labels = random_series(0, 1, 20, ragged=False)
+    run = hyperform.fit(**bare(tmp_path, label_first(values.round(), labels), "w.tsv", sep="\t"), random_forms=16)
+    shorter = values.round()[:, :10, 0]
+    assert run.predict(**bare(tmp_path, pd.DataFrame(shorter), "new.csv")).equals(run.predict(paths=shorter))
+
+
+def test_points_are_not_taken_for_series_or_for_one_path(tmp_path):
+    trials = pd.MultiIndex.from_product([range(3), range(4), range(6)], names=["subject", "trial", "time"]).to_frame(
+        False
+    )
+    table = trials.assign(x=np.arange(72) / 7, y=trials.subject)
+    with pytest.raises(InputError, match="--id-column subject,trial"):
+        read_as(paths=table, target="y")
+    dataset = read_as(paths=table, target="y", id_column="subject,trial")
+    assert (dataset.ids[-1], len(dataset.ids), dataset.layout.nodes.numeric) == ("2/3", 12, ["x"])
+    engines = bare(tmp_path, pd.DataFrame(np.c_[table.index // 6, table.time, table.y, np.ones((72, 8), int)]), "e.txt")
+    with pytest.raises(InputError, match="--id-column and --time-column"):
+        read_as(**engines)
+    assert len(read_as(**engines, id_column="1", time_column="2", target="3").ids) == 12

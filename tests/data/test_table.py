@@ -110,6 +110,7 @@ def test_a_row_of_totals_is_skipped_only_if_it_adds_up(tmp_path):
         ("7\tk__a; p__b; c__c\n8\tk__a; p__b; c__d\n", ["7", "k__a; p__b; c__c"]),
         ("a,x|y|z\nb,x|y|w\n", ["a", "x|y|z"]),
         ('a\tdog; "it barks, he said"; "x"\nb\tcat; "y"\n', ["a", 'dog; "it barks, he said"; "x"']),
+        ('1\t"weird al" yankovic\n2\t"a ""b"""\n', ["1", '"weird al" yankovic']),
         ("Gene::1\tGene::2\nGene::2\tGene::3\n", ["Gene::1", "Gene::2"]),
         ("1::Up (2009)::Comedy|Drama\n2::Heat, The::Crime\n", ["1", "Up (2009)", "Comedy|Drama"]),
     ],

@@ -16,6 +16,8 @@ _DECIMAL = re.compile(r"(^|[|;,])\s*-?\d+\.\d+\s*($|[|;,])")
 _LIST = re.compile(r"\[(.*)]|\{(.*)}", re.DOTALL)
 _LIST_ENTRY = re.compile(r"""'((?:\\.|[^'])*)'|"((?:\\.|[^"])*)"|([^\s,][^,]*)""")
 _SPACED_ARROW = re.compile(r"\s-*>\s")
+# The confidence that mothur writes after each name of a lineage, as in Firmicutes(99).
+_CONFIDENCE = re.compile(r"(?<=\S)\(\d{1,3}\)$")
 # A rank without a name in a lineage of Greengenes or GTDB, such as g__.
 _EMPTY_RANK = re.compile(r"[a-zA-Z]__")
 
@@ -85,4 +87,6 @@ def split_path(text: str, separator: str) -> tuple[str, ...]:
         names = re.split(_SPACED_ARROW if _SPACED_ARROW.search(text) else "(?<!-)-*>", text)
     else:
         names = text.split(f" {separator} " if f" {separator} " in text else separator)
+    if separator == ";":
+        names = [_CONFIDENCE.sub("", name) for name in names]
     return tuple(name for name in map(str.strip, names) if name and not _EMPTY_RANK.fullmatch(name))

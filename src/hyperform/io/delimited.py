@@ -22,8 +22,10 @@ _UNIT_SEPARATOR = "\x1f"
 _SAMPLE_LINES = 200
 # The content of a quoted cell, and a quotation mark in other text, would mislead the sniffer.
 _QUOTED = re.compile(r"""(?<![^\s,;|])(?:"[^"]*(?:"|\Z))+|["']""")
+# Many programs write tab-separated text without quoting, so a cell may be: "Weird Al" Yankovic.
+_STRAY_QUOTES = re.compile(r'(?<![^\t])"[^"\t]*"[^"\t\r\n][^\t\r\n]*')
 # How each line starts in the two formats that the sniffer does not know: MovieLens's, and numbers aligned by spaces.
-_LINE_STARTS = {"::": re.compile(r"\d+::"), SPACES: re.compile(r"\s*\d+ +\d+(\s|$)")}
+_LINE_STARTS = {"::": re.compile(r"\d+::"), SPACES: re.compile(r"\s*\d+( +\d+(\s|$)|\t\d+ +\d)")}
 
 
 def read_delimited(
@@ -39,6 +41,9 @@ def read_delimited(
         content = [line for line in sample if not (is_edge_list and is_comment(line))]
         delimiter = find_delimiter(name, content, delimiter)
         if delimiter is None:
+            if not is_edge_list and sample and sample[0].startswith("# "):
+                # NumPy writes its header as a comment.
+                sample[0] = content[0] = sample[0][2:]
             has_word_columns = len({len(line.split()) for line in content if line.strip()}) == 1
             delimiter = SPACES if is_edge_list or has_word_columns else _UNIT_SEPARATOR
         if is_edge_list:
@@ -86,10 +91,16 @@ def find_delimiter(name: str, lines: list[str], requested: str | None = None) ->
         raise InputError(f"{name}: {cause}. Pass --delimiter, and --skip-rows if there is a title.") from None
 
 
+def _quoted(match: re.Match[str]) -> str:
+    return '"' + match[0].replace('"', '""') + '"'
+
+
 def _split_rows(name: str, lines: Iterable[str], delimiter: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
     """Yield the number of the line on which each row starts, and the row's cells. `skipped` lines precede `lines`."""
     if delimiter == SPACES:
         lines = (line.replace("\t", " ").strip() for line in lines)
+    elif delimiter == "\t":
+        lines = (_STRAY_QUOTES.sub(_quoted, line) if '"' in line else line for line in lines)
     elif len(delimiter) > 1:
         lines = (line.replace(delimiter, _UNIT_SEPARATOR) for line in lines)
     csv.field_size_limit(2**31 - 1)

@@ -30,7 +30,7 @@ END_NAMES = [("source", "target"), ("src", "dst"), ("from", "to"), ("source_id",
 _PAIRED_WORDS = [
     *END_NAMES[:3],
     *(("src", "dest"), ("src", "tgt"), ("source", "destination"), ("origin", "destination"), ("start", "end")),
-    *(("head", "tail"), ("subject", "object"), ("sender", "receiver"), ("1", "2"), ("a", "b"), ("u", "v")),
+    *(("head", "tail"), ("subject", "object"), ("sender", "receiver"), ("1", "2"), ("a", "b"), ("u", "v"), ("h", "t")),
 ]
 _USER = re.compile(r"(user|customer)[\W_]?(id)?", re.IGNORECASE)
 _ITEM = re.compile(r"(item|product|movie)[\W_]?(id)?", re.IGNORECASE)
@@ -98,17 +98,20 @@ def check_structure(edges: Table, ends: list[str], bipartite: bool) -> None:
     nodes = pd.factorize(np.concatenate([edges[end] for end in ends]))[0].reshape(2, -1)
     if bipartite:
         nodes[1] += nodes.size
-    if len(edges) >= MIN_ROWS and (np.bincount(nodes.ravel()) == 1)[nodes].any(0).all():
+    nodes = nodes[:, ~pd.Index(nodes[0] * 2 * nodes.size + nodes[1]).duplicated()]
+    if nodes.shape[1] >= MIN_ROWS and (np.bincount(nodes.ravel()) == 1)[nodes].any(0).all():
         cause = f"with the ends {ends[0]!r} and {ends[1]!r}, every edge has an end that no other edge has"
         advice = "No link can be learned from that. Check the columns with --ends, and their --delimiter."
         raise stop(edges, cause, advice)
 
 
 def relation_columns(edges: Table, ends: list[str]) -> list[str]:
-    """The columns that hold the type of each edge: by their name, or as the text between the ends of a triple."""
-    is_triple = len(edges.header) == 3 and edges.header[1] not in ends
-    if is_triple and numerals.share_of_numbers(edges.cells[:, 1]) == 0 and not times.is_date(edges.cells[:, 1]):
-        return [edges.header[1]]
+    """The columns that hold the type of each edge: by their name, or as the third column of text of a triple."""
+    others = [name for name in edges.header if name not in ends]
+    if len(others) == 1 and (others[0] == edges.header[1] or not edges.header_line):
+        cells = edges[others[0]][:MAX_ROWS]
+        if numerals.share_of_numbers(cells) == 0 and not times.is_date(cells):
+            return others
     return [name for name in edges.header if name not in ends and _RELATION.fullmatch(name)]
 
 
@@ -164,7 +167,13 @@ def _possible_ends(edges: Table, ids: np.ndarray | None, with_role: Collection[s
             return True
         return 1 < len(values[index]) < len(columns[index])
 
-    for test in (has_name_of_an_end, holds_known_ids, holds_ids, holds_recurring_nodes):
+    def is_no_other_name(index: int) -> bool:
+        """Whether the column does more than give another name to the nodes of an earlier one."""
+        alike = [other for other in candidates if other < index and len(values[other]) == len(values[index])]
+        pair_counts = (len(set(zip(columns[other], columns[index], strict=True))) for other in alike)
+        return len(values[index]) not in pair_counts or len(values[index]) == len(columns[index])
+
+    for test in (has_name_of_an_end, holds_known_ids, holds_ids, holds_recurring_nodes, is_no_other_name):
         if len(candidates) > 2 and len(remaining := list(filter(test, candidates))) >= 2:
             candidates = remaining
     return candidates
@@ -206,9 +215,9 @@ def _ends_by_structure(edges: Table, candidates: list[int], bipartite: bool) -> 
         if is_text[pair[0]] and not overlap(first_two):
             # Numbers may coincide by chance, but names do not.
             return overlap(pair) > 0 and len(values[pair[0]]) > _FEW_VALUES
-        return overlap(pair) >= max(0.5, overlap(first_two) + 0.25)
+        return overlap(pair) >= max(0.5, overlap(first_two) + 0.15)
 
-    better = [] if bipartite else list(filter(is_better, combinations(candidates, 2)))
+    better = [pair for pair in combinations(candidates, 2) if (is_text[pair[0]] or not bipartite) and is_better(pair)]
     if len(better) == 1 and any(is_text[index] for index in candidates[:3]):
         return better[0]
     # A column of ratings or of relations has far fewer values than the ends have.
@@ -216,6 +225,10 @@ def _ends_by_structure(edges: Table, candidates: list[int], bipartite: bool) -> 
     fewest = min(len(values[index]) for index in first_two)
     if not better and fewest <= _FEW_VALUES and sum(len(values[index]) > 2 * fewest for index in varied) > 1:
         better = [(varied[0], varied[1])]
+    if not better and not overlap(first_two):
+        # Nothing proves the first two, so another column of names or of users may just as well be an end.
+        others = [index for index in candidates[2:] if is_text[index] or _USER.fullmatch(edges.header[index])]
+        better = [(candidates[0], index) for index in others if len(values[index]) > _FEW_VALUES]
     if better:
         first, second, a, b = (index + 1 for index in (*first_two, *better[0]))
         cause = f"the ends may be the columns {first} and {second}, or {a} and {b}"
@@ -265,12 +278,14 @@ def _has_header(edges: Table, pair: Pair, ids: np.ndarray | None) -> bool:
 
 def _with_an_edge_in_each_column(edges: Table) -> Table | None:
     """Transpose a table that has a row of sources and a row of targets, as PyG's `edge_index` has."""
-    if len(edges) > 2 or len(edges.header) < MIN_ROWS:
+    if len(edges.header) < MIN_ROWS:
         return None
-    rows = edges.cells if len(edges) == 2 else np.vstack([np.array(edges.header, object), edges.cells])
-    if len(edges) == 2 and (not edges.header[0] or edges.header[0].startswith("Unnamed")):
-        rows = rows[:, 1:]
-    if len(rows) != 2 or not set(rows[0]) & set(rows[1]) or (len(edges) == 2 and len(set(rows[0])) == rows.shape[1]):
+    has_index = not edges.header[0]
+    if len(edges) == 2 and edges.header[has_index:] == list(map(str, range(len(edges.header) - has_index))):
+        rows = edges.cells[:, int(has_index) :]
+    elif len(edges) == 1 and (len(set(edges.header)) < len(edges.header) or numerals.is_number(edges.header[0])):
+        rows = np.vstack([np.array(edges.header, object), edges.cells])
+    else:
         return None
     edges.notes.append(f"{edges.name}: took its two rows as the sources and the targets of {rows.shape[1]:,} edges.")
     return replace(edges, header=list(END_NAMES[0]), cells=rows.T, lines=edges.lines[-1:].repeat(rows.shape[1]))

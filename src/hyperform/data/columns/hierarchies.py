@@ -6,10 +6,8 @@ Also the columns that hold the terms' names, synonyms and definitions.
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
-from itertools import pairwise, permutations
+from itertools import pairwise, permutations, product
 from typing import NamedTuple
-
-import numpy as np
 
 from hyperform.data.columns.rule import (
     MAX_ROWS,
@@ -36,9 +34,9 @@ PATH_COLUMN = re.compile(r"(\w+[ _])?(path|categor(y|ies)|breadcrumbs?|lineage|t
 SEPARATORS = (">", ";", "|", "/")
 _CHILD_COLUMN = re.compile(r"child|hyponym|narrower|sub-?class", re.IGNORECASE)
 _LEVEL_WORDS = {"level", "lvl", "l", "tier", "category", "cat"}
-# Names of levels, from the top down.
-_RANKS = ("domain", "superkingdom", "kingdom", "phylum", "class", "order", "family", "genus", "species")
-_CATEGORY_RANK = re.compile(r"((sub[ _-]?)*)category", re.IGNORECASE)
+_RANK = re.compile(
+    r"(super|sub)*[ _-]?(domain|kingdom|phylum|class|order|family|genus|species|category)", re.IGNORECASE
+)
 _FIRST_TERM = re.compile(r"^.*?(?=\s*[>;|/]|$)", re.DOTALL)
 _MAX_COLUMNS = 20
 _ADVICE = "Name the child and parent columns with --ends, or the columns of levels or of paths with --levels."
@@ -78,9 +76,15 @@ def find_reading(table: Table, inputs: Inputs) -> tuple[Table, ChildAndParent | 
             return table, Lineage(columns, separator)
         raise stop(table, f"the column {columns[0]!r} does not seem to hold paths", "Name their --separator.")
     free = [name for name in dict.fromkeys(table.header[:_MAX_COLUMNS]) if not _is_only_row_numbers(table, name)]
-    if not inputs.separator and (named := _links_by_name(table, free) or _levels_by_name(table, free)):
+    if not inputs.separator and (levels := _numbered_levels(table, free)) and not any(map(PARENT_COLUMN.search, free)):
+        return table, levels
+    named = None if inputs.separator else _links_by_name(table, free)
+    if named and _shared_count(table, named.relatives, named.term):
         return table, named
-    return table, _reading_by_structure(table, free, inputs.separator)
+    readings = _readings_by_structure(table, free, inputs.separator)
+    if named and not readings:
+        return table, _checked(table, named)
+    return table, _the_only_reading(table, readings)
 
 
 def find_separator(cells: Collection[str], candidates: Iterable[str] = SEPARATORS) -> str | None:
@@ -96,12 +100,12 @@ def find_separator(cells: Collection[str], candidates: Iterable[str] = SEPARATOR
 
 
 def name_column(table: Table, excluded: Collection[str] = ()) -> str | None:
-    """The column of the terms' names: one of the `NAME_COLUMNS`, or else one that ends in such a word."""
+    """The column of the terms' names: one of the `NAME_COLUMNS`, or else the only one that ends in such a word."""
     columns = [name for name in table.header if name not in excluded and not PARENT_COLUMN.search(name)]
     exact = [name for wanted in NAME_COLUMNS for name in columns if name.lower() == wanted]
     compound = [name for name in columns if set(words(name)[-1:]) & set(NAME_COLUMNS[:3])]
     compound = [name for name in compound if words(name)[0] not in ("alt", "alternative", "hidden")]
-    return next(iter(exact + compound), None)
+    return next(iter(exact or (compound if len(compound) == 1 else [])), None)
 
 
 def id_column(table: Table, excluded: Collection[str]) -> str | None:
@@ -143,49 +147,53 @@ def _first_row_is_data(table: Table) -> bool:
     )
 
 
-def _share_among(table: Table, relatives: str, term: str) -> float:
-    """The share of the terms that the column `relatives` names which have a row of their own in the column `term`."""
+def _listed_and_shared(table: Table, relatives: str, term: str) -> tuple[set[str], set[str]]:
+    """The terms that the column `relatives` names, and those of them that have a row in the column `term`."""
     terms = set(column_ids(table[term][:MAX_ROWS]))
     cells = set(column_ids(table[relatives][:MAX_ROWS])) - MISSING
     listed = {part for cell in cells for part in listed_ids(cell, terms, cells)}
-    return len(listed & terms) / max(1, len(listed))
+    return listed, listed & terms
+
+
+def _shared_count(table: Table, relatives: str, term: str) -> int:
+    return len(_listed_and_shared(table, relatives, term)[1])
+
+
+def _share_among(table: Table, relatives: str, term: str) -> float:
+    listed, shared = _listed_and_shared(table, relatives, term)
+    return len(shared) / max(1, len(listed))
 
 
 def _links_by_name(table: Table, columns: list[str]) -> ChildAndParent | None:
     """The reading of a table that has a column named like parents, or like children."""
     parents = list(filter(PARENT_COLUMN.search, columns))
     children = [name for name in columns if _CHILD_COLUMN.search(name) and name not in parents]
-    others = [name for name in columns if name not in (*parents, *children)]
-    if parents and children and not others:
-        others = children
-    relatives = parents or children
-    if not relatives or not others:
-        return None
+    terms = [name for name in columns if name not in (parents or children)]
+    terms.sort(key=lambda name: name not in children)
 
-    def evidence(pair: tuple[str, str]) -> tuple[bool, bool, float]:
+    def evidence(pair: tuple[str, str]) -> tuple[bool, bool, int]:
         term, relative = pair
-        share = _share_among(table, relative, term)
+        count = _shared_count(table, relative, term)
         is_named = term in children or words(term)[-1:] == ["id"] or set(words(term)) < set(words(relative))
-        return share > 0, is_named, share
+        return count > 0 and "" not in table[term], is_named, count
 
-    filled_children = [name for name in children if parents and "" not in table[name]]
-    term, relative = max(((term, name) for name in relatives for term in filled_children + others), key=evidence)
-    if len(columns) > 2 and not evidence((term, relative))[1]:
-        table.notes.append(f"{table.name}: took {relative!r} to refer to the column {term!r}. See --ends.")
-    return _checked(table, ChildAndParent(term, relative, lists_children=not parents))
+    pairs = list(product(terms, parents or children))
+    return ChildAndParent(*max(pairs, key=evidence), lists_children=not parents) if pairs else None
 
 
-def _levels_by_name(table: Table, columns: list[str]) -> Lineage | None:
-    """Columns such as Level 1 and Level 2, genus and species, or category and subcategory."""
+def _numbered_levels(table: Table, columns: list[str]) -> Lineage | None:
+    """Columns such as Level 1 and Level 2. Of several such groups, that of the names instead of the codes."""
     groups = [group for stem, group in numbered_columns(columns).items() if _LEVEL_WORDS & set(words(stem))]
-    groups.sort(key=lambda group: numerals.share_of_numbers(table[group[0]]))
-    groups.append([name for rank in _RANKS if (name := table.find(rank))])
-    groups.append(sorted(filter(_CATEGORY_RANK.fullmatch, columns), key=lambda name: name.lower().count("sub")))
-    return next((Lineage(group) for group in groups if len(group) > 1), None)
+    groups.sort(key=lambda group: _holds_codes(table, group[0]))
+    return Lineage(sorted(groups[0], key=lambda name: int(re.findall(r"\d+", name)[0]))) if groups else None
 
 
-def _reading_by_structure(table: Table, columns: list[str], separator: str | None) -> ChildAndParent | Lineage:
-    """The one reading in which some parents are also children, or in which lineages share their beginnings."""
+def _holds_codes(table: Table, name: str) -> bool:
+    return bool({"id", "code"} & set(words(name))) or numerals.share_of_numbers(table[name]) > 0.5
+
+
+def _readings_by_structure(table: Table, columns: list[str], separator: str | None) -> list[ChildAndParent | Lineage]:
+    """The readings in which some parents are also children, or in which lineages share their beginnings."""
     lineages = [
         Lineage([name], found)
         for name in columns
@@ -193,19 +201,21 @@ def _reading_by_structure(table: Table, columns: list[str], separator: str | Non
     ]
     lineages.sort(key=lambda lineage: (lineage.separator != ">", not PATH_COLUMN.fullmatch(lineage.columns[0])))
     if lineages and (separator or lineages[0].separator == ">"):
-        return lineages[0]
-
+        return [lineages[0]]
     links = _possible_links(table, columns)
-    linked = {name for link in links for name in link[:2]}
+    linked = {name for link in links for name in (link.term, link.relatives)}
     readings: list[ChildAndParent | Lineage] = [*links]
     readings += [lineage for lineage in lineages if lineage.columns[0] not in linked]
-    readings = readings or _possible_levels(table, columns)
-    if not readings and len(columns) == 2 and len(table) < MIN_ROWS:
-        readings = [ChildAndParent(columns[0], columns[1])]
+    return readings or _possible_levels(table, columns)
+
+
+def _the_only_reading(table: Table, readings: list[ChildAndParent | Lineage]) -> ChildAndParent | Lineage:
+    """The one reading that the structure proves, with a note that says what it is."""
+    if not readings and len(table.header) == 2 and len(table) < MIN_ROWS:
+        readings = [ChildAndParent(table.header[0], table.header[1])]
     if len(readings) != 1:
         cause = "no column holds parents, and none holds paths such as a > b > c"
         raise stop(table, "it can be read as a hierarchy in several ways" if readings else cause, _ADVICE)
-
     reading = readings[0]
     if isinstance(reading, Lineage):
         table.notes.append(f"{table.name}: took {listing(map(repr, reading.columns))} as the lineage. See --levels.")
@@ -239,27 +249,39 @@ def _possible_links(table: Table, columns: list[str]) -> list[ChildAndParent]:
 
 
 def _possible_levels(table: Table, columns: list[str]) -> list[ChildAndParent | Lineage]:
-    """Three or more columns of text that are nested, from left to right or from right to left."""
-    with_role = {table.find(*NAME_COLUMNS), table.find(*DEFINITION_COLUMNS), table.find(*SYNONYM_COLUMNS)}
-    texts = [name for name in columns if name not in with_role and numerals.share_of_numbers(table[name]) < 0.5]
-    texts = [name for name in texts if words(name)[-1:] not in (["id"], ["code"])]
-    if len(texts) < 3:
-        return []
-    for order in (texts, texts[::-1]):
-        rows = np.stack([table[name][:MAX_ROWS] for name in order], 1)
-        if _are_nested(tuple(filter(None, row)) for row in rows):
-            return [Lineage(order)]
-    return []
+    """The longest chain of columns in which each subdivides the one before: three, or two that are named like ranks."""
+    with_role = (*NAME_COLUMNS, *DEFINITION_COLUMNS, *SYNONYM_COLUMNS)
+    texts = [name for name in columns if name.lower() not in with_role and not _holds_codes(table, name)]
+
+    def subdivides(lower: str, upper: str) -> bool:
+        pairs = {pair for pair in zip(table[upper][:MAX_ROWS], table[lower], strict=False) if MISSING.isdisjoint(pair)}
+        return len(dict(pairs)) < len({child for _, child in pairs}) and _have_one_parent(pairs)
+
+    below = {upper: [lower for lower in texts if subdivides(lower, upper)] for upper in texts}
+    chains: dict[str, list[str]] = {}
+    for upper in sorted(texts, key=lambda name: len(below[name])):
+        chains[upper] = [upper, *max((chains.get(lower, []) for lower in below[upper]), key=len, default=[])]
+    longest = max(chains.values(), key=len, default=[])
+    ranks = list(filter(_RANK.fullmatch, texts))
+    if len(longest) > 2 or (len(longest) == 2 and set(longest) <= set(ranks)):
+        # A rank with one name for each of its parents does not subdivide them, but is a level too.
+        in_file_order = [name for name in texts if name in longest or name in ranks]
+        is_top_down = [name for name in texts if name in longest] == longest
+        return [Lineage(in_file_order if is_top_down else longest)]
+    return [Lineage(ranks)] if len(ranks) > 1 else []
+
+
+def _have_one_parent(steps: set[tuple[str, str]]) -> bool:
+    """Whether most children in these pairs of parent and child have one parent. A name such as Other has several."""
+    parent_counts = Counter(child for _, child in steps)
+    return sum(count == 1 for count in parent_counts.values()) >= 0.8 * len(parent_counts)
 
 
 def _are_nested(paths: Iterable[tuple[str, ...]]) -> bool:
     """Whether these are lineages: they share their first terms, and a term mostly follows one and the same term."""
     distinct = set(filter(None, paths))
     steps = {step for path in distinct for step in pairwise(path)}
-    parent_counts = Counter(child for _, child in steps)
-    if not steps or 2 * len({path[0] for path in distinct}) > len(distinct):
-        return False
-    return sum(count == 1 for count in parent_counts.values()) >= 0.8 * len(parent_counts)
+    return bool(steps) and 2 * len({path[0] for path in distinct}) <= len(distinct) and _have_one_parent(steps)
 
 
 def _checked(table: Table, reading: ChildAndParent) -> ChildAndParent:

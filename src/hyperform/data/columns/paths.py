@@ -3,6 +3,7 @@
 Throughout, `owner` has the index of the path that each row of the table belongs to.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 from hyperform.data.columns.nodes import find_id_column
 from hyperform.data.columns.rule import (
+    MIN_ROWS,
     gives_names,
     is_row_number_column,
     named_by_flags,
@@ -52,19 +54,21 @@ def _flagged_columns(table: Table, inputs: Inputs) -> set[str]:
     return named_by_flags(table, *flags)
 
 
-def step_columns(table: Table, inputs: Inputs) -> dict[str, list[str]]:
+def step_columns(table: Table, inputs: Inputs, excluded: Collection[str] = ()) -> dict[str, list[str]]:
     """The columns that hold the time steps if each row is a series: for each channel's name, its columns in order.
 
     They are the columns whose names are dates, or else the longest groups of numbered names, such as x1, y1, x2, y2.
     """
-    with_role = _flagged_columns(table, inputs) | named_by_flags(table, inputs.id_column)
+    with_role = {*_flagged_columns(table, inputs), *named_by_flags(table, inputs.id_column), *excluded}
     columns = table.columns(inputs.features, "--features") or [name for name in table.header if name not in with_role]
+    columns = [name for name in columns if numerals.share_of_numbers(table[name][:20]) > 0.5]
     dates = [name for name in columns if times.is_date(np.array([name], object))]
+    if all(name[:4].isdecimal() for name in dates):
+        dates.sort(key=lambda name: list(map(int, filter(str.isdecimal, words(name)))))
     groups = {"": dates} if len(dates) > 1 else numbered_columns(columns)
     longest = max(map(len, groups.values()), default=0)
     if inputs.wide and longest < 2:
-        columns = [name for name in columns if name.lower() != "id" and not is_row_number_column(table, name)]
-        return {"": [name for name in columns if numerals.share_of_numbers(table[name]) > 0.5]}
+        return {"": [name for name in columns if name.lower() != "id" and not is_row_number_column(table, name)]}
     return {stem: group for stem, group in sorted(groups.items()) if len(group) == longest}
 
 
@@ -77,7 +81,8 @@ def has_a_series_in_each_row(table: Table, inputs: Inputs) -> bool:
     excluded = {*_flagged_columns(table, inputs), *(name for group in steps.values() for name in group)}
     others = [name for name in table.header if name not in excluded and not is_row_number_column(table, name)]
     timeless = [name for name in others if not _holds_times(table, name)]
-    id_column = table.find(inputs.id_column, "id", *timeless)
+    repeated_ids = [name for name in timeless if words(name)[-1:] == ["id"] and len(set(table[name])) < len(table)]
+    id_column = table.find(inputs.id_column, "id", *repeated_ids, *timeless)
     rows_per_id = len(table) / len(set(table[id_column])) if id_column else 1
     if rows_per_id == 1:
         return True
@@ -90,12 +95,14 @@ def has_a_series_in_each_row(table: Table, inputs: Inputs) -> bool:
     return False
 
 
-def has_no_header(table: Table) -> bool:
+def has_no_header(table: Table, target: list[str] | None) -> bool:
     """Whether the first row is data: it repeats a number, or has only numbers and a label that recurs below."""
     if not table.header_line or table.has_numbered_header() or not any(map(numerals.is_number, table.header[:2])):
         return False
     if not table.header[0] and is_row_number_column(table, ""):
         return False
+    if target and not gives_names(target) and not table.find(*target):
+        return True
     if len(numbers := list(filter(numerals.is_number, table.header))) > len(set(numbers)):
         return True
     columns = zip(table.header, table.cells.T, strict=True)
@@ -105,18 +112,39 @@ def has_no_header(table: Table) -> bool:
 def label_position(table: Table, target: list[str] | None, trained: JsonObject) -> int | None:
     """In a wide table without a header, the index of the labels, which is -1 for the last column, or None.
 
-    --target may give it. Otherwise it is that of training, or the first, if that column holds text or whole numbers.
+    --target may give it. Otherwise it is that of training, or the first, if that column holds classes.
     """
     width = len(table.header)
     if target and not gives_names(target):
         position = requested_columns(table, target, "--target")[0]
         return -1 if position == width - 1 else position
     position = int(trained.get("label_position", 0))
-    if trained.get("columns") in (width, width + 1):
-        return position if trained["columns"] == width else None
-    column = table.header[position]
-    holds_classes = numerals.share_of_numbers(table[column]) < 1 or not (table.numbers(column) % 1 > 0).any()
-    return position if holds_classes else None
+    if target or trained.get("columns") in (width, width + 1):
+        return position if target or trained["columns"] == width else None
+    labels = set(table.cells[:, position])
+    if "labels" in trained:
+        return position if labels <= set(trained["labels"]) else None
+    are_whole = not any(numerals.is_number(label) and float(label.replace(",", ".")) % 1 for label in labels)
+    return position if are_whole and len(labels) <= max(2, 0.6 * len(table)) else None
+
+
+def counts_its_rows(table: Table) -> bool:
+    """Whether the second column mostly goes up by one, as a time does, so that a row is a point and no series."""
+    cells = table.cells[:1000, 1]
+    return len(cells) > MIN_ROWS and all(map(str.isdecimal, cells)) and (np.diff(cells.astype(float)) == 1).mean() > 0.5
+
+
+def check_times_do_not_restart(table: Table, owner: np.ndarray, id_column: str, time_column: str) -> None:
+    """Stop if a path runs through the same times several times, as the trials of one subject do."""
+    is_repeated = pd.MultiIndex.from_arrays([owner, table[time_column]]).duplicated()
+    follows_itself = np.r_[False, table[time_column][1:] == table[time_column][:-1]]
+    if (is_repeated & ~follows_itself).mean() < 0.4:
+        return
+    for name in table.header[:4]:
+        keys = pd.MultiIndex.from_arrays([owner, table[name], table[time_column]])
+        if 2 * len(set(table[name])) < len(table) and not keys.has_duplicates:
+            cause = f"the times in {time_column!r} start again within each {id_column!r}"
+            raise stop(table, cause, f"If each {name!r} is a path of its own, pass --id-column {id_column},{name}.")
 
 
 def find_path_id_column(table: Table, inputs: Inputs, layout: Layout | None) -> str:

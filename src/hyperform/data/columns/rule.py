@@ -44,18 +44,27 @@ def numbered_columns(names: Iterable[str]) -> dict[str, list[str]]:
     """Group the columns whose names differ only in a number, such as t1, t2 and t3.
 
     Returns:
-        The columns of each group in the order of their numbers, by the name without the number. If the names have two
-        numbers, the one that gives the longest group counts.
+        The columns of each group, by the name without the number. They are in the order given, unless that is the
+        alphabet's, as in t1, t10, t2. If the names have two numbers, the one that gives the longest group counts, but
+        names that start with a digit, such as 09:30 and 2010Q1, are one group.
     """
     names = list(names)
 
     def groups_by(pattern: re.Pattern[str]) -> dict[str, list[str]]:
-        groups: dict[str, list[str]] = {}
-        for match in sorted(filter(None, map(pattern.fullmatch, names)), key=lambda match: float(match[2])):
-            groups.setdefault((match[1] + match[3]).strip("_ .-"), []).append(match[0])
-        return {stem: columns for stem, columns in groups.items() if len(columns) > 1}
+        groups: dict[str, list[re.Match[str]]] = {}
+        for match in filter(None, map(pattern.fullmatch, names)):
+            stem = re.sub(r"\d", "", match[0]) if match[0][0].isdigit() else match[1] + match[3]
+            groups.setdefault(stem.strip("_ .-"), []).append(match)
+        return {stem: _in_order(matches) for stem, matches in groups.items() if len(matches) > 1}
 
     return max(map(groups_by, _NUMBER_IN_NAME), key=lambda groups: max(map(len, groups.values()), default=0))
+
+
+def _in_order(matches: list[re.Match[str]]) -> list[str]:
+    names = [match[0] for match in matches]
+    if names == sorted(names) and len({match[1] for match in matches}) == 1:
+        return [match[0] for match in sorted(matches, key=lambda match: float(match[2]))]
+    return names
 
 
 def named_by_flags(table: Table, *values: str | list[str] | None) -> set[str]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from hyperform import limits
 from hyperform.data.columns.hierarchies import PARENT_COLUMN, PATH_COLUMN, Lineage, find_separator, id_column
+from hyperform.data.columns.rule import MIN_ROWS, stop, words
 from hyperform.data.kinds.hierarchies.terms import RawHierarchy, Term, terms_of
 from hyperform.data.kinds.hierarchies.tree import ANCESTOR_PAIRS
 from hyperform.data.term_cells import MISSING, column_ids, is_arrow_path, normalised, split_path
@@ -14,8 +15,9 @@ from hyperform.errors import InputError
 from hyperform.io import numerals
 from hyperform.io.table import Table
 
-# A line that starts with its own id, as in "7 - a > b" or "k7 : a > b".
-_ID_AND_PATH = re.compile(r"(\d+) - (.*)|(\S+)\s+: (.*)")
+# A line that starts with its own id, as in "7 - a > b", "7 a > b" or "k7 : a > b".
+_ID_AND_PATH = re.compile(r"(\d+)(?: -)? +([^\s>].*)|(\S+)\s+: (.*)")
+_HEADER_WORDS = {"path", "category", "categories", "breadcrumb", "breadcrumbs", "lineage", "taxonomy", "taxon", "type"}
 _BULLET = re.compile(r"^[-*+\u2022] +")
 
 _Path = tuple[str, ...]  # the names of the terms from a root down to one term
@@ -28,11 +30,18 @@ def read_lines(name: str, lines: list[str], is_csv: bool, separator: str | None)
     lines = [line.strip() for line in lines]
     if not lines or any("\t" in line for line in lines[:3]):
         return None
-    ids, texts = _without_ids(lines[1:] if PATH_COLUMN.fullmatch(lines[0]) else lines)
+    has_header = _HEADER_WORDS & set(words(lines[0])) and not re.search("[>;|/]", lines[0])
+    ids, texts = _without_ids(lines[1:] if has_header and not any(lines[0] in line for line in lines[1:]) else lines)
     separator = separator or (">" if any(map(is_arrow_path, texts)) else find_separator(texts))
     if not separator or _has_columns(lines, is_csv, separator):
         return None
-    return _from_paths(name, [split_path(text, separator) for text in texts], ids)
+    paths = [split_path(text, separator) for text in texts]
+    return None if _share_no_root(paths) else _from_paths(name, paths, ids)
+
+
+def _share_no_root(paths: list[_Path]) -> bool:
+    """Whether each path would be a tree of its own, as when an id was taken for a part of its first term."""
+    return len({path[:1] for path in paths}) == len(paths) >= MIN_ROWS
 
 
 def read_lineage_table(table: Table, lineage: Lineage) -> RawHierarchy:
@@ -45,6 +54,9 @@ def read_lineage_table(table: Table, lineage: Lineage) -> RawHierarchy:
         paths = [split_path(cell, lineage.separator) for cell in cells]
     else:
         paths = _level_paths(np.stack([table[name] for name in lineage.columns], 1))
+    if _share_no_root(paths):
+        advice = "If the paths start with ids, give those a column of their own. See --levels and --separator."
+        raise stop(table, "no two of its lineages start with the same term", advice)
     if len(set(paths)) < len(paths):
         if len(table.header) > len(columns):
             table.notes.append(f"{table.name}: rows share their lineage, so the other columns are not used.")
@@ -71,9 +83,11 @@ def _has_columns(lines: list[str], is_csv: bool, separator: str) -> bool:
 def _without_ids(lines: list[str]) -> tuple[list[str] | None, list[str]]:
     """If every line starts with an id, the ids and the rest of the lines. Otherwise None and the lines."""
     matches = list(filter(None, map(_ID_AND_PATH.fullmatch, lines)))
-    if len(matches) < len(lines):
+    ids = [match[1] or match[3] for match in matches]
+    # A number that several lines start with is a part of a name, as in "3 piece suits".
+    if len(matches) < len(lines) or 2 * len(set(ids)) <= len(ids) > 2:
         return None, lines
-    return [match[1] or match[3] for match in matches], [match[2] or match[4] for match in matches]
+    return ids, [match[2] or match[4] for match in matches]
 
 
 def _level_paths(rows: np.ndarray) -> list[_Path]:

@@ -13,7 +13,9 @@ def read_link_table(table: Table, reading: ChildAndParent) -> RawHierarchy:
     """Read the links, and any text of each row's term."""
     ids, cells = _read_ids(table, reading)
     terms: dict[str, Term] = {}
-    for term_id, text in zip(ids, terms_of(table, [reading.term, reading.relatives]), strict=True):
+    ids_are_the_names = reading.term.lower() == "name"
+    texts = terms_of(table, [reading.relatives] if ids_are_the_names else [reading.term, reading.relatives])
+    for term_id, text in zip(ids, texts, strict=True):
         terms[term_id] = terms.get(term_id, text).completed_by(text)
 
     distinct_cells = set(cells)
@@ -32,7 +34,10 @@ def read_link_table(table: Table, reading: ChildAndParent) -> RawHierarchy:
         for relative in listed[cell]
         if relative not in no_terms
     ]
-    return RawHierarchy(links, terms, table.notes)
+    flag_column = table.find("obsolete", "is_obsolete", "deprecated")
+    flags = table[flag_column] if flag_column else []
+    obsolete = {term_id for term_id, flag in zip(ids, flags, strict=False) if flag.lower() in ("true", "1", "yes")}
+    return RawHierarchy(links, terms, table.notes).without_obsolete(obsolete, table.name)
 
 
 def _read_ids(table: Table, reading: ChildAndParent) -> tuple[list[str], list[str]]:

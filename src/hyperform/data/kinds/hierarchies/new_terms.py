@@ -2,12 +2,19 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from hyperform.data.columns.hierarchies import DEFINITION_COLUMNS, NAME_COLUMNS, SYNONYM_COLUMNS
-from hyperform.data.columns.rule import is_row_number_column, stop
+from hyperform.data.columns.hierarchies import (
+    DEFINITION_COLUMNS,
+    NAME_COLUMNS,
+    PARENT_COLUMN,
+    SYNONYM_COLUMNS,
+    name_column,
+)
+from hyperform.data.columns.rule import is_row_number_column, stop, words
 from hyperform.data.kinds.hierarchies.terms import (
     Term,
     content_lines,
@@ -47,16 +54,15 @@ def read_new_terms(
         return names, [Term(name_from_id(name)) for name in names]
 
     table = read_table(source, "terms", skip_rows, delimiter=delimiter)
-    if len(table.header) == 1 and table.header_line and table.header[0].lower() not in _DOCUMENTED:
-        table = table.with_header_as_row(["name"])
+    if table.header == ["0"]:
+        # That is how pandas names a single column.
+        table = replace(table, header=["name"])
     if not len(table):
         raise InputError(f"{table.name} has a header, but no term.")
-    names_column, *other_texts = text_columns(table, [])
-    if table.header_line and not (table.find("id") or names_column or any(other_texts)):
+    if table.header_line and not any(map(_is_column_name, table.header)):
         advice = "Add a header with those names, or pass --skip-rows or --delimiter."
         raise stop(table, "it has none of the columns id, name and definition", advice)
-    first_column = next((name for name in table.header if not is_row_number_column(table, name)), table.header[0])
-    id_column = table.find("id", *NAME_COLUMNS) or first_column
+    id_column = _find_id_column(table)
     ids = list(table.filled(id_column, "id"))
     terms = _independent_terms(table, id_column)
     if without_text := [repr(term_id) for term_id, term in zip(ids, terms, strict=True) if not any(term)]:
@@ -64,14 +70,36 @@ def read_new_terms(
     return ids, terms
 
 
+def _is_column_name(cell: str) -> bool:
+    """Whether a cell is a documented name, or one such as product_name or Class ID that no term would have."""
+    *first_words, last_word = words(cell) or [""]
+    is_compound = bool(first_words) and (last_word == "id" or (last_word in NAME_COLUMNS and " " not in cell))
+    return cell.lower() in _DOCUMENTED or is_compound
+
+
+def _find_id_column(table: Table) -> str:
+    """The column `id`, else one such as term_id, else `name`, else the first that has a value for each row."""
+    distinct = [name for name in table.header if len(set(table[name])) == len(table)]
+    distinct = [name for name in distinct if not is_row_number_column(table, name)]
+    named_like_ids = [name for name in distinct if words(name)[-1:] == ["id"] and not PARENT_COLUMN.search(name)]
+    return table.find("id", *named_like_ids, *NAME_COLUMNS, *distinct, name_column(table)) or table.header[0]
+
+
 def _is_list_of_names(name: str, lines: list[str], requested_delimiter: str | None) -> bool:
-    """Whether a file has a name on each line, and no header. In a name, a space follows each comma."""
-    first_cells = {cell.strip(' "') for cell in re.split("[\t,;|]", lines[0].lower())} if lines else set()
-    if first_cells & _DOCUMENTED:
+    """Whether a file has a name on each line, and no header.
+
+    A name may contain commas. They separate columns only if every line has as many, and if not all precede a space.
+    """
+    first_cells = [cell.strip(' "') for cell in re.split("[\t,;|]", lines[0])] if lines else [""]
+    if all(map(_is_column_name, first_cells)) or first_cells == ["0"]:
         return False
     delimiter = find_delimiter(name, [f"{line}\n" for line in lines], requested_delimiter)
-    has_only_commas_of_prose = delimiter == "," and not any(re.search(r",(?! )", line) for line in lines)
-    return delimiter is None or (has_only_commas_of_prose and not requested_delimiter)
+    if delimiter != "," or requested_delimiter:
+        return delimiter is None
+    if not any(re.search(r",(?! )", line) for line in lines):
+        return True
+    has_header = any(_is_column_name(cell.strip(' "')) for line in lines[:3] for cell in line.split(","))
+    return not has_header and len({line.count(",") for line in lines}) > 1
 
 
 def _unquoted(line: str) -> str:

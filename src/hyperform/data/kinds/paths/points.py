@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from hyperform import limits
 from hyperform.data.columns.paths import (
     MIN_STEPS,
+    counts_its_rows,
     has_a_series_in_each_row,
     has_no_header,
     label_position,
@@ -45,12 +47,15 @@ def read_points(inputs: Inputs, purpose: Purpose) -> tuple[Table, Inputs]:
     """Read --paths: a table of points or of series, a folder of recordings, or a frame with a MultiIndex."""
     source = inputs.paths
     layout = purpose.layout
-    if is_multi_index_frame(source):
+    if is_multi_index_frame(source) and not _names_its_levels(source, inputs, layout):
         return _from_multi_index_frame(inputs, purpose)
     if isinstance(source, str | Path) and Path(source).expanduser().is_dir():
         return _from_folder(inputs, purpose)
     table = read_input_table(source, "paths", inputs, layout)
-    if has_no_header(table):
+    if has_no_header(table, inputs.target):
+        id_column = inputs.id_column or (layout and layout.id_column) or ""
+        if id_column.isdecimal() and not inputs.wide:
+            return table.with_header_as_row(), inputs
         return _from_series_without_header(table, inputs, purpose)
     if not len(table):
         raise InputError(f"{table.name} has a header, but no points.")
@@ -59,12 +64,19 @@ def read_points(inputs: Inputs, purpose: Purpose) -> tuple[Table, Inputs]:
     return table, inputs
 
 
+def _names_its_levels(source: Source, inputs: Inputs, layout: Layout | None) -> bool:
+    """Whether the user or the run says which level or column of a frame holds the ids, so that it is a plain table."""
+    return isinstance(source, pd.DataFrame) and bool(
+        inputs.id_column or (layout and layout.id_column not in (None, "id"))
+    )
+
+
 def _from_series_without_header(table: Table, inputs: Inputs, purpose: Purpose) -> tuple[Table, Inputs]:
     """Read the UCR archive's form: a label and then a series in each row. --target may put the label elsewhere."""
     layout = purpose.layout
     trained = layout.settings_of("paths") if layout else {}
-    if len(table.header) <= MIN_STEPS and not (inputs.wide or trained.get("wide")):
-        advice = "Add one that names its columns, or if each row is a series, pass --wide."
+    if not (inputs.wide or trained.get("wide")) and (len(table.header) <= MIN_STEPS or counts_its_rows(table)):
+        advice = "Give the positions of --id-column and --time-column, or if each row is a series, pass --wide."
         raise stop(table, "it has no header", advice)
     rows = table.with_header_as_row()
     position = label_position(rows, inputs.target, trained)
@@ -78,6 +90,8 @@ def _from_series_without_header(table: Table, inputs: Inputs, purpose: Purpose) 
     header = list(rows.header)
     header[position] = target
     rows = replace(rows, header=header)
+    if len(distinct := sorted(set(rows[target]))) <= limits.CLASSES:
+        rows.settings["labels"] = distinct
     if numerals.share_of_numbers(rows[target]) == 1:
         # The older files of the archive write the class 1 as 1.0000000e+00.
         labels = ["" if np.isnan(number) else as_text(number, rows.mark() or ".") for number in rows.numbers(target)]
@@ -89,7 +103,8 @@ def _from_series_without_header(table: Table, inputs: Inputs, purpose: Purpose) 
 
 def _from_series_in_rows(table: Table, inputs: Inputs, layout: Layout | None) -> tuple[Table, Inputs]:
     """Unpivot a wide table. The missing values at the end of a row are padding, and are dropped."""
-    steps = step_columns(table, inputs.changed(wide=True))
+    not_steps = layout.settings_of("paths").get("not_steps", []) if layout else []
+    steps = step_columns(table, inputs.changed(wide=True), not_steps)
     length = max(map(len, steps.values()))
     if length < 2:
         raise stop(table, "--wide needs a column of numbers for each time step", "Name them with --features.")
@@ -127,7 +142,7 @@ def _from_series_in_rows(table: Table, inputs: Inputs, layout: Layout | None) ->
     of_items = np.stack([ids, *map(table.__getitem__, kept)], 1).repeat(lengths, 0)
     cells = np.hstack([of_items, values[np.arange(length) < lengths[:, None]]])
     points = replace(table, header=[key, *kept, *channels], cells=cells, lines=table.lines.repeat(lengths))
-    points.settings["wide"] = True
+    points.settings |= {"wide": True, "not_steps": [name for name in table.header if name not in of_steps]}
     return points, inputs.changed(id_column=key, features=None if layout else channels, ignore=None)
 
 
@@ -176,7 +191,7 @@ def _from_folder(inputs: Inputs, purpose: Purpose) -> tuple[Table, Inputs]:
 def _read_recording(path: Path, inputs: Inputs, layout: Layout | None) -> Table:
     """Read one recording. If it has no header, its columns are named x0, x1 and so on."""
     table = read_input_table(path, "paths", inputs, layout)
-    if table.header_line and not table.has_numbered_header() and all(map(numerals.is_number, table.header)):
+    if table.header_line and not table.has_numbered_header() and numerals.is_number(table.header[-1]):
         table = table.with_header_as_row([f"x{index}" for index in range(len(table.header))])
     if not len(table):
         raise InputError(f"{table.name} has a header, but no points.")

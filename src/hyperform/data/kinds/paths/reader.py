@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hyperform.data import timing
-from hyperform.data.columns.paths import find_path_id_column, find_time_columns
+from hyperform.data.columns.paths import check_times_do_not_restart, find_path_id_column, find_time_columns
 from hyperform.data.dataset import Layout, Paths
 from hyperform.data.features import Features
 from hyperform.data.inputs import Inputs
@@ -96,6 +96,7 @@ def _read_paths(inputs: Inputs, purpose: Purpose) -> Paths:
         return series.read_whole_series(inputs, purpose)
     layout = purpose.layout
     table, inputs = read_points(inputs, purpose)
+    table, id_parts = _with_joined_ids(table, inputs.id_column or (layout and layout.id_column) or "")
     id_column = find_path_id_column(table, inputs, layout)
     ids = table.filled(id_column, "id")
     if purpose.unify_spellings:
@@ -104,7 +105,7 @@ def _read_paths(inputs: Inputs, purpose: Purpose) -> Paths:
     owner, ids = pd.factorize(table[id_column])
     roles = None
     if layout is None or inputs.target:
-        roles = Roles.assign(table, inputs, purpose, [id_column, *time_columns])
+        roles = Roles.assign(table, inputs, purpose, [id_column, *id_parts, *time_columns])
     if layout is None:
         assert roles is not None
         layout = _infer_layout(table, roles, id_column, time_columns)
@@ -129,6 +130,15 @@ def _read_paths(inputs: Inputs, purpose: Purpose) -> Paths:
         date_order = inputs.date_order or layout.settings_of("paths").get("date_order")
         dataset.times = timing.elapsed_times(table, owner, time_columns, date_order, bool(inputs.date_order))
     return roles.label(dataset, table.per_item(id_column, roles.item_columns)) if roles else dataset
+
+
+def _with_joined_ids(table: Table, name: str) -> tuple[Table, list[str]]:
+    """If `name` lists several columns, as in subject,trial, add a column of that name that joins their cells."""
+    if "," not in name or table.find(name):
+        return table, []
+    parts = table.columns([name], "--id-column")
+    ids = list(map("/".join, zip(*(table.filled(part, "id") for part in parts), strict=True)))
+    return replace(table, header=[*table.header, name], cells=np.c_[table.cells, np.array(ids, object)]), parts
 
 
 def _infer_layout(table: Table, roles: Roles, id_column: str, time_columns: list[str]) -> Layout:
@@ -166,6 +176,8 @@ def _sort_by_path_and_time(
     """Sort the rows by path and then by time. Also returns the columns that hold the time."""
     owner = pd.factorize(table[id_column])[0]
     time_columns = find_time_columns(table, owner, id_column, inputs, layout)
+    if layout is None and len(time_columns) == 1:
+        check_times_do_not_restart(table, owner, id_column, time_columns[0])
     trained_order = layout.settings_of("paths").get("date_order") if layout else None
     order = timing.row_order(table, owner, time_columns, inputs.date_order, trained_order)
     if len(time_columns) == 1 and times.is_clock(table[time_columns[0]]):

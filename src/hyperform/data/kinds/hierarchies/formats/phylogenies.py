@@ -40,7 +40,8 @@ def read_phylogeny(inputs: Inputs) -> RawHierarchy:
     nodes = list(trees[0].preorder_node_iter()) if trees else []
     labels = {node: (node.taxon.label if node.taxon else node.label) or "" for node in nodes}
     inner_labels = [label for node, label in labels.items() if node.is_internal() and _SUPPORT_VALUE.fullmatch(label)]
-    are_ids = _are_ids(inner_labels, [label for node, label in labels.items() if node.is_leaf()])
+    leaf_labels = [label for node, label in labels.items() if node.is_leaf()]
+    are_ids = _are_ids(inner_labels, leaf_labels, all_numbered=len(inner_labels) + len(leaf_labels) == len(nodes))
     id_of = {}
     terms: dict[str, Term] = {}
     suffixes_used = Counter[str]()
@@ -56,10 +57,11 @@ def read_phylogeny(inputs: Inputs) -> RawHierarchy:
     return RawHierarchy([(id_of[node], id_of[node.parent_node]) for node in nodes[1:]], terms, notes)
 
 
-def _are_ids(inner_labels: list[str], leaf_labels: list[str]) -> bool:
+def _are_ids(inner_labels: list[str], leaf_labels: list[str], all_numbered: bool) -> bool:
     """Whether the numbers on the inner nodes are their ids, and not support values.
 
-    Ids are distinct integers. They must also be too large for support values, or consecutive, or like the leaves' ids.
+    Ids are distinct integers. They must also be too large for support values, or consecutive, or like the leaves' ids
+    and on every node, including the root, which has no support.
     """
     if not inner_labels or not all(map(str.isdecimal, inner_labels)):
         return False
@@ -67,4 +69,4 @@ def _are_ids(inner_labels: list[str], leaf_labels: list[str]) -> bool:
         return False
     numbers = list(map(int, inner_labels))
     are_consecutive = max(numbers) - min(numbers) + 1 == len(numbers) > 2 and max(numbers) != 100
-    return max(numbers) > _MAX_SUPPORT or are_consecutive or all(map(str.isdecimal, leaf_labels))
+    return max(numbers) > _MAX_SUPPORT or are_consecutive or (all_numbered and all(map(str.isdecimal, leaf_labels)))
