@@ -1,8 +1,12 @@
-"""One HKConv, forward and backward, beside PyG's layers: python benchmarks/layer.py [DATASET ...]"""
+"""One HKConv, forward and backward, beside PyG's layers: python benchmarks/layer.py [DATASET ...]
+
+On squirrel-filtered it times the layers of the published networks, beside their own matrix products.
+"""
 
 import itertools
 import sys
 import warnings
+from collections.abc import Callable
 
 import torch
 from common import milliseconds, named_graph, training_step
@@ -10,6 +14,7 @@ from torch_geometric.nn import GATConv, GCNConv
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import to_torch_csr_tensor
 
+from hyperform.models import PublishedHKN
 from hyperform.nn import HKBlock, HKConv
 
 WIDTH, KERNELS = 32, 4
@@ -54,6 +59,44 @@ def variants(x: torch.Tensor, edge_index: torch.Tensor) -> None:
     report("  variants", steps)
 
 
+def matrix_products(conv: HKConv, num_edges: int, rows_at_once: int) -> Callable[[], None]:
+    """The float32 products of a layer that multiplies a vector for each edge: one forward and two backward per matrix."""
+    operands = []
+    for maps in filter(None, (conv.maps, conv.message_map)):
+        weight = maps.weight.detach().flatten(0, 1)
+        features, d_out = (torch.randn(rows_at_once, width, device=DEVICE) for width in weight.shape[::-1])
+        operands.append((weight, features, d_out, *map(torch.empty_like, (weight, features, d_out))))
+
+    def step() -> None:
+        for start in range(0, num_edges, rows_at_once):
+            rows = slice(min(rows_at_once, num_edges - start))
+            for weight, features, d_out, d_weight, d_features, out in operands:
+                torch.mm(features[rows], weight.T, out=out[rows])
+                torch.mm(d_out[rows], weight, out=d_features[rows])
+                torch.mm(d_out[rows].T, features[rows], out=d_weight)
+        if DEVICE == "cuda":
+            torch.cuda.synchronize()
+
+    return step
+
+
+def published(name: str, x: torch.Tensor, edge_index: torch.Tensor) -> None:
+    """The layers of the paper's networks, with ReLU and dropout on each edge.
+
+    The products write to memory that is already allocated. They are timed over all edges at once and in blocks that
+    stay in the cache, and the faster counts.
+    """
+    num_edges = edge_index.size(1)
+    print(f"{name}, {num_edges:,} edges, as published:")
+    for variant in ("skn", "lkn", "bkn", "bkn-iso"):
+        conv = PublishedHKN(variant, WIDTH, WIDTH, 2, dropout=0.2, kernel_size=KERNELS).convs[0]
+        steps = {"layer": training_step(conv, conv.space.lower(x, x.dtype), edge_index)}
+        steps |= {rows: matrix_products(conv, num_edges, rows) for rows in (2048, num_edges)}
+        times = milliseconds(steps, repeats=3)
+        layer, products = times.pop("layer"), min(times.values())
+        print(f"  {variant}: layer {layer:.1f} | its matrix products {products:.1f} | ratio {layer / products:.2f}")
+
+
 def threads(x: torch.Tensor, edge_index: torch.Tensor) -> None:
     step, before = training_step(HKConv(WIDTH, WIDTH, KERNELS), x, edge_index), torch.get_num_threads()
     report("  threads", {count: lambda count=count: (torch.set_num_threads(count), step()) for count in (2, 1)})
@@ -65,10 +108,13 @@ if __name__ == "__main__":
     print(
         f"Width {WIDTH}, K = {KERNELS}, float32, {DEVICE}, {torch.get_num_threads()} threads; ms (and times the first)"
     )
-    for name in sys.argv[1:] or ["squirrel", "actor", "pubmed"]:
+    for name in sys.argv[1:] or ["squirrel-filtered", "squirrel", "actor", "pubmed"]:
         nodes, edge_index = named_graph(name)
         graph = (torch.randn(nodes, WIDTH) / WIDTH**0.5).to(DEVICE), edge_index.to(DEVICE)
-        beside_pyg(name, *graph)
+        if name == "squirrel-filtered":
+            published(name, *graph)
+        else:
+            beside_pyg(name, *graph)
         if name == "squirrel":
             variants(*graph)
             threads(*graph)

@@ -1,4 +1,4 @@
-"""A training step of whole networks, beside PyG's GCN: HYPERFORM_DATA=... python benchmarks/networks.py"""
+"""A training step of whole networks, beside a GCN of the same width: HYPERFORM_DATA=... python benchmarks/networks.py"""
 
 from collections.abc import Callable
 
@@ -20,6 +20,18 @@ def molecules() -> tuple[int, Tensor]:
     bonds = read_named("bace", None).edge_index
     bonds = bonds[:, (bonds < ATOMS).all(0)]
     return ATOMS, torch.from_numpy(np.hstack([bonds, bonds[::-1]]))
+
+
+class GCNWithHead(torch.nn.Module):
+    """PyG's GCN with as many full-width layers as `HKN`, and a linear output layer."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.gcn = GCN(FEATURES, WIDTH, LAYERS)
+        self.head = torch.nn.Linear(WIDTH, CLASSES)
+
+    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        return self.head(self.gcn(x, edge_index))
 
 
 def step(network: torch.nn.Module, nodes: int, edge_index: Tensor) -> Callable[[], None]:
@@ -45,7 +57,7 @@ if __name__ == "__main__":
         "PubMed": named_graph("pubmed"),
         "Atoms": molecules(),
     }.items():
-        networks = {"GCN": GCN(*SIZES), "HKN": HKN(*SIZES), "HKN, relative=False": HKN(*SIZES, relative=False)}
+        networks = {"GCN": GCNWithHead(), "HKN": HKN(*SIZES), "HKN, relative=False": HKN(*SIZES, relative=False)}
         times = milliseconds({label: step(network, *graph) for label, network in networks.items()})
-        said = (f"{label} {time:.1f} ms ({time / times['GCN']:.2f})" for label, time in times.items())
-        print(f"{name}, {graph[0]:,} nodes and {graph[1].size(1):,} edges:", "; ".join(said), flush=True)
+        columns = (f"{label} {time:.1f} ms ({time / times['GCN']:.2f})" for label, time in times.items())
+        print(f"{name}, {graph[0]:,} nodes and {graph[1].size(1):,} edges:", "; ".join(columns), flush=True)

@@ -14,6 +14,7 @@ from hyperform.geometry.spaces import Space, as_space
 from hyperform.nn.activation import Activation, Tau
 from hyperform.nn.maps import LinearMaps
 from hyperform.ops import dispatch, fast_path
+from hyperform.ops.activations import describe_tau
 from hyperform.ops.edges import Adjacency, Edges, WeightedEdges, edge_weights, prepare
 from hyperform.ops.filter import Filter
 
@@ -257,6 +258,7 @@ class HKConvBase(nn.Module):
             relative=self.relative,
             tau=self.tau if self.tau.active else None,
             message_map=self.message_map() if self.message_map else None,
+            kernel_tau=describe_tau(self.tau.act, self.tau.dropout if self.tau.training else 0.0),
         )
 
     @property

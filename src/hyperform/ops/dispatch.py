@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from hyperform.ops import direct, fused, reference
+from hyperform.ops import direct, fused, per_edge, reference
 from hyperform.ops.edges import WeightedEdges
 from hyperform.ops.filter import Filter
 
@@ -17,10 +17,16 @@ def hkconv(
 
     The backend "auto" uses the fused kernel where it supports the layer and the device, and the reference elsewhere.
     """
-    unsupported = layer.unfusable_option() or fused.unsupported_device(source.device)
+    if backend == "reference":
+        return reference.hkconv(layer, source, target, graph)
+    if layer.needs_product_per_edge:
+        implementation = per_edge.hkconv
+        unsupported = per_edge.unsupported(layer, source.device)
+    else:
+        implementation = fused.hkconv if layer.relative else direct.hkconv
+        unsupported = fused.unsupported_device(source.device)
     if backend == "fused" and unsupported:
         raise ValueError(f'The fused kernel does not support {unsupported}. Use backend="auto".')
-    if backend == "reference" or unsupported:
+    if unsupported:
         return reference.hkconv(layer, source, target, graph)
-    implementation = fused.hkconv if layer.relative else direct.hkconv
     return implementation(layer, source, target, graph, accuracy)

@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 from torch import Tensor, nn
 from torch.func import functional_call
 
+from hyperform.ops.activations import IDENTITY, KernelTau
 from hyperform.ops.linear import Maps, Transform
 
 
@@ -20,16 +21,13 @@ class Filter(NamedTuple):
     relative: bool = True  # False: the "direct" ablation
     tau: Transform | None = None  # activation and dropout on the relative feature
     message_map: Maps | None = None  # the single linear map that Eq. 12 applies to each message
+    kernel_tau: KernelTau | None = IDENTITY  # `tau` as the kernels apply it, or None if they lack its activation
 
-    def unfusable_option(self) -> str | None:
-        """Return the option, if any, that rules out the fused kernel, whose matrix product is taken once per node."""
-        if self.tau is not None:
-            return "act or dropout"
-        if self.message_map is not None:
-            return 'aggr="gin"'
-        if self.point_correlation and not self.relative:
-            return 'relative=False with correlation="point"'
-        return None
+    @property
+    def needs_product_per_edge(self) -> bool:
+        """Whether the options rule out taking the matrix product once per node."""
+        is_direct_eq_9 = self.point_correlation and not self.relative
+        return self.tau is not None or self.message_map is not None or is_direct_eq_9
 
     def tensors(self) -> list[Tensor | None]:
         """Return every tensor that can have a gradient, with None for those that the layer lacks."""
@@ -52,7 +50,9 @@ class Filter(NamedTuple):
         tau_parameters = {name: cast(Tensor, next(remaining)) for name in self._tau_parameters()}
         if tau_parameters and isinstance(tau, nn.Module):
             tau = partial(functional_call, tau, tau_parameters)
-        return Filter(maps, kernel_points, self.point_correlation, attention, self.relative, tau, message_map)
+        return self._replace(
+            maps=maps, kernel_points=kernel_points, attention=attention, tau=tau, message_map=message_map
+        )
 
     def _tau_parameters(self) -> dict[str, nn.Parameter]:
         return dict(self.tau.named_parameters()) if isinstance(self.tau, nn.Module) else {}

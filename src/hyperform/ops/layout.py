@@ -8,7 +8,7 @@ from torch.nn.functional import pad
 
 from hyperform.geometry.hyperboloid import dot, time
 from hyperform.ops.filter import Filter
-from hyperform.ops.linear import SpatialMaps
+from hyperform.ops.linear import Maps, SpatialMaps
 
 # Rows are padded with zeros to a multiple of this, so that a kernel needs no loop for the remainder.
 ALIGNMENT = 16
@@ -76,10 +76,25 @@ def _excess(x: Tensor) -> Tensor:
     return dot(x, x) / (1 + time(x))
 
 
+def pack_constants(maps: Maps, kernel_points: Tensor, point_correlation: bool) -> tuple[Tensor, Tensor]:
+    """Return the `shift` of `FusedInputs` without its padding, and the `constants`."""
+    if isinstance(maps, SpatialMaps):
+        shift = torch.zeros_like(maps.bias)
+        map_constant = maps.scale
+    else:
+        shift = maps.bounded_bias()
+        map_constant = _excess(shift)
+    offset = _excess(kernel_points)
+    if not point_correlation:
+        offset = offset - dot(shift, kernel_points)
+    return shift, torch.cat([time(kernel_points), offset, map_constant], 1).T
+
+
 def pack_weights(layer: Filter, with_edge_attr: bool) -> PackedWeights:
     """Pack a layer's weights as `FusedInputs` describes. Autograd carries the gradients back to the weights."""
     maps = layer.maps
     kernel_points = layer.kernel_points
+    shift, constants = pack_constants(maps, kernel_points, layer.point_correlation)
 
     # The last dimension of `vectors` [K, n, m + 2 + D] and of `gates` [K, m + 2 + D] holds the coefficients of r, of h,
     # of the constant 1 and of the edge features.
@@ -89,13 +104,9 @@ def pack_weights(layer: Filter, with_edge_attr: bool) -> PackedWeights:
         in_channels = weight.size(2) - 1
         # Column 0 of the weight multiplies the relative point's time coordinate, which is h + 1.
         columns = [weight[..., 1:], weight[..., :1], weight[..., :1] + bias]
-        shift = torch.zeros_like(maps.bias)
-        map_constant = maps.scale
     else:
         in_channels = maps.weight.size(2)
         columns = [pad(maps.weight, (0, 2))]
-        shift = maps.bias
-        map_constant = _excess(maps.bias)
     if with_edge_attr and maps.edge_weight is not None:
         columns.append(maps.edge_weight)
     coefficients = torch.cat(columns, 2)
@@ -106,18 +117,11 @@ def pack_weights(layer: Filter, with_edge_attr: bool) -> PackedWeights:
         vectors = coefficients
         gates = (shift.unsqueeze(2) * vectors).sum(1)
 
-    offset = _excess(kernel_points)
     if layer.point_correlation:
         products = pad(kernel_points, (0, vectors.size(2) - in_channels))
     else:
         products = (kernel_points.unsqueeze(2) * vectors).sum(1)
-        offset = offset - dot(shift, kernel_points)
 
     padded_vectors = pad_to_alignment(vectors.permute(2, 0, 1)).flatten(1)
     rows = pad_to_alignment(torch.cat([padded_vectors, gates.T, products.T], 1))
-    return PackedWeights(
-        projection=rows[:in_channels].T,
-        table=rows[in_channels:],
-        shift=pad_to_alignment(shift),
-        constants=torch.cat([time(kernel_points), offset, map_constant], 1).T,
-    )
+    return PackedWeights(rows[:in_channels].T, rows[in_channels:], pad_to_alignment(shift), constants)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperform.ops.cpu.functions import Pack, exp, sigmoid, sinhc
+from hyperform.ops.cpu.functions import Pack, bounded_expmap0, exp, sigmoid
 from hyperform.ops.cpu.jit import helper, kernel
 from hyperform.ops.cpu.messages import (
     Graph,
@@ -145,16 +145,16 @@ def rescale_spatial_backward(
 
 
 @helper
-def _rescale_tangent_backward(
+def rescale_tangent_backward(
     square: Pack, bias_dot: Pack, bias_excess: float, d_scale: Pack, d_excess: Pack
 ) -> tuple[Pack, Pack, Pack]:
     """Return the gradients of the three arguments of `rescale_tangent`, given the gradients of its results."""
-    ratio, ratio_slope, excess = sinhc(square)
+    ratio, excess, ratio_slope, excess_slope = bounded_expmap0(square)
     fraction = ratio / (2 + excess)
     d_overlap = d_scale * fraction + d_excess
     d_ratio = d_scale * (1 + bias_excess + fraction * bias_dot) + d_overlap * bias_dot
     d_cosh = d_excess * (1 + bias_excess) - d_scale * fraction * fraction * bias_dot
-    d_square = d_ratio * ratio_slope + d_cosh * ratio * 0.5
+    d_square = d_ratio * ratio_slope + d_cosh * excess_slope
     d_bias_dot = d_overlap * ratio
     d_bias_excess = d_scale * ratio + d_excess * (1 + excess)
     return d_square, d_bias_dot, d_bias_excess
@@ -200,7 +200,7 @@ def _messages_backward(
             d_scale -= d_distance_excess * product
             d_excess += d_distance_excess * weights.constants[0, k]
         if weights.tangent_map:
-            d_square, d_gate, d_map_constant = _rescale_tangent_backward(
+            d_square, d_gate, d_map_constant = rescale_tangent_backward(
                 square, gate, weights.constants[2, k], d_scale, d_excess
             )
         else:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hyperform.ops.cpu.functions import exp
+from hyperform.ops.cpu.functions import Pack, exp
 from hyperform.ops.cpu.jit import helper, kernel
 from hyperform.ops.cpu.messages import Graph, Tile, Weights, apply_linear_maps, compute_messages, relative_positions
 from hyperform.ops.cpu.simd import (
@@ -54,6 +54,29 @@ def _raise_max_score(sums: np.ndarray, statistics: np.ndarray, target: int, max_
         store(sums, target, c, load(sums, target, c) * factor)
 
 
+@helper
+def clear_sums(sums: np.ndarray, statistics: np.ndarray) -> None:
+    """Give one thread's sums and statistics the values of targets without messages."""
+    clear(sums)
+    for target in range(statistics.shape[0]):
+        statistics[target, WEIGHT] = 0
+        statistics[target, TIME] = 0
+        statistics[target, MAX_SCORE] = -1e30
+
+
+@helper
+def softmax_numerators(sums: np.ndarray, statistics: np.ndarray, nodes: np.ndarray, score: Pack) -> Pack:
+    """Return exp(score - the target's highest score so far) for each edge. `nodes` is as `Tile.nodes`."""
+    for lane in range(LANES):
+        target = nodes[2, lane]
+        if score[lane] > statistics[target, MAX_SCORE]:
+            _raise_max_score(sums, statistics, target, score[lane])
+    max_score = score  # Any pack will do, as every lane is replaced.
+    for lane in range(LANES):
+        max_score = with_lane(max_score, lane, statistics[nodes[2, lane], MAX_SCORE])
+    return exp(score - max_score)
+
+
 @kernel
 def sum_messages(
     graph: Graph, weights: Weights, tile: Tile, sums: np.ndarray, statistics: np.ndarray, start: int, stop: int
@@ -63,11 +86,7 @@ def sum_messages(
     Fills this thread's `[targets, n]` sums and `[targets, 3]` statistics. Returns the largest time of any message, or
     infinity if a time is NaN.
     """
-    clear(sums)
-    for target in range(statistics.shape[0]):
-        statistics[target, WEIGHT] = 0
-        statistics[target, TIME] = 0
-        statistics[target, MAX_SCORE] = -1e30
+    clear_sums(sums, statistics)
     largest_time = full_like(tile.y, 1)
     for first in range(start, stop, LANES):
         relative = relative_positions(graph, weights, tile, first, stop)
@@ -78,14 +97,7 @@ def sum_messages(
         # A time of NaN counts as infinite.
         largest_time = if_less(time, largest_time, largest_time, if_less(time, math.inf, time, math.inf))
         if weights.attention.size:
-            for lane in range(LANES):
-                target = tile.nodes[2, lane]
-                if messages.score[lane] > statistics[target, MAX_SCORE]:
-                    _raise_max_score(sums, statistics, target, messages.score[lane])
-            max_score = weight  # Any pack will do, as every lane is replaced.
-            for lane in range(LANES):
-                max_score = with_lane(max_score, lane, statistics[tile.nodes[2, lane], MAX_SCORE])
-            weight *= exp(messages.score - max_score)
+            weight *= softmax_numerators(sums, statistics, tile.nodes, messages.score)
         scalars = stack_array_like(tile.y)
         store_rows(scalars, weight, weight * time, weight * messages.inverse_norm)
         for lane in range(LANES):

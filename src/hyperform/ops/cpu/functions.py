@@ -5,6 +5,7 @@ from typing import Any
 
 from hyperform.ops.cpu.jit import helper
 from hyperform.ops.cpu.simd import exponent, floor, if_less, polynomial, power_of_two, sqrt
+from hyperform.ops.linear import MAX_TANGENT_NORM
 
 # The annotation of a `simd.PackType` value, which exists only inside compiled code.
 Pack = Any
@@ -73,12 +74,17 @@ def distance_over_sinh(excess: Pack) -> tuple[Pack, Pack]:
 
 
 @helper
-def sinhc(square: Pack) -> tuple[Pack, Pack, Pack]:
-    """Return sinh(r) / r, which is the factor of expmap0, its derivative in r^2, and cosh r - 1, given r^2."""
+def bounded_expmap0(square: Pack) -> tuple[Pack, Pack, Pack, Pack]:
+    """Describe expmap0 of a vector that is first shortened to `MAX_TANGENT_NORM`, given its squared norm r^2.
+
+    Returns the factor that turns the vector into the point, the point's excess, and their derivatives in r^2. Within
+    the bound, the first two are sinh(r) / r and cosh r - 1.
+    """
     r = sqrt(square)
-    exp_r = exp(r)
+    exp_r = exp(if_less(r, MAX_TANGENT_NORM, r, MAX_TANGENT_NORM))
     ratio = if_less(square, 1, polynomial(square, _SINHC), (exp_r - 1 / exp_r) / (2 * r))
     cosh = (exp_r + 1 / exp_r) * 0.5
-    slope = if_less(square, 1, polynomial(square, _SINHC_SLOPE), (cosh - ratio) / (2 * square))
     excess = ratio * square * (ratio / (1 + cosh))
-    return ratio, slope, excess
+    sinh_slope = if_less(r, MAX_TANGENT_NORM, cosh, 0)
+    ratio_slope = if_less(square, 1, polynomial(square, _SINHC_SLOPE), (sinh_slope - ratio) / (2 * square))
+    return ratio, excess, ratio_slope, if_less(r, MAX_TANGENT_NORM, 0.5 * ratio, 0)

@@ -11,7 +11,7 @@ from torch import Tensor
 from hyperform.ops.cpu import threads
 from hyperform.ops.cpu.backward import Gradients, TargetGradients, merge_backward, sum_gradients
 from hyperform.ops.cpu.forward import fill_times, merge, sum_messages
-from hyperform.ops.cpu.memory import empty, padded_array
+from hyperform.ops.cpu.memory import empty, padded_array, round_up
 from hyperform.ops.cpu.messages import Graph, Tile, Weights
 from hyperform.ops.cpu.simd import LANES
 from hyperform.ops.layout import FusedInputs
@@ -128,10 +128,34 @@ def forward(
         return sum_messages(graph, weights, scratch[thread].tile, sums[thread], statistics[thread], start, stop)
 
     largest_times = threads.run(sum_share, num_edges, num_threads)
-    out = empty(torch.promote_types(inputs.x.dtype, x.dtype), num_targets, inputs.out_channels)
+    out, saved = merge_sums(sums, statistics, inputs.out_channels, torch.promote_types(inputs.x.dtype, x.dtype))
+    return out, saved, max(largest_times)
+
+
+def merge_sums(sums: np.ndarray, statistics: np.ndarray, out_channels: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    """Return the `out` and `saved` of `fused.ForwardResult`, from each thread's sums and statistics."""
+    num_threads, num_targets, _ = sums.shape
+    out = empty(dtype, num_targets, out_channels)
     saved = empty(torch.float64, num_targets, 2)
     threads.run(lambda _, start, stop: merge(sums, statistics, out, saved, start, stop), num_targets, num_threads)
-    return torch.from_numpy(out), torch.from_numpy(saved), max(largest_times)
+    return torch.from_numpy(out), torch.from_numpy(saved)
+
+
+def target_gradients(d_out: Tensor, out: Tensor, saved: Tensor, dtype: torch.dtype, num_threads: int) -> TargetGradients:
+    """Differentiate `merge_sums`."""
+    num_targets, out_channels = out.shape
+    d_targets = TargetGradients(
+        sums=empty(dtype, num_targets, round_up(out_channels, LANES)), scalars=empty(dtype, num_targets, 2)
+    )
+    out_array = out.numpy(force=True)
+    d_out_array = _to_array(d_out, out_array.dtype)
+    saved_array = saved.numpy(force=True)
+    threads.run(
+        lambda _, start, stop: merge_backward(d_out_array, out_array, saved_array, d_targets, start, stop),
+        num_targets,
+        num_threads,
+    )
+    return d_targets
 
 
 def backward(
@@ -151,19 +175,9 @@ def backward(
     graph, weights = _kernel_arguments(inputs, x, projected, one_centre)
     dtype = x.dtype
     num_edges = inputs.edge_index.size(1)
-    num_targets = len(out)
-    kernel_size, width = inputs.shift.shape
+    kernel_size = len(inputs.shift)
     num_threads = threads.count_for(num_edges, len(x))
-
-    d_targets = TargetGradients(sums=empty(dtype, num_targets, width), scalars=empty(dtype, num_targets, 2))
-    out_array = out.numpy(force=True)
-    d_out_array = _to_array(d_out, out_array.dtype)
-    saved_array = saved.numpy(force=True)
-    threads.run(
-        lambda _, start, stop: merge_backward(d_out_array, out_array, saved_array, d_targets, start, stop),
-        num_targets,
-        num_threads,
-    )
+    d_targets = target_gradients(d_out, out, saved, dtype, num_threads)
 
     weight_needs_grad, attr_needs_grad = needs_grad[1:3]
     d_edge_weight = empty(dtype, num_edges if weight_needs_grad else 0)

@@ -17,7 +17,7 @@ _logger = logging.getLogger("hyperform")
 
 # Numba's cache notices a change to a kernel's own file, but not to the helpers that were inlined into it. Each kernel's
 # name therefore ends with a digest of all files in this folder.
-_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 

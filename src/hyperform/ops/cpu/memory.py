@@ -27,6 +27,18 @@ def empty(dtype: torch.dtype, *shape: int) -> np.ndarray:
     return raw[start : start + num_bytes].view(str(dtype).removeprefix("torch.")).reshape(shape)
 
 
+def zeros(dtype: torch.dtype, *shape: int) -> np.ndarray:
+    """Return an array of zeros that is aligned to a cache line."""
+    array = empty(dtype, *shape)
+    array.fill(0)
+    return array
+
+
+def round_up(size: int, multiple: int) -> int:
+    """Return the least multiple of `multiple` that is at least `size`."""
+    return size + -size % multiple
+
+
 def padded_array(x: torch.Tensor) -> np.ndarray:
     """Return a matrix as a contiguous array whose rows are padded with zeros to a multiple of `LANES`."""
     padding = -x.size(1) % LANES

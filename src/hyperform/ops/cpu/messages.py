@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperform.ops.cpu.functions import Pack, distance_from_excess, distance_over_sinh, sigmoid, sinhc
+from hyperform.ops.cpu.functions import Pack, bounded_expmap0, distance_from_excess, distance_over_sinh, sigmoid
 from hyperform.ops.cpu.jit import helper
 from hyperform.ops.cpu.simd import (
     LANES,
@@ -198,7 +198,7 @@ def rescale_spatial(square: Pack, gate: Pack, max_norm: float) -> tuple[Pack, Pa
 @helper
 def rescale_tangent(square: Pack, bias_dot: Pack, bias_excess: float) -> tuple[Pack, Pack]:
     """Return the same two values by Eq. 1, given |y_k|^2, y_k . bias and the excess of the bias point."""
-    ratio, _, excess = sinhc(square)
+    ratio, excess, _, _ = bounded_expmap0(square)
     overlap = ratio * bias_dot
     scale = ratio * (1 + bias_excess + overlap / (2 + excess))
     return scale, excess * (1 + bias_excess) + bias_excess + overlap

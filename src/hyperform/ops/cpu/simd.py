@@ -18,6 +18,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
+# The side of the blocks in which matrices are transposed.
+BLOCK = 4
 
 _INT32 = ir.IntType(32)
 
@@ -156,6 +158,16 @@ def load(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
     return pack(array, row, column), lower
 
 
+@intrinsic
+def broadcast(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
+    """Return a pack with `array[row, column]` in every lane."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _splat(builder, builder.load(_address(context, builder, signature, values)))
+
+    return PackType(array.dtype)(array, row, column), lower
+
+
 def _define_store(accumulate: bool) -> Any:
     """Define an intrinsic that writes a pack to an array, or with `accumulate` adds it to the array."""
 
@@ -178,6 +190,77 @@ def _define_store(accumulate: bool) -> Any:
 # Both convert the pack to the array's dtype.
 store = _define_store(accumulate=False)
 add_to = _define_store(accumulate=True)
+
+
+def _define_transpose(accumulate: bool) -> Any:
+    """Define an intrinsic that writes the transpose of a 4 x 4 block, or with `accumulate` adds it."""
+
+    @intrinsic
+    def transpose(
+        typing_context: Any, source: Any, source_rows: Any, source_column: Any, out: Any, out_rows: Any, out_column: Any
+    ) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            vector = ir.VectorType(context.get_value_type(source.dtype), BLOCK)
+            align = source.dtype.bitwidth // 8
+
+            def pointers(first: int) -> list[Any]:
+                """Return pointers to the four rows of the block that three successive arguments describe."""
+                array_type, rows_type, column_type = signature.args[first : first + 3]
+                row_signature = types.none(array_type, rows_type.dtype, column_type)
+                array, rows, column = values[first : first + 3]
+                addresses = [
+                    _address(context, builder, row_signature, (array, row, column))
+                    for row in cgutils.unpack_tuple(builder, rows)
+                ]
+                return [builder.bitcast(address, vector.as_pointer()) for address in addresses]
+
+            def shuffled(left: Any, right: Any, *lanes: int) -> Any:
+                return builder.shuffle_vector(left, right, ir.VectorType(_INT32, BLOCK)(lanes))
+
+            a, b, c, d = (builder.load(pointer, align=align, typ=vector) for pointer in pointers(0))
+            even = shuffled(a, b, 0, 4, 2, 6), shuffled(c, d, 0, 4, 2, 6)
+            odd = shuffled(a, b, 1, 5, 3, 7), shuffled(c, d, 1, 5, 3, 7)
+            columns = [shuffled(*pair, *lanes) for lanes in ((0, 1, 4, 5), (2, 3, 6, 7)) for pair in (even, odd)]
+            for column, pointer in zip(columns, pointers(3), strict=True):
+                value = builder.fadd(builder.load(pointer, align=align, typ=vector), column) if accumulate else column
+                builder.store(value, pointer, align=align)
+
+        if source.dtype != out.dtype:
+            return None
+        return types.none(source, source_rows, source_column, out, out_rows, out_column), lower
+
+    return transpose
+
+
+# `store_transposed(source, source_rows, source_column, out, out_rows, out_column)` takes two tuples of four rows, and
+# sets `out[out_rows[i], out_column + j] = source[source_rows[j], source_column + i]` for all i and j below 4.
+# `add_transposed` is the same with `+=`.
+store_transposed = _define_transpose(accumulate=False)
+add_transposed = _define_transpose(accumulate=True)
+
+
+@intrinsic
+def uniform(typing_context: Any, keys: Any, counter: Any) -> Any:
+    """Return a float64 pack of pseudorandom numbers in [0, 1), from `[1, LANES]` uint32 keys and a counter.
+
+    Each number is a hash of its lane's key and of the counter, so it can be drawn again in any order.
+    """
+    pack = PackType(types.float64)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        integers = ir.VectorType(_INT32, LANES)
+        first = builder.bitcast(context.make_array(keys)(context, builder, values[0]).data, integers.as_pointer())
+        step = builder.mul(context.cast(builder, values[1], counter, types.int32), _INT32(0x61C88647))
+        bits = builder.add(builder.load(first, align=4, typ=integers), _splat(builder, step))
+        # These are the shifts and multipliers of MurmurHash3's finaliser. Its last shift changes only the low bits.
+        for shift, multiplier in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+            bits = builder.xor(bits, builder.lshr(bits, integers([shift] * LANES)))
+            bits = builder.mul(bits, integers([multiplier] * LANES))
+        vector = context.get_value_type(pack)
+        high_bits = builder.sitofp(builder.lshr(bits, integers([8] * LANES)), vector)
+        return builder.fmul(high_bits, vector([2.0**-24] * LANES))
+
+    return pack(keys, counter), lower
 
 
 @intrinsic

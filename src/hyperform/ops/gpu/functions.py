@@ -6,6 +6,7 @@ import triton.language as tl
 from hyperform.ops import linear
 
 MIN_SQUARED_NORM = tl.constexpr(linear.MIN_SQUARED_NORM)
+MAX_TANGENT_NORM = tl.constexpr(linear.MAX_TANGENT_NORM)
 
 
 @triton.jit
@@ -51,8 +52,8 @@ def distance_over_sinh(excess: tl.tensor) -> tl.tuple:
 
 
 @triton.jit
-def sinhc(square: tl.tensor) -> tl.tuple:
-    """Return sinh(r) / r, which is the factor of expmap0, its derivative in r^2, and cosh r - 1, given r^2."""
+def bounded_expmap0(square: tl.tensor) -> tl.tuple:
+    """Return the factor of expmap0 after the bound, the point's excess, and their derivatives in r^2, given r^2."""
     use_series = square < 1
     small = tl.where(use_series, square, 0)
     series = 1 + 0 * square
@@ -62,11 +63,12 @@ def sinhc(square: tl.tensor) -> tl.tuple:
         series_slope = (series + small * series_slope) * (1 / (2 * n * (2 * n + 1)))
         series = 1 + small * series * (1 / (2 * n * (2 * n + 1)))
     r = tl.sqrt(tl.where(use_series, 1, square))
-    exp_r = tl.exp(r)
+    is_within_bound = r < MAX_TANGENT_NORM
+    exp_r = tl.exp(tl.where(is_within_bound, r, MAX_TANGENT_NORM))
     ratio = tl.where(use_series, series, (exp_r - 1 / exp_r) / (2 * r))
     cosh = tl.where(use_series, tl.sqrt(1 + series * series * small), (exp_r + 1 / exp_r) / 2)
-    slope = tl.where(use_series, series_slope, (cosh - ratio) / (2 * r * r))
-    return ratio, slope, ratio * square * (ratio / (1 + cosh))
+    slope = tl.where(use_series, series_slope, (tl.where(is_within_bound, cosh, 0) - ratio) / (2 * r * r))
+    return ratio, ratio * square * (ratio / (1 + cosh)), slope, tl.where(is_within_bound, ratio / 2, 0)
 
 
 @triton.jit
@@ -76,7 +78,7 @@ def rescale(square: tl.tensor, gate: tl.tensor, map_constant: tl.tensor, TANGENT
     `square` is |y_k|^2. `layout.FusedInputs` describes the gate, and `map_constant` is its `constants[2, k]`.
     """
     if TANGENT:
-        ratio, _, excess = sinhc(square)
+        ratio, excess, _, _ = bounded_expmap0(square)
         overlap = ratio * gate
         return ratio * (1 + map_constant + overlap / (2 + excess)), excess * (1 + map_constant) + map_constant + overlap
     else:
@@ -97,12 +99,12 @@ def rescale_backward(
 ) -> tl.tuple:
     """Return the gradients of the first three arguments of `rescale`, given the gradients of its results."""
     if TANGENT:
-        ratio, ratio_slope, excess = sinhc(square)
+        ratio, excess, ratio_slope, excess_slope = bounded_expmap0(square)
         fraction = ratio / (2 + excess)
         d_overlap = d_scale * fraction + d_excess
         d_ratio = d_scale * (1 + map_constant + fraction * gate) + d_overlap * gate
         d_cosh = d_excess * (1 + map_constant) - d_scale * fraction * fraction * gate
-        d_square = d_ratio * ratio_slope + d_cosh * ratio / 2
+        d_square = d_ratio * ratio_slope + d_cosh * excess_slope
         return d_square, d_overlap * ratio, d_scale * ratio + d_excess * (1 + excess)
     else:
         scale, excess = rescale(square, gate, map_constant, TANGENT)
