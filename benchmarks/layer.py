@@ -60,7 +60,7 @@ def variants(x: torch.Tensor, edge_index: torch.Tensor) -> None:
 
 
 def matrix_products(conv: HKConv, num_edges: int, rows_at_once: int) -> Callable[[], None]:
-    """The float32 products of a layer that multiplies a vector for each edge: one forward and two backward per matrix."""
+    """The float32 products of a vector for each edge with each matrix: one forward and two backward."""
     operands = []
     for maps in filter(None, (conv.maps, conv.message_map)):
         weight = maps.weight.detach().flatten(0, 1)

@@ -1,4 +1,4 @@
-"""A training step of whole networks, beside a GCN of the same width: HYPERFORM_DATA=... python benchmarks/networks.py"""
+"""A training step of whole networks, beside a GCN: HYPERFORM_DATA=... python benchmarks/networks.py"""
 
 from collections.abc import Callable
 

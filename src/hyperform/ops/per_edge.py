@@ -63,7 +63,9 @@ def hkconv(layer: Filter, x_source: Tensor, x_target: Tensor, graph: WeightedEdg
     tau = cast(KernelTau, layer.kernel_tau)
     settings = Settings(
         edge_index=graph.edges.index,
-        seed=torch.randint(2**62, (), device="cpu") if tau.dropout else torch.zeros((), dtype=torch.int64, device="cpu"),
+        seed=torch.randint(2**62, (), device="cpu")
+        if tau.dropout
+        else torch.zeros((), dtype=torch.int64, device="cpu"),
         first_target=0 if same_points else x_source.size(0),
         tangent_map=not isinstance(layer.maps, SpatialMaps),
         point_correlation=layer.point_correlation,

@@ -132,7 +132,9 @@ def forward(
     return out, saved, max(largest_times)
 
 
-def merge_sums(sums: np.ndarray, statistics: np.ndarray, out_channels: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+def merge_sums(
+    sums: np.ndarray, statistics: np.ndarray, out_channels: int, dtype: torch.dtype
+) -> tuple[Tensor, Tensor]:
     """Return the `out` and `saved` of `fused.ForwardResult`, from each thread's sums and statistics."""
     num_threads, num_targets, _ = sums.shape
     out = empty(dtype, num_targets, out_channels)
@@ -141,7 +143,9 @@ def merge_sums(sums: np.ndarray, statistics: np.ndarray, out_channels: int, dtyp
     return torch.from_numpy(out), torch.from_numpy(saved)
 
 
-def target_gradients(d_out: Tensor, out: Tensor, saved: Tensor, dtype: torch.dtype, num_threads: int) -> TargetGradients:
+def target_gradients(
+    d_out: Tensor, out: Tensor, saved: Tensor, dtype: torch.dtype, num_threads: int
+) -> TargetGradients:
     """Differentiate `merge_sums`."""
     num_targets, out_channels = out.shape
     d_targets = TargetGradients(

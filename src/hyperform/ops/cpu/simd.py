@@ -146,6 +146,13 @@ def widen(typing_context: Any, pack: Any) -> Any:
 
 
 @intrinsic
+def cast_like(typing_context: Any, like: Any, pack: Any) -> Any:
+    """Convert the pack to the dtype of the array or pack `like`."""
+    result = PackType(like.dtype)
+    return result(like, pack), lambda context, builder, _, values: _as_pack(context, builder, values[1], pack, result)
+
+
+@intrinsic
 def load(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
     """Return `array[row, column : column + LANES]` as a pack."""
     pack = PackType(array.dtype)
@@ -240,17 +247,17 @@ add_transposed = _define_transpose(accumulate=True)
 
 
 @intrinsic
-def uniform(typing_context: Any, keys: Any, counter: Any) -> Any:
-    """Return a float64 pack of pseudorandom numbers in [0, 1), from `[1, LANES]` uint32 keys and a counter.
+def uniform_like(typing_context: Any, like: Any, keys: Any, counter: Any) -> Any:
+    """Return pseudorandom numbers in [0, 1), in the dtype of `like`, from `[1, LANES]` uint32 keys and a counter.
 
     Each number is a hash of its lane's key and of the counter, so it can be drawn again in any order.
     """
-    pack = PackType(types.float64)
+    pack = PackType(like.dtype)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         integers = ir.VectorType(_INT32, LANES)
-        first = builder.bitcast(context.make_array(keys)(context, builder, values[0]).data, integers.as_pointer())
-        step = builder.mul(context.cast(builder, values[1], counter, types.int32), _INT32(0x61C88647))
+        first = builder.bitcast(context.make_array(keys)(context, builder, values[1]).data, integers.as_pointer())
+        step = builder.mul(context.cast(builder, values[2], counter, types.int32), _INT32(0x61C88647))
         bits = builder.add(builder.load(first, align=4, typ=integers), _splat(builder, step))
         # These are the shifts and multipliers of MurmurHash3's finaliser. Its last shift changes only the low bits.
         for shift, multiplier in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
@@ -260,7 +267,7 @@ def uniform(typing_context: Any, keys: Any, counter: Any) -> Any:
         high_bits = builder.sitofp(builder.lshr(bits, integers([8] * LANES)), vector)
         return builder.fmul(high_bits, vector([2.0**-24] * LANES))
 
-    return pack(keys, counter), lower
+    return pack(like, keys, counter), lower
 
 
 @intrinsic
@@ -388,6 +395,14 @@ def _bit_layout(pack: PackType) -> tuple[Any, Any, Any]:
     return integers, integers([mantissa] * LANES), integers([bias] * LANES)
 
 
+def _integer_offset(pack: PackType, vector: Any) -> Any:
+    """Return a number whose sum with a small whole number has that number in its lowest bits.
+
+    This converts between integers and floats, for which AVX2 has no 64-bit instruction.
+    """
+    return vector([1.5 * 2.0 ** (52 if pack.dtype == types.float64 else 23)] * LANES)
+
+
 @intrinsic
 def power_of_two(typing_context: Any, pack: Any) -> Any:
     """Return 2^k for whole numbers k. The result is 0 below the range of the dtype, and infinite above it."""
@@ -400,7 +415,7 @@ def power_of_two(typing_context: Any, pack: Any) -> Any:
         highest = builder.fadd(biased, k.type([1.0] * LANES))
         k = builder.select(builder.fcmp_ordered(">", k, lowest), k, lowest)
         k = builder.select(builder.fcmp_ordered("<", k, highest), k, highest)
-        exponent_field = builder.add(builder.fptosi(k, integers), bias)
+        exponent_field = builder.add(builder.bitcast(builder.fadd(k, _integer_offset(pack, k.type)), integers), bias)
         return builder.bitcast(builder.shl(exponent_field, mantissa), k.type)
 
     return pack(pack), lower
@@ -413,6 +428,8 @@ def exponent(typing_context: Any, pack: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         integers, mantissa, bias = _bit_layout(pack)
         field = builder.lshr(builder.bitcast(values[0], integers), mantissa)
-        return builder.sitofp(builder.sub(field, bias), values[0].type)
+        offset = _integer_offset(pack, values[0].type)
+        shifted = builder.add(builder.bitcast(offset, integers), builder.sub(field, bias))
+        return builder.fsub(builder.bitcast(shifted, offset.type), offset)
 
     return pack(pack), lower

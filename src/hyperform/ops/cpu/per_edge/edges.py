@@ -262,7 +262,9 @@ def sum_gradients(
             else:
                 point, d_point = tile.source, d.source
             d_stage = d_stages[position]
-            d_time, d_h = stage_backward(stages[position], point, tile.relative, h, d_time, d_point, d.relative, d_stage)
+            d_time, d_h = stage_backward(
+                stages[position], point, tile.relative, h, d_time, d_point, d.relative, d_stage
+            )
             if should_flush:
                 flush_gradients(d_stage)
         # `d_time` is now the gradient of the time of the first stage's input.

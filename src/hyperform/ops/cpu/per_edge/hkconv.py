@@ -97,7 +97,9 @@ def _product_dtype(settings: Settings) -> torch.dtype:
     return torch.float64 if settings.use_float64 else torch.float32
 
 
-def _stage(weights: StageWeights, in_channels: int, point_correlation: bool, tau: KernelTau, settings: Settings) -> Stage:
+def _stage(
+    weights: StageWeights, in_channels: int, point_correlation: bool, tau: KernelTau, settings: Settings
+) -> Stage:
     """Convert a stage's weights to arrays, and allocate one thread's intermediate values."""
     dtype = _product_dtype(settings)
     num_outputs, num_features = weights.matrix.shape
@@ -113,13 +115,13 @@ def _stage(weights: StageWeights, in_channels: int, point_correlation: bool, tau
         tau=tau,
         matrix=matrix,
         transposed=transposed,
-        gate=_array(weights.gate),
+        gate=_array(weights.gate.to(dtype)),
         shift=_array(weights.shift),
         kernel_points=_array(weights.kernel_points),
         constants=_array(weights.constants),
         # The kernel overwrites every row but that of the constant feature, and the slopes of the activated rows.
-        features=_ones(num_features),
-        tau_slope=_ones(num_features),
+        features=_ones(dtype, num_features),
+        tau_slope=_ones(dtype, num_features),
         activated=zeros(dtype, len(transposed), LANES),
         y=zeros(dtype, max(len(matrix), round_up(num_outputs, LANES)), LANES),
         map_scalars=zeros(torch.float64, kernel_size, stage.MAP_SCALARS_WIDTH),
@@ -128,8 +130,8 @@ def _stage(weights: StageWeights, in_channels: int, point_correlation: bool, tau
     )
 
 
-def _ones(rows: int) -> np.ndarray:
-    columns = _columns(rows)
+def _ones(dtype: torch.dtype, rows: int) -> np.ndarray:
+    columns = empty(dtype, rows, LANES)
     columns.fill(1)
     return columns
 
@@ -150,14 +152,14 @@ def _stage_gradients(stage: Stage, kernel_points_need_grad: bool, settings: Sett
     padded_outputs = round_up(num_outputs, LANES)
     return StageGradients(
         transposed=zeros(torch.float64, padded_features, padded_outputs),
-        gate=np.zeros_like(stage.gate),
+        gate=np.zeros(stage.gate.shape),
         shift=np.zeros_like(stage.shift),
         kernel_points=np.zeros(stage.kernel_points.shape if kernel_points_need_grad else (0, 0)),
         constants=np.zeros_like(stage.constants),
         recent_transposed=zeros(dtype, padded_features, padded_outputs),
         y_rows=empty(dtype, LANES, padded_outputs),
         activated=empty(dtype, padded_features, LANES),
-        features=_columns(len(stage.features)),
+        features=empty(dtype, len(stage.features), LANES),
         message=_columns(len(stage.message)),
     )
 

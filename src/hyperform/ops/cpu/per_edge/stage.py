@@ -14,10 +14,23 @@ from hyperform.ops.cpu.functions import Pack, distance_from_excess, distance_ove
 from hyperform.ops.cpu.jit import helper
 from hyperform.ops.cpu.messages import rescale_spatial, rescale_tangent
 from hyperform.ops.cpu.products import multiply, transpose
-from hyperform.ops.cpu.simd import LANES, add_to, broadcast, full_like, if_less, load, sqrt, store, total, uniform, widen
+from hyperform.ops.cpu.simd import (
+    LANES,
+    add_to,
+    broadcast,
+    cast_like,
+    full_like,
+    if_less,
+    load,
+    sqrt,
+    store,
+    total,
+    uniform_like,
+    widen,
+)
 
 # The columns at which the packs in row k of `Stage.map_scalars` begin. They are as in `messages.Tile`.
-SQUARE, GATE, PRODUCT, SCALE, EXCESS, WEIGHT, SLOPE, MAP_SCALARS_WIDTH = range(0, 8 * LANES, LANES)
+SQUARE, GATE, PRODUCT, SCALE, EXCESS, WEIGHT, SLOPE, COEFFICIENT, MAP_SCALARS_WIDTH = range(0, 9 * LANES, LANES)
 # The rows of `Stage.scalars`: the factor of logmap0 at the input and its derivative, and as in `messages.Messages`.
 LOG_FACTOR, LOG_FACTOR_SLOPE, INVERSE_SUM, INVERSE_NORM, MESSAGE_TIME, NUM_SCALARS = range(6)
 
@@ -25,7 +38,7 @@ LOG_FACTOR, LOG_FACTOR_SLOPE, INVERSE_SUM, INVERSE_NORM, MESSAGE_TIME, NUM_SCALA
 class Stage(NamedTuple):
     """A stage's options and weights, and one thread's intermediate values for the tile that it is processing.
 
-    The four arrays that are marked with * have the dtype of the matrix products, and are padded with zeros.
+    The arrays that are marked with * have the dtype of the matrix products. Their operands are padded with zeros.
     """
 
     in_channels: int  # m
@@ -34,12 +47,12 @@ class Stage(NamedTuple):
     tau: KernelTau
     matrix: np.ndarray  # * [K n, F]
     transposed: np.ndarray  # * [F, K n]
-    gate: np.ndarray  # [K, F], or [K, 0]
+    gate: np.ndarray  # * [K, F], or [K, 0]
     shift: np.ndarray  # [K, n]
     kernel_points: np.ndarray
     constants: np.ndarray  # [3, K]
-    features: np.ndarray  # [F, LANES], before tau
-    tau_slope: np.ndarray  # [F, LANES]: the derivative of tau, which is 1 in the rows that tau does not change
+    features: np.ndarray  # * [F, LANES], before tau
+    tau_slope: np.ndarray  # * [F, LANES]: the derivative of tau, which is 1 in the rows that tau does not change
     activated: np.ndarray  # * [F, LANES], after tau
     y: np.ndarray  # * [K n, LANES]: `matrix @ activated`
     map_scalars: np.ndarray  # [K, MAP_SCALARS_WIDTH]
@@ -102,7 +115,7 @@ def _fill_features(stage: Stage, point: np.ndarray, excess: Pack, dropout_keys: 
         if row < num_activated:
             value, slope = _activation(value, stage.tau)
             if stage.tau.dropout:
-                mask = if_less(uniform(dropout_keys, row), stage.tau.dropout, 0, kept_scale)
+                mask = if_less(uniform_like(value, dropout_keys, row), stage.tau.dropout, 0, kept_scale)
                 value *= mask
                 slope *= mask
             store(stage.tau_slope, row, 0, slope)
@@ -133,7 +146,7 @@ def _reduce_vector(stage: Stage, k: int) -> tuple[Pack, Pack, Pack]:
         for c in range(n):
             gate += widen(load(stage.y, k * n + c, 0)) * broadcast(stage.shift, k, c)
     else:
-        gate = dot_with_row(stage.gate, k, stage.features)
+        gate = widen(dot_with_row(stage.gate, k, stage.features))
     return square, gate, product
 
 
@@ -176,7 +189,9 @@ def apply_stage(
         else:
             compared_excess = load(scalars, k, EXCESS)
             product = load(scalars, k, SCALE) * load(scalars, k, PRODUCT)
-        distance, slope = distance_from_excess(compared_excess * stage.constants[0, k] + stage.constants[1, k] - product)
+        distance, slope = distance_from_excess(
+            compared_excess * stage.constants[0, k] + stage.constants[1, k] - product
+        )
         distance_sum += distance
         store(scalars, k, WEIGHT, distance)
         store(scalars, k, SLOPE, slope)
@@ -184,19 +199,20 @@ def apply_stage(
     # The centroid of the K mapped points, weighted by those distances.
     inverse_sum = if_less(distance_sum, 1e-30, 0, 1 / distance_sum)
     time = zero + 1
-    for c in range(n):
-        store(stage.message, c, 0, zero)
     for k in range(kernel_size):
         weight = if_less(distance_sum, 1e-30, 1 / kernel_size, load(scalars, k, WEIGHT) * inverse_sum)
         store(scalars, k, WEIGHT, weight)
+        store(scalars, k, COEFFICIENT, weight * load(scalars, k, SCALE))
         time += weight * load(scalars, k, EXCESS)
-        coefficient = weight * load(scalars, k, SCALE)
-        for c in range(n):
-            term = load(stage.message, c, 0) + coefficient * widen(load(stage.y, k * n + c, 0))
-            store(stage.message, c, 0, term + weight * broadcast(stage.shift, k, c))
     square = zero
     for c in range(n):
-        square += load(stage.message, c, 0) * load(stage.message, c, 0)
+        mixed = zero
+        for k in range(kernel_size):
+            mixed += load(scalars, k, COEFFICIENT) * widen(load(stage.y, k * n + c, 0))
+        for k in range(kernel_size if stage.tangent_map else 0):
+            mixed += load(scalars, k, WEIGHT) * broadcast(stage.shift, k, c)
+        store(stage.message, c, 0, mixed)
+        square += mixed * mixed
     minkowski_square = time * time - square
     inverse_norm = 1 / sqrt(if_less(minkowski_square, 0.25, 0.25, minkowski_square))
     for c in range(n):
@@ -239,6 +255,7 @@ def _map_backward(
     d_coefficient = d_shift_weight = zero
     for c in range(n):
         d_coefficient += load(d.message, c, 0) * widen(load(stage.y, k * n + c, 0))
+    for c in range(n if stage.tangent_map else 0):
         d_shift_weight += load(d.message, c, 0) * broadcast(stage.shift, k, c)
     d_weight = d_coefficient * scale + d_shift_weight + d_time * (1 + excess)
     d_distance_excess = d_weight * load(stage.scalars, INVERSE_SUM, 0) * load(scalars, k, SLOPE)
@@ -267,14 +284,15 @@ def _map_backward(
         d_square, d_gate, d_map_constant = rescale_spatial_backward(
             square, gate, map_constant, scale, excess, d_scale, d_excess
         )
+        d_gate_rounded = cast_like(stage.gate, d_gate)
         for row in range(stage.gate.shape[1]):
-            d.gate[k, row] += total(d_gate * load(stage.features, row, 0))
-            add_to(d.features, row, 0, d_gate * broadcast(stage.gate, k, row))
+            d.gate[k, row] += total(d_gate_rounded * load(stage.features, row, 0))
+            add_to(d.features, row, 0, d_gate_rounded * broadcast(stage.gate, k, row))
     d.constants[0, k] += total(d_distance_excess * (h if stage.point_correlation else excess))
     d.constants[1, k] += total(d_distance_excess)
     d.constants[2, k] += total(d_map_constant)
 
-    coefficient = weight * scale
+    coefficient = load(scalars, k, COEFFICIENT)
     y_factor = 2 * d_square
     compared = stage.shift if stage.point_correlation else stage.kernel_points
     for c in range(n):
@@ -316,17 +334,18 @@ def stage_backward(
     transpose(stage.y, d.y_rows)
     multiply(stage.activated, d.y_rows, d.recent_transposed, True)
     for row in range(stage.features.shape[0]):
-        add_to(d.features, row, 0, load(stage.tau_slope, row, 0) * widen(load(d.activated, row, 0)))
+        add_to(d.features, row, 0, load(stage.tau_slope, row, 0) * load(d.activated, row, 0))
 
     if not stage.tangent_map:
         for c in range(m):
             add_to(d_point, c, 0, load(d.features, c, 0))
-        return load(d.features, m, 0), d_h
+        return widen(load(d.features, m, 0)), d_h
     factor = load(stage.scalars, LOG_FACTOR, 0)
     d_factor = zero
     for c in range(m):
-        d_factor += load(d.features, c, 0) * load(point, c, 0)
-        add_to(d_point, c, 0, factor * load(d.features, c, 0))
+        d_feature = widen(load(d.features, c, 0))
+        d_factor += d_feature * load(point, c, 0)
+        add_to(d_point, c, 0, factor * d_feature)
     return d_factor * load(stage.scalars, LOG_FACTOR_SLOPE, 0), d_h
 
 
