@@ -155,9 +155,7 @@ def test_a_bad_index_raises(backend, row, index):
 @pytest.mark.parametrize(
     ("options", "arguments", "message"),
     [
-        ({"backend": "fused", "act": "relu"}, {}, "does not support act"),
-        ({"backend": "fused", "aggr": "gin"}, {}, "does not support aggr"),
-        ({"backend": "fused", "relative": False, "correlation": "point"}, {}, "does not support relative=False with"),
+        ({"backend": "fused", "act": "gelu"}, {}, "does not support activations other than relu, "),
         ({}, {"edge_weight": -torch.ones(11)}, "negative"),
         ({}, {"edge_weight": torch.ones(10)}, "10 rows for 11 edges"),
         ({}, {"edge_attr": torch.ones(11, 2)}, "edge_dim=None"),

@@ -17,7 +17,7 @@ def _fresh_memory_is_nan():
 
 
 @pytest.mark.parametrize("kernel_size", range(1, 10))
-@pytest.mark.parametrize(("inputs", "outputs"), [(2, 2), (17, 17), (64, 64), (5, 33), (33, 3)])
+@pytest.mark.parametrize(("inputs", "outputs"), [(2, 2), (17, 17), (64, 64), (5, 33), (33, 3), (130, 70)])
 def test_default_options_at_awkward_sizes(kernel_size, inputs, outputs):
     conv = perturbed(HKConv(inputs, outputs, kernel_size))
     assert_agree(conv, points(50, inputs, radius=3, dtype=torch.float32), torch.randint(50, (2, 333)))
@@ -124,7 +124,7 @@ def test_reference_is_the_same_in_chunks(monkeypatch, aggr):
 
 def test_chunks_see_the_same_dropout_when_computed_again(monkeypatch):
     monkeypatch.setitem(reference.CHUNK, "cpu", 64)
-    conv = perturbed(HKConv(2, 2, dropout=0.3).double())
+    conv = perturbed(HKConv(2, 2, dropout=0.3, backend="reference").double())
     edges = torch.randint(4, (2, 30))
 
     def seeded(x):
@@ -146,10 +146,11 @@ def test_an_activation_that_two_layers_share_is_counted_once_in_each(monkeypatch
         assert_near(actual, expected, 1e-12)
 
 
+@pytest.mark.parametrize("options", [{}, {"act": "relu", "dropout": 0.5, "aggr": "gin"}])
 @pytest.mark.parametrize("backend", ["fused", "reference"])
-def test_no_vector_is_kept_for_each_edge(monkeypatch, backend):
+def test_no_vector_is_kept_for_each_edge(monkeypatch, backend, options):
     monkeypatch.setitem(reference.CHUNK, "cpu", 2**13)
-    conv = HKConv(16, 16, backend=backend)
+    conv = HKConv(16, 16, backend=backend, **options)
     x = torch.randn(50, 16, requires_grad=True)
 
     def kept(edges):
@@ -161,9 +162,10 @@ def test_no_vector_is_kept_for_each_edge(monkeypatch, backend):
     assert kept(4000) - kept(2000) < 4 * 2000
 
 
-def test_reduced_precision_settings_change_nothing():
-    conv = HKConv(32, 32)
-    inputs = (torch.randn(40, 32) / 4, torch.randint(40, (2, 200)))
+@pytest.mark.parametrize(("width", "act"), [(32, None), (128, None), (32, "relu")])
+def test_reduced_precision_settings_change_nothing(width, act):
+    conv = HKConv(width, width, act=act)
+    inputs = (torch.randn(40, width) / 4, torch.randint(40, (2, 200)))
     expected = results(conv, "fused", *inputs)
     torch.set_float32_matmul_precision("medium")
     try:
@@ -175,16 +177,19 @@ def test_reduced_precision_settings_change_nothing():
         assert_near(actual, exact, 1e-5)
 
 
-def test_nan_is_not_hidden():
+@pytest.mark.parametrize("act", [None, "relu"])
+def test_nan_is_not_hidden(act):
     x = torch.randn(3, 4)
     x[0, 0] = torch.nan
     for backend in ("fused", "reference"):
-        out = HKConv(4, 4, backend=backend)(x, torch.tensor([[0, 1], [1, 2]]))
+        out = HKConv(4, 4, act=act, backend=backend)(x, torch.tensor([[0, 1], [1, 2]]))
         assert out.isnan().any(1).tolist() == [False, True, False]
 
 
-def test_a_second_derivative_names_the_reference():
+@pytest.mark.parametrize("act", [None, "relu"])
+def test_a_second_derivative_names_the_reference(act):
     x = torch.randn(3, 4, requires_grad=True)
-    (gradient,) = torch.autograd.grad(HKConv(4, 4)(x, torch.tensor([[0, 1], [1, 2]])).sum(), x, create_graph=True)
+    out = HKConv(4, 4, act=act)(x, torch.tensor([[0, 1], [1, 2]]))
+    (gradient,) = torch.autograd.grad(out.sum(), x, create_graph=True)
     with pytest.raises(RuntimeError, match='backend="reference"'):
         gradient.sum().backward()

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.utils._pytree import tree_map_only
 from torch_geometric import EdgeIndex
 
 import hyperform
 from hyperform.models import HKN, PublishedHKN
 from hyperform.nn import HKBlock, HKConv
 from hyperform.ops import edges as edge_ops
-from hyperform.ops import fused, neighbours, reference
+from hyperform.ops import fused, neighbours, per_edge, reference
 from tests.helpers import assert_near, perturbed
 
 
@@ -43,11 +44,18 @@ def test_a_whole_network_compiles(monkeypatch, make, backend):
         assert_near(actual, expected, 1e-4)
 
 
-@pytest.mark.parametrize("options", [{}, {"linear": "tangent", "correlation": "point", "aggr": "attention"}])
-def test_opcheck(monkeypatch, options):
+@pytest.mark.parametrize(
+    ("kernel", "options"),
+    [
+        (fused, {}),
+        (fused, {"linear": "tangent", "correlation": "point", "aggr": "attention"}),
+        (per_edge, {"act": "relu", "dropout": 0.3, "aggr": "gin"}),
+    ],
+)
+def test_opcheck(monkeypatch, kernel, options):
     calls = []
     monkeypatch.setattr(HKConv, "_supports_fast_path", False)
-    for module, name in ((fused, "_forward"), (fused, "_backward"), (edge_ops, "_group")):
+    for module, name in ((kernel, "_forward"), (kernel, "_backward"), (edge_ops, "_group")):
         op = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *arguments, op=op: calls.append((op, arguments)) or op(*arguments))
     x = torch.randn(6, 4, requires_grad=True)
@@ -56,13 +64,13 @@ def test_opcheck(monkeypatch, options):
     HKConv(4, 5, edge_dim=2, **options)(x, edges, torch.randn(15, 2), weight).sum().backward()
     monkeypatch.undo()
     calls += [(neighbours.neighbour_sum, (x, weight, *edges, 6)), (neighbours._edge_dot, (x, 2 * x, *edges))]
-    assert {fused._forward, fused._backward, edge_ops._group} <= {op for op, _ in calls}
+    assert {kernel._forward, kernel._backward, edge_ops._group} <= {op for op, _ in calls}
     for op, arguments in calls:
         # The backward operation has no derivative of its own.
-        leaves = [
-            t.detach().requires_grad_(t.requires_grad and op is not fused._backward) if torch.is_tensor(t) else t
-            for t in arguments
-        ]
+        has_derivative = op is not kernel._backward
+        leaves = tree_map_only(
+            torch.Tensor, lambda t, keep=has_derivative: t.detach().requires_grad_(t.requires_grad and keep), arguments
+        )
         assert set(torch.library.opcheck(op, tuple(leaves)).values()) == {"SUCCESS"}
 
 
@@ -168,7 +176,7 @@ import logging, sys, numpy
 logging.basicConfig(stream=sys.stdout, format="%(message).9s")
 logging.getLogger("hyperform").setLevel("INFO")
 from hyperform.ops.cpu.forward import fill_times
-print(fill_times(numpy.ones((3, 16)), numpy.empty((3, 3))), sum(fill_times.stats.cache_hits.values()))
+print(fill_times(numpy.ones((3, 16)), numpy.empty((3, 1))), sum(fill_times.stats.cache_hits.values()))
 """
     homes = [{"XDG_CACHE_HOME": str(tmp_path / name)} for name in ("home", "home", "no-home")]
     outputs = [python(script, PYTHONPATH=str(tmp_path), NUMBA_CACHE_DIR="", **home) for home in homes]

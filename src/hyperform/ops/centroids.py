@@ -117,7 +117,7 @@ class _Centroid(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: _CentroidContext, neighbourhoods: Neighbourhoods, source: Tensor, share: Tensor) -> Tensor:
-        x = padded_array(source)
+        x = padded_array(source.numpy(force=True))
         num_targets = len(neighbourhoods.loop_weight)
         share_value = share.item()
         terms = cpu.Terms(
@@ -126,14 +126,14 @@ class _Centroid(torch.autograd.Function):
             self_weight=1 - share_value + share_value * neighbourhoods.loop_weight.numpy(),
             share=share_value,
             x=x,
-            time=np.empty((len(x), 3)),
-            neighbour_sum=empty(torch.float64, num_targets, x.shape[1]),
+            time=np.empty((len(x), 1)),
+            neighbour_sum=empty(np.float64, num_targets, x.shape[1]),
             neighbour_time=np.empty(num_targets),
             inverse_norm=np.empty(num_targets),
         )
         num_threads = threads.count_for((len(neighbourhoods.weight) + len(x)) // _ITEMS_PER_HKCONV_EDGE, 0)
         fill_times(x, terms.time)
-        out = empty(source.dtype, num_targets, x.shape[1])
+        out = empty(x.dtype, num_targets, x.shape[1])
         threads.run(lambda _, start, stop: cpu.centroids(terms, out, start, stop), num_targets, num_threads)
 
         ctx.save_for_backward(source, share)
@@ -150,9 +150,9 @@ class _Centroid(torch.autograd.Function):
             return None, *vector_jacobian_product(d_out)
 
         terms = ctx.terms
-        d_out_array = padded_array(d_out)
-        d_sums = empty(torch.float64, *terms.neighbour_sum.shape)
-        d_x = np.empty_like(terms.x)
+        d_out_array = padded_array(d_out.numpy(force=True))
+        d_sums = empty(np.float64, *terms.neighbour_sum.shape)
+        d_x = empty(terms.x.dtype, *terms.x.shape)
         d_scalars = np.empty((3, len(d_out)))
         d_time, d_self_weight, d_share = d_scalars
         threads.run(
@@ -164,4 +164,4 @@ class _Centroid(torch.autograd.Function):
             lambda _, start, stop: cpu.sum_backward(terms, d_sums, d_time, d_x, start, stop), len(d_x), ctx.num_threads
         )
         d_share = (d_share + d_self_weight * (ctx.neighbourhoods.loop_weight.numpy() - 1)).sum()
-        return None, torch.from_numpy(d_x[:, : source.size(1)]), share.new_tensor(d_share)
+        return None, torch.from_numpy(d_x[:, : source.size(1)]), torch.from_numpy(np.asarray(d_share))

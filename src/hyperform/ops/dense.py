@@ -12,11 +12,12 @@ from torch import Tensor
 from hyperform.ops.context import Context
 from hyperform.ops.cpu import dense as cpu
 from hyperform.ops.cpu import threads
-from hyperform.ops.cpu.memory import empty
+from hyperform.ops.cpu.memory import NUMPY_DTYPES, empty
 from hyperform.ops.cpu.simd import LANES
 from hyperform.ops.filter import Filter
-from hyperform.ops.fused import FLOAT32_NORM, FLOAT32_TIME, refuse_second_derivative
+from hyperform.ops.fused import refuse_second_derivative
 from hyperform.ops.layout import pack_weights
+from hyperform.ops.precision import FLOAT32_NORM, FLOAT32_TIME
 
 
 def summed_messages(layer: Filter, source: Tensor, target: Tensor, pair_weights: Tensor) -> Tensor:
@@ -63,7 +64,7 @@ class _Workspace:
 
     def buffer(self, rows: int) -> np.ndarray:
         """Allocate a `[rows, LANES]` array."""
-        return empty(self.dtype, rows, LANES)
+        return empty(NUMPY_DTYPES[self.dtype], rows, LANES)
 
     def points(self, x: np.ndarray, count: int) -> cpu.Points:
         """Wrap the coordinates of `count` points, with buffers for their products and time coordinates."""

@@ -1,8 +1,8 @@
 """HKConv with its default options on the CPU, as a single autograd node from the parameters to the output.
 
 On a small graph, such as a batch of molecules, `layout.pack_weights` and the dispatch of a custom operator would take
-longer than the kernel itself. This module therefore repeats the packing in NumPy, with a hand-written gradient. It
-supports only the spatial map (Eq. 4) with the correlation of Eq. 10 and the mean of Eq. 11.
+longer than the kernel itself. This module therefore packs the weights by `cpu.packing`, which also has the gradient of
+that step. It supports only the spatial map (Eq. 4) with the correlation of Eq. 10 and the mean of Eq. 11.
 """
 
 from typing import NamedTuple
@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from hyperform.ops import centroids, fused
 from hyperform.ops.context import Context
+from hyperform.ops.cpu import hkconv as cpu
+from hyperform.ops.cpu.memory import round_up
+from hyperform.ops.cpu.packing import ParameterArrays, pack, pack_backward
 from hyperform.ops.edges import WeightedEdges
-from hyperform.ops.layout import ALIGNMENT, NUM_DIFFERENTIABLE, FusedInputs
+from hyperform.ops.layout import ALIGNMENT, FusedInputs
 
 # The nodes' products are kept for the backward pass if they have at most this many elements, and else recomputed.
 _MAX_KEPT_ELEMENTS = 2**24
@@ -65,62 +67,18 @@ def hkconv(
     return centroids.centroid(messages, None, centroids.uniform(x, edges), 1.0)
 
 
-def _to_numpy(tensor: Tensor) -> np.ndarray:
-    return tensor.double().numpy(force=True)
-
-
-def _pack(
-    kernel_points: np.ndarray, weight: np.ndarray, bias: np.ndarray, attr_weight: np.ndarray | None
-) -> np.ndarray:
-    """Return the transpose of `FusedInputs.projection` stacked on `FusedInputs.table`: `[m + 2 + D, length of y]`."""
-    kernel_size, n = kernel_points.shape
-    # The coefficients of the relative point, of h, of the constant 1 and of the edge features.
-    columns = [weight[..., 1:], weight[..., :1], weight[..., :1] + bias[..., None]]
-    if attr_weight is not None:
-        columns.append(attr_weight)
-    coefficients = np.concatenate(columns, 2)
-
-    packed = np.zeros((kernel_size * _padded(n) + _padded(2 * kernel_size), coefficients.shape[2]))
-    vectors, gates, products = _sections(packed, kernel_size, n)
-    vectors[:] = coefficients[:, :-1]
-    gates[:] = coefficients[:, -1]
-    products[:] = np.einsum("kn,knm->km", kernel_points, coefficients[:, :-1])
-    return np.ascontiguousarray(packed.T)
-
-
-def _pack_backward(
-    kernel_points: np.ndarray, d_packed: np.ndarray, m: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the gradients of `weight`, `bias` and `attr_weight`, from that of the transposed result of `_pack`."""
-    kernel_size, n = kernel_points.shape
-    d_vectors, d_gates, d_products = _sections(d_packed, kernel_size, n)
-    d_coefficients = np.concatenate([d_vectors + kernel_points[..., None] * d_products[:, None], d_gates[:, None]], 1)
-    d_time_column = d_coefficients[..., m : m + 1] + d_coefficients[..., m + 1 : m + 2]
-    d_weight = np.concatenate([d_time_column, d_coefficients[..., :m]], 2)
-    return d_weight, d_coefficients[..., m + 1], d_coefficients[..., m + 2 :]
-
-
-def _padded(size: int) -> int:
-    """Round `size` up to a multiple of `ALIGNMENT`."""
-    return size + -size % ALIGNMENT
-
-
-def _sections(packed: np.ndarray, kernel_size: int, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return views of the rows of a `[length of y, columns]` array: the K vectors, the K gates and the K products."""
-    first_gate = kernel_size * _padded(n)
-    first_product = first_gate + kernel_size
-    vectors = packed[:first_gate].reshape(kernel_size, -1, packed.shape[1])[:, :n]
-    return vectors, packed[first_gate:first_product], packed[first_product : first_product + kernel_size]
+def _float64_array(tensor: Tensor) -> np.ndarray:
+    return np.ascontiguousarray(cpu.to_array(tensor), np.float64)
 
 
 class _ConvolutionContext(Context):
-    inputs: FusedInputs
-    nodes: fused.ProjectedNodes | None
-    saved: Tensor
+    inputs: FusedInputs[np.ndarray]
+    operands: cpu.Operands | None
+    saved: np.ndarray
     used_float64: bool
-    one_centre: bool
+    shared_centre: bool
     kernel_points: np.ndarray
-    scale: np.ndarray
+    parameters: ParameterArrays
 
 
 class _Convolution(torch.autograd.Function):
@@ -139,83 +97,79 @@ class _Convolution(torch.autograd.Function):
         attr_weight: Tensor | None,
     ) -> Tensor:
         """Return the `[targets, n]` output. The last four arguments are the fields of `Parameters`."""
-        kernel_points = _to_numpy(settings.kernel_points)
+        kernel_points = _float64_array(settings.kernel_points)
         kernel_size, n = kernel_points.shape
-        m = x.size(1)
-        used_attr_weight = None if edge_attr is None or attr_weight is None else _to_numpy(attr_weight)
-        packed = torch.from_numpy(_pack(kernel_points, _to_numpy(weight), _to_numpy(bias), used_attr_weight))
-        square = (kernel_points * kernel_points).sum(1)
-        kernel_time = np.sqrt(1 + square)
-        scale = np.exp(_to_numpy(log_scale)[:, 0])
+        points = cpu.to_array(x)
+        num_sources, m = points.shape
+        used_attr_weight = (
+            np.empty((0, 0, 0)) if edge_attr is None or attr_weight is None else _float64_array(attr_weight)
+        )
+        parameters = ParameterArrays(
+            _float64_array(weight), _float64_array(bias), _float64_array(log_scale), used_attr_weight
+        )
+        width = round_up(n, ALIGNMENT)
+        packed = np.zeros((m + 2 + used_attr_weight.shape[2], round_up(kernel_size * (width + 2), ALIGNMENT)))
+        constants = np.empty((3, kernel_size))
+        pack(parameters, kernel_points, packed, constants)
 
         # With `relative=False`, every target is one extra point at the origin, after the last row of `x`.
-        one_centre = not settings.relative
+        shared_centre = not settings.relative
         inputs = FusedInputs(
-            x=pad(x, (0, 0, 0, 1)) if one_centre else x.detach(),
-            edge_weight=edge_weight,
-            edge_attr=edge_attr,
+            x=np.concatenate([points, np.zeros((1, m), points.dtype)]) if shared_centre else points,
+            edge_weight=None if edge_weight is None else cpu.to_array(edge_weight),
+            edge_attr=None if edge_attr is None else cpu.to_array(edge_attr),
             projection=packed[:m].T,
             table=packed[m:],
-            shift=torch.zeros(kernel_size, _padded(n)),
-            constants=torch.from_numpy(np.stack([kernel_time, square / (1 + kernel_time), scale])),
+            shift=np.zeros((kernel_size, width)),
+            constants=constants,
             attention=None,
-            edge_index=settings.edge_index,
-            first_target=len(x) if one_centre else 0,
+            edge_index=settings.edge_index.numpy(),
+            first_target=num_sources if shared_centre else 0,
             out_channels=n,
             tangent_map=False,
             point_correlation=False,
         )
-        result = fused.run_forward(
-            inputs,
-            settings.largest_degree,
-            settings.use_float64,
-            num_targets=settings.num_targets,
-            one_centre=one_centre,
+        result = cpu.run_forward(
+            inputs, settings.num_targets, settings.largest_degree, settings.use_float64, shared_centre
         )
+        out = torch.from_numpy(result.out)
 
-        # `inputs` already holds the edges' values. Saving them too lets autograd notice changes in place.
-        edge_values = [values for values in (edge_weight, edge_attr) if values is not None]
-        ctx.save_for_backward(result.out, x, *edge_values)
+        # `inputs` already holds the points and edge values. Saving them too lets autograd notice changes in place.
+        ctx.save_for_backward(out, x, *(values for values in (edge_weight, edge_attr) if values is not None))
+        projected = result.operands.graph.projected
         ctx.inputs = inputs
-        ctx.nodes = result.nodes if result.nodes.projected.numel() <= _MAX_KEPT_ELEMENTS else None
+        ctx.operands = result.operands if projected.size <= _MAX_KEPT_ELEMENTS else None
         ctx.saved = result.saved
-        ctx.used_float64 = result.used_float64
-        ctx.one_centre = one_centre
+        ctx.used_float64 = projected.dtype == np.float64
+        ctx.shared_centre = shared_centre
         ctx.kernel_points = kernel_points
-        ctx.scale = scale
-        return result.out
+        ctx.parameters = parameters
+        return out
 
     @staticmethod
     def backward(ctx: _ConvolutionContext, d_out: Tensor) -> tuple[Tensor | None, ...]:
         """Run the backward kernel, and convert the gradients of the packed weights to those of the parameters."""
         out, x = ctx.saved_tensors[:2]
-        # The points and the edges' values get a gradient on request, and the packed weights always.
-        needs_grad = list(ctx.needs_input_grad[1:4]) + [True] * (NUM_DIFFERENTIABLE - 3)
-        with torch.no_grad():
-            nodes = ctx.nodes or fused.project_nodes(ctx.inputs, ctx.used_float64)
-            d_x, d_edge_weight, d_edge_attr, d_projection, d_table, _, d_constants, _ = fused.run_backward(
-                ctx.inputs, nodes, d_out, out, ctx.saved, needs_grad, one_centre=ctx.one_centre
-            )
-        d_packed = np.hstack([d_projection.numpy(), d_table.numpy().T])
-        d_weight, d_bias, d_attr_weight = _pack_backward(ctx.kernel_points, d_packed, x.size(1))
-        d_log_scale = (d_constants.numpy()[2] * ctx.scale)[:, None]
+        num_sources, m = x.shape
+        needs_grad = ctx.needs_input_grad
+        operands = ctx.operands or cpu.prepare_operands(ctx.inputs, ctx.used_float64, ctx.shared_centre)
+        d_x, d_edge_weight, d_edge_attr, d_projection, d_table, _, d_constants, _ = cpu.run_backward(
+            cpu.ForwardResult(cpu.to_array(out), ctx.saved, operands), cpu.to_array(d_out), m, *needs_grad[2:4]
+        )
+        d = ParameterArrays._make(map(np.empty_like, ctx.parameters))
+        pack_backward(
+            ctx.kernel_points, ctx.inputs.constants, np.ascontiguousarray(d_projection), d_table, d_constants, d
+        )
 
-        gradients = [
-            None,
-            d_x[: len(x)],
-            d_edge_weight,
-            d_edge_attr,
-            torch.from_numpy(d_weight),
-            torch.from_numpy(d_bias),
-            torch.from_numpy(d_log_scale),
-            None if ctx.inputs.edge_attr is None else torch.from_numpy(d_attr_weight),
-        ]
-        gradients = [
-            gradient if needed else None for gradient, needed in zip(gradients, ctx.needs_input_grad, strict=True)
-        ]
+        d_attr_weight = None if ctx.inputs.edge_attr is None else d.attr_weight
+        arrays = None, d_x[:num_sources], d_edge_weight, d_edge_attr, d.weight, d.bias, d.log_scale, d_attr_weight
+        gradients = tuple(
+            torch.from_numpy(array) if needed and array is not None else None
+            for array, needed in zip(arrays, needs_grad, strict=True)
+        )
         if torch.is_grad_enabled():
             return _RefuseSecondDerivative.apply(out, d_out, *gradients)
-        return tuple(gradients)
+        return gradients
 
 
 class _RefuseSecondDerivative(torch.autograd.Function):

@@ -9,23 +9,17 @@ import warnings
 from collections.abc import Sequence
 from importlib.util import find_spec
 from types import ModuleType
-from typing import NamedTuple, NoReturn, cast
+from typing import NoReturn, cast
 
 import torch
 from torch import Tensor
 
 from hyperform.ops.context import Context
 from hyperform.ops.cpu import hkconv as cpu
-from hyperform.ops.cpu import memory
 from hyperform.ops.edges import WeightedEdges
 from hyperform.ops.filter import Filter
 from hyperform.ops.layout import NUM_DIFFERENTIABLE, FusedInputs, pack_weights, pad_to_alignment
 from hyperform.ops.linear import SpatialMaps
-
-# Float32 keeps four digits in all gradients up to these three limits.
-FLOAT32_NORM = 16.0  # The norm of an input point. The error grows with the norm.
-FLOAT32_TIME = 12.0  # The time coordinate of a message. The error grows with its square.
-FLOAT32_DEGREE = 8192  # The degree of a node, whose gradient is a running sum over its edges.
 
 _HAS_TRITON = find_spec("triton") is not None
 # The result of `_triton_fault` for each GPU that has been tested.
@@ -94,79 +88,6 @@ def hkconv(layer: Filter, x_source: Tensor, x_target: Tensor, graph: WeightedEdg
     return out
 
 
-class ProjectedNodes(NamedTuple):
-    """The nodes' points and their products with the weights, in the dtype in which the kernel computes."""
-
-    x: Tensor  # [N, m]
-    projected: Tensor  # x @ projection.T
-
-
-class ForwardResult(NamedTuple):
-    """The output of the fused kernel, and what its backward pass needs."""
-
-    out: Tensor  # [targets, n]
-    saved: Tensor  # [targets, 2]: the inverse Minkowski norm of the summed messages, and the highest attention score
-    used_float64: bool
-    nodes: ProjectedNodes
-
-
-def _product(left: Tensor, right: Tensor) -> Tensor:
-    """Return `left @ right` in the dtype of `left`, at full precision whatever autocast and TF32 are set to."""
-    backend = torch.backends.cuda if left.is_cuda else torch.backends.mkldnn
-    dtype = left.dtype if backend.matmul.fp32_precision in ("none", "ieee") else torch.float64
-    shape = left.size(0), right.size(1)
-    # Autocast does not change a product that is given its `out` tensor.
-    out = torch.from_numpy(memory.empty(dtype, *shape)) if left.is_cpu else left.new_empty(shape, dtype=dtype)
-    return torch.mm(left.to(dtype), right.to(dtype), out=out).to(left.dtype)
-
-
-def project_nodes(inputs: FusedInputs, use_float64: bool) -> ProjectedNodes:
-    """Multiply each node's point with `inputs.projection`."""
-    x = inputs.x.detach().to(torch.float64 if use_float64 else torch.float32)
-    return ProjectedNodes(x, _product(x, inputs.projection.detach().T))
-
-
-def run_forward(
-    inputs: FusedInputs, largest_degree: Tensor | int, use_float64: bool, **device_options: int
-) -> ForwardResult:
-    """Run the forward kernel: in float64 if that is asked for, or if a `FLOAT32_*` limit is exceeded.
-
-    `device_options` are passed to the device's `forward`.
-    """
-    largest_norm = float(torch.linalg.vector_norm(inputs.x.detach(), dim=1).max()) if len(inputs.x) else 0.0
-    use_float64 = bool(use_float64 or largest_norm > FLOAT32_NORM or largest_degree > FLOAT32_DEGREE)
-    nodes = project_nodes(inputs, use_float64)
-    out, saved, largest_time = _device_kernels(inputs.x).forward(inputs, nodes.x, nodes.projected, **device_options)
-    # The messages' time coordinates are known only after a first run.
-    if not use_float64 and largest_time > FLOAT32_TIME:
-        return run_forward(inputs, largest_degree, use_float64=True, **device_options)
-    return ForwardResult(out, saved, use_float64, nodes)
-
-
-def run_backward(
-    inputs: FusedInputs,
-    nodes: ProjectedNodes,
-    d_out: Tensor,
-    out: Tensor,
-    saved: Tensor,
-    needs_grad: list[bool],
-    **device_options: int,
-) -> list[Tensor]:
-    """Run the backward kernel, and return the gradients of the differentiable fields of `inputs`, in their order.
-
-    `needs_grad` has a flag for each of those fields. A gradient whose flag is False may be incomplete or missing.
-    """
-    kernels = _device_kernels(inputs.x)
-    gradients = kernels.backward(inputs, nodes.x, nodes.projected, d_out, out, saved, needs_grad, **device_options)
-    d_x, d_edge_weight, d_edge_attr, d_projected, d_table, d_shift, d_constants, d_attention = gradients
-    # The kernel takes the nodes' products as an input, so the backward pass of `project_nodes` remains.
-    x_needs_grad = needs_grad[0]
-    if x_needs_grad:
-        d_x = _product(d_projected, inputs.projection.detach()).add_(d_x)
-    d_projection = _product(d_projected.T, nodes.x)
-    return [d_x, d_edge_weight, d_edge_attr, d_projection, d_table, d_shift, d_constants, d_attention]
-
-
 # The two passes are registered as custom operators, so that `torch.compile` can trace a network through them. An
 # operator cannot take a named tuple, so the fields of `FusedInputs` are its last arguments.
 _Field = Tensor | int | bool | None
@@ -184,14 +105,15 @@ _NUM_TENSOR_FIELDS = NUM_DIFFERENTIABLE + 1
     schema=f"(Tensor largest_degree, bool use_float64, {_FIELDS_SCHEMA}) -> (Tensor, Tensor, Tensor)",
 )
 def _forward(largest_degree: Tensor, use_float64: bool, *fields: _Field) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the `out`, `saved` and `used_float64` of `run_forward`."""
-    result = run_forward(FusedInputs._make(fields), largest_degree, use_float64)
-    return result.out, result.saved, torch.tensor(result.used_float64, device="cpu")
+    """Return the output, the values that the backward pass needs, and whether the kernel computed in float64."""
+    inputs: FusedInputs[Tensor] = FusedInputs._make(fields)
+    out, saved, used_float64 = _device_kernels(inputs.x).forward(inputs, int(largest_degree), use_float64)
+    return out, saved, torch.tensor(used_float64, device="cpu")
 
 
 @_forward.register_fake
 def _forward_fake(largest_degree: Tensor, use_float64: bool, *fields: _Field) -> tuple[Tensor, Tensor, Tensor]:
-    inputs = FusedInputs._make(fields)
+    inputs: FusedInputs[Tensor] = FusedInputs._make(fields)
     num_targets = inputs.x.size(0) - inputs.first_target
     out = inputs.x.new_empty(num_targets, inputs.out_channels)
     saved = inputs.x.new_empty(num_targets, 2)
@@ -210,9 +132,8 @@ def _backward(
     d_out: Tensor, out: Tensor, saved: Tensor, used_float64: Tensor, needs_grad: list[bool], *fields: _Field
 ) -> list[Tensor]:
     """Return the gradients of the fields that `needs_grad` marks, each in the dtype of its field."""
-    inputs = FusedInputs._make(fields)
-    nodes = project_nodes(inputs, bool(used_float64))
-    gradients = run_backward(inputs, nodes, d_out, out, saved, needs_grad)
+    inputs: FusedInputs[Tensor] = FusedInputs._make(fields)
+    gradients = _device_kernels(inputs.x).backward(inputs, bool(used_float64), d_out, out, saved, needs_grad)
     pairs = zip(_select(gradients, needs_grad), _select(fields, needs_grad), strict=True)
     return [gradient.to(field.dtype).contiguous() for gradient, field in pairs]
 

@@ -1,7 +1,8 @@
 """The arguments of the fused HKConv kernels on every device, and how a layer's weights are packed for them."""
 
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -13,8 +14,10 @@ from hyperform.ops.linear import Maps, SpatialMaps
 # Rows are padded with zeros to a multiple of this, so that a kernel needs no loop for the remainder.
 ALIGNMENT = 16
 
+Array = TypeVar("Array", Tensor, np.ndarray)
 
-class FusedInputs(NamedTuple):
+
+class FusedInputs(NamedTuple, Generic[Array]):
     """The inputs of one HKConv call, arranged so that the matrix product is taken per node instead of per edge.
 
     The layer has K kernel points, m input channels, n output channels and D edge features. For an edge j -> i, let
@@ -38,15 +41,15 @@ class FusedInputs(NamedTuple):
     spatial map, and the excess of the bias point for the tangent map.
     """
 
-    x: Tensor  # [N, m]: the source points, and from row `first_target` on the target points
-    edge_weight: Tensor | None  # [E]
-    edge_attr: Tensor | None  # [E, D]
-    projection: Tensor  # [length of y, m]
-    table: Tensor  # [2 + D, length of y]
-    shift: Tensor  # [K, padded n]
-    constants: Tensor  # [3, K]
-    attention: Tensor | None  # [1, padded n]
-    edge_index: Tensor  # [2, E]: sources and targets, known to be in range
+    x: Array  # [N, m]: the source points, and from row `first_target` on the target points
+    edge_weight: Array | None  # [E]
+    edge_attr: Array | None  # [E, D]
+    projection: Array  # [length of y, m]
+    table: Array  # [2 + D, length of y]
+    shift: Array  # [K, padded n]
+    constants: Array  # [3, K]
+    attention: Array | None  # [1, padded n]
+    edge_index: Array  # [2, E]: sources and targets, known to be in range
     first_target: int
     out_channels: int  # n
     tangent_map: bool  # Eq. 1 to 3, or else the spatial map of Eq. 4

@@ -3,7 +3,8 @@
 The formulas are used on other devices, for higher derivatives, and under `torch.compile`, which fuses them itself.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from hyperform.geometry import hyperboloid
 from hyperform.ops.context import Context
 from hyperform.ops.cpu import nodes as cpu
 from hyperform.ops.cpu import threads
+from hyperform.ops.cpu.memory import empty
 from hyperform.ops.linear import MIN_SQUARED_NORM
 
 Formula = Callable[..., Tensor]
@@ -30,6 +32,7 @@ class _Operation(NamedTuple):
     formula: Formula
     forward_kernel: Kernel
     backward_kernel: Kernel
+    out_width: Callable[..., int]
 
 
 def _with_cpu_kernels(
@@ -42,14 +45,13 @@ def _with_cpu_kernels(
     """
 
     def decorate(formula: Formula) -> Formula:
-        operation = _Operation(formula, forward_kernel, backward_kernel)
+        operation = _Operation(formula, forward_kernel, backward_kernel, out_width)
 
         @wraps(formula)
         def dispatch(*inputs: Tensor) -> Tensor:
             if torch.compiler.is_compiling() or not inputs[0].is_cpu:
                 return formula(*inputs)
-            widths = [tensor.size(-1) for tensor in inputs]
-            return _RowWise.apply(operation, out_width(*widths), *inputs)
+            return _RowWise.apply(operation, *inputs)
 
         return dispatch
 
@@ -64,30 +66,37 @@ class _RowWise(torch.autograd.Function):
     """Runs an operation's kernels. Higher derivatives fall back to its formula."""
 
     @staticmethod
-    def forward(ctx: _RowWiseContext, operation: _Operation, out_width: int, *inputs: Tensor) -> Tensor:
+    def forward(ctx: _RowWiseContext, operation: _Operation, *inputs: Tensor) -> Tensor:
         ctx.operation = operation
         ctx.save_for_backward(*inputs)
-        out = inputs[0].new_empty(*inputs[0].shape[:-1], out_width)
-        _run_kernel(operation.forward_kernel, *inputs, out)
-        return out
+        arrays = _contiguous_arrays(inputs)
+        out_width = operation.out_width(*[array.shape[-1] for array in arrays])
+        out = empty(arrays[0].dtype, *arrays[0].shape[:-1], out_width)
+        _run_kernel(operation.forward_kernel, *arrays, out)
+        return torch.from_numpy(out)
 
     @staticmethod
     def backward(ctx: _RowWiseContext, d_out: Tensor) -> tuple[Tensor | None, ...]:
         inputs = ctx.saved_tensors
         if torch.is_grad_enabled():
             vector_jacobian_product = torch.func.vjp(ctx.operation.formula, *inputs)[1]
-            return None, None, *vector_jacobian_product(d_out)
-        gradients = [tensor.new_empty(tensor.shape) for tensor in inputs]
-        _run_kernel(ctx.operation.backward_kernel, *inputs, d_out, *gradients)
-        return None, None, *gradients
+            return None, *vector_jacobian_product(d_out)
+        *arrays, d_out_array = _contiguous_arrays((*inputs, d_out))
+        gradients = [np.empty_like(array) for array in arrays]
+        _run_kernel(ctx.operation.backward_kernel, *arrays, d_out_array, *gradients)
+        return None, *map(torch.from_numpy, gradients)
 
 
-def _run_kernel(kernel: Kernel, *tensors: Tensor) -> None:
+def _contiguous_arrays(tensors: Sequence[Tensor]) -> list[np.ndarray]:
+    return [np.ascontiguousarray(tensor.numpy(force=True)) for tensor in tensors]
+
+
+def _run_kernel(kernel: Kernel, *arrays: np.ndarray) -> None:
     """Call a kernel on its inputs and outputs as matrices, with the rows divided among threads."""
-    num_rows = tensors[0].shape[:-1].numel()
-    arrays = [np.ascontiguousarray(tensor.numpy(force=True)).reshape(num_rows, tensor.size(-1)) for tensor in tensors]
-    num_threads = threads.count_for(tensors[0].numel() // _ELEMENTS_PER_HKCONV_EDGE, 0)
-    threads.run(lambda _, start, stop: kernel(*arrays, start, stop), num_rows, num_threads)
+    num_rows = math.prod(arrays[0].shape[:-1])
+    matrices = arrays if arrays[0].ndim == 2 else [array.reshape(num_rows, array.shape[-1]) for array in arrays]
+    num_threads = threads.count_for(arrays[0].size // _ELEMENTS_PER_HKCONV_EDGE, 0)
+    threads.run(lambda _, start, stop: kernel(*matrices, start, stop), num_rows, num_threads)
 
 
 @_with_cpu_kernels(cpu.bound, cpu.bound_backward)

@@ -99,8 +99,9 @@ def _unflatten(inputs: list[Tensor]) -> tuple[Tensors, list[StageWeights]]:
     "hyperform::hkconv_per_edge", mutates_args=(), schema=f"(Tensor[] inputs, {_SETTINGS_SCHEMA}) -> (Tensor, Tensor)"
 )
 def _forward(inputs: list[Tensor], *settings: _Setting) -> tuple[Tensor, Tensor]:
-    """Return the `out` and `saved` of `fused.ForwardResult`."""
-    return cpu.forward(*_unflatten(inputs), Settings._make(settings))
+    """Return the `out` and `saved` of `cpu.hkconv.ForwardResult`."""
+    out, saved = cpu.forward(*_unflatten(inputs), Settings._make(settings))
+    return torch.from_numpy(out), torch.from_numpy(saved)
 
 
 @_forward.register_fake

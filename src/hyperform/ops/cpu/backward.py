@@ -15,21 +15,23 @@ from hyperform.ops.cpu.messages import (
     Weights,
     apply_linear_maps,
     compute_messages,
-    next_source,
+    prefetch_nodes,
     relative_positions,
 )
 from hyperform.ops.cpu.simd import (
     LANES,
     add_to,
+    broadcast,
     full_like,
     if_less,
     load,
-    prefetch,
     row_totals,
     stack_array_like,
     store,
+    total,
+    widen,
 )
-from hyperform.ops.cpu.tiles import add_products, add_rows, clear, dots_with_row, row_dots, store_rows
+from hyperform.ops.cpu.tiles import add_products, add_rows, clear, dots_with_row, row_dots, store_rows, write_column
 from hyperform.ops.linear import MIN_SQUARED_NORM
 
 
@@ -62,18 +64,22 @@ class Gradients(NamedTuple):
 def merge_backward(
     d_out: np.ndarray, out: np.ndarray, saved: np.ndarray, d_targets: TargetGradients, start: int, stop: int
 ) -> None:
-    """Differentiate the normalisation of Eq. 11: fill `d_targets` for the targets from `start` to `stop`."""
+    """Differentiate the normalisation of Eq. 11: fill `d_targets` for the targets from `start` to `stop`.
+
+    The rows of `d_out` and `out` must be padded.
+    """
     for target in range(start, stop):
-        d_out_dot_out = 0.0
-        time_square = 1.0
+        products = squares = full_like(saved, 0)
+        for c in range(0, out.shape[1], LANES):
+            point = widen(load(out, target, c))
+            products += widen(load(d_out, target, c)) * point
+            squares += point * point
+        d_out_dot_out = total(products)
         inverse_norm = saved[target, 0]
-        for c in range(out.shape[1]):
-            d_out_dot_out += np.float64(d_out[target, c]) * out[target, c]
-            time_square += np.float64(out[target, c]) * out[target, c]
-        for c in range(out.shape[1]):
-            d_targets.sums[target, c] = (d_out[target, c] + d_out_dot_out * out[target, c]) * inverse_norm
-        d_targets.sums[target, out.shape[1] :] = 0
-        d_targets.scalars[target, 0] = -d_out_dot_out * math.sqrt(time_square) * inverse_norm
+        for c in range(0, out.shape[1], LANES):
+            d_sum = widen(load(d_out, target, c)) + d_out_dot_out * widen(load(out, target, c))
+            store(d_targets.sums, target, c, d_sum * inverse_norm)
+        d_targets.scalars[target, 0] = -d_out_dot_out * math.sqrt(1 + total(squares)) * inverse_norm
         d_targets.scalars[target, 1] = saved[target, 1]
 
 
@@ -97,6 +103,8 @@ def _sum_backward(
     scalars = stack_array_like(tile.y)
     for lane in range(LANES):
         target = tile.nodes[2, lane]
+        if lane % 8 == 0:
+            prefetch_nodes(graph, d.x, d.projected, relative.start, lane // 8)
         products = zero
         for c in range(0, width, LANES):
             products += load(d_targets.sums, target, c) * load(tile.mixed, lane, c)
@@ -181,6 +189,8 @@ def _messages_backward(
     if weights.tangent_map:
         add_products(d.shift, tile.weight, d.mixed)
     for k in range(kernel_size):
+        for lane in range(2 + k, 8, kernel_size):
+            prefetch_nodes(graph, d.x, d.projected, relative.start, lane)
         square = load(tile.square, k, 0)
         gate = load(tile.gate, k, 0)
         product = load(tile.product, k, 0)
@@ -215,15 +225,15 @@ def _messages_backward(
         store(tile.product, k, 0, 0 - (d_distance_excess if weights.point_correlation else d_distance_excess * scale))
         store(tile.square, k, 0, 2 * d_square)
     for k in range(kernel_size):
-        for lane in range(LANES):
-            coefficient = tile.coefficient[k, lane]
-            y_factor = tile.square[k, lane]
-            tile.y[lane, np.uint32(kernel_size * width + k)] = tile.gate[k, lane]
-            d_product_column = 0 if weights.point_correlation else tile.product[k, lane]
-            tile.y[lane, np.uint32(kernel_size * (width + 1) + k)] = d_product_column
-            for c in range(0, width, LANES):
-                d_y = coefficient * load(d.mixed, lane, c) + y_factor * load(tile.y, lane, k * width + c)
+        for c in range(0, width, LANES):
+            for lane in range(LANES):
+                d_y = broadcast(tile.coefficient, k, lane) * load(d.mixed, lane, c)
+                d_y += broadcast(tile.square, k, lane) * load(tile.y, lane, k * width + c)
                 store(tile.y, lane, k * width + c, d_y)
+        write_column(tile.y, kernel_size * width + k, load(tile.gate, k, 0))
+        write_column(
+            tile.y, kernel_size * (width + 1) + k, zero if weights.point_correlation else load(tile.product, k, 0)
+        )
     return d_h
 
 
@@ -245,24 +255,29 @@ def _linear_maps_backward(
     for lane in range(LANES):
         j = tile.nodes[0, lane]
         i = tile.nodes[1, lane]
-        prefetched = next_source(graph, relative.start, lane)
         delta = scalars[0, lane]
         log_factor = scalars[1, lane]
         log_factor_slope = scalars[2, lane]
+        if lane % 4 == 0:
+            prefetch_nodes(graph, d.x, d.projected, relative.start, 8 + lane // 4)
         h_terms = zero
         delta_terms = zero
-        for c in range(0, tile.y.shape[1], LANES):
-            prefetch(d.projected, prefetched, c)
-            d_y = load(tile.y, lane, c)
-            centre = load(graph.projected, i, c)
-            if weights.tangent_map:
+        # The two maps have a loop each, because the compiler would test the option in every iteration.
+        if weights.tangent_map:
+            for c in range(0, tile.y.shape[1], LANES):
+                d_y = load(tile.y, lane, c)
+                centre = load(graph.projected, i, c)
                 h_terms += d_y * log_factor_slope * (load(graph.projected, j, c) - centre - delta * centre)
-            else:
+                delta_terms += d_y * log_factor * centre
+                add_to(d.projected, j, c, d_y * log_factor)
+                add_to(d.projected, i, c, (-1 - delta) * (d_y * log_factor))
+        else:
+            for c in range(0, tile.y.shape[1], LANES):
+                d_y = load(tile.y, lane, c)
                 h_terms += d_y * load(weights.table, 0, c)
-            d_relative_projection = d_y * log_factor
-            delta_terms += d_relative_projection * centre
-            add_to(d.projected, j, c, d_relative_projection)
-            add_to(d.projected, i, c, (-1 - delta) * d_relative_projection)
+                delta_terms += d_y * load(graph.projected, i, c)
+                add_to(d.projected, j, c, d_y)
+                add_to(d.projected, i, c, (-1 - delta) * d_y)
         store(d_h_terms, lane, 0, h_terms)
         store(d_delta_terms, lane, 0, delta_terms)
         # For Eq. 9, the products are those of the relative point itself, without the table or the factor of logmap0.
@@ -280,22 +295,25 @@ def _relative_positions_backward(
     graph: Graph, tile: Tile, relative: RelativePositions, d_h: Pack, d_delta: Pack, d: Gradients
 ) -> None:
     """Add to `d.x` the gradients through h = t_i t_j - x_i . x_j - 1 and delta = (t_j - t_i + h) / (1 + t_i)."""
+    d_numerator = d_delta / (1 + relative.target_time)
+    d_cosh = d_h + d_numerator
+    d_time_difference = d_numerator - d_cosh * relative.time_difference
+    source_factors = d_time_difference / relative.source_time
+    centre_factors = (0 - d_time_difference - d_numerator * relative.delta) / relative.target_time
     scalars = stack_array_like(tile.y)
-    store_rows(scalars, d_h, d_delta, relative.delta)
+    store_rows(scalars, d_cosh, source_factors, centre_factors)
     for lane in range(LANES):
         j = tile.nodes[0, lane]
         i = tile.nodes[1, lane]
-        prefetched = next_source(graph, relative.start, lane)
-        d_numerator = scalars[1, lane] * graph.time[i, 1]
-        d_cosh = scalars[0, lane] + d_numerator
-        d_time_difference = d_numerator - d_cosh * (graph.time[j, 0] - graph.time[i, 0])
-        source_factor = d_time_difference * graph.time[j, 2]
-        centre_factor = -(d_time_difference + d_numerator * scalars[2, lane]) * graph.time[i, 2]
+        if lane % 4 == 0:
+            prefetch_nodes(graph, d.x, d.projected, relative.start, 12 + lane // 4)
+        difference_factor = scalars[0, lane]
+        source_factor = scalars[1, lane]
+        centre_factor = scalars[2, lane]
         for c in range(0, graph.x.shape[1], LANES):
-            prefetch(d.x, prefetched, c)
             source = load(graph.x, j, c)
             centre = load(graph.x, i, c)
-            difference_term = d_cosh * (source - centre)
+            difference_term = difference_factor * (source - centre)
             add_to(d.x, j, c, source_factor * source + difference_term)
             add_to(d.x, i, c, centre_factor * centre - difference_term)
 

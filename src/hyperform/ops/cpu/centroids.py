@@ -9,8 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperform.ops.cpu.jit import kernel
+from hyperform.ops.cpu.jit import helper, kernel
 from hyperform.ops.cpu.simd import LANES, add_to, full_like, load, store, total, widen
+from hyperform.ops.cpu.tiles import prefetch_row
+
+# The rows of a source are prefetched so many edges ahead.
+_PREFETCH_DISTANCE = 12
 
 
 class Terms(NamedTuple):
@@ -25,10 +29,17 @@ class Terms(NamedTuple):
     self_weight: np.ndarray  # [targets]
     share: float
     x: np.ndarray  # [sources, n], of which the targets are the first
-    time: np.ndarray  # [sources, 3], as `messages.Graph.time`
+    time: np.ndarray  # [sources, 1], as `messages.Graph.time`
     neighbour_sum: np.ndarray  # [targets, n] float64: the weighted sum of the neighbours
     neighbour_time: np.ndarray  # [targets]: the weighted sum of their times
     inverse_norm: np.ndarray  # [targets]: of the whole sum. Negative where `hyperboloid.normalize` would clamp the norm
+
+
+@helper
+def _prefetch_source(terms: Terms, rows: np.ndarray, edge: int) -> None:
+    """Prefetch the row of `rows` for the source of a later edge."""
+    source = terms.edge_index[0, np.uint32(min(edge + _PREFETCH_DISTANCE, len(terms.weight) - 1))]
+    prefetch_row(rows, source)
 
 
 @kernel
@@ -46,6 +57,8 @@ def centroids(terms: Terms, out: np.ndarray, start: int, stop: int) -> None:
         i = terms.edge_index[1, edge]
         weight = terms.weight[edge]
         if start <= i < stop:
+            _prefetch_source(terms, x, edge)
+            _prefetch_source(terms, terms.time, edge)
             terms.neighbour_time[i] += weight * terms.time[j, 0]
             for c in range(0, width, LANES):
                 add_to(neighbour_sum, i, c, weight * widen(load(x, j, c)))
@@ -114,12 +127,15 @@ def sum_backward(terms: Terms, d_sums: np.ndarray, d_times: np.ndarray, d_x: np.
     for edge in range(len(terms.weight) + len(terms.self_weight)):
         j = i = edge - len(terms.weight)
         if j < 0:
+            _prefetch_source(terms, x, edge)
+            _prefetch_source(terms, d_x, edge)
+            _prefetch_source(terms, terms.time, edge)
             j = terms.edge_index[0, edge]
             i = terms.edge_index[1, edge]
             weight = terms.share * terms.weight[edge]
         else:
             weight = terms.self_weight[i]
         if start <= j < stop:
-            radial = d_times[i] * terms.time[j, 2]
+            radial = d_times[i] / terms.time[j, 0]
             for c in range(0, width, LANES):
                 add_to(d_x, j, c, weight * (load(d_sums, i, c) + radial * widen(load(x, j, c))))

@@ -28,7 +28,7 @@ WEIGHT, TIME, MAX_SCORE = range(3)
 
 @kernel
 def fill_times(x: np.ndarray, time: np.ndarray) -> float:
-    """Fill `time[node]` with t, 1 / (1 + t) and 1 / t for the node's time t, and return the largest t."""
+    """Fill `time[node]` with the node's time coordinate, and return the largest."""
     largest_time = 1.0
     for node in range(x.shape[0]):
         squares = full_like(time, 0)
@@ -37,8 +37,6 @@ def fill_times(x: np.ndarray, time: np.ndarray) -> float:
             squares += coordinates * coordinates
         t = math.sqrt(1 + total(squares))
         time[node, 0] = t
-        time[node, 1] = 1 / (1 + t)
-        time[node, 2] = 1 / t
         largest_time = max(largest_time, t)
     return largest_time
 

@@ -1,37 +1,44 @@
 """Allocation of the kernels' buffers."""
 
+import ctypes
 import math
 
 import numpy as np
 import torch
+from numpy.typing import DTypeLike
 
 from hyperform.ops.cpu.simd import LANES
 
 _CACHE_LINE = 128
-_HUGE_PAGE = 2**21
+
+NUMPY_DTYPES: dict[torch.dtype, type[np.floating]] = {torch.float32: np.float32, torch.float64: np.float64}
 
 
-def empty(dtype: torch.dtype, *shape: int) -> np.ndarray:
+def empty(dtype: DTypeLike, *shape: int) -> np.ndarray:
     """Return an uninitialised array that is aligned to a cache line.
 
-    A large array is allocated by NumPy, which unlike torch asks for huge pages. Without them, reading rows at random
+    NumPy allocates it, which unlike torch asks for huge pages for a large array. Without them, reading rows at random
     would miss the TLB, and each fresh 4 kB would cause a page fault.
     """
-    num_bytes = math.prod(shape) * dtype.itemsize
-    if num_bytes < _HUGE_PAGE:
-        return torch.empty(shape, dtype=dtype, device="cpu").numpy()
-    raw = np.empty(num_bytes + 2 * _CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % _CACHE_LINE
+    raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
     if torch.are_deterministic_algorithms_enabled():
         raw.fill(255)  # NaN, as in torch.empty
-    return raw[start : start + num_bytes].view(str(dtype).removeprefix("torch.")).reshape(shape)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(raw))
+    return np.ndarray(shape, dtype, raw, -address % _CACHE_LINE)
 
 
-def zeros(dtype: torch.dtype, *shape: int) -> np.ndarray:
+def zeros(dtype: DTypeLike, *shape: int) -> np.ndarray:
     """Return an array of zeros that is aligned to a cache line."""
     array = empty(dtype, *shape)
     array.fill(0)
     return array
+
+
+def aligned_copy(array: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    """Return a contiguous copy that is aligned to a cache line. A load across two lines takes twice as long."""
+    copy = empty(dtype, *array.shape)
+    copy[...] = array
+    return copy
 
 
 def round_up(size: int, multiple: int) -> int:
@@ -39,9 +46,11 @@ def round_up(size: int, multiple: int) -> int:
     return size + -size % multiple
 
 
-def padded_array(x: torch.Tensor) -> np.ndarray:
+def padded_array(x: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
     """Return a matrix as a contiguous array whose rows are padded with zeros to a multiple of `LANES`."""
-    padding = -x.size(1) % LANES
-    if padding:
-        return torch.nn.functional.pad(x.detach(), (0, padding)).numpy()
-    return x.detach().contiguous().numpy()
+    num_rows, width = x.shape
+    if width % LANES == 0:
+        return np.ascontiguousarray(x, dtype)
+    padded = zeros(x.dtype if dtype is None else dtype, num_rows, round_up(width, LANES))
+    padded[:, :width] = x
+    return padded

@@ -13,6 +13,7 @@ from hyperform.ops.cpu.functions import Pack, bounded_expmap0, distance_from_exc
 from hyperform.ops.cpu.jit import helper
 from hyperform.ops.cpu.simd import (
     LANES,
+    cast_like,
     full_like,
     if_less,
     load,
@@ -23,7 +24,14 @@ from hyperform.ops.cpu.simd import (
     store,
     with_lane,
 )
-from hyperform.ops.cpu.tiles import add_rows, copy_column, dots_with_row, row_dots, store_rows
+from hyperform.ops.cpu.tiles import (
+    add_rows,
+    copy_column,
+    dots_with_row,
+    prefetch_row,
+    row_dots,
+    store_rows,
+)
 from hyperform.ops.linear import MIN_SQUARED_NORM
 
 
@@ -36,7 +44,7 @@ class Graph(NamedTuple):
     edge_weight: np.ndarray  # [E], or empty
     edge_attr: np.ndarray  # [E, D], or empty
     x: np.ndarray  # [N, padded m]
-    time: np.ndarray  # [N, 3] float64: t, 1 / (1 + t) and 1 / t
+    time: np.ndarray  # [N, 1] float64
     projected: np.ndarray  # [N, length of y]: x @ projection.T
 
 
@@ -72,6 +80,9 @@ class Tile(NamedTuple):
 class RelativePositions(NamedTuple):
     """The scalars that describe the position of each edge's source relative to its target (Eq. 7)."""
 
+    source_time: Pack  # t_j
+    target_time: Pack  # t_i
+    time_difference: Pack  # t_j - t_i, subtracted in float64
     h: Pack  # cosh d(x_i, x_j) - 1
     delta: Pack  # the relative point is x_j - (1 + delta) x_i
     log_factor: Pack  # the factor of logmap0 for the tangent map, and 1 for the spatial map
@@ -103,9 +114,35 @@ def _target_row(graph: Graph, edge: int) -> np.uint32:
 
 
 @helper
-def next_source(graph: Graph, start: int, lane: int) -> int:
-    """Return this lane's source in the next tile, for prefetching. Targets come in order and need no prefetch."""
-    return graph.edge_index[0, np.uint32(min(start + LANES + lane, graph.edge_index.shape[1] - 1))]
+def prefetch_nodes(graph: Graph, x: np.ndarray, projected: np.ndarray, start: int, lane: int) -> None:
+    """Prefetch the rows of `x` and `projected`, or of their gradients, for the two nodes of an edge.
+
+    The edge is in the given lane, two tiles after the tile that begins at edge `start`. Only a few loads from memory
+    can be in flight at once, so the calls for the `LANES` lanes are spread evenly over the work on a tile.
+    """
+    edge = np.uint32(min(start + 2 * LANES + lane, graph.edge_index.shape[1] - 1))
+    source = graph.edge_index[0, edge]
+    prefetch(graph.time, source, 0)
+    prefetch_row(x, source)
+    prefetch_row(projected, source)
+    if graph.edge_index[1, edge] != graph.edge_index[1, np.uint32(max(edge, 1) - 1)]:
+        prefetch_row(x, _target_row(graph, edge))
+        prefetch_row(projected, _target_row(graph, edge))
+
+
+@helper
+def _read_edge_values(graph: Graph, tile: Tile, start: int, stop: int) -> Pack:
+    """Copy the features of a tile's edges to `tile.factors`, and return their weights."""
+    for feature in range(graph.edge_attr.shape[1]):
+        for lane in range(LANES):
+            tile.factors[2 + feature, lane] = graph.edge_attr[np.uint32(min(start + lane, stop - 1)), feature]
+    if not graph.edge_weight.size and start + LANES <= stop:
+        return full_like(graph.x, 1)
+    weights = stack_array_like(graph.x)
+    store(weights, 0, 0, full_like(weights, 0))
+    for lane in range(min(LANES, stop - start)):
+        weights[0, lane] = graph.edge_weight[np.uint32(start + lane)] if graph.edge_weight.size else 1
+    return load(weights, 0, 0)
 
 
 @helper
@@ -115,8 +152,7 @@ def relative_positions(graph: Graph, weights: Weights, tile: Tile, start: int, s
     If fewer than `LANES` edges remain before `stop`, the spare lanes repeat the last edge with weight 0.
     """
     x = graph.x
-    squared_differences = stack_array_like(x)
-    # The rows of `scalars` are (t_j - t_i) / (1 + t_i), 1 / (1 + t_j), t_i and the edge's weight.
+    times = stack_array_like(graph.time)
     scalars = stack_array_like(x)
     for lane in range(LANES):
         edge = np.uint32(min(start + lane, stop - 1))
@@ -125,33 +161,33 @@ def relative_positions(graph: Graph, weights: Weights, tile: Tile, start: int, s
         tile.nodes[0, lane] = j
         tile.nodes[1, lane] = i
         tile.nodes[2, lane] = graph.edge_index[1, edge]
-        # h is computed from the two points' difference in the Poincare ball, which avoids cancellation.
-        scalars[0, lane] = (graph.time[j, 0] - graph.time[i, 0]) * graph.time[i, 1]
-        scalars[1, lane] = graph.time[j, 1]
-        scalars[2, lane] = graph.time[i, 0]
-        scalars[3, lane] = graph.edge_weight[edge] if graph.edge_weight.size else 1
+        times[0, lane] = graph.time[j, 0]
+        times[1, lane] = graph.time[i, 0]
+    edge_weight = _read_edge_values(graph, tile, start, stop)
+    source_time = cast_like(x, load(times, 0, 0))
+    target_time = cast_like(x, load(times, 1, 0))
+    time_difference = cast_like(x, load(times, 0, 0) - load(times, 1, 0))
+    time_ratio = time_difference / (1 + target_time)
+
+    # h is computed from the two points' difference in the Poincare ball, which avoids cancellation.
+    store(scalars, 0, 0, time_ratio)
+    squared_differences = stack_array_like(x)
+    for lane in range(LANES):
+        if lane % 8 == 0:
+            prefetch_nodes(graph, x, graph.projected, start, lane // 8)
         squares = full_like(x, 0)
-        prefetched = next_source(graph, start, lane)
-        prefetch(graph.time, prefetched, 0)
         for c in range(0, x.shape[1], LANES):
-            prefetch(x, prefetched, c)
-            centre = load(x, i, c)
-            difference = load(x, j, c) - centre - scalars[0, lane] * centre
+            centre = load(x, tile.nodes[1, lane], c)
+            difference = load(x, tile.nodes[0, lane], c) - centre - scalars[0, lane] * centre
             squares += difference * difference
         store(squared_differences, lane, 0, squares)
-        for feature in range(graph.edge_attr.shape[1]):
-            tile.factors[2 + feature, lane] = graph.edge_attr[edge, feature]
-    for lane in range(stop - start, LANES):
-        scalars[3, lane] = 0
-    # reduced is h / (1 + t_i).
-    reduced = 0.5 * row_totals(squared_differences) * load(scalars, 1, 0)
-    h = reduced * (1 + load(scalars, 2, 0))
-    delta = load(scalars, 0, 0) + reduced
-    edge_weight = load(scalars, 3, 0)
+    scaled_excess = 0.5 * row_totals(squared_differences) / (1 + source_time)
+    h = scaled_excess * (1 + target_time)
+    delta = time_ratio + scaled_excess
     store(tile.factors, 0, 0, h)
     store(tile.factors, 1, 0, full_like(x, 1))
     log_factor, slope = distance_over_sinh(h) if weights.tangent_map else (full_like(x, 1), full_like(x, 0))
-    return RelativePositions(h, delta, log_factor, slope, edge_weight, start)
+    return RelativePositions(source_time, target_time, time_difference, h, delta, log_factor, slope, edge_weight, start)
 
 
 @helper
@@ -173,12 +209,12 @@ def apply_linear_maps(graph: Graph, weights: Weights, tile: Tile, relative: Rela
     for lane in range(LANES):
         j = tile.nodes[0, lane]
         i = tile.nodes[1, lane]
-        prefetched = next_source(graph, relative.start, lane)
+        if lane % 4 == 0:
+            prefetch_nodes(graph, graph.x, graph.projected, relative.start, 2 + lane // 4)
         h = scalars[0, lane]
         delta = scalars[1, lane]
         log_factor = scalars[2, lane]
         for c in range(0, tile.y.shape[1], LANES):
-            prefetch(graph.projected, prefetched, c)
             centre = load(graph.projected, i, c)
             relative_projection = load(graph.projected, j, c) - centre - delta * centre
             y = log_factor * relative_projection + (h * load(weights.table, 0, c) + load(weights.table, 1, c))
@@ -214,10 +250,14 @@ def compute_messages(graph: Graph, weights: Weights, tile: Tile, relative: Relat
     # for each square root and division.
 
     # Eq. 8: rescale each vector y_k to a point.
+    for lane in range(6, 8):
+        prefetch_nodes(graph, graph.x, graph.projected, relative.start, lane)
     for k in range(kernel_size):
         copy_column(tile.y, kernel_size * width + k, tile.gate, k)
         copy_column(tile.y, kernel_size * (width + 1) + k, tile.product, k)
         store(tile.square, k, 0, row_dots(tile.y, k * width, tile.y, k * width, width))
+    for lane in range(8, 10):
+        prefetch_nodes(graph, graph.x, graph.projected, relative.start, lane)
     for k in range(kernel_size):
         square = load(tile.square, k, 0)
         gate = load(tile.gate, k, 0)
@@ -229,6 +269,8 @@ def compute_messages(graph: Graph, weights: Weights, tile: Tile, relative: Relat
         store(tile.excess, k, 0, excess)
 
     # The distance to each kernel point, from the relative point (Eq. 9) or from the mapped point (Eq. 10).
+    for lane in range(10, 12):
+        prefetch_nodes(graph, graph.x, graph.projected, relative.start, lane)
     for k in range(kernel_size):
         if weights.point_correlation:
             product = relative_product(graph, tile, relative, kernel_size * (width + 1) + k)
@@ -251,6 +293,8 @@ def compute_messages(graph: Graph, weights: Weights, tile: Tile, relative: Relat
         store(tile.coefficient, k, 0, weight * load(tile.scale, k, 0))
         time += weight * load(tile.excess, k, 0)
     for lane in range(LANES):
+        if lane % 4 == 0:
+            prefetch_nodes(graph, graph.x, graph.projected, relative.start, 12 + lane // 4)
         for c in range(0, width, LANES):
             mixed = zero
             for k in range(kernel_size):

@@ -193,11 +193,22 @@ def gated_backward(
 
 
 @helper
-def _translation_scalars(base: Array, update: Array, step: float, i: int) -> tuple[float, float, float]:
-    """With u = step * update[i], return t(base), t(u) and base . u / (1 + t(base))."""
+def _translation_scalars(base: Array, update: Array, step: float, i: int) -> tuple[float, float, float, float, float]:
+    """With u = step * update[i], return t(base), t(u), base . u / (1 + t(base)), |update|^2 and base . update."""
     base_time = math.sqrt(1 + _dot(base, base, i))
-    time = math.sqrt(1 + step * step * _dot(update, update, i))
-    return base_time, time, step * _dot(base, update, i) / (1 + base_time)
+    square = _dot(update, update, i)
+    product = _dot(base, update, i)
+    return base_time, math.sqrt(1 + step * step * square), step * product / (1 + base_time), square, product
+
+
+@helper
+def _combine(a: float, x: Array, b: float, y: Array, c: float, z: Array, out: Array, i: int) -> None:
+    """Compute `out[i] = a x[i] + b y[i] + c z[i]`."""
+    packed_end = out.shape[1] // LANES * LANES
+    for column in range(0, packed_end, LANES):
+        store(out, i, column, a * load(x, i, column) + b * load(y, i, column) + c * load(z, i, column))
+    for column in range(packed_end, out.shape[1]):
+        out[i, column] = a * x[i, column] + b * y[i, column] + c * z[i, column]
 
 
 @kernel
@@ -205,7 +216,7 @@ def translate_scaled(base: Array, update: Array, step: Array, out: Array, start:
     """Compute u + base (t(u) + base . u / (1 + t(base))), where u = step * update."""
     for i in range(start, stop):
         s = step[i, 0]
-        _, time, overlap = _translation_scalars(base, update, s, i)
+        _, time, overlap, _, _ = _translation_scalars(base, update, s, i)
         _axpby(np.float64(s), update, time + overlap, base, out, i)
 
 
@@ -225,12 +236,10 @@ def translate_scaled_backward(
     for i in range(start, stop):
         s = step[i, 0]
         d_factor = _dot(base, d_out, i)
-        base_time, time, overlap = _translation_scalars(base, update, s, i)
+        base_time, time, overlap, update_square, base_dot_update = _translation_scalars(base, update, s, i)
         d_dot = d_factor / (1 + base_time)
         update_factor = d_factor * s / time
         base_factor = d_dot * overlap / base_time
-        _axpby(d_dot * s, update, -base_factor, base, d_base, i)
-        _axpby(time + overlap, d_out, 1.0, d_base, d_base, i)
-        _axpby(update_factor, update, d_dot, base, d_update, i)
-        d_step[i, 0] = _dot(d_update, update, i) + _dot(d_out, update, i)
-        _axpby(np.float64(s), d_out, np.float64(s), d_update, d_update, i)
+        _combine(time + overlap, d_out, -base_factor, base, d_dot * s, update, d_base, i)
+        _combine(np.float64(s), d_out, d_dot * s, base, update_factor * s, update, d_update, i)
+        d_step[i, 0] = _dot(d_out, update, i) + d_dot * base_dot_update + update_factor * update_square

@@ -2,44 +2,63 @@
 
 import numpy as np
 
+from hyperform.ops.cpu.functions import Pack
 from hyperform.ops.cpu.jit import helper
-from hyperform.ops.cpu.simd import BLOCK, LANES, add_transposed, broadcast, full_like, load, store, store_transposed
+from hyperform.ops.cpu.simd import (
+    BLOCK,
+    LANES,
+    add_to,
+    add_transposed,
+    broadcast,
+    full_like,
+    load,
+    prefetch,
+    store,
+    store_transposed,
+)
 
 # `multiply` computes this many rows at once. Their float32 sums fill 12 of the 16 registers that AVX2 has.
-ROWS = 6
+_ROWS = 6
 
 
 @helper
-def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray, accumulate: bool) -> None:
+def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray, accumulate: bool, prefetch_left: bool) -> None:
     """Compute `out = left @ right`, or with `accumulate` add the product to `out`.
 
-    `left` must have a multiple of `ROWS` rows, and `right` a multiple of `LANES` columns. `right` and `out` may have
-    more rows than the product needs.
+    `right` must have a multiple of `LANES` columns. `right` and `out` may have more rows than the product needs, and
+    `left` may be transposed. `prefetch_left` is for a `left` that is not transposed, and not yet in the cache.
     """
-    for row in range(0, left.shape[0], ROWS):
+    last = left.shape[0] - 1
+    for row in range(0, left.shape[0], _ROWS):
         for column in range(0, right.shape[1], LANES):
-            sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = full_like(out, 0)
-            if accumulate:
-                sum0 = load(out, row, column)
-                sum1 = load(out, row + 1, column)
-                sum2 = load(out, row + 2, column)
-                sum3 = load(out, row + 3, column)
-                sum4 = load(out, row + 4, column)
-                sum5 = load(out, row + 5, column)
+            sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = full_like(right, 0)
             for inner in range(left.shape[1]):
+                if prefetch_left:
+                    prefetch(left, row + 2 * _ROWS, _ROWS * inner)
                 entries = load(right, inner, column)
+                # Rows past the end repeat the last row, and their sums are discarded.
                 sum0 += broadcast(left, row, inner) * entries
-                sum1 += broadcast(left, row + 1, inner) * entries
-                sum2 += broadcast(left, row + 2, inner) * entries
-                sum3 += broadcast(left, row + 3, inner) * entries
-                sum4 += broadcast(left, row + 4, inner) * entries
-                sum5 += broadcast(left, row + 5, inner) * entries
-            store(out, row, column, sum0)
-            store(out, row + 1, column, sum1)
-            store(out, row + 2, column, sum2)
-            store(out, row + 3, column, sum3)
-            store(out, row + 4, column, sum4)
-            store(out, row + 5, column, sum5)
+                sum1 += broadcast(left, min(row + 1, last), inner) * entries
+                sum2 += broadcast(left, min(row + 2, last), inner) * entries
+                sum3 += broadcast(left, min(row + 3, last), inner) * entries
+                sum4 += broadcast(left, min(row + 4, last), inner) * entries
+                sum5 += broadcast(left, min(row + 5, last), inner) * entries
+            _write_sums(out, row, last, column, sum0, accumulate)
+            _write_sums(out, row + 1, last, column, sum1, accumulate)
+            _write_sums(out, row + 2, last, column, sum2, accumulate)
+            _write_sums(out, row + 3, last, column, sum3, accumulate)
+            _write_sums(out, row + 4, last, column, sum4, accumulate)
+            _write_sums(out, row + 5, last, column, sum5, accumulate)
+
+
+@helper
+def _write_sums(out: np.ndarray, row: int, last_row: int, column: int, sums: Pack, accumulate: bool) -> None:
+    if row > last_row:
+        return
+    if accumulate:
+        add_to(out, row, column, sums)
+    else:
+        store(out, row, column, sums)
 
 
 @helper

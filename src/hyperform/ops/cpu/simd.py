@@ -271,6 +271,12 @@ def uniform_like(typing_context: Any, like: Any, keys: Any, counter: Any) -> Any
 
 
 @intrinsic
+def element_size(typing_context: Any, array: Any) -> Any:
+    """Return the number of bytes in an element of the array. Unlike `array.itemsize`, this is a constant."""
+    return types.intp(array), lambda *_: cgutils.intp_t(array.dtype.bitwidth // 8)
+
+
+@intrinsic
 def prefetch(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
     """Start to bring `array[row, column]` into the second-level cache."""
 

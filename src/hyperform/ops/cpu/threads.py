@@ -29,8 +29,10 @@ def count_for(edges: int, nodes: int) -> int:
     only if each thread has at least two edges per row, which pays for clearing and merging the copies.
     """
     limit_by_work = edges // _MIN_EDGES_PER_THREAD
+    if limit_by_work < 2:
+        return 1
     limit_by_copies = max(2, edges // max(1, 2 * nodes))
-    return max(1, min(torch.get_num_threads(), limit_by_work, limit_by_copies))
+    return min(torch.get_num_threads(), limit_by_work, limit_by_copies)
 
 
 def run(work: Callable[[int, int, int], Result], items: int, threads: int) -> list[Result]:

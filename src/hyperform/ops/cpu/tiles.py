@@ -8,7 +8,25 @@ import numpy as np
 
 from hyperform.ops.cpu.functions import Pack
 from hyperform.ops.cpu.jit import helper
-from hyperform.ops.cpu.simd import LANES, add_to, full_like, load, row_totals, stack_array_like, store, total
+from hyperform.ops.cpu.simd import (
+    LANES,
+    add_to,
+    element_size,
+    full_like,
+    load,
+    prefetch,
+    row_totals,
+    stack_array_like,
+    store,
+    total,
+)
+
+
+@helper
+def prefetch_row(array: np.ndarray, row: int) -> None:
+    """Prefetch a row of a matrix, in cache lines of 64 bytes."""
+    for c in range(0, array.shape[1], 64 // element_size(array)):
+        prefetch(array, row, c)
 
 
 @helper
@@ -24,6 +42,15 @@ def copy_column(tile: np.ndarray, column: int, out: np.ndarray, row: int) -> Non
     """Compute `out[row] = tile[:, column]`."""
     for edge in range(LANES):
         out[row, edge] = tile[edge, np.uint32(column)]
+
+
+@helper
+def write_column(tile: np.ndarray, column: int, values: Pack) -> None:
+    """Compute `tile[:, column] = values`."""
+    scalars = stack_array_like(tile)
+    store(scalars, 0, 0, values)
+    for edge in range(LANES):
+        tile[edge, np.uint32(column)] = scalars[0, edge]
 
 
 @helper

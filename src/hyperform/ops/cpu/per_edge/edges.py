@@ -18,8 +18,8 @@ from hyperform.ops.cpu.per_edge.stage import (
     stage_backward,
 )
 from hyperform.ops.cpu.products import gather_columns, scatter_add_columns
-from hyperform.ops.cpu.simd import LANES, broadcast, full_like, load, prefetch, store, total
-from hyperform.ops.cpu.tiles import clear
+from hyperform.ops.cpu.simd import LANES, broadcast, full_like, load, store, total
+from hyperform.ops.cpu.tiles import clear, prefetch_row
 
 # The rows of `Tile.nodes`, as in `messages.Tile`.
 SOURCE_ROW, TARGET_ROW, TARGET = range(3)
@@ -37,7 +37,7 @@ class Call(NamedTuple):
     edge_weight: np.ndarray  # [E], or empty
     edge_attr: np.ndarray  # [E, D], or empty
     x: np.ndarray  # [N, padded m]
-    time: np.ndarray  # [N, 3], as `messages.Graph.time`
+    time: np.ndarray  # [N, 1]
     attention: np.ndarray  # [1, n], or empty
     relative: bool
     num_stages: int  # how many of the two stages are used
@@ -98,8 +98,7 @@ def _read_edges(call: Call, tile: Tile, features: np.ndarray, start: int, stop: 
         for feature in range(call.edge_attr.shape[1]):
             features[first_attr + feature, lane] = call.edge_attr[edge, feature]
         next_source = call.edge_index[0, np.uint32(min(start + LANES + lane, stop - 1))]
-        for c in range(0, call.x.shape[1], LANES // 2):
-            prefetch(call.x, next_source, c)
+        prefetch_row(call.x, next_source)
     gather_columns(call.x, tile.nodes, SOURCE_ROW, tile.source)
     gather_columns(call.x, tile.nodes, TARGET_ROW, tile.centre)
 

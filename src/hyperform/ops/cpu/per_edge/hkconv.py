@@ -3,18 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
+from numpy.typing import DTypeLike
 from torch import Tensor
 
 from hyperform.ops.activations import IDENTITY, KernelTau
 from hyperform.ops.cpu import threads
 from hyperform.ops.cpu.forward import fill_times
-from hyperform.ops.cpu.hkconv import merge_sums, target_gradients
+from hyperform.ops.cpu.hkconv import merge_sums, merge_sums_backward
 from hyperform.ops.cpu.memory import empty, padded_array, round_up, zeros
 from hyperform.ops.cpu.per_edge import edges, stage
 from hyperform.ops.cpu.per_edge.edges import Call, Gradients, Tile
 from hyperform.ops.cpu.per_edge.stage import Stage, StageGradients
-from hyperform.ops.cpu.products import ROWS
 from hyperform.ops.cpu.simd import BLOCK, LANES
 
 # An edge here takes about as long as so many edges of the kernel in which `threads.count_for` measures work.
@@ -70,8 +69,8 @@ def _call(tensors: Tensors, num_stages: int, settings: Settings) -> Call:
         first_target=settings.first_target,
         edge_weight=_array(tensors.edge_weight),
         edge_attr=_array(tensors.edge_attr),
-        x=padded_array(tensors.x),
-        time=np.empty((len(tensors.x), 3)),
+        x=padded_array(_array(tensors.x)),
+        time=np.empty((len(tensors.x), 1)),
         attention=_array(tensors.attention),
         relative=settings.relative,
         num_stages=num_stages,
@@ -83,18 +82,18 @@ def _call(tensors: Tensors, num_stages: int, settings: Settings) -> Call:
 
 def _columns(rows: int) -> np.ndarray:
     """Allocate a float64 array with a column for each edge of a tile."""
-    return zeros(torch.float64, rows, LANES)
+    return zeros(np.float64, rows, LANES)
 
 
 def _tile(in_channels: int) -> Tile:
     """Allocate one thread's `Tile`."""
-    source, centre, relative = zeros(torch.float64, 3, round_up(in_channels, BLOCK), LANES)
-    nodes = empty(torch.uint32, 3, LANES)
-    return Tile(nodes, empty(torch.uint32, 1, LANES), _columns(edges.NUM_SCALARS), source, centre, relative)
+    source, centre, relative = zeros(np.float64, 3, round_up(in_channels, BLOCK), LANES)
+    nodes = empty(np.uint32, 3, LANES)
+    return Tile(nodes, empty(np.uint32, 1, LANES), _columns(edges.NUM_SCALARS), source, centre, relative)
 
 
-def _product_dtype(settings: Settings) -> torch.dtype:
-    return torch.float64 if settings.use_float64 else torch.float32
+def _product_dtype(settings: Settings) -> DTypeLike:
+    return np.float64 if settings.use_float64 else np.float32
 
 
 def _stage(
@@ -104,33 +103,30 @@ def _stage(
     dtype = _product_dtype(settings)
     num_outputs, num_features = weights.matrix.shape
     kernel_size, out_channels = weights.shift.shape
-    matrix = zeros(dtype, round_up(num_outputs, ROWS), num_features)
-    matrix[:num_outputs] = _array(weights.matrix)
-    transposed = zeros(dtype, round_up(num_features, ROWS), num_outputs)
-    transposed[:num_features] = matrix[:num_outputs].T
+    matrix = _array(weights.matrix).astype(dtype)
     return Stage(
         in_channels=in_channels,
         tangent_map=settings.tangent_map,
         point_correlation=point_correlation,
         tau=tau,
         matrix=matrix,
-        transposed=transposed,
-        gate=_array(weights.gate.to(dtype)),
+        transposed=np.ascontiguousarray(matrix.T),
+        gate=_array(weights.gate).astype(dtype),
         shift=_array(weights.shift),
         kernel_points=_array(weights.kernel_points),
         constants=_array(weights.constants),
         # The kernel overwrites every row but that of the constant feature, and the slopes of the activated rows.
         features=_ones(dtype, num_features),
         tau_slope=_ones(dtype, num_features),
-        activated=zeros(dtype, len(transposed), LANES),
-        y=zeros(dtype, max(len(matrix), round_up(num_outputs, LANES)), LANES),
-        map_scalars=zeros(torch.float64, kernel_size, stage.MAP_SCALARS_WIDTH),
+        activated=empty(dtype, num_features, LANES),
+        y=zeros(dtype, round_up(num_outputs, LANES), LANES),
+        map_scalars=zeros(np.float64, kernel_size, stage.MAP_SCALARS_WIDTH),
         scalars=_columns(stage.NUM_SCALARS),
         message=_columns(round_up(out_channels, BLOCK)),
     )
 
 
-def _ones(dtype: torch.dtype, rows: int) -> np.ndarray:
+def _ones(dtype: DTypeLike, rows: int) -> np.ndarray:
     columns = empty(dtype, rows, LANES)
     columns.fill(1)
     return columns
@@ -148,31 +144,31 @@ def _stages(weights: list[StageWeights], in_channels: int, settings: Settings) -
 def _stage_gradients(stage: Stage, kernel_points_need_grad: bool, settings: Settings) -> StageGradients:
     """Allocate one thread's gradients for a stage."""
     dtype = _product_dtype(settings)
-    padded_features, num_outputs = stage.transposed.shape
+    num_features, num_outputs = stage.transposed.shape
     padded_outputs = round_up(num_outputs, LANES)
     return StageGradients(
-        transposed=zeros(torch.float64, padded_features, padded_outputs),
+        transposed=zeros(np.float64, num_features, padded_outputs),
         gate=np.zeros(stage.gate.shape),
         shift=np.zeros_like(stage.shift),
         kernel_points=np.zeros(stage.kernel_points.shape if kernel_points_need_grad else (0, 0)),
         constants=np.zeros_like(stage.constants),
-        recent_transposed=zeros(dtype, padded_features, padded_outputs),
+        recent_transposed=zeros(dtype, num_features, padded_outputs),
         y_rows=empty(dtype, LANES, padded_outputs),
-        activated=empty(dtype, padded_features, LANES),
+        activated=empty(dtype, num_features, LANES),
         features=empty(dtype, len(stage.features), LANES),
         message=_columns(len(stage.message)),
     )
 
 
-def forward(tensors: Tensors, weights: list[StageWeights], settings: Settings) -> tuple[Tensor, Tensor]:
-    """Return the `out` and `saved` of `fused.ForwardResult`."""
+def forward(tensors: Tensors, weights: list[StageWeights], settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `out` and `saved` of `cpu.hkconv.ForwardResult`."""
     call = _call(tensors, len(weights), settings)
     num_nodes, in_channels = tensors.x.shape
     num_edges = settings.edge_index.size(1)
     num_targets = num_nodes - settings.first_target
     out_channels = weights[-1].shift.size(1)
     num_threads = threads.count_for(_COST_PER_EDGE * num_edges, num_targets)
-    sums = empty(torch.float64, num_threads, num_targets, round_up(out_channels, LANES))
+    sums = empty(np.float64, num_threads, num_targets, round_up(out_channels, LANES))
     statistics = np.empty((num_threads, num_targets, 3))
     scratch = [(_tile(in_channels), _stages(weights, in_channels, settings)) for _ in range(num_threads)]
 
@@ -180,7 +176,7 @@ def forward(tensors: Tensors, weights: list[StageWeights], settings: Settings) -
         edges.sum_messages(call, *scratch[thread], sums[thread], statistics[thread], start, stop)
 
     threads.run(sum_share, num_edges, num_threads)
-    return merge_sums(sums, statistics, out_channels, torch.float64)
+    return merge_sums(sums, statistics, out_channels, np.float64)
 
 
 def backward(
@@ -200,7 +196,7 @@ def backward(
     num_nodes, in_channels = tensors.x.shape
     num_edges = settings.edge_index.size(1)
     num_threads = threads.count_for(_COST_PER_EDGE * num_edges, num_nodes)
-    d_targets = target_gradients(d_out, out, saved, torch.float64, num_threads)
+    d_targets = merge_sums_backward(_array(d_out), _array(out), _array(saved), np.float64, num_threads)
     weight_needs_grad, attr_needs_grad = needs_grad[1:3]
     kernel_points_need_grad = needs_grad[len(tensors) + StageWeights._fields.index("kernel_points")]
     d_edge_weight = np.empty(num_edges if weight_needs_grad else 0)
@@ -211,14 +207,13 @@ def backward(
         tile = _tile(in_channels)
         stages = _stages(weights, in_channels, settings)
         d_stages = [_stage_gradients(stage, kernel_points_need_grad, settings) for stage in stages[: len(weights)]]
-        d_x = zeros(torch.float64, *call.x.shape)
-        d_points = zeros(torch.float64, 3, *tile.source.shape)
+        d_x = zeros(np.float64, *call.x.shape)
+        d_points = zeros(np.float64, 3, *tile.source.shape)
         d = Gradients(d_x, np.zeros_like(call.attention), d_edge_weight, d_edge_attr, *d_points)
         edges.sum_gradients(call, tile, stages, d_targets, d, (d_stages[0], d_stages[-1]), start, stop)
         gradients = [d_x[:, :in_channels], d.attention]
         for stage_weights, d_stage in zip(weights, d_stages, strict=True):
-            num_outputs, num_features = stage_weights.matrix.shape
-            d_matrix = d_stage.transposed[:num_features, :num_outputs].T
+            d_matrix = d_stage.transposed[:, : len(stage_weights.matrix)].T
             gradients += [d_matrix, d_stage.gate, d_stage.shift, d_stage.constants, d_stage.kernel_points]
         return gradients
 

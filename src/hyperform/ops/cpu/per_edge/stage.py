@@ -38,7 +38,7 @@ LOG_FACTOR, LOG_FACTOR_SLOPE, INVERSE_SUM, INVERSE_NORM, MESSAGE_TIME, NUM_SCALA
 class Stage(NamedTuple):
     """A stage's options and weights, and one thread's intermediate values for the tile that it is processing.
 
-    The arrays that are marked with * have the dtype of the matrix products. Their operands are padded with zeros.
+    The arrays that are marked with * have the dtype of the matrix products.
     """
 
     in_channels: int  # m
@@ -54,7 +54,7 @@ class Stage(NamedTuple):
     features: np.ndarray  # * [F, LANES], before tau
     tau_slope: np.ndarray  # * [F, LANES]: the derivative of tau, which is 1 in the rows that tau does not change
     activated: np.ndarray  # * [F, LANES], after tau
-    y: np.ndarray  # * [K n, LANES]: `matrix @ activated`
+    y: np.ndarray  # * [padded K n, LANES]: `matrix @ activated`
     map_scalars: np.ndarray  # [K, MAP_SCALARS_WIDTH]
     scalars: np.ndarray  # [NUM_SCALARS, LANES]
     message: np.ndarray  # [padded n, LANES]: the stage's result
@@ -162,7 +162,7 @@ def apply_stage(
     scalars = stage.map_scalars
     zero = full_like(point, 0)
     _fill_features(stage, point, excess, dropout_keys)
-    multiply(stage.matrix, stage.activated, stage.y, False)
+    multiply(stage.matrix, stage.activated, stage.y, False, False)
 
     # Eq. 8: rescale each vector y_k to a point.
     for k in range(kernel_size):
@@ -330,9 +330,9 @@ def stage_backward(
         d_h += _map_backward(stage, k, d_time, relative, h, d_relative, d)
 
     # `stage.y` now holds its gradient.
-    multiply(stage.transposed, stage.y, d.activated, False)
+    multiply(stage.transposed, stage.y, d.activated, False, False)
     transpose(stage.y, d.y_rows)
-    multiply(stage.activated, d.y_rows, d.recent_transposed, True)
+    multiply(stage.activated, d.y_rows, d.recent_transposed, True, False)
     for row in range(stage.features.shape[0]):
         add_to(d.features, row, 0, load(stage.tau_slope, row, 0) * load(d.activated, row, 0))
 
