@@ -38,7 +38,7 @@ def test_every_variant_with_edge_values(options, model, dtype, tolerance):
 @pytest.mark.parametrize("kept", [0, 2**24])
 @pytest.mark.parametrize("given", ["attr", "weight", "attr weight", "neither"])
 def test_the_fast_path(monkeypatch, relative, kept, given):
-    monkeypatch.setattr(fast_path, "_MAX_KEPT_ELEMENTS", kept)
+    monkeypatch.setattr(fast_path.arguments, "MAX_KEPT_ELEMENTS", kept)
     monkeypatch.setattr(fused, "_forward", None)
     conv = perturbed(HKConv(17, 19, 5, edge_dim=3 if "attr" in given else None, relative=relative)).double()
     values = {"attr": torch.randn(301, 3).double() / 2, "weight": torch.rand(301).double()}

@@ -1,8 +1,9 @@
-"""The Triton kernel: on a GPU if there is one, and otherwise under Triton's interpreter."""
+"""The Triton kernels of HKConv: on a GPU if there is one, and otherwise under Triton's interpreter."""
 
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -15,6 +16,7 @@ from tests.helpers import assert_near, perturbed, points
 from tests.ops import agreement
 
 gpu = pytest.importorskip("hyperform.ops.gpu.hkconv", reason="needs Triton")
+ROOT = Path(__file__).parents[2]
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
@@ -29,8 +31,10 @@ def assert_agree(conv, *inputs, **options):
 
 
 @agreement.every_variant
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.float64, 1e-11)])
-def test_every_variant_with_edge_values(options, dtype, tolerance):
+def test_every_variant_with_edge_values(options):
+    # Each pair of options meets both dtypes.
+    is_double = (options["linear"] == "spatial") ^ (options["correlation"] == "self") ^ (options["aggr"] == "mean")
+    dtype, tolerance = (torch.float64, 1e-11) if is_double else (torch.float32, 1e-4)
     conv = perturbed(HKConv(17, 35, 3, edge_dim=2, kernel="trainable", **options)).to(dtype)
     x = points(20, 17, radius=2, dtype=dtype)
     values = (torch.randn(29, 2) / 2, torch.rand(29))
@@ -62,42 +66,64 @@ def test_two_kinds_of_node_the_origin_and_no_edges(edges):
     assert_near(*outputs, 1e-5)
 
 
+@pytest.mark.parametrize("linear", ["spatial", "tangent"])
+def test_messages_far_from_the_origin(linear):
+    conv = perturbed(HKConv(4, 4, 1, linear=linear))
+    with torch.no_grad():
+        if conv.maps.is_spatial:
+            conv.maps.log_scale.mul_(8)
+        else:
+            conv.maps.weight.mul_(20)
+    assert_agree(conv, points(9, 4, radius=2, dtype=torch.float32), torch.randint(9, (2, 12)))
+
+
 COMPILE = """
 import torch, triton
 from triton.backends.compiler import GPUTarget
 from triton.runtime.jit import create_function_from_signature, mangle_type
+from hyperform.models import HKN
 from hyperform.nn import HKConv
-from hyperform.ops import fused
-from hyperform.ops.gpu import hkconv, trial
+from hyperform.ops import fused, nodes
+from hyperform.ops.gpu import hkconv, launch, trial
+from tests import simulated
 
-def compile_for_hopper(arguments, which):
-    arguments = arguments | {"PASS": which.value}
+def compile_for_hopper(kernel, num_programs, like, *positional, num_warps=4, **arguments):
+    arguments = dict(zip(kernel.arg_names, positional)) | arguments
     fixed = {name: value for name, value in arguments.items() if name.isupper() or value is None}
-    types = {name: "constexpr" if name in fixed else mangle_type(value) for name, value in arguments.items()}
-    source = triton.compiler.ASTSource(hkconv.edge_pass, types, fixed)
-    kernel = triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": hkconv._WARPS})
-    print(".target sm_90" in kernel.asm["ptx"] and len(kernel.asm["cubin"]) > 0)
+    types = {name: "constexpr" if name in fixed else mangle_type(arguments[name]) for name in kernel.arg_names}
+    source = triton.compiler.ASTSource(kernel, types, fixed)
+    compiled = triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": num_warps})
+    assert ".target sm_90" in compiled.asm["ptx"] and len(compiled.asm["cubin"]) > 0
+    names.add(kernel.__name__)
 
-hkconv._launch, fused._device_kernels, HKConv._supports_fast_path = compile_for_hopper, lambda x: hkconv, False
+names, launch.launch, fused._device_kernels = set(), compile_for_hopper, lambda x: hkconv
 edges, values = torch.randint(5, (2, 9)), [torch.rand(9, *shape, requires_grad=True) for shape in ([2], [])]
-HKConv(32, 32)(torch.randn(5, 32), edges).sum().backward()
+with simulated.running("cuda"):
+    x = torch.randn(5, 3).to("cuda")
+    network = HKN(3, 4, 1, edge_dim=2).to("cuda")
+    (network(x, edges.to("cuda"), edge_attr=values[0].to("cuda")).sum() + nodes.logmap0(x.requires_grad_()).sum()).backward()
 conv = HKConv(5, 7, 3, linear="tangent", correlation="point", aggr="attention", edge_dim=2).double()
 conv(torch.randn(5, 5).double(), edges, *values).sum().backward()
+print(len(names))
 
 target, kernel, variants = GPUTarget("cuda", 70, 32), hkconv.edge_pass, set()
 print(len(triton.compile(triton.compiler.ASTSource(trial._add_one, {"total": "*fp64"}), target).asm["cubin"]) > 0)
 bind = create_function_from_signature(kernel.signature, kernel.params, triton.compiler.make_backend(target))
-hkconv._launch = lambda arguments, which: variants.add(repr(bind(**arguments | {"PASS": which.value})[1]))
+def record_variant(launched, *positional, num_warps=4, **arguments):
+    if launched is kernel:
+        variants.add(repr(bind(**arguments)[1]))
+launch.launch = record_variant
 for count in (1, 16, 17):
-    HKConv(4, 4)((torch.randn(count, 4), torch.randn(3, 4)), torch.zeros(2, count, dtype=torch.long))
+    points = torch.randn(count, 4).double(), torch.randn(3, 4).double()
+    HKConv(4, 4)(points, torch.zeros(2, count, dtype=torch.long))
 print(len(variants))
 """
 
 
-def test_each_pass_compiles_for_sm_90_and_once_for_any_number_of_edges(tmp_path):
+def test_each_kernel_compiles_for_sm_90_and_the_edge_kernel_once_for_any_number_of_edges(tmp_path):
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
-    done = subprocess.run([sys.executable, "-c", COMPILE], env=environment, capture_output=True, text=True)
-    assert done.stdout.split() == ["True"] * 6 + ["1"], done.stderr[-3000:]
+    done = subprocess.run([sys.executable, "-c", COMPILE], env=environment, capture_output=True, text=True, cwd=ROOT)
+    assert done.stdout.split() == ["15", "True", "1"], done.stderr[-3000:]
 
 
 @pytest.mark.parametrize(("capability", "cause"), [((6, 1), "the GPU has 6.1"), ((8, 0), "no C compiler")])

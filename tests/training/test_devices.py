@@ -1,6 +1,7 @@
 """Every task and model on a simulated GPU."""
 
 import contextlib
+import functools
 import zipfile
 from itertools import permutations
 from pathlib import Path
@@ -10,7 +11,6 @@ import torch
 from pandas.testing import assert_frame_equal
 
 import hyperform
-from hyperform.ops import fused
 from tests import simulated
 from tests.helpers import conllu, written
 from tests.stored.make import CLUB, MOLECULES, RUNS, SMALL, TOWN
@@ -28,7 +28,7 @@ JOBS = {name: job for name, job in RUNS.items() if name not in ALIKE} | {
     "rotated": ({"paths": "paths.csv"}, SMALL | {"target": "sense", "forms": 2, "rotate": True, "model": "nkf"}),
     "placed": ({"hierarchy": "hierarchy.csv"}, {"hidden": 3}),
 }
-# What CUDA does otherwise is to have float64 and the fused kernel.
+# What CUDA does otherwise is to have float64.
 ON_CUDA = "nodes", "sums", "sampled", "links", "amounts", "forest", "translator-hkn"
 
 
@@ -37,19 +37,8 @@ def on(tmp_path, monkeypatch):
     with zipfile.ZipFile(Path(__file__).parents[1] / "stored/format-2.zip") as stored:
         stored.extractall(tmp_path, [name for name in stored.namelist() if not name.startswith("runs/")])
     monkeypatch.chdir(tmp_path)
-
-    @contextlib.contextmanager
-    def device(kind):
-        with monkeypatch.context() as patch, simulated.Device(kind) as mode:
-            patch.setattr(torch.autograd, "_engine_run_backward", mode.also_in(torch.autograd._engine_run_backward))
-            patch.setattr(torch.nn.Parameter, "__new__", mode.keeping(torch.nn.Parameter.__new__))
-            patch.setattr(fused, "_triton_fault", lambda index: None)
-            patch.setattr(torch.cuda, "get_rng_state", lambda device: torch.zeros(1, dtype=torch.uint8))
-            patch.setattr(torch.cuda, "set_rng_state", lambda state, device: None)
-            patch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
-            yield mode
-
-    return device
+    # Triton's interpreter is too slow for whole runs. tests/ops/test_gpu.py trains networks with it.
+    return functools.partial(simulated.running, triton_fault="a simulated GPU")
 
 
 def test_the_simulation_has_the_rules_of_a_device(on):

@@ -13,9 +13,9 @@ from hyperform.geometry.precision import result_type, widen
 from hyperform.geometry.spaces import Space, as_space
 from hyperform.nn.activation import Activation, Tau
 from hyperform.nn.maps import LinearMaps
-from hyperform.ops import dispatch, fast_path
+from hyperform.ops import dispatch, fast_path, fused
 from hyperform.ops.activations import describe_tau
-from hyperform.ops.edges import Adjacency, Edges, WeightedEdges, edge_weights, prepare
+from hyperform.ops.edges import Adjacency, Edges, WeightedEdges, check_weights, edge_weights, prepare
 from hyperform.ops.filter import Filter
 
 # As in PyG: one tensor of points, or a pair for a bipartite graph; and the numbers of points in such a pair.
@@ -26,7 +26,7 @@ _UNIT_LORENTZ = as_space("lorentz")
 
 
 class PreparedCall(NamedTuple):
-    """What `HKBlock` passes to its convolution, having already lifted the points and prepared the edges."""
+    """What `HKBlock` passes to its convolution, having already lifted and bounded the points and prepared the edges."""
 
     graph: WeightedEdges
     accuracy: torch.dtype
@@ -153,7 +153,7 @@ class HKConvBase(nn.Module):
         if _prepared is not None:
             # The caller is a block, which also wants the result on the hyperboloid.
             source, target = (x, None) if isinstance(x, Tensor) else x
-            return self._convolve(source, target, _prepared.graph, _prepared.accuracy)
+            return self._convolve(source, target, _prepared.graph._replace(has_bounded_points=True), _prepared.accuracy)
         source, target, dtype = self._lift_inputs(x, size)
         graph = self._prepare_edges(edge_index, edge_attr, edge_weight, (source.size(0), target.size(0)), self)
         out = self._convolve(source, None if target is source else target, graph, dtype)
@@ -232,8 +232,7 @@ class HKConvBase(nn.Module):
         if edge_weight is not None:
             if edge_weight.dim() != 1:
                 raise ValueError(f"edge_weight must be [E], not {list(edge_weight.shape)}.")
-            if not torch.compiler.is_compiling() and (edge_weight < 0).any():
-                raise ValueError("edge_weight must not be negative, because a centroid is undefined for such weights.")
+            check_weights(edge_weight)
         mask = _explainer_mask(outer_layer)
         if mask is not None:
             edge_weight = mask if edge_weight is None else mask * edge_weight
@@ -275,7 +274,7 @@ class HKConvBase(nn.Module):
 
     def _convolve(self, source: Tensor, target: Tensor | None, graph: WeightedEdges, accuracy: torch.dtype) -> Tensor:
         """Apply the layer to points on the hyperboloid. If `target` is None, the targets are the first sources."""
-        if target is None and source.is_cpu and not torch.compiler.is_compiling() and self._supports_fast_path:
+        if target is None and self._supports_fast_path and fused.kernels_apply(source):
             assert self.maps.log_scale is not None
             parameters = fast_path.Parameters(
                 self.maps.weight, self.maps.bias, self.maps.log_scale, self.maps.edge_weight

@@ -1,9 +1,8 @@
 """The centroid of each node and its neighbours, which is the base point of `HKBlock`.
 
-`centroid_formula` is the definition in plain torch. On the CPU, `centroid` uses Numba kernels instead.
+`centroid_formula` is the definition in plain torch. On the CPU and on CUDA, `centroid` uses kernels instead.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from torch import Tensor
 
 from hyperform.geometry import hyperboloid
 from hyperform.geometry.precision import widen
+from hyperform.ops import fused
 from hyperform.ops.context import Context
 from hyperform.ops.cpu import centroids as cpu
 from hyperform.ops.cpu import threads
@@ -89,10 +89,11 @@ def centroid(source: Tensor, target: Tensor | None, neighbourhoods: Neighbourhoo
 
     If `target` is None, the targets are the first rows of `source`.
     """
-    kernel_applies = target is None and source.is_cpu and not neighbourhoods.weight.requires_grad
-    if kernel_applies and not torch.compiler.is_compiling():
-        return _Centroid.apply(neighbourhoods, source, torch.as_tensor(share, dtype=torch.float64))
-    return centroid_formula(neighbourhoods, source, share, target)
+    if target is not None or neighbourhoods.weight.requires_grad or not fused.kernels_apply(source):
+        return centroid_formula(neighbourhoods, source, share, target)
+    if not isinstance(share, Tensor):
+        share = source.new_full((), share, dtype=torch.float64)
+    return (_GpuCentroid if source.is_cuda else _Centroid).apply(neighbourhoods, source, share)
 
 
 def centroid_formula(
@@ -104,6 +105,16 @@ def centroid_formula(
     targets = sources[:num_targets] if target is None else hyperboloid.ambient(widen(target))
     total = weighted_sum(sources, targets, neighbourhoods, share)
     return hyperboloid.normalize(total[:, 1:], total[:, :1], _self_weight(neighbourhoods, share)).to(source.dtype)
+
+
+def _differentiable_backward(
+    neighbourhoods: Neighbourhoods, source: Tensor, share: Tensor, d_out: Tensor
+) -> tuple[Tensor | None, ...]:
+    """Return the gradients of a kernel's arguments by `centroid_formula`, so that they have derivatives themselves."""
+    # `torch.func.vjp` cannot differentiate `neighbour_sum`. The views stop each gradient at its argument.
+    source, share = (tensor.view_as(tensor).requires_grad_() for tensor in (source, share))
+    out = centroid_formula(neighbourhoods, source, share)
+    return None, *torch.autograd.grad(out, (source, share), d_out, create_graph=True)
 
 
 class _CentroidContext(Context):
@@ -146,8 +157,7 @@ class _Centroid(torch.autograd.Function):
     def backward(ctx: _CentroidContext, d_out: Tensor) -> tuple[Tensor | None, ...]:
         source, share = ctx.saved_tensors
         if torch.is_grad_enabled():
-            vector_jacobian_product = torch.func.vjp(partial(centroid_formula, ctx.neighbourhoods), source, share)[1]
-            return None, *vector_jacobian_product(d_out)
+            return _differentiable_backward(ctx.neighbourhoods, source, share, d_out)
 
         terms = ctx.terms
         d_out_array = padded_array(d_out.numpy(force=True))
@@ -165,3 +175,30 @@ class _Centroid(torch.autograd.Function):
         )
         d_share = (d_share + d_self_weight * (ctx.neighbourhoods.loop_weight.numpy() - 1)).sum()
         return None, torch.from_numpy(d_x[:, : source.size(1)]), torch.from_numpy(np.asarray(d_share))
+
+
+class _GpuCentroidContext(Context):
+    neighbourhoods: Neighbourhoods
+    sums: Tensor
+
+
+class _GpuCentroid(torch.autograd.Function):
+    """`centroid` by the Triton kernels. Higher derivatives fall back to `centroid_formula`."""
+
+    @staticmethod
+    def forward(ctx: _GpuCentroidContext, neighbourhoods: Neighbourhoods, source: Tensor, share: Tensor) -> Tensor:
+        from hyperform.ops.gpu import centroids as gpu  # Triton is optional, and slow to import.
+
+        ctx.save_for_backward(source, share)
+        ctx.neighbourhoods = Neighbourhoods._make(tensor.contiguous() for tensor in neighbourhoods)
+        out, ctx.sums = gpu.forward(source.contiguous(), *ctx.neighbourhoods, share)
+        return out
+
+    @staticmethod
+    def backward(ctx: _GpuCentroidContext, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        from hyperform.ops.gpu import centroids as gpu
+
+        source, share = ctx.saved_tensors
+        if torch.is_grad_enabled():
+            return _differentiable_backward(ctx.neighbourhoods, source, share, d_out)
+        return None, *gpu.backward(source.contiguous(), *ctx.neighbourhoods, share, ctx.sums, d_out.contiguous())

@@ -9,13 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hyperform.ops.context import Context
+from hyperform.ops.context import Context, refuse_second_derivative
 from hyperform.ops.cpu import dense as cpu
 from hyperform.ops.cpu import threads
 from hyperform.ops.cpu.memory import NUMPY_DTYPES, empty
 from hyperform.ops.cpu.simd import LANES
 from hyperform.ops.filter import Filter
-from hyperform.ops.fused import refuse_second_derivative
 from hyperform.ops.layout import pack_weights
 from hyperform.ops.precision import FLOAT32_NORM, FLOAT32_TIME
 

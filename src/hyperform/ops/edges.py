@@ -64,6 +64,8 @@ class WeightedEdges(NamedTuple):
     edges: Edges
     attr: Tensor | None = None
     weight: Tensor | None = None
+    # Whether the nodes' points are known to be within `precision.FLOAT32_NORM`, so that a GPU need not be asked.
+    has_bounded_points: bool = False
 
 
 Adjacency = Tensor | Edges
@@ -71,6 +73,7 @@ Adjacency = Tensor | Edges
 
 class _CacheEntry(NamedTuple):
     shapes: tuple[torch.Size, tuple[int, int]]  # the adjacency's shape, and the numbers of sources and targets
+    versions: tuple[int, ...] | None  # see `_versions`
     index_copies: list[Tensor]  # to detect whether the adjacency has been changed in place
     edges: Edges
 
@@ -93,21 +96,55 @@ def prepare(adjacency: Adjacency, size: tuple[int, int]) -> Edges:
     if torch.compiler.is_compiling() or torch.is_inference_mode_enabled():
         return _grouped(adjacency, size)
     is_plain_tensor = adjacency.layout == torch.strided and not isinstance(adjacency, EdgeIndex)
-    if is_plain_tensor and (not adjacency.is_cpu or adjacency.numel() > 2 * _MAX_CACHED_EDGES):
+    if is_plain_tensor and adjacency.numel() > 2 * _MAX_CACHED_EDGES:
         return _grouped(adjacency, size)
 
     shapes = (adjacency.shape, size)
     indices = _index_tensors(adjacency)
+    versions = _versions(adjacency)
     entry = _cache.get(adjacency)
-    if entry is not None and entry.shapes == shapes:
-        # Compare the values, because torch's version counter misses a change through NumPy, through `.data`, or through
-        # the tensors that a wrapper was made from. While a CUDA graph is captured, no values can be read.
-        is_capturing = adjacency.is_cuda and torch.cuda.is_current_stream_capturing()
-        if is_capturing or all(map(torch.equal, entry.index_copies, indices)):
-            return entry.edges
+    if entry is not None and entry.shapes == shapes and _is_unchanged(entry, indices, versions):
+        return entry.edges
     edges = _grouped(adjacency, size)
-    _cache[adjacency] = _CacheEntry(shapes, [index.clone() for index in indices], edges)
+    _cache[adjacency] = _CacheEntry(shapes, versions, [index.clone() for index in indices], edges)
     return edges
+
+
+def _versions(adjacency: Tensor) -> tuple[int, ...] | None:
+    """Return numbers that change when an edge list on CUDA is edited in place, or None for any other adjacency."""
+    if not adjacency.is_cuda or adjacency.layout != torch.strided or adjacency.is_inference():
+        return None
+    (index,) = _index_tensors(adjacency)
+    return adjacency._version, index._version, index.data_ptr()
+
+
+def _is_unchanged(entry: _CacheEntry, indices: list[Tensor], versions: tuple[int, ...] | None) -> bool:
+    """Return whether an adjacency still has the values with which it was cached.
+
+    torch's version counter misses a change through NumPy, through `.data`, or through the tensors that a sparse matrix
+    was made from, so the values are compared. On CUDA the host would have to wait for the answer. There the counter
+    decides, and a change that it missed is an error on the device.
+    """
+    if versions is None:
+        # While a CUDA graph is captured, no values can be read.
+        is_capturing = indices[0].is_cuda and torch.cuda.is_current_stream_capturing()
+        return is_capturing or all(map(torch.equal, entry.index_copies, indices))
+    if versions != entry.versions:
+        return False
+    message = "edge_index was changed through .data or outside torch. On CUDA, edit it directly or pass a new tensor."
+    torch._assert_async((entry.index_copies[0] == indices[0]).all(), message)
+    return True
+
+
+def check_weights(edge_weight: Tensor) -> None:
+    """Raise if an edge's weight is negative. On CUDA the device raises, so that the host need not wait for it."""
+    message = "edge_weight must not be negative, because a centroid is undefined for such weights."
+    if torch.compiler.is_compiling():
+        return
+    if edge_weight.is_cuda:
+        torch._assert_async(~(edge_weight < 0).any(), message)
+    elif (edge_weight < 0).any():
+        raise ValueError(message)
 
 
 def _index_tensors(adjacency: Tensor) -> list[Tensor]:
@@ -167,13 +204,25 @@ def _to_edge_index(adjacency: Tensor, size: tuple[int, int]) -> Tensor:
     return adjacency.as_tensor() if isinstance(adjacency, EdgeIndex) else adjacency
 
 
-def _check_range(role: str, nodes: Tensor, num_nodes: int) -> None:
-    """Raise unless all `nodes` lie in `range(num_nodes)`. The kernels do not check their indices."""
-    if not nodes.numel():
-        return
-    for node in map(int, torch.aminmax(nodes)):
-        if not 0 <= node < num_nodes:
-            raise IndexError(f"edge_index names the {role} node {node}, but there are {num_nodes} nodes.")
+def _check_range(least: list[int], greatest: list[int], counts: tuple[int, int]) -> None:
+    """Raise unless the least and the greatest source and target are in range. The kernels do not check indices."""
+    for role, *extremes, num_nodes in zip(("source", "target"), least, greatest, counts, strict=True):
+        for node in extremes:
+            if not 0 <= node < num_nodes:
+                raise IndexError(f"edge_index names the {role} node {node}, but there are {num_nodes} nodes.")
+
+
+def _group_on_device(edge_index: Tensor, counts: tuple[int, int]) -> tuple[Tensor, Tensor, Tensor]:
+    """Compute `_group` of at least one edge in torch, with a single wait for the device."""
+    num_rows = max(1, *counts)
+    # The nodes have not been checked yet, and `bincount` would wait for the device.
+    nodes = edge_index.long().clamp(0, num_rows - 1)
+    degrees = nodes.new_zeros(2, num_rows).scatter_add_(1, nodes, torch.ones_like(nodes))
+    order = edge_index[1].argsort(stable=True)
+    index = edge_index.index_select(1, order).int()
+    least, greatest, largest_degrees = torch.stack([edge_index.amin(1), edge_index.amax(1), degrees.amax(1)]).tolist()
+    _check_range(least, greatest, counts)
+    return index, order.int(), torch.tensor(max(largest_degrees), device="cpu")
 
 
 @torch.library.custom_op("hyperform::group_edges", mutates_args=())
@@ -182,16 +231,16 @@ def _group(edge_index: Tensor, num_sources: int, num_targets: int) -> tuple[Tens
     num_edges = edge_index.size(1)
     if max(num_edges, num_sources + num_targets) > _MAX_INT32:
         raise ValueError(f"A layer takes at most {_MAX_INT32:,} nodes and as many edges.")
-    _check_range("source", edge_index[0], num_sources)
-    _check_range("target", edge_index[1], num_targets)
-    if edge_index.is_cpu:
-        index, positions, largest_degree = group_by_target(
-            edge_index.long().contiguous().numpy(), num_sources, num_targets
-        )
-        return torch.from_numpy(index), torch.from_numpy(positions), torch.tensor(largest_degree)
-    order = edge_index[1].argsort(stable=True)
-    largest_degree = max(int(nodes.bincount(minlength=1).max()) for nodes in edge_index)
-    return edge_index[:, order].int().contiguous(), order.int(), torch.tensor(largest_degree, device="cpu")
+    counts = num_sources, num_targets
+    if not num_edges:
+        index = edge_index.new_empty(2, 0, dtype=torch.int32)
+        return index, index.new_empty(0), torch.tensor(0, device="cpu")
+    if not edge_index.is_cpu:
+        return _group_on_device(edge_index, counts)
+    array = edge_index.long().contiguous().numpy()
+    _check_range(array.min(1).tolist(), array.max(1).tolist(), counts)
+    sorted_array, positions, largest_degree = group_by_target(array, *counts)
+    return torch.from_numpy(sorted_array), torch.from_numpy(positions), torch.tensor(largest_degree)
 
 
 @_group.register_fake

@@ -9,12 +9,12 @@ import warnings
 from collections.abc import Sequence
 from importlib.util import find_spec
 from types import ModuleType
-from typing import NoReturn, cast
+from typing import cast
 
 import torch
 from torch import Tensor
 
-from hyperform.ops.context import Context
+from hyperform.ops.context import Context, refuse_second_derivative
 from hyperform.ops.cpu import hkconv as cpu
 from hyperform.ops.edges import WeightedEdges
 from hyperform.ops.filter import Filter
@@ -53,6 +53,11 @@ def _triton_fault(index: int) -> str | None:
             _triton_faults[index] = fault
             warnings.warn(f"The fused kernel does not support {fault}. The slower reference is used.", stacklevel=2)
     return _triton_faults[index]
+
+
+def kernels_apply(x: Tensor) -> bool:
+    """Return whether kernels that `torch.compile` cannot trace may be called on `x`."""
+    return not torch.compiler.is_compiling() and (x.is_cpu or unsupported_device(x.device) is None)
 
 
 def _device_kernels(x: Tensor) -> ModuleType:
@@ -169,11 +174,6 @@ def _autograd_backward(ctx: _FusedContext, d_out: Tensor, *_: Tensor) -> tuple[T
     needs_grad = list(ctx.needs_input_grad[2 : 2 + NUM_DIFFERENTIABLE])
     gradients = iter(_backward(d_out, out, saved, used_float64, needs_grad, *tensor_fields, *ctx.scalar_fields))
     return tuple(next(gradients) if needed else None for needed in ctx.needs_input_grad)
-
-
-def refuse_second_derivative(ctx: Context, *_: object) -> NoReturn:
-    """Raise an error. This is registered as the backward pass of a fused backward pass."""
-    raise RuntimeError('The fused kernel has no second derivative. Give the layer backend="reference".')
 
 
 _forward.register_autograd(_autograd_backward, setup_context=_setup_context)

@@ -14,12 +14,11 @@ from torch import Tensor
 
 from hyperform.geometry.precision import widen
 from hyperform.ops.activations import SUPPORTED_NAMES, KernelTau
-from hyperform.ops.context import Context
+from hyperform.ops.context import Context, refuse_second_derivative
 from hyperform.ops.cpu.per_edge import hkconv as cpu
 from hyperform.ops.cpu.per_edge.hkconv import Settings, StageWeights, Tensors
 from hyperform.ops.edges import WeightedEdges
 from hyperform.ops.filter import Filter
-from hyperform.ops.fused import refuse_second_derivative
 from hyperform.ops.layout import pack_constants
 from hyperform.ops.linear import Maps, SpatialMaps
 

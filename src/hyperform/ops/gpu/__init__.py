@@ -1,1 +1,1 @@
-"""The fused HKConv kernel for CUDA, in Triton. It is imported only when a layer is called on such a device."""
+"""Kernels for CUDA, in Triton. They are imported only when a layer is called on such a device."""

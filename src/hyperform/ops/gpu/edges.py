@@ -7,12 +7,19 @@ The steps and names are those of `hyperform.ops.cpu`, which defines them. Every 
 import triton
 import triton.language as tl
 
+from hyperform.ops import precision
 from hyperform.ops.gpu.functions import distance_from_excess, distance_over_sinh, dot, rescale, rescale_backward
 
 # The passes of `edge_pass`.
 MAX_SCORES = tl.constexpr(0)
 SUMS = tl.constexpr(1)
 GRADIENTS = tl.constexpr(2)
+
+# The values of lambda in Eq. 4 for which `edge_pass` runs. For large ones, it computes in float64.
+ANY_SCALE = tl.constexpr(0)
+SMALL_SCALE = tl.constexpr(1)
+LARGE_SCALE = tl.constexpr(2)
+FLOAT32_TIME = tl.constexpr(precision.FLOAT32_TIME)
 
 
 @triton.jit
@@ -38,7 +45,7 @@ def _project(
     """
     source, target, table, attributes = rows
     h, delta, log_factor, _ = relative
-    centre = tl.load(target + columns, mask, 0)
+    centre = tl.load(target + columns, mask, 0).to(h.dtype)
     relative_projection = tl.load(source + columns, mask, 0) - centre - delta * centre
     y = log_factor * relative_projection + (
         h * tl.load(table + columns, mask, 0) + tl.load(table + ROW + columns, mask, 0)
@@ -61,6 +68,8 @@ def _linear_maps_backward(
     ROW: tl.constexpr,
     D: tl.constexpr,
     ATTR_NEEDS_GRAD: tl.constexpr,
+    SHARED_CENTRE: tl.constexpr,
+    TANGENT: tl.constexpr,
 ) -> tl.tuple:
     """Differentiate `_project`, given the gradients of its first two results. Returns the gradients of h and delta.
 
@@ -73,9 +82,12 @@ def _linear_maps_backward(
     _, relative_projection, centre = _project(rows, relative, columns, mask, ROW, 0)
     d_relative_projection += d_y * log_factor
     _atomic_add(d_source + columns, d_relative_projection, mask & is_edge)
-    _atomic_add(d_target + columns, -(1 + delta) * d_relative_projection, mask & is_edge)
-    _atomic_add_over_edges(d_table + columns, h * d_y, mask)
-    _atomic_add_over_edges(d_table + ROW + columns, d_y, mask)
+    if not SHARED_CENTRE:
+        _atomic_add(d_target + columns, -(1 + delta) * d_relative_projection, mask & is_edge)
+    # For the tangent map, these two rows of the table are always 0.
+    if not TANGENT:
+        _atomic_add_over_edges(d_table + columns, h * d_y, mask)
+        _atomic_add_over_edges(d_table + ROW + columns, d_y, mask)
     for feature in range(D):
         _atomic_add_over_edges(d_table + (2 + feature) * ROW + columns, tl.load(attributes + feature) * d_y, mask)
         if ATTR_NEEDS_GRAD:
@@ -86,7 +98,7 @@ def _linear_maps_backward(
 
 
 # Triton would compile another version whenever one of these is 1 or a multiple of 16, as often happens with batches.
-@triton.jit(do_not_specialize=["num_edges", "first_target"])
+@triton.jit(do_not_specialize=["num_edges", "first_target", "num_copies"])
 def edge_pass(
     edge_index: tl.tensor,  # this and the next eight are as in `FusedInputs`, or None
     x: tl.tensor,
@@ -97,21 +109,20 @@ def edge_pass(
     shift: tl.tensor,
     constants: tl.tensor,
     attention: tl.tensor,
-    times: tl.tensor,  # [N] float64
     max_scores: tl.tensor,  # [targets]: the highest attention score
     sums: tl.tensor,  # [targets, W + 2]: the sums of messages, times and weights, or their gradients
-    largest_time: tl.tensor,  # [1]: the largest time of any message
+    largest_time: tl.tensor,  # [1]: the largest time of any message, or None
     d_x: tl.tensor,
     d_projected: tl.tensor,
     d_edge_weight: tl.tensor,
     d_edge_attr: tl.tensor,
-    d_table: tl.tensor,
-    d_shift: tl.tensor,
-    d_constants: tl.tensor,
-    d_attention: tl.tensor,
+    d_weights: tl.tensor,  # in each row, a copy of the gradients of table, shift, constants and attention
     num_edges: int,
     first_target: int,
+    num_copies: int,  # the rows of d_weights
     PASS: tl.constexpr,
+    SCALES: tl.constexpr,
+    SHARED_CENTRE: tl.constexpr,  # whether all targets have the point in row `first_target`, which needs no gradient
     TANGENT: tl.constexpr,  # `FusedInputs.tangent_map`
     POINT: tl.constexpr,  # `FusedInputs.point_correlation`
     M: tl.constexpr,  # input channels
@@ -134,24 +145,29 @@ def edge_pass(
     k = tl.arange(0, K_BLOCK)[None, :, None]
     m = tl.arange(0, M_BLOCK)[None, None, :]
     c = tl.arange(0, W_BLOCK)[None, None, :]
+    map_constant = tl.load(constants + 2 * K + k, k < K, 1)
+    if SCALES != ANY_SCALE:  # noqa: SIM102 (the first test is decided when the kernel is compiled)
+        if (tl.max(map_constant) > FLOAT32_TIME) != (SCALES == LARGE_SCALE):
+            return
+    dtype: tl.constexpr = tl.float64 if SCALES == LARGE_SCALE else x.dtype.element_ty
     is_edge = edge < num_edges
     is_vector = (k < K) & (c < W)
     # If the last tile is not full, its spare rows repeat the last edge with weight 0.
     edge = tl.minimum(edge, num_edges - 1)
     j = tl.load(edge_index + edge).to(tl.int64)
     target = tl.load(edge_index + num_edges + edge).to(tl.int64)
-    i = target + first_target
+    i = (0 * target if SHARED_CENTRE else target) + first_target
 
     # Eq. 7: the relative point is x_j - (1 + delta) x_i, and its time is 1 + h.
-    source = tl.load(x + j * M + m, m < M, 0)
-    centre = tl.load(x + i * M + m, m < M, 0)
-    time_difference = (tl.load(times + j) - tl.load(times + i)).to(source.dtype)
-    time_j = tl.load(times + j).to(source.dtype)
-    time_i = tl.load(times + i).to(source.dtype)
+    source = tl.load(x + j * M + m, m < M, 0).to(dtype)
+    centre = tl.load(x + i * M + m, m < M, 0).to(dtype)
+    time_j = tl.sqrt(1 + dot(source, source))
+    time_i = tl.sqrt(1 + dot(centre, centre))
+    time_difference = dot(source - centre, source + centre) / (time_j + time_i)
     difference = source - centre - time_difference / (1 + time_i) * centre
-    reduced = dot(difference, difference) / (2 * (1 + time_j))
-    h = reduced * (1 + time_i)
-    delta = time_difference / (1 + time_i) + reduced
+    scaled_excess = dot(difference, difference) / (2 * (1 + time_j))
+    h = scaled_excess * (1 + time_i)
+    delta = time_difference / (1 + time_i) + scaled_excess
     if TANGENT:
         log_factor, log_factor_slope = distance_over_sinh(h)
     else:
@@ -168,7 +184,7 @@ def edge_pass(
     gate, _, _ = _project(rows, relative, gates, k < K, ROW, D)
     product, relative_product, _ = _project(rows, relative, products, k < K, ROW, D)
     square = dot(y, y)
-    map_constant = tl.load(constants + 2 * K + k, k < K, 1)
+    map_constant = map_constant.to(dtype)
     scale, excess = rescale(square, gate, map_constant, TANGENT)
 
     # Eq. 9 and 10: the message is the centroid of the mapped points, weighted by the distances to the kernel points.
@@ -195,21 +211,27 @@ def edge_pass(
         attention_dot = inverse_norm * dot(mixed, query)
         ratio, ratio_slope = distance_over_sinh(time - 1)
         if PASS == MAX_SCORES:
-            tl.atomic_max(max_scores + target, attention_dot * ratio, is_edge, sem="relaxed")
+            tl.atomic_max(max_scores + target, (attention_dot * ratio).to(x.dtype.element_ty), is_edge, sem="relaxed")
         else:
             softmax *= tl.exp(attention_dot * ratio - tl.load(max_scores + target))
     message_weight = softmax if edge_weight is None else softmax * tl.load(edge_weight + edge)
-    row = sums + target * (W + 2)
     if PASS == SUMS:
+        row = sums + target * (W + 2)
         _atomic_add(row + c, message_weight * inverse_norm * mixed, is_edge & (c < W))
         _atomic_add(row + W, message_weight * time, is_edge)
         _atomic_add(row + W + 1, message_weight, is_edge)
-        tl.atomic_max(largest_time, tl.max(tl.where(time < 1e30, time, 1e30)), sem="relaxed")
+        if largest_time is not None:
+            tl.atomic_max(largest_time, tl.max(tl.where(time < 1e30, time, 1e30)), sem="relaxed")
 
     if PASS == GRADIENTS:
+        d_table = d_weights + (tl.program_id(0) % num_copies) * ((2 + D) * ROW + K * W + 3 * K + W)
+        d_shift = d_table + (2 + D) * ROW
+        d_constants = d_shift + K * W
+        d_attention = d_constants + 3 * K
+
         # Differentiate Eq. 11.
-        d_sum = tl.load(row + c, c < W, 0)
-        d_sum_time = tl.load(row + W)
+        d_sum = tl.load(sums + target * (W + 2) + c, c < W, 0).to(dtype)
+        d_sum_time = tl.load(sums + target * (W + 2) + W).to(dtype)
         d_message_weight = inverse_norm * dot(d_sum, mixed) + d_sum_time * time
         if d_edge_weight is not None:
             tl.store(d_edge_weight + edge, d_message_weight * softmax, is_edge)
@@ -271,6 +293,8 @@ def edge_pass(
                 ROW,
                 D,
                 d_edge_attr is not None,
+                SHARED_CENTRE,
+                TANGENT,
             )
             d_h = d_h + h_terms
             d_delta = d_delta + delta_terms
@@ -281,5 +305,6 @@ def edge_pass(
         d_time_difference = d_numerator - d_cosh * time_difference
         difference_term = d_cosh * (source - centre)
         _atomic_add(d_x + j * M + m, d_time_difference / time_j * source + difference_term, is_edge & (m < M))
-        d_centre = -(d_time_difference + d_numerator * delta) / time_i * centre - difference_term
-        _atomic_add(d_x + i * M + m, d_centre, is_edge & (m < M))
+        if not SHARED_CENTRE:
+            d_centre = -(d_time_difference + d_numerator * delta) / time_i * centre - difference_term
+            _atomic_add(d_x + i * M + m, d_centre, is_edge & (m < M))

@@ -1,70 +1,16 @@
-"""HKConv with its default options on the CPU, as a single autograd node from the parameters to the output.
-
-On a small graph, such as a batch of molecules, `layout.pack_weights` and the dispatch of a custom operator would take
-longer than the kernel itself. This module therefore packs the weights by `cpu.packing`, which also has the gradient of
-that step. It supports only the spatial map (Eq. 4) with the correlation of Eq. 10 and the mean of Eq. 11.
-"""
-
-from typing import NamedTuple
+"""The fast path by the Numba kernels."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hyperform.ops import centroids, fused
-from hyperform.ops.context import Context
+from hyperform.ops.context import Context, without_second_derivative
 from hyperform.ops.cpu import hkconv as cpu
 from hyperform.ops.cpu.memory import round_up
 from hyperform.ops.cpu.packing import ParameterArrays, pack, pack_backward
-from hyperform.ops.edges import WeightedEdges
+from hyperform.ops.fast_path import arguments
+from hyperform.ops.fast_path.arguments import Settings
 from hyperform.ops.layout import ALIGNMENT, FusedInputs
-
-# The nodes' products are kept for the backward pass if they have at most this many elements, and else recomputed.
-_MAX_KEPT_ELEMENTS = 2**24
-
-
-class Parameters(NamedTuple):
-    """The parameters of `nn.maps.LinearMaps`. The last of the n + 1 rows of each belongs to the gate."""
-
-    weight: Tensor  # [K, n + 1, 1 + m]
-    bias: Tensor  # [K, n + 1]
-    log_scale: Tensor  # [K, 1]
-    attr_weight: Tensor | None  # [K, n + 1, D], which multiplies the edge features
-
-
-class _Settings(NamedTuple):
-    """The arguments of `_Convolution` that have no gradient."""
-
-    kernel_points: Tensor
-    edge_index: Tensor
-    num_targets: int
-    largest_degree: int
-    relative: bool
-    use_float64: bool
-
-
-def hkconv(
-    parameters: Parameters,
-    kernel_points: Tensor,
-    x: Tensor,
-    graph: WeightedEdges,
-    relative: bool,
-    accuracy: torch.dtype,
-) -> Tensor:
-    """Compute the same result as `reference.hkconv`, where the targets are the first rows of the sources `x`."""
-    edges = graph.edges
-    use_float64 = accuracy == torch.float64
-    if relative or graph.attr is not None or graph.weight is not None:
-        settings = _Settings(
-            kernel_points, edges.index, edges.counts[1], int(edges.largest_degree), relative, use_float64
-        )
-        return _Convolution.apply(settings, x, graph.weight, graph.attr, *parameters)
-
-    # A node now sends the same message along all its edges. Compute it once, on a self loop, and then average.
-    self_loops = torch.arange(len(x), dtype=torch.int32).repeat(2, 1)
-    settings = _Settings(kernel_points, self_loops, len(x), largest_degree=1, relative=False, use_float64=use_float64)
-    messages = _Convolution.apply(settings, x, None, None, *parameters)
-    return centroids.centroid(messages, None, centroids.uniform(x, edges), 1.0)
 
 
 def _float64_array(tensor: Tensor) -> np.ndarray:
@@ -81,13 +27,13 @@ class _ConvolutionContext(Context):
     parameters: ParameterArrays
 
 
-class _Convolution(torch.autograd.Function):
-    """Packs the parameters and runs the fused CPU kernel."""
+class Convolution(torch.autograd.Function):
+    """Packs the parameters and runs the fused kernel."""
 
     @staticmethod
     def forward(
         ctx: _ConvolutionContext,
-        settings: _Settings,
+        settings: Settings,
         x: Tensor,
         edge_weight: Tensor | None,
         edge_attr: Tensor | None,
@@ -138,7 +84,7 @@ class _Convolution(torch.autograd.Function):
         ctx.save_for_backward(out, x, *(values for values in (edge_weight, edge_attr) if values is not None))
         projected = result.operands.graph.projected
         ctx.inputs = inputs
-        ctx.operands = result.operands if projected.size <= _MAX_KEPT_ELEMENTS else None
+        ctx.operands = result.operands if projected.size <= arguments.MAX_KEPT_ELEMENTS else None
         ctx.saved = result.saved
         ctx.used_float64 = projected.dtype == np.float64
         ctx.shared_centre = shared_centre
@@ -167,16 +113,4 @@ class _Convolution(torch.autograd.Function):
             torch.from_numpy(array) if needed and array is not None else None
             for array, needed in zip(arrays, needs_grad, strict=True)
         )
-        if torch.is_grad_enabled():
-            return _RefuseSecondDerivative.apply(out, d_out, *gradients)
-        return gradients
-
-
-class _RefuseSecondDerivative(torch.autograd.Function):
-    """Returns gradients unchanged, but raises if they are differentiated. They would otherwise count as constants."""
-
-    @staticmethod
-    def forward(ctx: Context, out: Tensor, d_out: Tensor, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
-        return gradients
-
-    backward = staticmethod(fused.refuse_second_derivative)
+        return without_second_derivative(out, d_out, gradients)
