@@ -18,9 +18,9 @@ import networkx as nx
 import numpy as np
 import torch
 from common import milliseconds, training_step
-from networks import SIZES, step
+from networks import SIZES, GCNWithHead, step
 from torch import Tensor
-from torch_geometric.nn import GCN, GATConv, GCNConv
+from torch_geometric.nn import GATConv, GCNConv
 
 import hyperform
 from hyperform.models import HKN
@@ -55,7 +55,26 @@ def agreement(device: str, **options: Any) -> str:
 
     oracle = copy.deepcopy(conv)
     oracle.backend = "reference"
-    pairs = zip(results(conv, device), results(oracle, "cpu", torch.float64), strict=True)
+    return checked_error(results(conv, device), results(oracle, "cpu", torch.float64))
+
+
+def network_agreement(device: str, **options: Any) -> str:
+    """The same for a whole `HKN`, which also has the kernels for nodes, centroids and packing."""
+    network = HKN(*SIZES, **options)
+    x, edges = torch.randn(300, SIZES[0]), torch.randint(300, (2, 3001))
+    oracle = HKN(*SIZES, **options, backend="reference").double()
+    oracle.load_state_dict(network.state_dict())
+
+    def results(network: HKN, x: Tensor) -> list[Tensor]:
+        out = network(x, edges.to(x.device))
+        gradients = torch.autograd.grad(out.sin().sum(), network.parameters())
+        return [tensor.detach().cpu().double() for tensor in (out, torch.cat([d.flatten() for d in gradients]))]
+
+    return checked_error(results(network.to(device), x.to(device)), results(oracle, x.double()))
+
+
+def checked_error(results: list[Tensor], references: list[Tensor]) -> str:
+    pairs = zip(results, references, strict=True)
     error = torch.stack([(actual - expected).norm() / expected.norm() for actual, expected in pairs]).max()
     if not error <= TOLERANCE:
         raise AssertionError(f"The relative error is {error:.1e}.")
@@ -72,7 +91,7 @@ def speed(device: str, nodes: int, edges: int) -> str:
         "HKBlock": HKBlock(WIDTH, KERNELS, backend="fused"),
     }
     steps = {name: training_step(layer, x, edge_index) for name, layer in layers.items()}
-    steps |= {kind.__name__: step(kind(*SIZES), nodes, edge_index) for kind in (GCN, HKN)}
+    steps |= {"GCN": step(GCNWithHead(), nodes, edge_index), "HKN": step(HKN(*SIZES), nodes, edge_index)}
     return "; ".join(f"{name} {least:.2f} ms" for name, least in milliseconds(steps, 2, 3).items())
 
 
@@ -85,6 +104,8 @@ def checks(device: str, small: bool) -> Iterator[tuple[str, Callable[[], str]]]:
         options = dict(zip(("linear", "correlation", "aggr"), values, strict=True))
         yield ", ".join(values), partial(agreement, device, **options)
     yield "direct", partial(agreement, device, relative=False)
+    yield "HKN", partial(network_agreement, device)
+    yield "HKN, direct", partial(network_agreement, device, relative=False)
     for nodes, edges in GRAPHS[:1] if small else GRAPHS:
         yield f"{nodes:,} nodes and {edges:,} edges", partial(speed, device, nodes, edges)
     for name, options in FITS.items():
@@ -104,10 +125,10 @@ def main(arguments: list[str] | None = None) -> int:
         torch.manual_seed(0)
         start = time.perf_counter()
         try:
-            said = check()
+            outcome = check()
         except Exception:
-            said, failures = f"FAILED\n{traceback.format_exc()}", failures + 1
-        print(f"{name} ({time.perf_counter() - start:.0f} s): {said}", flush=True)
+            outcome, failures = f"FAILED\n{traceback.format_exc()}", failures + 1
+        print(f"{name} ({time.perf_counter() - start:.0f} s): {outcome}", flush=True)
     print(f"{failures} failed.")
     return min(failures, 1)
 

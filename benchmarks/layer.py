@@ -83,18 +83,22 @@ def matrix_products(conv: HKConv, num_edges: int, rows_at_once: int) -> Callable
 def published(name: str, x: torch.Tensor, edge_index: torch.Tensor) -> None:
     """The layers of the paper's networks, with ReLU and dropout on each edge.
 
-    The products write to memory that is already allocated. They are timed over all edges at once and in blocks that
-    stay in the cache, and the faster counts.
+    The products write to memory that is already allocated. They are timed over all edges at once, and in blocks that
+    stay in the cache, which is their least possible time.
     """
     num_edges = edge_index.size(1)
     print(f"{name}, {num_edges:,} edges, as published:")
     for variant in ("skn", "lkn", "bkn", "bkn-iso"):
         conv = PublishedHKN(variant, WIDTH, WIDTH, 2, dropout=0.2, kernel_size=KERNELS).convs[0]
-        steps = {"layer": training_step(conv, conv.space.lower(x, x.dtype), edge_index)}
-        steps |= {rows: matrix_products(conv, num_edges, rows) for rows in (2048, num_edges)}
+        steps = {
+            "layer": training_step(conv, conv.space.lower(x, x.dtype), edge_index),
+            "its products": matrix_products(conv, num_edges, num_edges),
+            "in blocks": matrix_products(conv, num_edges, 2048),
+        }
         times = milliseconds(steps, repeats=3)
-        layer, products = times.pop("layer"), min(times.values())
-        print(f"  {variant}: layer {layer:.1f} | its matrix products {products:.1f} | ratio {layer / products:.2f}")
+        layer = times.pop("layer")
+        columns = (f"{label} {time:.1f} (layer / products {layer / time:.2f})" for label, time in times.items())
+        print(f"  {variant}: layer {layer:.1f} |", " | ".join(columns))
 
 
 def threads(x: torch.Tensor, edge_index: torch.Tensor) -> None:

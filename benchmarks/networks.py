@@ -25,9 +25,9 @@ def molecules() -> tuple[int, Tensor]:
 class GCNWithHead(torch.nn.Module):
     """PyG's GCN with as many full-width layers as `HKN`, and a linear output layer."""
 
-    def __init__(self) -> None:
+    def __init__(self, dropout: float = 0.0) -> None:
         super().__init__()
-        self.gcn = GCN(FEATURES, WIDTH, LAYERS)
+        self.gcn = GCN(FEATURES, WIDTH, LAYERS, dropout=dropout)
         self.head = torch.nn.Linear(WIDTH, CLASSES)
 
     def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
@@ -57,7 +57,13 @@ if __name__ == "__main__":
         "PubMed": named_graph("pubmed"),
         "Atoms": molecules(),
     }.items():
-        networks = {"GCN": GCNWithHead(), "HKN": HKN(*SIZES), "HKN, relative=False": HKN(*SIZES, relative=False)}
-        times = milliseconds({label: step(network, *graph) for label, network in networks.items()})
-        columns = (f"{label} {time:.1f} ms ({time / times['GCN']:.2f})" for label, time in times.items())
-        print(f"{name}, {graph[0]:,} nodes and {graph[1].size(1):,} edges:", "; ".join(columns), flush=True)
+        print(f"{name}, {graph[0]:,} nodes and {graph[1].size(1):,} edges")
+        for dropout in (0.0, 0.5):
+            networks = {
+                "GCN": GCNWithHead(dropout),
+                "HKN": HKN(*SIZES, dropout=dropout),
+                "HKN, relative=False": HKN(*SIZES, dropout=dropout, relative=False),
+            }
+            times = milliseconds({label: step(network, *graph) for label, network in networks.items()})
+            columns = (f"{label} {time:.1f} ms ({time / times['GCN']:.2f})" for label, time in times.items())
+            print(f"  dropout {dropout}:", "; ".join(columns), flush=True)

@@ -138,16 +138,22 @@ class Device(TorchFunctionMode):
 
 
 @contextlib.contextmanager
-def running(kind, triton_fault=None):
-    """A `Device` on which networks can train. Without a `triton_fault`, Triton's interpreter serves "cuda"."""
+def running(kind, with_triton=True):
+    """A `Device` on which networks can train.
+
+    On "cuda", Triton's interpreter runs the kernels. It is slow, and without `with_triton` the layers take the way that
+    they take under `torch.compile`: through the custom operators, inside which the CPU's kernels run.
+    """
     with pytest.MonkeyPatch.context() as patch, Device(kind) as device:
         patch.setattr(torch.autograd, "_engine_run_backward", device.also_in(torch.autograd._engine_run_backward))
         patch.setattr(torch.nn.Parameter, "__new__", device.keeping(torch.nn.Parameter.__new__))
-        patch.setattr(fused, "_triton_fault", lambda index: triton_fault)
+        patch.setattr(fused, "_triton_fault", lambda index: None)
         patch.setattr(torch.cuda, "get_rng_state", lambda device: torch.zeros(1, dtype=torch.uint8))
         patch.setattr(torch.cuda, "set_rng_state", lambda state, device: None)
         patch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
-        if kind == "cuda" and triton_fault is None:
+        if not with_triton:
+            patch.setattr(fused, "kernels_apply", lambda x: x.is_cpu)
+        elif kind == "cuda":
             from hyperform.ops.gpu import launch
 
             patch.setattr(launch, "launch", interpreted(launch.launch))

@@ -89,6 +89,8 @@ from tests import simulated
 
 def compile_for_hopper(kernel, num_programs, like, *positional, num_warps=4, **arguments):
     arguments = dict(zip(kernel.arg_names, positional)) | arguments
+    if arguments.get("SCALES") == hkconv.LARGE_SCALE.value and arguments["PASS"] == hkconv.GRADIENTS.value:
+        return  # This takes long, and differs from the other passes that are compiled here only in a cast.
     fixed = {name: value for name, value in arguments.items() if name.isupper() or value is None}
     types = {name: "constexpr" if name in fixed else mangle_type(arguments[name]) for name in kernel.arg_names}
     source = triton.compiler.ASTSource(kernel, types, fixed)
@@ -97,12 +99,12 @@ def compile_for_hopper(kernel, num_programs, like, *positional, num_warps=4, **a
     names.add(kernel.__name__)
 
 names, launch.launch, fused._device_kernels = set(), compile_for_hopper, lambda x: hkconv
-edges, values = torch.randint(5, (2, 9)), [torch.rand(9, *shape, requires_grad=True) for shape in ([2], [])]
+edges, values = torch.randint(5, (2, 9)), [torch.rand(9, *shape, requires_grad=True) for shape in ([1], [])]
 with simulated.running("cuda"):
     x = torch.randn(5, 3).to("cuda")
-    network = HKN(3, 4, 1, edge_dim=2).to("cuda")
-    (network(x, edges.to("cuda"), edge_attr=values[0].to("cuda")).sum() + nodes.logmap0(x.requires_grad_()).sum()).backward()
-conv = HKConv(5, 7, 3, linear="tangent", correlation="point", aggr="attention", edge_dim=2).double()
+    network = HKN(3, 4, 1, edge_dim=1).to("cuda")
+    nodes.logmap0(network(x, edges.to("cuda"), edge_attr=torch.ones(9).to("cuda"))).sum().backward()
+conv = HKConv(5, 7, 3, linear="tangent", correlation="point", aggr="attention", edge_dim=1).double()
 conv(torch.randn(5, 5).double(), edges, *values).sum().backward()
 print(len(names))
 

@@ -28,7 +28,7 @@ JOBS = {name: job for name, job in RUNS.items() if name not in ALIKE} | {
     "rotated": ({"paths": "paths.csv"}, SMALL | {"target": "sense", "forms": 2, "rotate": True, "model": "nkf"}),
     "placed": ({"hierarchy": "hierarchy.csv"}, {"hidden": 3}),
 }
-# What CUDA does otherwise is to have float64.
+# What CUDA does otherwise is to have float64 and the fused kernel.
 ON_CUDA = "nodes", "sums", "sampled", "links", "amounts", "forest", "translator-hkn"
 
 
@@ -37,8 +37,8 @@ def on(tmp_path, monkeypatch):
     with zipfile.ZipFile(Path(__file__).parents[1] / "stored/format-2.zip") as stored:
         stored.extractall(tmp_path, [name for name in stored.namelist() if not name.startswith("runs/")])
     monkeypatch.chdir(tmp_path)
-    # Triton's interpreter is too slow for whole runs. tests/ops/test_gpu.py trains networks with it.
-    return functools.partial(simulated.running, triton_fault="a simulated GPU")
+    # Triton's interpreter is too slow for whole runs. tests/ops/test_cuda_step.py trains networks with it.
+    return functools.partial(simulated.running, with_triton=False)
 
 
 def test_the_simulation_has_the_rules_of_a_device(on):

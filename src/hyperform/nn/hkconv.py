@@ -48,10 +48,10 @@ class HKConv(HKConvBase, GraphLayer):
         correlation: "self" (Eq. 10), or "point" (Eq. 9), which measures from :math:`x_j \ominus x_i`.
         aggr: "mean" (Eq. 11); "attention", whose weights are a softmax of a linear score of
             `logmap0` of :math:`x'_j`; or "gin" (Eq. 12), with a linear layer before the mean and one after.
-        relative: False is the "direct" ablation of Appendix E, which maps :math:`x_j` itself. With
-            `correlation="point"` it rules out the fused kernel.
-        act: An activation of the relative feature. It rules out the fused kernel.
-        dropout: Dropout of the relative feature. It rules out the fused kernel.
+        relative: False is the "direct" ablation of Appendix E, which maps :math:`x_j` itself.
+        act: An activation of the relative feature. On the CPU, the fused kernel supports "relu", "leaky_relu", "elu",
+            "tanh", "sigmoid" and "silu". Other activations and other devices take the reference.
+        dropout: Dropout of the relative feature, with a mask for each edge.
         edge_dim: The size of edge features, which are mapped linearly and added to each map's vector and gate.
         cached: Whether to reuse the edges of the first call, for training on one fixed graph.
         backend: "auto", "reference", or "fused", which raises if it does not support the options or the device.

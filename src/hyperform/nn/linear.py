@@ -15,7 +15,8 @@ class HyperbolicLinear(nn.Module):
 
     .. math:: h = \lambda \sigma(v^\top [t; x] + b') \frac{W \tau([t; x]) + b}{\| W \tau([t; x]) + b \|}
 
-    "tangent" is Eq. 1, which in the ball is :math:`(W \otimes x) \oplus b`, with :math:`\tau` as in Eq. 3.
+    "tangent" is Eq. 1, which in the ball is :math:`(W \otimes x) \oplus b`, with :math:`\tau` as in Eq. 3. Its
+    tangent vector is shortened to a length of at most 10, and b is kept within a distance of 4 from the origin.
 
     Args:
         in_channels: The dimension of the input space, or -1 to take it from the first input.

@@ -23,7 +23,7 @@ def empty(dtype: DTypeLike, *shape: int) -> np.ndarray:
     raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
     if torch.are_deterministic_algorithms_enabled():
         raw.fill(255)  # NaN, as in torch.empty
-    address = ctypes.addressof(ctypes.c_char.from_buffer(raw))
+    address = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))
     return np.ndarray(shape, dtype, raw, -address % _CACHE_LINE)
 
 

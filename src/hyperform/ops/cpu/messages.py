@@ -110,7 +110,7 @@ def _target_row(graph: Graph, edge: int) -> np.uint32:
 
     Row numbers are unsigned, because Numba would test each signed index for being negative.
     """
-    return np.uint32(graph.first_target + graph.target_stride * graph.edge_index[1, edge])
+    return np.uint32(graph.first_target + graph.target_stride * graph.edge_index[1, np.uint32(edge)])
 
 
 @helper
@@ -120,14 +120,15 @@ def prefetch_nodes(graph: Graph, x: np.ndarray, projected: np.ndarray, start: in
     The edge is in the given lane, two tiles after the tile that begins at edge `start`. Only a few loads from memory
     can be in flight at once, so the calls for the `LANES` lanes are spread evenly over the work on a tile.
     """
-    edge = np.uint32(min(start + 2 * LANES + lane, graph.edge_index.shape[1] - 1))
-    source = graph.edge_index[0, edge]
+    edge = min(start + 2 * LANES + lane, graph.edge_index.shape[1] - 1)
+    source = graph.edge_index[0, np.uint32(edge)]
     prefetch(graph.time, source, 0)
     prefetch_row(x, source)
     prefetch_row(projected, source)
-    if graph.edge_index[1, edge] != graph.edge_index[1, np.uint32(max(edge, 1) - 1)]:
-        prefetch_row(x, _target_row(graph, edge))
-        prefetch_row(projected, _target_row(graph, edge))
+    target = _target_row(graph, edge)
+    if target != _target_row(graph, max(edge - 1, 0)):
+        prefetch_row(x, target)
+        prefetch_row(projected, target)
 
 
 @helper

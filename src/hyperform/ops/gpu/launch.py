@@ -18,6 +18,7 @@ def launch(kernel: triton.JITFunction, num_programs: int, like: Tensor, *argumen
 def launch_over_rows(kernel: triton.JITFunction, num_rows: int, width: int, *tensors: Tensor | None) -> None:
     """Run a kernel whose arguments are `tensors` and those of `rows.row_block`, on `num_rows` rows or edges."""
     block = triton.next_power_of_2(width)
-    rows = max(1, BLOCK_ELEMENTS // 2 // block)
+    # These kernels hold several float64 blocks at once.
+    rows = max(1, BLOCK_ELEMENTS // 4 // block)
     assert tensors[0] is not None
     launch(kernel, triton.cdiv(num_rows, rows), tensors[0], *tensors, num_rows, WIDTH=width, ROWS=rows, BLOCK=block)

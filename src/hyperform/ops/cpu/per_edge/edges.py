@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hyperform.ops.cpu.backward import TargetGradients
+from hyperform.ops.cpu.dropout import dropout_key
 from hyperform.ops.cpu.forward import TIME, WEIGHT, clear_sums, softmax_numerators
 from hyperform.ops.cpu.functions import Pack, distance_over_sinh, exp
 from hyperform.ops.cpu.jit import helper, kernel
@@ -68,15 +69,6 @@ class Gradients(NamedTuple):
 
 
 @helper
-def _dropout_key(seed: np.uint64, edge: int) -> np.uint32:
-    """Hash a seed and an edge's number, with the constants of SplitMix64."""
-    bits = seed + np.uint64(edge) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.uint32(bits >> np.uint64(32))
-
-
-@helper
 def _read_edges(call: Call, tile: Tile, features: np.ndarray, start: int, stop: int) -> None:
     """Copy the points and the values of the edges from `start` on into the tile, and into the last rows of `features`.
 
@@ -90,7 +82,7 @@ def _read_edges(call: Call, tile: Tile, features: np.ndarray, start: int, stop: 
         tile.nodes[SOURCE_ROW, lane] = j
         tile.nodes[TARGET_ROW, lane] = i
         tile.nodes[TARGET, lane] = call.edge_index[1, edge]
-        tile.dropout_keys[0, lane] = _dropout_key(call.seed, edge)
+        tile.dropout_keys[0, lane] = dropout_key(call.seed, edge)
         tile.scalars[SOURCE_TIME, lane] = call.time[j, 0]
         tile.scalars[TARGET_TIME, lane] = call.time[i, 0]
         weight = call.edge_weight[edge] if call.edge_weight.size else 1.0

@@ -10,6 +10,7 @@ import numpy as np
 
 from hyperform.ops.activations import ELU, LEAKY_RELU, SILU, TANH, KernelTau
 from hyperform.ops.cpu.backward import rescale_spatial_backward, rescale_tangent_backward
+from hyperform.ops.cpu.dropout import dropout_mask
 from hyperform.ops.cpu.functions import Pack, distance_from_excess, distance_over_sinh, exp
 from hyperform.ops.cpu.jit import helper
 from hyperform.ops.cpu.messages import rescale_spatial, rescale_tangent
@@ -25,7 +26,6 @@ from hyperform.ops.cpu.simd import (
     sqrt,
     store,
     total,
-    uniform_like,
     widen,
 )
 
@@ -109,13 +109,12 @@ def _fill_features(stage: Stage, point: np.ndarray, excess: Pack, dropout_keys: 
         store(stage.features, c, 0, factor * load(point, c, 0))
 
     num_activated = m if stage.tangent_map else m + 1
-    kept_scale = 1 / (1 - stage.tau.dropout)
     for row in range(stage.features.shape[0]):
         value = load(stage.features, row, 0)
         if row < num_activated:
             value, slope = _activation(value, stage.tau)
             if stage.tau.dropout:
-                mask = if_less(uniform_like(value, dropout_keys, row), stage.tau.dropout, 0, kept_scale)
+                mask = dropout_mask(value, dropout_keys, row, stage.tau.dropout)
                 value *= mask
                 slope *= mask
             store(stage.tau_slope, row, 0, slope)
