@@ -53,7 +53,7 @@ class PublishedHKN(Encoder):
         out_channels: The number of outputs. Without it the output is `logmap0` of each node's point.
         dropout: Dropout before each linear map.
         placement: "edge" applies ReLU and dropout to each relative feature, as published. "node" applies them
-            to each point before the layer, which is a different model, with a matrix product per node instead of per edge.
+            to each point before the layer, which is a faster but different model.
         output: "distance" (Eq. 16) or "tangent" (Eq. 15), instead of the variant's default.
         c: The negated curvature.
         learn_curvature: Whether to learn the curvature.
