@@ -1,9 +1,8 @@
 """The centroid of each node and its neighbours, which is the base point of `HKBlock`.
 
-`centroid_formula` is the definition in plain torch. On the CPU, `centroid` uses Numba kernels instead.
+`centroid_formula` is the definition in plain torch. On the CPU and on CUDA, `centroid` uses kernels instead.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from torch import Tensor
 
 from hyperform.geometry import hyperboloid
 from hyperform.geometry.precision import widen
+from hyperform.ops import fused
 from hyperform.ops.context import Context
 from hyperform.ops.cpu import centroids as cpu
 from hyperform.ops.cpu import threads
@@ -89,10 +89,11 @@ def centroid(source: Tensor, target: Tensor | None, neighbourhoods: Neighbourhoo
 
     If `target` is None, the targets are the first rows of `source`.
     """
-    kernel_applies = target is None and source.is_cpu and not neighbourhoods.weight.requires_grad
-    if kernel_applies and not torch.compiler.is_compiling():
-        return _Centroid.apply(neighbourhoods, source, torch.as_tensor(share, dtype=torch.float64))
-    return centroid_formula(neighbourhoods, source, share, target)
+    if target is not None or neighbourhoods.weight.requires_grad or not fused.kernels_apply(source):
+        return centroid_formula(neighbourhoods, source, share, target)
+    if not isinstance(share, Tensor):
+        share = source.new_full((), share, dtype=torch.float64)
+    return (_GpuCentroid if source.is_cuda else _Centroid).apply(neighbourhoods, source, share)
 
 
 def centroid_formula(
@@ -106,6 +107,16 @@ def centroid_formula(
     return hyperboloid.normalize(total[:, 1:], total[:, :1], _self_weight(neighbourhoods, share)).to(source.dtype)
 
 
+def _differentiable_backward(
+    neighbourhoods: Neighbourhoods, source: Tensor, share: Tensor, d_out: Tensor
+) -> tuple[Tensor | None, ...]:
+    """Return the gradients of a kernel's arguments by `centroid_formula`, so that they have derivatives themselves."""
+    # `torch.func.vjp` cannot differentiate `neighbour_sum`. The views stop each gradient at its argument.
+    source, share = (tensor.view_as(tensor).requires_grad_() for tensor in (source, share))
+    out = centroid_formula(neighbourhoods, source, share)
+    return None, *torch.autograd.grad(out, (source, share), d_out, create_graph=True)
+
+
 class _CentroidContext(Context):
     neighbourhoods: Neighbourhoods
     terms: cpu.Terms
@@ -117,7 +128,7 @@ class _Centroid(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: _CentroidContext, neighbourhoods: Neighbourhoods, source: Tensor, share: Tensor) -> Tensor:
-        x = padded_array(source)
+        x = padded_array(source.numpy(force=True))
         num_targets = len(neighbourhoods.loop_weight)
         share_value = share.item()
         terms = cpu.Terms(
@@ -126,14 +137,14 @@ class _Centroid(torch.autograd.Function):
             self_weight=1 - share_value + share_value * neighbourhoods.loop_weight.numpy(),
             share=share_value,
             x=x,
-            time=np.empty((len(x), 3)),
-            neighbour_sum=empty(torch.float64, num_targets, x.shape[1]),
+            time=np.empty((len(x), 1)),
+            neighbour_sum=empty(np.float64, num_targets, x.shape[1]),
             neighbour_time=np.empty(num_targets),
             inverse_norm=np.empty(num_targets),
         )
         num_threads = threads.count_for((len(neighbourhoods.weight) + len(x)) // _ITEMS_PER_HKCONV_EDGE, 0)
         fill_times(x, terms.time)
-        out = empty(source.dtype, num_targets, x.shape[1])
+        out = empty(x.dtype, num_targets, x.shape[1])
         threads.run(lambda _, start, stop: cpu.centroids(terms, out, start, stop), num_targets, num_threads)
 
         ctx.save_for_backward(source, share)
@@ -146,13 +157,12 @@ class _Centroid(torch.autograd.Function):
     def backward(ctx: _CentroidContext, d_out: Tensor) -> tuple[Tensor | None, ...]:
         source, share = ctx.saved_tensors
         if torch.is_grad_enabled():
-            vector_jacobian_product = torch.func.vjp(partial(centroid_formula, ctx.neighbourhoods), source, share)[1]
-            return None, *vector_jacobian_product(d_out)
+            return _differentiable_backward(ctx.neighbourhoods, source, share, d_out)
 
         terms = ctx.terms
-        d_out_array = padded_array(d_out)
-        d_sums = empty(torch.float64, *terms.neighbour_sum.shape)
-        d_x = np.empty_like(terms.x)
+        d_out_array = padded_array(d_out.numpy(force=True))
+        d_sums = empty(np.float64, *terms.neighbour_sum.shape)
+        d_x = empty(terms.x.dtype, *terms.x.shape)
         d_scalars = np.empty((3, len(d_out)))
         d_time, d_self_weight, d_share = d_scalars
         threads.run(
@@ -164,4 +174,31 @@ class _Centroid(torch.autograd.Function):
             lambda _, start, stop: cpu.sum_backward(terms, d_sums, d_time, d_x, start, stop), len(d_x), ctx.num_threads
         )
         d_share = (d_share + d_self_weight * (ctx.neighbourhoods.loop_weight.numpy() - 1)).sum()
-        return None, torch.from_numpy(d_x[:, : source.size(1)]), share.new_tensor(d_share)
+        return None, torch.from_numpy(d_x[:, : source.size(1)]), torch.from_numpy(np.asarray(d_share))
+
+
+class _GpuCentroidContext(Context):
+    neighbourhoods: Neighbourhoods
+    sums: Tensor
+
+
+class _GpuCentroid(torch.autograd.Function):
+    """`centroid` by the Triton kernels. Higher derivatives fall back to `centroid_formula`."""
+
+    @staticmethod
+    def forward(ctx: _GpuCentroidContext, neighbourhoods: Neighbourhoods, source: Tensor, share: Tensor) -> Tensor:
+        from hyperform.ops.gpu import centroids as gpu  # Triton is optional, and slow to import.
+
+        ctx.save_for_backward(source, share)
+        ctx.neighbourhoods = Neighbourhoods._make(tensor.contiguous() for tensor in neighbourhoods)
+        out, ctx.sums = gpu.forward(source.contiguous(), *ctx.neighbourhoods, share)
+        return out
+
+    @staticmethod
+    def backward(ctx: _GpuCentroidContext, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        from hyperform.ops.gpu import centroids as gpu
+
+        source, share = ctx.saved_tensors
+        if torch.is_grad_enabled():
+            return _differentiable_backward(ctx.neighbourhoods, source, share, d_out)
+        return None, *gpu.backward(source.contiguous(), *ctx.neighbourhoods, share, ctx.sums, d_out.contiguous())
