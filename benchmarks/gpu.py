@@ -88,7 +88,7 @@ def speed(device: str, nodes: int, edges: int) -> str:
         f"GATConv {KERNELS} x {WIDTH}": GATConv(WIDTH, WIDTH, heads=KERNELS),
         "HKConv": HKConv(WIDTH, WIDTH, KERNELS, backend="fused"),
         "HKConv, cached": HKConv(WIDTH, WIDTH, KERNELS, backend="fused", cached=True),
-        "HKBlock": HKBlock(WIDTH, KERNELS, backend="fused"),
+        "HKBlock": HKBlock(WIDTH, kernel_size=KERNELS, backend="fused"),
     }
     steps = {name: training_step(layer, x, edge_index) for name, layer in layers.items()}
     steps |= {"GCN": step(GCNWithHead(), nodes, edge_index), "HKN": step(HKN(*SIZES), nodes, edge_index)}

@@ -30,7 +30,7 @@ def report(title: str, steps: dict) -> None:
 def beside_pyg(name: str, x: torch.Tensor, edge_index: torch.Tensor) -> None:
     layers = {
         "HKConv": HKConv(WIDTH, WIDTH, KERNELS),
-        "HKBlock": HKBlock(WIDTH, KERNELS),
+        "HKBlock": HKBlock(WIDTH, kernel_size=KERNELS),
         "GCNConv": GCNConv(WIDTH, WIDTH),
         f"GATConv {KERNELS} x {WIDTH}": GATConv(WIDTH, WIDTH, heads=KERNELS),
         f"GATConv {KERNELS} x {WIDTH // KERNELS}": GATConv(WIDTH, WIDTH // KERNELS, heads=KERNELS),

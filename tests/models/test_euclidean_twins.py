@@ -13,7 +13,12 @@ from tests.helpers import molecules, plan_of, town
 NODES, EDGES = town()
 TOWN = {"nodes": NODES, "edges": EDGES}
 FLAT = {"manifold": "euclidean", "epochs": 3, "hidden": 4, "layers": 2}
-MODELS = {"hkn": {"share": 0.5, "direct": False}, "hgcn": {"share": 0.5}, "hybonet": {"share": 0.5}}
+MODELS = {
+    "hkn": {"share": 0.5, "direct": False},
+    "hgcn": {"share": 0.5},
+    "hybonet": {"share": 0.5},
+    "bkn": {"direct": True},
+}
 
 
 def is_flat(network):

@@ -11,8 +11,8 @@ from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import to_dense_adj
 
 from hyperform import nn
-from hyperform.nn import flat_convolution
-from hyperform.nn.block_convolution import BlockConvolution as HKConv
+from hyperform.models import PublishedHKN
+from hyperform.nn import HKConv, flat_convolution
 from hyperform.nn.maps import LinearMaps
 from tests.helpers import perturbed, points
 
@@ -63,6 +63,19 @@ def test_the_convolution_is_the_limit_of_the_hyperbolic_one(monkeypatch, options
     actual, expected = twin(x, EDGES, *values), layer(SMALL * x, EDGES, *values) / SMALL
     assert_close(actual, expected)
     assert_close(*(torch.autograd.grad(out.sin().sum(), x) for out in (actual, expected)))
+
+
+@pytest.mark.parametrize("linear", ["spatial", "tangent"])
+def test_the_linear_layer_is_the_limit_of_the_hyperbolic_one(linear):
+    twin = perturbed(nn.HyperbolicLinear(3, 4, "euclidean", linear).double())
+    x = points(6, 3, radius=2)
+    assert_close(twin(x), shrunk(nn.HyperbolicLinear(3, 4, linear=linear), twin)(SMALL * x) / SMALL)
+
+
+@pytest.mark.parametrize("variant", ["skn", "bkn"])
+def test_a_published_twin_takes_sparse_features(variant):
+    network, x = perturbed(PublishedHKN(variant, 3, 4, 2, manifold="euclidean")), torch.randn(6, 3).relu()
+    assert_close(network(x.to_sparse(), EDGES), network(x, EDGES))
 
 
 def test_hybonet_is_the_limit_of_the_hyperbolic_layer():

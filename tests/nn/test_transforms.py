@@ -110,7 +110,22 @@ def test_the_fused_back_end_refuses_a_transform_by_name():
         vmap(lambda x: block(x, EDGES))(torch.randn(3, 6, 2))
 
 
-EXPORTED = [{}, {"manifold": "euclidean"}]
+def test_the_fused_kernel_refuses_a_second_derivative_by_name():
+    x = torch.randn(6, 2, requires_grad=True)
+    network = HKN(2, 3, 2, 2)
+    (gradient,) = torch.autograd.grad(network(x, EDGES).sum(), x, create_graph=True)
+    assert_close(gradient, grad(lambda x: network(x, EDGES).sum())(x))
+    with pytest.raises(RuntimeError, match='backend="reference"'):
+        gradient.square().sum().backward()
+
+
+def test_vmap_over_edge_weights():
+    network, x, weights = build("hkn"), points(6, 2), torch.rand(3, 11).double()
+    outputs = vmap(lambda weight: network(x, EDGES, weight))(weights)
+    assert_close(outputs, torch.stack([network(x, EDGES, weight) for weight in weights]))
+
+
+EXPORTED = [{}, {"relative": False}, {"backend": "reference"}, {"manifold": "euclidean"}]
 
 
 @pytest.mark.parametrize("options", EXPORTED, ids=str)

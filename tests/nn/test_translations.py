@@ -5,7 +5,6 @@ from torch.testing import assert_close
 
 from hyperform.geometry import Lorentz
 from hyperform.nn import HKBlock, HKConv
-from hyperform.nn.block_convolution import BlockConvolution
 from tests.helpers import perturbed, points
 
 # Node 0 has the neighbours 1 to 4, and node 1 has 0, 2 and 3.
@@ -43,5 +42,5 @@ def test_a_node_on_the_axis_of_the_translation_keeps_its_output_but_not_in_a_blo
 
 
 def test_the_euclidean_twin_is_unchanged_by_every_translation():
-    conv, x = perturbed(BlockConvolution(3, 4, manifold="euclidean").double()), points(5, 3, radius=3)
+    conv, x = perturbed(HKConv(3, 4, manifold="euclidean").double()), points(5, 3, radius=3)
     assert_close(conv(x + shift_along(points(3)), EDGES), conv(x, EDGES))

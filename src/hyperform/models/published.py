@@ -13,9 +13,9 @@ from hyperform.models.encoder import Encoder
 from hyperform.models.inputs import sparse_entries
 from hyperform.nn import DistanceOutput, HKConv, HyperbolicEmbedding, HyperbolicLinear, TangentOutput
 from hyperform.nn.activation import Tau
+from hyperform.nn.aggregation import neighbour_sum
 from hyperform.ops.hops import Hop
 from hyperform.ops.linear import SpatialMaps, Transform
-from hyperform.ops.neighbours import neighbour_sum
 
 
 class Variant(NamedTuple):
@@ -57,6 +57,7 @@ class PublishedHKN(Encoder):
         output: "distance" (Eq. 16) or "tangent" (Eq. 15), instead of the variant's default.
         c: The negated curvature.
         learn_curvature: Whether to learn the curvature.
+        manifold: The name of a space, instead of the variant's. "euclidean" gives the network's Euclidean twin.
         **conv_options: The other arguments of `HKConv`.
     """
 
@@ -72,12 +73,14 @@ class PublishedHKN(Encoder):
         output: str | None = None,
         c: float = 1.0,
         learn_curvature: bool = False,
+        manifold: str | None = None,
         **conv_options: Any,
     ) -> None:
         super().__init__()
         check_choice("variant", variant, VARIANTS)
         check_choice("placement", placement, ("edge", "node"))
-        manifold, linear, aggr, default_output = VARIANTS[variant]
+        default_manifold, linear, aggr, default_output = VARIANTS[variant]
+        manifold = manifold or default_manifold
         output = output or default_output
         check_choice("output", output, ("distance", "tangent"))
         self.space = as_space(manifold, c, learn_curvature)
@@ -129,7 +132,7 @@ class PublishedHKN(Encoder):
             time_mask = dropout(time_weight.new_ones(len(x), 1, time_weight.size(1)))
             return torch.cat([time_weight * time_mask, direction_weight.unsqueeze(2)], 2).unsqueeze(1)
 
-        maps = self.input.maps()
+        maps = self.input.maps(self.space)
         maps = maps._replace(weight=weights_per_node(maps.weight, self.input.tau))
         if isinstance(maps, SpatialMaps):
             maps = maps._replace(gate_weight=weights_per_node(maps.gate_weight, nn.Identity()))

@@ -11,6 +11,8 @@ from hyperform.errors import check_choice
 from hyperform.geometry import WrappedNormal, kernel_points
 from hyperform.geometry.precision import result_type, widen
 from hyperform.geometry.spaces import Space, as_space
+from hyperform.geometry.tracing import is_transformed
+from hyperform.nn import flat_convolution
 from hyperform.nn.activation import Activation, Tau
 from hyperform.nn.maps import LinearMaps
 from hyperform.ops import dispatch, fast_path, fused
@@ -185,7 +187,7 @@ class HKConvBase(nn.Module):
             raise ValueError(f"{self} needs [N, {self._input_widths[sender]}] source and target points, not None.")
         if target is None:
             num_targets = size[receiver] if size else None
-            target = source.new_zeros(len(source) if num_targets is None else num_targets, 1)
+            target = source.new_zeros(source.size(0) if num_targets is None else num_targets, 1)
 
         width = max(source.size(1), target.size(1), *self._input_widths)
         if self.maps.is_lazy:
@@ -268,12 +270,15 @@ class HKConvBase(nn.Module):
             and self.correlation == "self"
             and self.aggr == "mean"
             and self.backend != "reference"
+            and not is_transformed()
             and not self.tau.active
             and not self.kernel_points.requires_grad
         )
 
     def _convolve(self, source: Tensor, target: Tensor | None, graph: WeightedEdges, accuracy: torch.dtype) -> Tensor:
         """Apply the layer to points on the hyperboloid. If `target` is None, the targets are the first sources."""
+        if self.space.is_flat:
+            return flat_convolution.convolve(self, source, target, graph, accuracy)
         if target is None and self._supports_fast_path and fused.kernels_apply(source):
             assert self.maps.log_scale is not None
             parameters = fast_path.Parameters(
@@ -284,7 +289,7 @@ class HKConvBase(nn.Module):
         source = widen(source)
         num_targets = graph.edges.counts[1]
         if target is None:
-            target = source if num_targets == len(source) else source[:num_targets]
+            target = source if num_targets == source.size(0) else source[:num_targets]
         out = dispatch.hkconv(self._filter(), source, target, graph, self.backend, accuracy)
         if self.update_map is None:
             return out

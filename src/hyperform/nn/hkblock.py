@@ -11,8 +11,7 @@ from hyperform.geometry.spaces import Space
 from hyperform.geometry.tracing import is_transformed
 from hyperform.nn.activation import Activation, Tau, bound_norm
 from hyperform.nn.aggregation import gcn_neighbourhoods, shared_centroid, shared_sum
-from hyperform.nn.block_convolution import BlockConvolution
-from hyperform.nn.convolution import Points, PreparedCall, Size
+from hyperform.nn.convolution import HKConvBase, Points, PreparedCall, Size
 from hyperform.nn.hkconv import GraphLayer
 from hyperform.ops import centroids, nodes
 from hyperform.ops.hops import Cut
@@ -83,7 +82,7 @@ class HKBlock(GraphLayer):
         self.initial_share = share
         self.base = base
         self.tau = Tau(act, dropout)
-        self.conv = BlockConvolution(channels, channels, kernel_size, manifold, **conv_options)
+        self.conv = HKConvBase(channels, channels, kernel_size, manifold, **conv_options)
         self.share_logit = nn.Parameter(torch.empty(())) if 0 < share < 1 else None
         self.step = nn.Parameter(torch.empty(()))
         self.reset_parameters()

@@ -43,7 +43,7 @@ class HKConv(HKConvBase, GraphLayer):
             targets. The points of the smaller space are then padded with zeros.
         out_channels: The dimension of the output space.
         kernel_size: The number of kernel points.
-        manifold: A space, or the name of a model: "lorentz", "poincare" or "klein".
+        manifold: A space, or the name of a model: "lorentz", "poincare" or "klein". "euclidean" gives the flat twin.
         linear: "spatial" (Eq. 4) or "tangent" (Eq. 1 to 3).
         correlation: "self" (Eq. 10), or "point" (Eq. 9), which measures from :math:`x_j \ominus x_i`.
         aggr: "mean" (Eq. 11); "attention", whose weights are a softmax of a linear score of

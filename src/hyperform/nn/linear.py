@@ -51,7 +51,7 @@ class HyperbolicLinear(nn.Module):
         """Map `[..., in_channels]` points to `[..., out_channels]` points."""
         if self.maps.is_lazy:
             self.maps.materialise(x.size(-1))
-        linear_map = self.maps()
+        linear_map = self.maps(self.space)
         out = linear_map(self.space.lift(x), self.tau).squeeze(-2)
         return self.space.lower(out, result_type(x))
 

@@ -80,7 +80,7 @@ def weighted_sum(source: Tensor, target: Tensor, neighbourhoods: Neighbourhoods,
     source_index, target_index = neighbourhoods.edge_index
     self_weight = _self_weight(neighbourhoods, share)
     self_term = self_weight * widen(target)
-    neighbours = neighbour_sum(widen(source), neighbourhoods.weight, source_index, target_index, len(self_weight))
+    neighbours = neighbour_sum(widen(source), neighbourhoods.weight, source_index, target_index, self_weight.size(0))
     return self_term + share * neighbours
 
 
@@ -101,7 +101,7 @@ def centroid_formula(
 ) -> Tensor:
     """Compute `centroid` in plain torch, which supports every device and order of derivative."""
     sources = hyperboloid.ambient(widen(source))
-    num_targets = len(neighbourhoods.loop_weight)
+    num_targets = neighbourhoods.loop_weight.size(0)
     targets = sources[:num_targets] if target is None else hyperboloid.ambient(widen(target))
     total = weighted_sum(sources, targets, neighbourhoods, share)
     return hyperboloid.normalize(total[:, 1:], total[:, :1], _self_weight(neighbourhoods, share)).to(source.dtype)

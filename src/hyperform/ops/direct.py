@@ -19,7 +19,7 @@ def hkconv(layer: Filter, x_source: Tensor, x_target: Tensor, graph: WeightedEdg
         return fused.hkconv(layer, x_source, torch.zeros_like(x_target), graph, accuracy)
 
     # A node now sends the same message along all its edges. Compute it once, on a self loop, and then average.
-    num_sources = len(x_source)
+    num_sources = x_source.size(0)
     node_ids = torch.arange(num_sources, dtype=torch.int32, device=x_source.device)
     self_loops = Edges(
         index=node_ids.repeat(2, 1),
@@ -28,5 +28,5 @@ def hkconv(layer: Filter, x_source: Tensor, x_target: Tensor, graph: WeightedEdg
         counts=(num_sources, num_sources),
     )
     messages = fused.hkconv(layer, x_source, torch.zeros_like(x_source), WeightedEdges(self_loops), accuracy)
-    origins = messages.new_zeros(len(x_target), messages.size(1))
+    origins = messages.new_zeros(x_target.size(0), messages.size(1))
     return centroids.centroid(messages, origins, centroids.uniform(messages, graph.edges), 1.0)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from hyperform.geometry.tracing import is_transformed
 from hyperform.ops import direct, fused, per_edge, reference
 from hyperform.ops.edges import WeightedEdges
 from hyperform.ops.filter import Filter
@@ -25,6 +26,8 @@ def hkconv(
     else:
         implementation = fused.hkconv if layer.relative else direct.hkconv
         unsupported = fused.unsupported_device(source.device)
+    if is_transformed():
+        unsupported = "torch.func"
     if backend == "fused" and unsupported:
         raise ValueError(f'The fused kernel does not support {unsupported}. Use backend="auto".')
     if unsupported:

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 from torch_geometric import EdgeIndex
 
+from hyperform.geometry.tracing import can_branch_on
 from hyperform.ops.cpu.grouping import group_by_target
 
 Value = TypeVar("Value")
@@ -139,7 +140,7 @@ def _is_unchanged(entry: _CacheEntry, indices: list[Tensor], versions: tuple[int
 def check_weights(edge_weight: Tensor) -> None:
     """Raise if an edge's weight is negative. On CUDA the device raises, so that the host need not wait for it."""
     message = "edge_weight must not be negative, because a centroid is undefined for such weights."
-    if torch.compiler.is_compiling():
+    if not can_branch_on(edge_weight):
         return
     if edge_weight.is_cuda:
         torch._assert_async(~(edge_weight < 0).any(), message)

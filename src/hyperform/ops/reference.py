@@ -62,6 +62,10 @@ def hkconv(layer: Filter, x_source: Tensor, x_target: Tensor, graph: WeightedEdg
 
     The edges are processed in chunks. All chunks but the first are recomputed in the backward pass, to save memory.
     """
+    if torch.compiler.is_exporting():
+        # A number of chunks would fix the number of edges in the exported program.
+        total, _ = _sum_messages(layer, x_source, x_target, graph.edges.index, graph.attr, graph.weight)
+        return hyperboloid.normalize(total[:, 2:], total_time=total[:, 1:2], total_weight=total[:, :1])
     kernel_size, out_channels = layer.maps.bias.shape
     elements_per_edge = kernel_size * max(out_channels, x_source.size(1))
     elements_per_chunk = CHUNK["cpu" if x_source.is_cpu else "other"]

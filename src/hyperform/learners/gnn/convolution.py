@@ -1,10 +1,9 @@
-"""The options of HKConv and of its space, which hkn and the published networks share."""
+"""The options of HKConv, which hkn and the published networks share."""
 
 from typing import Literal
 
 from pydantic import Field
 
-from hyperform.learners.gnn.stack import Curvature, LearnCurvature
 from hyperform.learners.network.options import NetworkOptions, Shape
 from hyperform.options import OptionValues
 
@@ -24,8 +23,6 @@ class ConvolutionOptions(NetworkOptions):
         description="Map each neighbour's own position, in place of its position relative to the node. For hkn on "
         "nodes, the default is chosen on validation.",
     )
-    curvature: Curvature = 1.0
-    learn_curvature: LearnCurvature = False
 
     def convolution_arguments(self, shape: Shape) -> OptionValues:
         """The keyword arguments of `HKConv`."""

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from hyperform.errors import InputError
 from hyperform.learners.gnn.convolution import ConvolutionOptions
+from hyperform.learners.gnn.space import SpaceOptions
 from hyperform.learners.network.options import Shape
 from hyperform.options import OptionValues
 
@@ -25,7 +26,7 @@ _BY_TASK: dict[str, OptionValues] = {
 }
 
 
-class PublishedOptions(ConvolutionOptions):
+class PublishedOptions(SpaceOptions, ConvolutionOptions):
     placement: Literal["edge", "node"] = Field(
         "edge", description="Where activation and dropout are applied: edge is as published, and node is faster."
     )
@@ -60,6 +61,7 @@ class PublishedOptions(ConvolutionOptions):
             output,
             self.curvature,
             self.learn_curvature,
+            "euclidean" if self.is_flat else None,
             **self.convolution_arguments(shape),
         )
 

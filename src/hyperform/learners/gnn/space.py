@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from hyperform.errors import InputError
-from hyperform.learners.gnn.stack import Curvature, LearnCurvature
 from hyperform.learners.network.options import NetworkOptions
 from hyperform.options import OptionValues
 
@@ -20,8 +19,8 @@ class SpaceOptions(NetworkOptions):
     manifold: Literal["hyperbolic", "euclidean"] = Field(
         "hyperbolic", description="The space of the points. euclidean trains the network's flat twin, as an ablation."
     )
-    curvature: Curvature = 1.0
-    learn_curvature: LearnCurvature = False
+    curvature: float = Field(1.0, gt=0, description="The space has the curvature minus this number. Default: 1.")
+    learn_curvature: bool = Field(False, description="Learn the curvature in training.")
 
     @classmethod
     def defaults(cls, profile: Profile, given: OptionValues) -> OptionValues:

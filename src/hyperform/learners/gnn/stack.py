@@ -34,8 +34,6 @@ Propagate = Annotated[
         ge=0, le=100, description="Steps that spread the outputs over the graph, as in APPNP. Default: by the labels."
     ),
 ]
-Curvature = Annotated[float, Field(gt=0, description="The space has the curvature minus this number. Default: 1.")]
-LearnCurvature = Annotated[bool, Field(description="Learn the curvature in training.")]
 
 
 class StackOptions(FormOptions):
