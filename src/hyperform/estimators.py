@@ -33,7 +33,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hyperform.data.features import Encoding, Features, magnitude
 from hyperform.data.outliers import OutlierLimits
-from hyperform.io.series import from_arrays, held
+from hyperform.io.series import filled_along_paths, from_arrays
 from hyperform.learners.rkf import complexes, model
 from hyperform.learners.rkf.bank import READOUTS
 from hyperform.learners.rkf.kernel import LANES
@@ -94,7 +94,7 @@ class _FormEstimator(BaseEstimator):
                 delattr(self, name)
         series = from_arrays(X, "X", None if fitting else self.n_channels_)
         case_of_point = np.arange(len(series.sizes)).repeat(series.sizes)
-        values = held(series.points, case_of_point)
+        values = filled_along_paths(series.points, case_of_point)
         channel_count = values.shape[1]
         if fitting:
             self.n_channels_: int = channel_count

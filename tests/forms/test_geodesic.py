@@ -6,7 +6,15 @@ import pytest
 import torch
 from hypothesis import given, strategies
 
-from hyperform.forms import Chain, exterior_derivative, integrate, integrate_singular, integration, lifting, triangles
+from hyperform.forms import (
+    Chain,
+    clique_complex,
+    exterior_derivative,
+    integrate,
+    integrate_singular,
+    integration,
+    triangles,
+)
 from hyperform.geometry import Klein, Lorentz, PoincareBall, convert
 from hyperform.nn import FormPool, NeuralKForm
 from tests.helpers import MODELS, assert_near, points, seeds
@@ -114,7 +122,7 @@ def test_a_learned_curvature_gets_its_gradient_from_every_chunk(monkeypatch):
 
 @pytest.mark.parametrize("density", [0, 0.3, 1])
 def test_triangles_are_the_cliques_of_three(monkeypatch, density):
-    monkeypatch.setattr(lifting, "_CANDIDATES_PER_CHUNK", 7)
+    monkeypatch.setattr(clique_complex, "_CANDIDATES_PER_CHUNK", 7)
     graph = networkx.gnp_random_graph(15, density, seed=0)
     edges = torch.tensor([*graph.edges, *(edge[::-1] for edge in graph.edges), (3, 3)]).T
     cliques = [sorted(clique) for clique in networkx.enumerate_all_cliques(graph) if len(clique) == 3]

@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 
 import hyperform
 from hyperform import InputError, limits
-from hyperform.forms import lifting
+from hyperform.forms import clique_complex
 from hyperform.learners import workload
 from hyperform.runs.arguments import parse
 from hyperform.training.selection import Training
@@ -98,18 +98,18 @@ def test_triangles_are_counted_as_networkx_counts_them(seed):
     graph = nx.disjoint_union(first := nx.gnm_random_graph(12, 35, seed), nx.complete_graph(5))
     edges = np.array([*graph.edges, *list(graph.edges)[:9], (3, 3)]).T
     edges[:, -5:] = edges[::-1, -5:]
-    counts = lifting.triangle_counts(edges, 18)
+    counts = clique_complex.triangle_counts(edges, 18)
     assert [counts[:12].sum(), counts[12:].sum()] == [sum(nx.triangles(first).values()) // 3, comb(5, 3)]
 
 
 def test_too_many_triangles_are_refused_before_any_is_listed(monkeypatch):
-    monkeypatch.setattr(lifting, "_CANDIDATES_PER_CHUNK", 50)
+    monkeypatch.setattr(clique_complex, "_CANDIDATES_PER_CHUNK", 50)
     monkeypatch.setattr(limits, "TRIANGLES", comb(20, 3))
     edges = torch.triu_indices(20, 20, 1)
-    assert lifting.triangles(edges).size(1) == comb(20, 3)
+    assert clique_complex.triangles(edges).size(1) == comb(20, 3)
     monkeypatch.setattr(limits, "TRIANGLES", comb(20, 3) - 1)
     monkeypatch.setattr(torch.Tensor, "repeat_interleave", None)
     with pytest.raises(InputError, match="1,140 triangles or more"):
-        lifting.triangles(edges)
+        clique_complex.triangles(edges)
     with pytest.raises(InputError, match="triangles or more"):
         hyperform.inspect(cliques(*[8] * 30), k="2")

@@ -58,7 +58,7 @@ def test_sparse_features_give_what_dense_ones_do(name):
 def test_sparse_features_are_dropped_as_dense_ones_are(variant):
     model = PublishedHKN(variant, 2, 3, 1, dropout=0.5).double()
     x = torch.tensor([[0.5, -2.0]]).double().repeat(200, 1)
-    dense, sparse = (model.enter(form).round(decimals=9).unique(dim=0) for form in (x, x.to_sparse()))
+    dense, sparse = (model.input_layer(form).round(decimals=9).unique(dim=0) for form in (x, x.to_sparse()))
     assert len(dense) == (8 if variant == "skn" else 4)
     assert_close(sparse, dense)
 
@@ -83,7 +83,7 @@ def test_layers_import_no_reader_and_help_no_torch():
 def test_a_published_network_enters_through_its_embedding(variant):
     model = PublishedHKN(variant, 6, 4, 2, c=0.7).double()
     x = (torch.randn(4, 6).double() * torch.tensor([[0], [0.01], [1], [1e6]])).requires_grad_()
-    actual = model.enter(x)
+    actual = model.input_layer(x)
     expected = model.input(model.embedding(x))
     torch.testing.assert_close(actual, expected)
     torch.testing.assert_close(*(torch.autograd.grad(out.sin().sum(), x) for out in (actual, expected)))

@@ -226,7 +226,7 @@ def test_widths_may_be_numpys():
 
 def test_a_subclass_may_change_a_layer():
     class Silent(HKN):
-        def advance(self, layer, x, hop):
+        def apply_layer(self, layer, x, hop):
             return 0 * x
 
     assert not Silent(3, 4, 1)(torch.randn(5, 3), PATH).any()

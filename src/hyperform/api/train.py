@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hyperform.api.run import Run, load
 from hyperform.data.inputs import Inputs
-from hyperform.data.read import noted
+from hyperform.data.read import log_notes
 from hyperform.errors import InputError
 from hyperform.io.destinations import check_folder
 from hyperform.learners.options import Options
@@ -68,7 +68,7 @@ def fit(
             raise InputError(f"{folder} holds no run to go on with. Give the input, and it begins.")
         if folder and not (resume and unfinished.was_only_claimed(folder)):
             store.check_free(folder)
-        plan = make_plan(noted(read_for(data, inputs, given)), given, group.size)
+        plan = make_plan(log_notes(read_for(data, inputs, given)), given, group.size)
         describe(plan)
         return Trainer(data, inputs, progress, group).train(plan, folder)
 
@@ -117,7 +117,7 @@ def _resume(trainer: Trainer, options: Options, folder: Path) -> Run:
         inputs = Inputs.parse(stored | {name: getattr(trainer.inputs, name) for name in trainer.inputs.given()})
         trainer = Trainer(None, inputs, trainer.progress, trainer.group)
     if has_input or not is_finished:
-        dataset = noted(read_for(trainer.data, trainer.inputs, options.to_json()))
+        dataset = log_notes(read_for(trainer.data, trainer.inputs, options.to_json()))
         plan = plan_again(dataset, options, trainer.group.size)
         unfinished.check_data(folder, plan.task.digest(plan.problem))
         describe(plan)

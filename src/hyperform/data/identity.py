@@ -37,10 +37,10 @@ def object_keys(dataset: Objects) -> np.ndarray:
     source, target = np.unique(edges if dataset.layout.directed else np.hstack([edges, edges[::-1]]), axis=1)
     for _ in range(_WEISFEILER_LEMAN_ROUNDS):
         keys = _mix(keys + _sum_by_group(_mix(keys)[source], target, len(keys)))
-    return spelled(_sum_by_group(keys, dataset.owner, len(dataset.ids)))
+    return as_hexadecimal(_sum_by_group(keys, dataset.owner, len(dataset.ids)))
 
 
-def spelled(keys: np.ndarray) -> np.ndarray:
+def as_hexadecimal(keys: np.ndarray) -> np.ndarray:
     """Write 64-bit keys as hexadecimal text."""
     return np.array([f"{key:016x}" for key in keys.tolist()], dtype=object)
 

@@ -104,7 +104,7 @@ def _missing_markers(table: Table, name: str, counts: pd.Series, objective: str 
         word_rows = np.flatnonzero(pd.Index(table[name], dtype=object).isin(texts.words))
         if len(word_rows):
             advice = "Write the targets as plain numbers in one unit, or pass --objective classification."
-            raise table.mistake(word_rows[0], name, f"{table[name][word_rows[0]]!r} is not a number. {advice}")
+            raise table.cell_error(word_rows[0], name, f"{table[name][word_rows[0]]!r} is not a number. {advice}")
         measurements.refuse_censored_cells(table, name)
         return texts.markers + texts.unmeasured
     if len(texts.numbers) > 1 and not texts.words:

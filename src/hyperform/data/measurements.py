@@ -43,7 +43,7 @@ def refuse_censored_cells(targets: Table, column: str) -> None:
     rows = _censored_rows(targets[column])
     if len(rows):
         cause = f"{targets[column][rows[0]]!r} is a bound, not an exact value ({len(rows):,} such cells)."
-        raise targets.mistake(rows[0], column, f"{cause} {_CENSORED_ADVICE}")
+        raise targets.cell_error(rows[0], column, f"{cause} {_CENSORED_ADVICE}")
 
 
 def with_censored_cells_resolved(targets: Table, censored: str) -> tuple[Table, list[str]]:
@@ -60,7 +60,7 @@ def with_censored_cells_resolved(targets: Table, censored: str) -> tuple[Table, 
                 cells[row] = bound[1]
             else:
                 advice = "Write the limit as a number, as in <0.5, or pass --censored drop."
-                raise targets.mistake(row, column, f"{cells[row]!r} does not state its bound. {advice}")
+                raise targets.cell_error(row, column, f"{cells[row]!r} does not state its bound. {advice}")
         if len(rows):
             notes.append(_censoring_note(targets, column, len(rows), censored))
     return resolved, notes
@@ -89,7 +89,7 @@ def with_relation_resolved(
     if censored is None:
         cause = f"{items[relation][rows[0]]} marks the value of {target!r} as a bound ({len(rows):,} such rows)."
         unrelated = f"If the column is not about the target, pass --ignore {relation!r}."
-        raise items.mistake(rows[0], relation, f"{cause} {_CENSORED_ADVICE} {unrelated}")
+        raise items.cell_error(rows[0], relation, f"{cause} {_CENSORED_ADVICE} {unrelated}")
     cells = targets[target].copy()
     if censored == "drop":
         cells[rows] = ""
@@ -139,7 +139,7 @@ def checked_unit(
                     f"{target!r} has mixed units: {units}. Convert the values to one unit, or keep the rows of one. "
                     f"If the column is not about the target, pass --ignore {name!r}."
                 )
-            raise items.mistake(row, name, cause)
+            raise items.cell_error(row, name, cause)
     return unit, notes
 
 

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from hyperform.io.series import held
+from hyperform.io.series import filled_along_paths
 
 # Outliers lie beyond a gap: they are this many times as far from the median as any other value of their channel.
 # The widest gap in the training parts of 50 UCR and UEA data sets is a factor of 4.6.
@@ -86,7 +86,7 @@ class OutlierLimits:
         values = np.array(values, float)
         columns = values[:, self.channels]
         values[:, self.channels] = np.where(self.beyond(values) & _are_fill_values(columns), np.nan, columns)
-        return self.compressed(held(values, owner))
+        return self.compressed(filled_along_paths(values, owner))
 
     def compressed(self, values: np.ndarray) -> np.ndarray:
         """Move each value that is r > 1 radii from its centre to 1 + log(1 + log r) radii, which is less than 8."""

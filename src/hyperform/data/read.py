@@ -166,7 +166,7 @@ def _conform_to_layout(dataset: Dataset, layout: Layout) -> Dataset:
     return replace(dataset, layout=layout, edges=edges, edge_weight=edge_weight)
 
 
-def noted(dataset: Dataset) -> Dataset:
+def log_notes(dataset: Dataset) -> Dataset:
     """Add the notes of `with_notes` to a data set, and log all its notes as warnings."""
     for note in with_notes(dataset).notes:
         _log.warning("%s", note)

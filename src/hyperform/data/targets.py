@@ -116,7 +116,7 @@ class Targets:
         encoded[~labelled(table)] = MISSING
         return encoded
 
-    def spelled(self, table: Table) -> np.ndarray:
+    def class_names(self, table: Table) -> np.ndarray:
         """`[items, targets]` class names as predictions spell them, with None where there is no label."""
         texts = np.empty_like(table.cells)
         for target, codes in enumerate(self.encode(table).T):

@@ -114,7 +114,7 @@ def _check_steps(table: Table, column: str, steps: np.ndarray, owner: np.ndarray
         # The first step of the path is too long, so the outlier is its first point.
         row -= 1
     cause = f"the time {table[column][row]!r} is too far from the other times of its path"
-    raise table.mistake(row, column, f"{cause}. If it is a fill value, correct it or remove the row.")
+    raise table.cell_error(row, column, f"{cause}. If it is a fill value, correct it or remove the row.")
 
 
 def _spread_ties(steps: np.ndarray, continues_path: np.ndarray, owner: np.ndarray) -> np.ndarray:

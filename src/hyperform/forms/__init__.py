@@ -5,9 +5,9 @@ treat each point independently of the others. The components are in the order of
 """
 
 from hyperform.forms.chain import Chain
+from hyperform.forms.clique_complex import triangles
 from hyperform.forms.exterior import basis, exterior_derivative, wedge
 from hyperform.forms.integration import integrate, integrate_singular
-from hyperform.forms.lifting import triangles
 from hyperform.forms.quadrature import quadrature
 from hyperform.forms.readouts import readout
 

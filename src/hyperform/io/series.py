@@ -112,7 +112,7 @@ def _concatenate(cases: Sequence[np.ndarray]) -> Series:
     return Series(points, np.array(sizes))
 
 
-def held(points: np.ndarray, owner: np.ndarray) -> np.ndarray:
+def filled_along_paths(points: np.ndarray, owner: np.ndarray) -> np.ndarray:
     """Fill missing values forwards and then backwards within each path. `owner` is the path of each point.
 
     Imputing the mean of all paths instead would put a spike into the path.

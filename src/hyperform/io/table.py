@@ -122,7 +122,7 @@ class Table:
             columns += [self.column(part, wanted_by) for part in parts if part.strip()]
         return list(dict.fromkeys(columns))
 
-    def mistake(self, row: int, column: str, cause: str) -> InputError:
+    def cell_error(self, row: int, column: str, cause: str) -> InputError:
         """Build the error for one cell, which names the file, the line and the column."""
         return InputError(f"{self.name}, row {self.lines[row]}, column {column!r}: {cause}")
 
@@ -133,7 +133,7 @@ class Table:
         """
         empty_rows = np.flatnonzero(self[column] == "")
         if len(empty_rows):
-            raise self.mistake(empty_rows[0], column, f"the {what} is empty.")
+            raise self.cell_error(empty_rows[0], column, f"the {what} is empty.")
         return self[column] if what == "time" else self.ids(column)
 
     def ids(self, column: str) -> np.ndarray:
@@ -142,7 +142,7 @@ class Table:
         if len(rounded):
             cause = f"the id {self[column][rounded[0]]!r} is a floating-point number that may have lost digits."
             advice = "Export the ids from their source again, as text or as integers."
-            raise self.mistake(rounded[0], column, f"{cause} {advice}")
+            raise self.cell_error(rounded[0], column, f"{cause} {advice}")
         return self[column]
 
     def numbers(self, column: str, cure: str = "Fix or empty the cell.") -> np.ndarray:
@@ -150,7 +150,7 @@ class Table:
         try:
             return numerals.parse(self[column], self.decimal, lambda: self._inferred_mark)
         except numerals.NotANumber as error:
-            raise self.mistake(error.row, column, f"{error} {error.advice or cure}") from None
+            raise self.cell_error(error.row, column, f"{error} {error.advice or cure}") from None
 
     def mark(self) -> str | None:
         """Return the decimal mark that was given or inferred, which a table made from this one should inherit."""
@@ -187,7 +187,7 @@ class Table:
                 value = cells[row]
                 first_value = item_values[item_of_row[row]]
                 if canonical(value).casefold() != canonical(first_value).casefold():
-                    raise self.mistake(
+                    raise self.cell_error(
                         row, column, f"{self[key][row]!r} has {value!r} here, but {first_value!r} above."
                     )
         return items

@@ -71,7 +71,7 @@ def readings(table: Table, column: str, order: str | None) -> dict[str, np.ndarr
     if len(fewest_bad_rows):
         row = fewest_bad_rows[0]
         cause = f"{table[column][row]!r} is not a time. Write a number, or a date as in 2024-01-31 13:45:00."
-        raise table.mistake(row, column, cause)
+        raise table.cell_error(row, column, cause)
     return {name: values for name, values in candidates.items() if not len(bad_rows[name])}
 
 

@@ -76,7 +76,7 @@ def _object_sizes(objects: Objects, with_triangles: bool) -> np.ndarray:
     elif isinstance(objects, Molecules):
         faces = np.bincount(owner[objects.rings[0]], minlength=count)
     else:
-        from hyperform.forms.lifting import triangle_counts
+        from hyperform.forms.clique_complex import triangle_counts
 
         faces = np.bincount(owner, triangle_counts(objects.edge_index, len(owner)), count)
     return np.stack([np.bincount(owner, minlength=count), edges, faces])

@@ -66,10 +66,10 @@ class ResidualGNN(EuclideanStack):
         )
         self.read = nn.Identity() if out_channels is None else nn.Linear(hidden_channels, out_channels)
 
-    def enter(self, x: Tensor) -> Tensor:
+    def input_layer(self, x: Tensor) -> Tensor:
         return self.input(x)
 
-    def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
+    def apply_layer(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
         """Apply the norm, a ReLU, dropout and the convolution, and add the residual."""
         conv_input = self.dropout(self.norms[layer](x).relu())
         return (1 - self.share) * hop.target_rows(x) + _apply_conv(self.convs[layer], conv_input, hop)
@@ -120,7 +120,7 @@ def _apply_conv(conv: nn.Linear | pyg.MessagePassing, x: Tensor, hop: Hop) -> Te
 class Textbook(EuclideanStack):
     """A "gcn" or "gat" as its authors published it, without residuals, or an "mlp", which is also the base of APPNP.
 
-    To fit the methods of a `Stack`, the first layer's weights are applied in `enter`, and the last layer's in `read`.
+    As a `Stack`, it applies the first layer's weights in `input_layer`, and the last layer's in `read`.
     """
 
     def __init__(
@@ -149,7 +149,7 @@ class Textbook(EuclideanStack):
                 nn.init.xavier_uniform_(module.weight)
                 nn.init.zeros_(module.bias)
 
-    def enter(self, x: Tensor) -> Tensor:
+    def input_layer(self, x: Tensor) -> Tensor:
         x = self.input(x)
         if self.depth == 0:
             # An MLP has no layer that uses the edges, so all of it runs here.
@@ -158,14 +158,14 @@ class Textbook(EuclideanStack):
         return x
 
     def _before_aggregation(self, layer: int, x: Tensor) -> Tensor:
-        """Apply a layer's activation, dropout and weights. `enter` and `read` have the first and last weights."""
+        """Apply a layer's activation, dropout and weights. `input_layer` and `read` have the first and last weights."""
         if layer == 0:
             return x
         x = self.dropout(x.relu())
         is_last = layer == self.num_layers - 1
         return x if is_last else self.inner[layer - 1](x)
 
-    def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
+    def apply_layer(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
         x = self._before_aggregation(layer, x)
         if self.convs:
             return _apply_conv(self.convs[layer], x, hop)
@@ -196,9 +196,9 @@ class HyperbolicGCN(Encoder):
         )
         self.output = None if out_channels is None else TangentOutput(hidden_channels, out_channels, space)
 
-    def enter(self, x: Tensor) -> Tensor:
+    def input_layer(self, x: Tensor) -> Tensor:
         """Map features to points, by a linear layer and `expmap0`."""
         return self.space.expmap0(hyperboloid.bound(self.input(x), MAX_TANGENT_NORM))
 
-    def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
+    def apply_layer(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
         return self.layers[layer](x, hop.edges, hop.edge_weight, _cut=hop.cut)

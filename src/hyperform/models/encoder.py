@@ -15,26 +15,26 @@ from hyperform.ops.hops import Hop
 class Stack(nn.Module, ABC):
     """A graph network whose layers can be run one at a time, each on its own sampled subgraph.
 
-    Features pass through `enter`, and then through `advance` once for each layer. A subclass also has `read`, a method
-    or a module, which maps the last layer's result to the outputs.
+    Features pass through `input_layer`, and then through `apply_layer` once for each layer. A subclass also has
+    `read`, a method or a module, which maps the last layer's result to the outputs.
     """
 
     depth: int  # the number of layers that use the edges
     steps = 0  # the number of steps of `propagation.propagated` that are applied to the outputs
 
     @abstractmethod
-    def enter(self, x: Tensor) -> Tensor:
+    def input_layer(self, x: Tensor) -> Tensor:
         """Map the nodes' features to the input of the first layer. This does not use the edges."""
 
     @abstractmethod
-    def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
+    def apply_layer(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
         """Apply one layer, from a row for each of the hop's sources to a row for each of its targets."""
 
     def _encode(self, x: Tensor, graph: Hop) -> Tensor:
-        """Apply `enter` and all layers, on one whole graph."""
-        x = self.enter(x)
+        """Apply `input_layer` and all layers, on one whole graph."""
+        x = self.input_layer(x)
         for layer in range(self.depth):
-            x = self.advance(layer, x, graph)
+            x = self.apply_layer(layer, x, graph)
         return x
 
 

@@ -143,10 +143,10 @@ class HKN(Encoder):
             if batch is not None:
                 hops = [hop._replace(batch=hop.target_rows(batch), batch_size=batch_size) for hop in hops]
 
-        x = self.enter(x)
+        x = self.input_layer(x)
         layer_outputs = []
         for layer, hop in enumerate(hops):
-            x = self.advance(layer, hop.target_rows(x), hop)
+            x = self.apply_layer(layer, hop.target_rows(x), hop)
             if self.jk is not None:
                 layer_outputs.append(self._logmap0(x))
 
@@ -154,7 +154,7 @@ class HKN(Encoder):
             return self.lin(self.jk([hops[-1].target_rows(output) for output in layer_outputs]))
         return propagated(self.read(x), edge_index, edge_weight, self.steps)
 
-    def enter(self, x: Tensor) -> Tensor:
+    def input_layer(self, x: Tensor) -> Tensor:
         """Map features to points, by a linear layer whose bounded output is read as Lorentz coordinates."""
         hidden = self.input(x)
         if _is_traced(x):
@@ -162,7 +162,7 @@ class HKN(Encoder):
         scaled = hidden if self.space._kernels_accept(hidden) else self.space._scale(widen(hidden), 1)
         return self.space.lower(_bound_input(scaled), result_type(hidden))
 
-    def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
+    def apply_layer(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
         """Apply one block."""
         norm_arguments = (hop.batch, hop.batch_size) if self._has_norm and hop.batch is not None else ()
         return self.blocks[layer](

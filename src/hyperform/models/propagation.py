@@ -31,8 +31,8 @@ class _Layered(Protocol):
     steps: int
     training: bool
 
-    def enter(self, x: Tensor) -> Tensor: ...
-    def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor: ...
+    def input_layer(self, x: Tensor) -> Tensor: ...
+    def apply_layer(self, layer: int, x: Tensor, hop: Hop) -> Tensor: ...
     def read(self, points: Tensor, /) -> Tensor: ...
 
 
@@ -48,14 +48,14 @@ class InHops(nn.Module):
         self.depth = network.depth + network.steps
         self.training = network.training
 
-    def enter(self, x: Tensor) -> Tensor:
-        """Apply the network's `enter`."""
-        return self._start_propagation_if_due(self.network.enter(x), layers_done=0)
+    def input_layer(self, x: Tensor) -> Tensor:
+        """Apply the network's `input_layer`."""
+        return self._start_propagation_if_due(self.network.input_layer(x), layers_done=0)
 
-    def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
+    def apply_layer(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
         """Apply one of the network's layers or, after those, one step of propagation."""
         if layer < self.network.depth:
-            return self._start_propagation_if_due(self.network.advance(layer, x, hop), layers_done=layer + 1)
+            return self._start_propagation_if_due(self.network.apply_layer(layer, x, hop), layers_done=layer + 1)
         z, outputs = x.chunk(2, 1)
         z = gcn_sum(z.contiguous(), hop.edges, hop.edge_weight, hop.cut)
         target_outputs = hop.target_rows(outputs)

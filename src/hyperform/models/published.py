@@ -104,7 +104,7 @@ class PublishedHKN(Encoder):
         output_class = DistanceOutput if output == "distance" else TangentOutput
         self.output = None if out_channels is None else output_class(hidden_channels, out_channels, self.space)
 
-    def enter(self, x: Tensor) -> Tensor:
+    def input_layer(self, x: Tensor) -> Tensor:
         """Embed the features, and apply the linear layer."""
         if x.layout != torch.strided:
             return self._enter_sparse(x)
@@ -115,7 +115,7 @@ class PublishedHKN(Encoder):
         return self.input(x * (self.embedding(norm) / norm))
 
     def _enter_sparse(self, x: Tensor) -> Tensor:
-        """Compute `enter` for sparse features, without making them dense.
+        """Compute `input_layer` for sparse features, without making them dense.
 
         Each row is its norm times a unit direction. Multiplying the weights with that direction gives each node its own
         linear map of a one-dimensional point, which is the embedded norm.
@@ -139,7 +139,7 @@ class PublishedHKN(Encoder):
         embedded_norms = self.space.lift(self.embedding(norm.unsqueeze(1)))
         return self.space.lower(maps(embedded_norms).squeeze(1), result_type(x))
 
-    def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
+    def apply_layer(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
         """Bound the points, after the activation and dropout of the "node" placement, and apply one convolution."""
         bounded = hyperboloid.bound(self.tau(self.space.lift(x)), _MAX_POINT_NORM)
         sources = self.space.lower(bounded, result_type(x))

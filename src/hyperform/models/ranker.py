@@ -19,18 +19,18 @@ class Lists(NamedTuple):
     """Training data for a ranker: lists of sampled negatives, and the positives that should outrank them.
 
     Attributes:
-        wrong: `[lists, K, inputs]`, the features of the K negatives of each list.
+        negatives: `[lists, K, inputs]`, the features of the K negatives of each list.
         weights: `[lists, K]`, how many of its list's candidates each sampled negative represents.
-        shares: `[lists]`, how many lists each sampled list represents.
-        right: `[R, inputs]`, the features of the positives.
-        owner: `[R]`, the index of each positive's list.
+        list_weights: `[lists]`, how many lists each sampled list represents.
+        positives: `[R, inputs]`, the features of the positives.
+        list_of_positive: `[R]`, the index of each positive's list.
     """
 
-    wrong: Tensor
+    negatives: Tensor
     weights: Tensor
-    shares: Tensor
-    right: Tensor
-    owner: Tensor
+    list_weights: Tensor
+    positives: Tensor
+    list_of_positive: Tensor
 
 
 class Ranker(nn.Module):
@@ -61,9 +61,9 @@ class Ranker(nn.Module):
     ) -> None:
         """Train with AdamW on random batches. By default, the number of steps grows with the number of positives."""
         self._fit_standardisation(lists)
-        negative_count = (lists.shares @ lists.weights.sum(1)).clamp(min=1)
-        prior_logit = torch.log(len(lists.right) / negative_count)
-        steps = min(_STEPS, steps or 50 + len(lists.right) // 4)
+        negative_count = (lists.list_weights @ lists.weights.sum(1)).clamp(min=1)
+        prior_logit = torch.log(len(lists.positives) / negative_count)
+        steps = min(_STEPS, steps or 50 + len(lists.positives) // 4)
         optimiser = torch.optim.AdamW(self.parameters(), lr, weight_decay=weight_decay)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, lr, steps, pct_start=0.1)
         for _ in range(steps):
@@ -75,8 +75,8 @@ class Ranker(nn.Module):
 
     def _fit_standardisation(self, lists: Lists) -> None:
         """Estimate the features' means and scales from at most 1,000 lists. A constant feature gets the scale 0."""
-        stride = 1 + len(lists.wrong) // 1000
-        sample = torch.cat([lists.wrong[::stride].flatten(0, 1), lists.right])
+        stride = 1 + len(lists.negatives) // 1000
+        sample = torch.cat([lists.negatives[::stride].flatten(0, 1), lists.positives])
         deviation = sample.std(0)
         self.mean = sample.mean(0)
         self.scale = torch.where(deviation > 1e-4, 1 / deviation.clamp(min=0.05), 0)
@@ -88,12 +88,12 @@ class Ranker(nn.Module):
         a list. The pointwise loss is the binary cross entropy of each candidate by itself, with `prior_logit` added to
         its score. It makes the scores of different lists comparable.
         """
-        positives = torch.randint(len(lists.right), (_BATCH_SIZE,))
-        random_lists = torch.multinomial(lists.shares, _BATCH_SIZE // 2, replacement=True)
+        positives = torch.randint(len(lists.positives), (_BATCH_SIZE,))
+        random_lists = torch.multinomial(lists.list_weights, _BATCH_SIZE // 2, replacement=True)
         # The lists of the positives serve the listwise loss, and the random lists the pointwise loss.
-        batch_lists = torch.cat([lists.owner[positives], random_lists])
-        positive_scores = self(lists.right[positives])
-        negative_scores = self(lists.wrong[batch_lists])
+        batch_lists = torch.cat([lists.list_of_positive[positives], random_lists])
+        positive_scores = self(lists.positives[positives])
+        negative_scores = self(lists.negatives[batch_lists])
         weights = lists.weights[batch_lists]
 
         weighted_negatives = (negative_scores + weights.log())[:_BATCH_SIZE]
@@ -101,7 +101,7 @@ class Ranker(nn.Module):
 
         loss_per_list = (weights * functional.softplus(negative_scores + prior_logit))[_BATCH_SIZE:].sum(1).mean()
         loss_per_positive = functional.softplus(-positive_scores - prior_logit).mean()
-        pointwise = loss_per_positive + loss_per_list * lists.shares.sum() / len(lists.right)
+        pointwise = loss_per_positive + loss_per_list * lists.list_weights.sum() / len(lists.positives)
         return listwise.mean() + pointwise
 
 
@@ -114,15 +114,15 @@ class LinearRanker(nn.Linear):
     @torch.enable_grad()
     def fit(self, lists: Lists) -> None:
         """Minimise, with L-BFGS, the softmax cross entropy of each positive against the negatives of its list."""
-        scale = 1 / lists.wrong.flatten(0, 1).std(0).clamp(min=0.05)
+        scale = 1 / lists.negatives.flatten(0, 1).std(0).clamp(min=0.05)
         # [R, K, inputs]: the features of each negative minus those of the positive, whose logit is therefore 0.
-        differences = (lists.wrong[lists.owner] - lists.right[:, None]) * scale
+        differences = (lists.negatives[lists.list_of_positive] - lists.positives[:, None]) * scale
         coefficients = torch.zeros_like(scale, requires_grad=True)
         optimiser = torch.optim.LBFGS([coefficients], max_iter=40, line_search_fn="strong_wolfe")
 
         def closure() -> Tensor:
             optimiser.zero_grad()
-            negative_logits = differences @ coefficients + lists.weights[lists.owner].log()
+            negative_logits = differences @ coefficients + lists.weights[lists.list_of_positive].log()
             cross_entropy = functional.pad(negative_logits, (0, 1)).logsumexp(1).mean()
             loss = cross_entropy + _L2_PENALTY / len(differences) * coefficients.square().sum()
             loss.backward()

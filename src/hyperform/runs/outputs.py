@@ -8,7 +8,7 @@ from typing import TypedDict
 
 from hyperform.data.dataset import Layout
 from hyperform.data.inputs import Inputs
-from hyperform.data.kinds.paths.series import beside
+from hyperform.data.kinds.paths.series import matching_test_file
 from hyperform.errors import InputError
 from hyperform.io import destinations, output_formats
 from hyperform.io.output_formats import Format
@@ -36,7 +36,9 @@ class Fingerprint(TypedDict):
 
 def training_fingerprints(data: object, inputs: Inputs) -> list[Fingerprint]:
     """The fingerprints of the files that training reads. Data in memory have none."""
-    files = _files([*(getattr(inputs, name) for name in sorted(inputs.files() - {"data_root"})), beside(inputs.paths)])
+    files = _files(
+        [*(getattr(inputs, name) for name in sorted(inputs.files() - {"data_root"})), matching_test_file(inputs.paths)]
+    )
     if isinstance(name := inputs.dataset if data is None else data, str):
         from hyperform.data.named import files_under_root
 

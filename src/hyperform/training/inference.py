@@ -50,10 +50,10 @@ class NodeEncoder(Protocol):
     def embed(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None, edge_attr: Tensor | None) -> Tensor:
         """Embed all nodes of a graph."""
 
-    def enter(self, x: Tensor) -> Tensor:
+    def input_layer(self, x: Tensor) -> Tensor:
         """Map the features of some nodes to the input of the first layer."""
 
-    def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
+    def apply_layer(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
         """Apply one layer, from the source nodes of a hop to its target nodes."""
 
     def read(self, points: Tensor) -> Tensor:
@@ -123,7 +123,7 @@ def _checkpointed_outputs(loader: SampledGraph, encoder: NodeEncoder) -> Tensor:
     def outputs_of_batch(batch: np.ndarray, _dummy: Tensor) -> Tensor:
         return encoder.read(_points_on_sampled_graph(loader, encoder, batch))
 
-    shard = group.own(np.arange(loader.nodes))
+    shard = group.shard(np.arange(loader.nodes))
     batches = [batch for batch in np.array_split(shard, math.ceil(loader.nodes / loader.batch_size)) if len(batch)]
     shard_outputs = torch.cat([checkpoint(outputs_of_batch, batch, dummy, use_reentrant=True) for batch in batches])
     local = shard_outputs.new_zeros(loader.nodes, shard_outputs.size(1))
@@ -155,9 +155,9 @@ def _points_on_sampled_graph(
     if not encoder.training:
         return _layer_by_layer(loader, encoder, items).to(loader.device)
     x, hops = loader.sample(items, encoder.depth, hidden)
-    x = encoder.enter(x)
+    x = encoder.input_layer(x)
     for layer, hop in enumerate(hops):
-        x = encoder.advance(layer, x, hop)
+        x = encoder.apply_layer(layer, x, hop)
     return x
 
 
@@ -172,14 +172,14 @@ def _layer_by_layer(loader: SampledGraph, encoder: NodeEncoder, nodes: np.ndarra
     sample = loader.features(nodes[:64])
     encoded_width = 4 * len(sample.values()) // len(sample) if sample.is_sparse else sample.size(1)
     input_cost = 64 + loader.stored_width + encoded_width
-    activations = _compute_in_chunks(lambda chunk: encoder.enter(loader.features(chunk)), needed[0], input_cost)
+    activations = _compute_in_chunks(lambda chunk: encoder.input_layer(loader.features(chunk)), needed[0], input_cost)
 
     row_of_node = np.empty(loader.nodes, np.int32)
 
     def apply_layer(layer: int, inputs: Tensor, targets: np.ndarray) -> Tensor:
         sources, hop = loader.whole_hop(targets)
         x = inputs.index_select(0, torch.from_numpy(row_of_node[sources]))
-        return encoder.advance(layer, x.to(loader.device), hop)
+        return encoder.apply_layer(layer, x.to(loader.device), hop)
 
     for layer, targets in enumerate(needed[1:]):
         row_of_node[needed[layer]] = np.arange(len(activations))

@@ -110,7 +110,7 @@ class ProcessGroup:
         with self._communicating() as fabric:
             return cast(Tensor, fabric.all_reduce(tensor, reduce_op="sum"))
 
-    def own(self, batch: np.ndarray) -> np.ndarray:
+    def shard(self, batch: np.ndarray) -> np.ndarray:
         """Return this rank's shard of a batch, which may be empty."""
         return batch[self.rank :: self.size]
 

@@ -9,7 +9,7 @@ from typing import cast
 from hyperform.api.run import load
 from hyperform.api.train import Trainer, with_report
 from hyperform.data.dataset import Dataset
-from hyperform.data.read import noted
+from hyperform.data.read import log_notes
 from hyperform.data.splits import Scoring
 from hyperform.errors import InputError, check_choice, listing
 from hyperform.io.destinations import check_folder
@@ -67,7 +67,7 @@ def compare(
         if folder:
             (check_folder if resume else store.check_free)(folder)
             given = _earlier_metric(folder) | given
-        dataset = noted(read_for(data, inputs, given))
+        dataset = log_notes(read_for(data, inputs, given))
         planned = plans(dataset, given, [name for name in names if name], group.size, folder)
         first = next(iter(planned.values()))
         describe(first)

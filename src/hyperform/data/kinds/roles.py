@@ -153,7 +153,7 @@ def read_split_column(table: Table, column: str) -> np.ndarray:
     parts = np.array([PARTS.get(cell.lower(), _UNKNOWN_PART) if cell else _NO_PART for cell in table[column]])
     unknown = np.flatnonzero(parts == _UNKNOWN_PART)
     if len(unknown):
-        raise table.mistake(unknown[0], column, f"{table[column][unknown[0]]!r} is not train, val or test.")
+        raise table.cell_error(unknown[0], column, f"{table[column][unknown[0]]!r} is not train, val or test.")
     return parts
 
 
@@ -222,5 +222,5 @@ def unique_ids(table: Table, column: str, scope: str | None = None) -> np.ndarra
         row = duplicates[0]
         first_line = table.lines[np.argmax(ids == ids[row])]
         advice = "Give each its own id, or name the column of ids with --id-column."
-        raise table.mistake(row, column, f"the id {table[column][row]!r} is also in row {first_line}. {advice}")
+        raise table.cell_error(row, column, f"the id {table[column][row]!r} is also in row {first_line}. {advice}")
     return ids

@@ -60,18 +60,18 @@ def candidates(options: AutoOptions, data: Graph, folds: Folds) -> list[Candidat
     train = folds.pool if len(folds.val) else np.setdiff1d(folds.pool, folds.folds[0])
     split = Split(train, folds.val if len(folds.val) else folds.folds[0], folds.val[:0])
     profile = Profile(find_task(options.task), Problem(data, folds.held_out, [split], scoring))
-    found = []
+    members = []
     for name, member in defaults_for(profile.kind, profile.task).members.items():
         applicable = member.options_class.applicable(profile)
         given = {key: value for key, value in (member.values | options.for_members()).items() if key in applicable}
         try:
             planned = planning.plan_options(member.options_class, member.model, profile, given).options
         except InputError as error:
-            found.append(Candidate(name, None, refusal=str(error).rstrip(".")))
+            members.append(Candidate(name, None, refusal=str(error).rstrip(".")))
             continue
         fits = len(folds.of_member(planned.stops_early))
-        found.append(Candidate(name, planned, fits * planned.work(workload(profile.problem, planned))))
-    return sorted(found, key=lambda candidate: candidate.work)
+        members.append(Candidate(name, planned, fits * planned.work(workload(profile.problem, planned))))
+    return sorted(members, key=lambda candidate: candidate.work)
 
 
 @dataclass(frozen=True)

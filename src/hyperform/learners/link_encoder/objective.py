@@ -51,7 +51,7 @@ class LinkObjective:
 
     def loss(self, network: nn.Module, batch: np.ndarray) -> Tensor:
         assert isinstance(network, Linked)
-        shard = processes.current().own(batch)
+        shard = processes.current().shard(batch)
         if not len(shard):
             return torch.zeros(())
         positives = self._space.pairs(self._links[shard[:, 0]])

@@ -26,8 +26,8 @@ def training_lists(graph: LinkGraph, ease_penalty: float) -> Lists:
     folds, count = [], 0
     for rest, hidden in _folds(graph, random):
         lists = _halved(_lists_of_fold(rest, hidden, ease_penalty, random))
-        folds.append(lists._replace(owner=lists.owner + count))
-        count += len(lists.shares)
+        folds.append(lists._replace(list_of_positive=lists.list_of_positive + count))
+        count += len(lists.list_weights)
     return Lists(*map(torch.cat, zip(*folds, strict=True)))
 
 
@@ -78,11 +78,11 @@ def _lists_of_fold(graph: LinkGraph, hidden: np.ndarray, ease_penalty: float, ra
 def _halved(lists: Lists) -> Lists:
     """Each list as two, with every other negative at twice its weight. A step of training then costs half as much."""
     return Lists(
-        torch.cat([lists.wrong[:, 0::2], lists.wrong[:, 1::2]]),
+        torch.cat([lists.negatives[:, 0::2], lists.negatives[:, 1::2]]),
         2 * torch.cat([lists.weights[:, 0::2], lists.weights[:, 1::2]]),
-        lists.shares.repeat(2),
-        lists.right.repeat(2, 1),
-        torch.cat([lists.owner, lists.owner + len(lists.shares)]),
+        lists.list_weights.repeat(2),
+        lists.positives.repeat(2, 1),
+        torch.cat([lists.list_of_positive, lists.list_of_positive + len(lists.list_weights)]),
     )
 
 

@@ -46,7 +46,7 @@ def train_ranker(graph: LinkGraph, ease_penalty: float, seed: int, lr: float, we
     """Train the network on all the links of a graph, on the CPU."""
     with seeded(seed, torch.device("cpu")):
         lists = training_lists(graph, ease_penalty)
-        network = Ranker(lists.right.size(1))
+        network = Ranker(lists.positives.size(1))
         network.fit(lists, lr=lr, weight_decay=weight_decay)
     if not all(weights.isfinite().all() for weights in network.parameters()):
         raise Diverged(f"The ranker's weights are not finite. Lower --lr, which is {lr:g}, or look for huge features.")

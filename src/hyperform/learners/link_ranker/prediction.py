@@ -56,7 +56,7 @@ class GraphPrediction:
     def _heuristics(self) -> Heuristics:
         return Heuristics(self.graph, self.options.ease_penalty)
 
-    def of_candidates(self, candidates: Candidates) -> PairScores:
+    def score_candidates(self, candidates: Candidates) -> PairScores:
         """The logits are for the run's rate of links. Several models' score is the logit of their mean probability."""
         scores = self.scorers[0].scores(candidates)
         logits = self.scorers[0].logits(scores)
@@ -70,7 +70,7 @@ class GraphPrediction:
         if not len(self.items):
             return PairScores(np.empty(0), np.empty(0))
         ends = self.data.pairs.ends[:, self.items]
-        scores, logits = on_pairs(self.graph, ends, lambda candidates: np.stack(self.of_candidates(candidates)))
+        scores, logits = on_pairs(self.graph, ends, lambda candidates: np.stack(self.score_candidates(candidates)))
         if self.scorers[0].reads_structure:
             # Such a model has only learned from pairs without a link, and a link that the graph has is certain.
             logits[self.graph.linked[ends[0], ends[1]]] = np.inf
@@ -87,7 +87,7 @@ class GraphPrediction:
 
     def score_all_targets(self, sources: np.ndarray, baselines: bool = False) -> dict[str, np.ndarray]:
         candidates = self.graph.all_targets(sources)
-        scores = {MODEL: self.of_candidates(candidates).scores}
+        scores = {MODEL: self.score_candidates(candidates).scores}
         if baselines:
             scores[DEGREE_BASELINE] = self._heuristics.scores("degrees", candidates)
         if baselines and self.options.heuristic:

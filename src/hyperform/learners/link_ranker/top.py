@@ -71,7 +71,7 @@ class _TopLists:
                 # The offsets keep the rows apart, so that one search serves them all.
                 offsets = np.arange(len(lists))[:, None] * (space.nodes + 1)
                 is_new = is_new & ~np.isin(targets + offsets, self.targets[lists, :listed] + offsets)
-            scores, logits = self._prediction.of_candidates(candidates)
+            scores, logits = self._prediction.score_candidates(candidates)
             remaining = torch.from_numpy(np.where(is_new, scores, -np.inf))
             for start, stop in stages:
                 best, columns = remaining.topk(min(stop - start, targets.shape[1]))

@@ -44,7 +44,7 @@ class SupervisedObjective:
     def loss(self, network: nn.Module, batch: np.ndarray) -> Tensor:
         if self.full_batch:
             return self._full_batch_loss(network, batch)
-        items = processes.current().own(batch)
+        items = processes.current().shard(batch)
         if not len(items):
             return torch.zeros(())
         share_of_labels = self.targets.known(self.labels[items]).sum() / self.targets.known(self.labels[batch]).sum()

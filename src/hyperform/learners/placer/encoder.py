@@ -25,7 +25,7 @@ class TextEncoder(nn.Module):
         self.log_sharpness = nn.Parameter(torch.tensor(1.5))
 
     def query_points(self, features: TextFeatures) -> Tensor:
-        return self.network.enter(as_tensor(features))
+        return self.network.input_layer(as_tensor(features))
 
     def parent_points(self, x: Tensor, links: np.ndarray) -> Tensor:
         """The points of all the terms of a hierarchy, from their features and their `[2, E]` links."""

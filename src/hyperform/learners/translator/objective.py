@@ -37,7 +37,7 @@ class TranslationObjective:
         return self._batched(self.train, shuffle=True)
 
     def loss(self, network: nn.Module, batch: list[Pair]) -> Tensor:
-        of_process = [batch[row] for row in processes.current().own(np.arange(len(batch)))]
+        of_process = [batch[row] for row in processes.current().shard(np.arange(len(batch)))]
         if not of_process:
             return torch.zeros(())
         return self._summed_loss(network, of_process) / _predicted_tokens(batch)

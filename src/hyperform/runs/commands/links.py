@@ -6,7 +6,7 @@ import torch
 
 from hyperform.data import identity
 from hyperform.data.dataset import Graph, Links
-from hyperform.data.read import noted
+from hyperform.data.read import log_notes
 from hyperform.data.targets import Targets
 from hyperform.errors import InputError
 from hyperform.io import read_table
@@ -135,7 +135,7 @@ class LinkCommands(SupervisedCommands):
 def _pair_keys(dataset: Links) -> np.ndarray:
     """A pair's key is the sum of its two nodes' keys. With a direction, its target's counts twice."""
     source, target = identity.node_keys(dataset)[dataset.pairs.ends]
-    return identity.spelled(source + target * np.uint64(2 if PairSpace.of(dataset).directed else 1))
+    return identity.as_hexadecimal(source + target * np.uint64(2 if PairSpace.of(dataset).directed else 1))
 
 
 def _read_graph(query: Query) -> Graph:
@@ -149,7 +149,7 @@ def _read_graph(query: Query) -> Graph:
 
 def _predicted(query: Query, dataset: Links) -> GraphPrediction:
     """Log the data set's notes, and predict the pairs that could be read."""
-    noted(dataset)
+    log_notes(dataset)
     return query.learner.predict(dataset, np.flatnonzero(dataset.readable()), query.device)
 
 
@@ -182,7 +182,7 @@ def _reasons(dataset: Links, prediction: GraphPrediction) -> dict[str, object]:
 
 def _points_of_input(query: Query) -> Points:
     embedder, graph = embedder_of(query.learner), _read_graph(query)
-    noted(graph)
+    log_notes(graph)
     return _points_of(graph, embedder, query.device, graph.edge_index)
 
 

@@ -74,7 +74,7 @@ def _record(embedding: Embedding, population: int, labels: list | None, edges: l
 def _labels(graph: Graph, targets: Targets, items: np.ndarray) -> list:
     """These items' first target, with None where it is missing."""
     assert graph.targets is not None
-    labels = (targets.spelled if targets.classes else targets.encode)(graph.targets)[items, 0].tolist()
+    labels = (targets.class_names if targets.classes else targets.encode)(graph.targets)[items, 0].tolist()
     return [None if pd.isna(label) else label for label in labels]
 
 

@@ -8,7 +8,7 @@ import torch
 
 from hyperform.data.dataset import Graph, Objects
 from hyperform.data.kinds.registry import find_kind
-from hyperform.data.read import noted
+from hyperform.data.read import log_notes
 from hyperform.data.targets import Targets
 from hyperform.errors import InputError
 from hyperform.learners.base import Embedder, Learner, SupervisedLearner
@@ -149,7 +149,7 @@ class NodeCommands(SupervisedCommands):
             return seen
         stored = _labels_of_seen_nodes(query)
         has_id = pd.Index(graph.ids).isin(stored.index)
-        labels = (targets.spelled if targets.classes else targets.encode)(graph.targets)[has_id, 0]
+        labels = (targets.class_names if targets.classes else targets.encode)(graph.targets)[has_id, 0]
         pairs = pd.DataFrame({"now": labels, "then": stored[graph.ids[has_id]].to_numpy()}).dropna()
         if pairs.empty:
             return seen
@@ -189,7 +189,7 @@ def _read(query: Query, targets: Targets | None = None, renamed: list[str] | Non
     graph = query.read(targets, renamed)
     assert isinstance(graph, Graph)
     graph.notes += supervised_part(query.learner).preparation.unknown(graph)
-    noted(graph)
+    log_notes(graph)
     return graph
 
 
@@ -207,7 +207,7 @@ def _points_of(graph: Graph, learner: Learner, device: torch.device) -> Points:
     points = Points(graph.ids[items], *embedder_of(learner).embed(graph, items, device))
     targets = supervised_part(learner).targets
     if targets.classes and graph.targets is not None and graph.targets.header == targets.names:
-        points = points._replace(groups=[label or "" for label in targets.spelled(graph.targets)[items, 0]])
+        points = points._replace(groups=[label or "" for label in targets.class_names(graph.targets)[items, 0]])
     if not isinstance(graph, Objects) and graph.edge_index.shape[1] <= stored_points.MOST_EDGES:
         points = points._replace(edges=graph.edge_index)
     return points

@@ -7,7 +7,7 @@ import numpy as np
 from hyperform.data.columns.edges import find_ends
 from hyperform.data.columns.rule import named_by_flags
 from hyperform.data.dataset import Graph, GraphT, Links, Pairs, converted, numbered, target_table
-from hyperform.data.kinds.graphs.tables import places_among
+from hyperform.data.kinds.graphs.tables import indices_among
 from hyperform.errors import InputError
 from hyperform.io.table import Table
 from hyperform.tasks.links.space import PairSpace
@@ -45,7 +45,7 @@ def read_pairs(graph: Graph, table: Table, label_column: str | None = None) -> L
 
 def _find_nodes(graph: Graph, among: np.ndarray, names: np.ndarray) -> np.ndarray:
     """The node with each of these ids, or -1 if it is not `among` some nodes."""
-    positions = places_among(graph.ids[among], names)
+    positions = indices_among(graph.ids[among], names)
     return np.append(among, -1)[positions]
 
 
@@ -55,7 +55,7 @@ def _read_labels(table: Table, name: str) -> Table:
     wrong_rows = np.flatnonzero(~np.isin(labels, (0, 1)) & ~np.isnan(labels))
     if len(wrong_rows):
         row = wrong_rows[0]
-        raise table.mistake(row, column, f"{table[column][row]!r} is neither 1, for a link, nor 0.")
+        raise table.cell_error(row, column, f"{table[column][row]!r} is neither 1, for a link, nor 0.")
     return target_table(table.name, labels, [TARGET])
 
 

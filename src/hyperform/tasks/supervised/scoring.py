@@ -32,7 +32,7 @@ def evaluation(dataset: Dataset, prediction: Prediction, metric: str, seen: np.n
     if not usable.any():
         raise InputError(f"{dataset.name}: no item that could be read has a label.")
     labels, new = targets.encode(table), usable & ~seen
-    if targets.classes and len(unknown := targets.spelled(table)[(labels == UNSEEN) & usable[:, None]]):
+    if targets.classes and len(unknown := targets.class_names(table)[(labels == UNSEEN) & usable[:, None]]):
         names = listing(map(repr, dict.fromkeys(unknown)), 5)
         _log.warning("%d labels are classes that the model does not know, and count as wrong: %s.", len(unknown), names)
     if len(known := dataset.ids[usable & seen]):

@@ -58,7 +58,7 @@ def of_split(dataset: Dataset, split: Split, prediction: Prediction) -> pd.DataF
     parts[~dataset.readable()] = "unreadable"
     for part, items in split._asdict().items():
         parts[items] = part
-    truth = _interleaved(list(targets.spelled(labels).T)) if targets.classes else targets.encode(labels).ravel()
+    truth = _interleaved(list(targets.class_names(labels).T)) if targets.classes else targets.encode(labels).ravel()
     rows = of_items(dataset, prediction)
     rows.insert(3 if isinstance(dataset, Links) else 1, "split", _for_each_target(parts, len(targets.names)))
     rows.insert(rows.columns.get_loc("prediction"), "target", truth)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hyperform.data.read import noted
+from hyperform.data.read import log_notes
 from hyperform.errors import InputError, require
 from hyperform.io.destinations import check_folder
 from hyperform.options import OptionValues, Source
@@ -35,5 +35,5 @@ def tune(
     from hyperform.workflows.tune.search import search
 
     with Progress(verbose) as progress:
-        dataset = noted(read_for(data, inputs, given))
+        dataset = log_notes(read_for(data, inputs, given))
         return search(dataset, given, trials, Path(out), progress)

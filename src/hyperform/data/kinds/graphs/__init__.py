@@ -4,7 +4,7 @@ import numpy as np
 
 from hyperform.data.dataset import Graph, Objects
 from hyperform.data.features import Features
-from hyperform.data.identity import node_keys, spelled
+from hyperform.data.identity import as_hexadecimal, node_keys
 from hyperform.data.inputs import TABLE, Inputs
 from hyperform.data.kinds.base import InputKind, Purpose
 from hyperform.data.kinds.graphs.objects import as_tables
@@ -24,7 +24,7 @@ class NodeInput(InputKind[Graph]):
         return read_graph_tables(as_tables(inputs, purpose.layout), purpose)
 
     def item_keys(self, dataset: Graph) -> np.ndarray:
-        return spelled(node_keys(dataset))
+        return as_hexadecimal(node_keys(dataset))
 
     def item_features(self, dataset: Graph, items: np.ndarray) -> Features:
         return dataset.nodes.take(items)

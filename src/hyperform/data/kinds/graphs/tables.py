@@ -145,7 +145,7 @@ def _refuse_edges_between_graphs(tables: _JoinedTables, owner: np.ndarray, graph
     if len(crossing):
         row = crossing[0]
         first, second = graph_ids[owner[tables.edge_index[:, row]]]
-        raise tables.edges.mistake(row, tables.ends[1], f"the edge joins the graphs {first!r} and {second!r}.")
+        raise tables.edges.cell_error(row, tables.ends[1], f"the edge joins the graphs {first!r} and {second!r}.")
 
 
 def _read_feature_matrix(tables: _JoinedTables, inputs: Inputs, layout: Layout | None) -> Features | None:
@@ -287,7 +287,7 @@ def _edge_features_and_weight(
     return Columns.infer(edges, features, []), weight
 
 
-def places_among(ids: np.ndarray, names: np.ndarray) -> np.ndarray:
+def indices_among(ids: np.ndarray, names: np.ndarray) -> np.ndarray:
     """The index of each name among unique `ids`, or -1. A name without an exact match may match in another spelling."""
 
     def canonical_ids(texts: np.ndarray) -> list[str]:
@@ -306,14 +306,14 @@ def places_among(ids: np.ndarray, names: np.ndarray) -> np.ndarray:
 def _node_indices(edges: Table, column: str, scope: str | None, ids: np.ndarray, nodes_name: str) -> np.ndarray:
     """Look up one column of ends among the node ids, and raise an error for an end that is not a node."""
     ends = edges.filled(column, "id")
-    indices = places_among(ids, scoped_ids(edges, column, scope))
+    indices = indices_among(ids, scoped_ids(edges, column, scope))
     unknown = np.flatnonzero(indices < 0)
     if len(unknown):
         row = unknown[0]
         more = f" ({len(unknown) - 1:,} more edges are like it)" if len(unknown) > 1 else ""
         where = f"the graph {edges[scope][row]!r} of {nodes_name}" if scope else nodes_name
         cause = f"{ends[row]!r} is not an id in {where}{more}. Add the node or drop the edge, or see --ends."
-        raise edges.mistake(row, column, cause)
+        raise edges.cell_error(row, column, cause)
     return indices
 
 
@@ -325,5 +325,5 @@ def _read_weights(edges: Table, name: str) -> np.ndarray:
     if len(invalid):
         row = invalid[0]
         advice = "For signed or missing values, name the column in --edge-features."
-        raise edges.mistake(row, column, f"a weight must be 0 or more, not {edges[column][row]!r}. {advice}")
+        raise edges.cell_error(row, column, f"a weight must be 0 or more, not {edges[column][row]!r}. {advice}")
     return weights

@@ -30,7 +30,7 @@ def read_tu(source: Source) -> Objects:
     edge_index = _zero_based(edge_table, len(indicator))
     crossing = np.flatnonzero(np.not_equal(*owner[edge_index]))
     if len(crossing):
-        raise edge_table.mistake(crossing[0], edge_table.header[1], "the edge joins two graphs.")
+        raise edge_table.cell_error(crossing[0], edge_table.header[1], "the edge joins two graphs.")
 
     graph_count = owner.max() + 1
     node_order = owner.argsort(kind="stable")
@@ -75,7 +75,7 @@ def _zero_based(table: Table, maximum: int) -> np.ndarray:
     if len(invalid):
         column, row = invalid[0]
         cause = f"{table.cells[row, column]!r} is not a whole number from 1 to {maximum:,}."
-        raise table.mistake(row, table.header[column], cause)
+        raise table.cell_error(row, table.header[column], cause)
     return values.astype(np.int64) - 1
 
 

@@ -21,7 +21,7 @@ from hyperform.data.outliers import OutlierLimits
 from hyperform.errors import InputError, listing
 from hyperform.io import times
 from hyperform.io.access import suffix
-from hyperform.io.series import Series, held, read_series
+from hyperform.io.series import Series, filled_along_paths, read_series
 from hyperform.io.table import Table, unified
 from hyperform.options import JsonObject, Source
 
@@ -76,7 +76,11 @@ def from_paths(name: str, paths: Sequence[np.ndarray], axes: list[str], labels: 
 def _default_test_file(train: Paths, inputs: Inputs) -> Path | None:
     """The archive's file NAME_TEST beside NAME_TRAIN, if it exists and has labels. A note says whether it is used."""
     is_ts_file = suffix(inputs.paths) == ".ts"
-    file = series.beside(inputs.paths) if is_ts_file or train.layout.settings_of("paths").get("columns") else None
+    file = (
+        series.matching_test_file(inputs.paths)
+        if is_ts_file or train.layout.settings_of("paths").get("columns")
+        else None
+    )
     if file is None:
         return None
     if is_ts_file and read_series(file).labels is None:
@@ -111,7 +115,7 @@ def _read_paths(inputs: Inputs, purpose: Purpose) -> Paths:
         layout = _infer_layout(table, roles, id_column, time_columns)
 
     points = Features.from_table(table, layout.nodes)
-    coordinates = held(points.numbers, owner)
+    coordinates = filled_along_paths(points.numbers, owner)
     if filled_count := points.missing() - int(np.isnan(coordinates).sum()):
         table.notes.append(f"{table.name}: {filled_count:,} empty coordinates repeat those of the point next to them.")
     if purpose.layout is None and (not_degrees := _longitudes_not_in_degrees(coordinates, layout.nodes.numeric)):

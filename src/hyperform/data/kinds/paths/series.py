@@ -14,7 +14,7 @@ from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
 from hyperform.errors import InputError
 from hyperform.io.access import suffix
-from hyperform.io.series import Series, from_arrays, held, read_series
+from hyperform.io.series import Series, filled_along_paths, from_arrays, read_series
 from hyperform.io.table import Table
 from hyperform.options import Source, flag
 
@@ -40,7 +40,7 @@ def path_edges(owner: np.ndarray) -> np.ndarray:
 def from_series(name: str, series: Series, axes: list[str] | None = None, target: list[str] | None = None) -> Paths:
     """Make a data set whose ids count from 0. Without `axes`, the channels are named x0, x1 and so on."""
     owner = np.repeat(np.arange(len(series.sizes)), series.sizes)
-    points = Features.from_matrix(held(series.points, owner))
+    points = Features.from_matrix(filled_along_paths(series.points, owner))
     if axes:
         points = replace(points, columns=Columns(axes))
     layout = Layout(points.columns, directed=True, kind="paths")
@@ -108,7 +108,7 @@ def _is_cases_and_labels(source: Source) -> TypeGuard[tuple[Source, object]]:
     return np.asarray(source[1], object).ndim == 1 or len(source[0]) == len(source[1]) > 2
 
 
-def beside(source: Source) -> Path | None:
+def matching_test_file(source: Source) -> Path | None:
     """The file NAME_TEST, if the source is NAME_TRAIN with the same suffix and the two are in the same folder."""
     if not isinstance(source, str | Path) or not (suffix(source) == ".ts" or "_TRAIN" in Path(source).name):
         return None
