@@ -23,6 +23,8 @@ Config = Annotated[Path | None, typer.Option(help="A TOML file of options, which
 Devices = Annotated[int | None, typer.Option(help="Train in this many processes on this machine.")]
 
 _GENERAL, _FEATURES, _OF_MODELS = "Model, splits and score", "Features", "Options of the models"
+# Some defaults turn these switches on, so each has a flag that turns it off.
+_ON_BY_DEFAULT = ("direct", "textbook")
 _MORE_HELP = (
     "For a model's own options, add --model NAME before --help. For those of the tasks link, hierarchy or translation, "
     "add --task NAME. --help-all lists every option."
@@ -56,7 +58,8 @@ def _with_flags(fields: Mapping[str, FieldInfo]) -> Callable[[Command], Command]
 
 def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
     kind = {object: str, list: list[str]}.get(value_type(field), value_type(field))
-    option = typer.Option(flag(name), help=_help(name, field), show_default=False, rich_help_panel=_heading(name))
+    spelling = f"{flag(name)}/{flag('no_' + name)}" if name in _ON_BY_DEFAULT else flag(name)
+    option = typer.Option(spelling, help=_help(name, field), show_default=False, rich_help_panel=_heading(name))
     annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 

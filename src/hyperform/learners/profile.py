@@ -57,10 +57,14 @@ class Profile:
         return find_kind(self.kind).can_rotate(self.dataset.layout)
 
     @cached_property
+    def feature_width(self) -> int:
+        """The number of the nodes' features once their categories are one-hot encoded."""
+        return Encoding.fit(self.graph.nodes, self.train).width
+
+    @property
     def has_many_features(self) -> bool:
         """Whether the nodes have many features for the number of labels, as with bags of words."""
-        width = Encoding.fit(self.graph.nodes, self.train).width
-        return width > max(_FEW_FEATURES, len(self.train) / _ITEMS_PER_FEATURE)
+        return self.feature_width > max(_FEW_FEATURES, len(self.train) / _ITEMS_PER_FEATURE)
 
     @cached_property
     def can_bin(self) -> bool:

@@ -20,8 +20,8 @@ class ConvolutionOptions(NetworkOptions):
     )
     direct: bool | None = Field(
         None,
-        description="Map each neighbour's own position, in place of its position relative to the node. For hkn on "
-        "nodes, the default is chosen on validation.",
+        description="Map each neighbour's own position, in place of its position relative to the node. That is the "
+        "default of hkn on nodes.",
     )
 
     def convolution_arguments(self, shape: Shape) -> OptionValues:

@@ -24,9 +24,6 @@ _AUTHORS_SETTINGS: dict[str, OptionValues] = {
     "squirrel": {"hidden": 16, "layers": 3, "kernel_size": 4, "dropout": 0.2},
     "actor": {"hidden": 32, "layers": 4, "kernel_size": 4, "dropout": 0.05},
 }
-# An activation on each edge has no fused kernel. These sets have too many edges for that, so theirs is on the nodes.
-_ACTIVATED_ON_NODES = (*_FILTERED_SETS, "chameleon", "squirrel", "proteins")
-_ACTIVATION_NOTE = "the published networks have their activation on nodes"
 
 
 @dataclass(frozen=True)
@@ -38,8 +35,7 @@ class _AsPublished(Grid):
         if given["model"] not in VARIANTS:
             return given
         # The default number of kernel points is given explicitly, so that the tables that vary it share that cell.
-        defaults = {"kernel_size": 4, "placement": "node" if column in _ACTIVATED_ON_NODES else "edge"}
-        return defaults | _AUTHORS_SETTINGS.get(column.removesuffix("-filtered"), {}) | given
+        return {"kernel_size": 4} | _AUTHORS_SETTINGS.get(column.removesuffix("-filtered"), {}) | given
 
 
 @dataclass(frozen=True)
@@ -76,7 +72,7 @@ def _node_table(title: str, rows: dict[str, OptionValues], usual_rows: Iterable[
     """Define a table of node classification on the paper's data sets."""
     protocol = "test accuracy in %, on the first three published splits"
     return _AsPublished(
-        title=f"{title}: {protocol}. On Chameleon and Squirrel, {_ACTIVATION_NOTE}.",
+        title=f"{title}: {protocol}.",
         rows=rows,
         columns=_columns(_NODE_SETS),
         usual_rows=list(usual_rows),
@@ -89,7 +85,7 @@ def _node_table(title: str, rows: dict[str, OptionValues], usual_rows: Iterable[
 def _graph_table(title: str, rows: dict[str, OptionValues], usual_rows: Iterable[str]) -> Grid:
     """Define a table of graph classification on the paper's data sets."""
     return _AsPublished(
-        title=f"{title}: test accuracy in %, on three random splits. On PROTEINS, {_ACTIVATION_NOTE}.",
+        title=f"{title}: test accuracy in %, on three random splits.",
         rows=rows,
         columns=_columns(_GRAPH_SETS),
         usual_rows=list(usual_rows),

@@ -35,7 +35,7 @@ def read_link_table(table: Table, reading: ChildAndParent) -> RawHierarchy:
         if relative not in no_terms
     ]
     flag_column = table.find("obsolete", "is_obsolete", "deprecated")
-    flags = table[flag_column] if flag_column else []
+    flags: list[str] = table[flag_column].tolist() if flag_column else []
     obsolete = {term_id for term_id, flag in zip(ids, flags, strict=False) if flag.lower() in ("true", "1", "yes")}
     return RawHierarchy(links, terms, table.notes).without_obsolete(obsolete, table.name)
 

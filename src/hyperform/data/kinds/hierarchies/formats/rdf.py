@@ -43,15 +43,15 @@ def read_rdf(inputs: Inputs) -> RawHierarchy:
 
     links: set[tuple[Node, Node]] = set(graph.subject_objects(SKOS.broader))
     links |= {(child, parent) for parent, child in graph.subject_objects(SKOS.narrower)}
-    nodes: set[Node] = set(graph.subjects(RDF.type, SKOS.Concept))
+    declared: set[Node] = set(graph.subjects(RDF.type, SKOS.Concept))
     superclasses = list(_superclasses(graph))
     class_links: set[tuple[Node, Node]] = {link for link in superclasses if isinstance(link[1], URIRef)}
     other_links, notes = chosen_links(source, list(_restrictions(graph, superclasses)), inputs.relations)
     class_links |= {(URIRef(child), URIRef(parent)) for child, parent in other_links}
     if len(class_links) > len(links):
         links = class_links
-        nodes = {*graph.subjects(RDF.type, OWL.Class), *graph.subjects(RDF.type, RDFS.Class)}
-    nodes = {node for node in nodes.union(*links) if isinstance(node, URIRef)} - {OWL.Thing, OWL.Nothing}
+        declared = {*graph.subjects(RDF.type, OWL.Class), *graph.subjects(RDF.type, RDFS.Class)}
+    nodes = {node for node in declared.union(*links) if isinstance(node, URIRef)} - {OWL.Thing, OWL.Nothing}
 
     obsolete_class = URIRef(f"{_OBO}ObsoleteClass")
     obsolete = {node for node, value in graph.subject_objects(OWL.deprecated) if str(value).lower() in ("true", "1")}
