@@ -6,11 +6,12 @@ import pytest
 import torch
 from hypothesis import settings
 
-from hyperform import api
-from hyperform.cli import main
-
+# Triton reads this when it is imported, which PyG does.
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
+
+from hyperform import api
+from hyperform.cli import main
 
 REPORT = api.Run.report
 

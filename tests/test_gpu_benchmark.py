@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from hyperform.ops import fused
+from hyperform.ops.cpu import hkconv
 from hyperform.tasks.registry import TASKS
 
 
@@ -31,7 +31,7 @@ def test_it_runs_on_the_cpu_and_fits_every_task(script, monkeypatch, capsys):
 
 
 def test_it_finds_a_wrong_kernel(script, monkeypatch):
-    product = fused._product
-    monkeypatch.setattr(fused, "_product", lambda *matrices: 1.001 * product(*matrices))
+    project = hkconv.project
+    monkeypatch.setattr(hkconv, "project", lambda *matrices: 1.001 * project(*matrices))
     with pytest.raises(AssertionError, match="relative error"):
         script.agreement("cpu")

@@ -19,7 +19,7 @@ NODES = pd.DataFrame({"id": range(1, 13), "y": list("aaaaaabbbbbb")})
 
 def rows(form, head=""):
     """The ring's edges in a form that may hold a and b, the ends, and n, the row's number."""
-    return head + "".join(form.format(a=a, b=b, n=n, w=n % 3 + 1) + "\n" for n, (a, b) in enumerate(RING, 1))
+    return head + "".join(form.format(a=a, b=b, n=n, w=n % 3 + 1, c=n % 11) + "\n" for n, (a, b) in enumerate(RING, 1))
 
 
 def ends_of(dataset):
@@ -82,7 +82,7 @@ MATRIX = nx.to_pandas_adjacency(nx.Graph(RING), dtype=int)
         (rows("{a} {b}", "12 24\n"), "--no-header.*--skip-rows 1"),
         (rows("1{w}00 {a} {b}"), "--ends 2,3"),
         (rows("drug{a} effect{w} 10{b}"), "--ends 1,3"),
-        (rows("d{a},effect{b},x{w}{a}", "drug,action,disease\n"), "--ends 1,3"),
+        (rows("d{a},effect{b},x{c}", "drug,action,disease\n"), "--ends 1,3"),
         (rows("order{n},{a}", "order,shop\n"), "every edge has an end that no other edge has"),
         (rows("order{n},{a}", "source,target\n"), "every edge has an end that no other edge has"),
         (",A,B,C\nA,0,1,1\nB,1,0,0\nC,1,0,0\n", "adjacency matrix"),
@@ -123,7 +123,7 @@ def test_a_first_row_whose_names_never_recur(tmp_path, first, gap, flags, is_edg
 
 
 @pytest.mark.parametrize(
-    "text", ["plant,pollinator\nrosa,apis\nsalvia,bombus\n", "product,kind,name\n" + rows("p{a},k{w},name{a}")]
+    "text", ["plant,pollinator\nrosa,apis\nsalvia,bombus\n", "product,kind,name\n" + rows("p{a},k{b},name{a}")]
 )
 def test_any_words_may_be_a_header(tmp_path, text):
     assert ends_of(read_as("link", edges=written(tmp_path, text)))[0] == tuple(text.split()[1].split(",")[:2])

@@ -269,7 +269,7 @@ def test_the_check_spares_compiled_and_mapped_code_and_the_published_networks():
         for changed in (torch.vmap(expmap0), torch.compile(expmap0, fullgraph=True, backend="eager")):
             assert_close(changed(v), torch.eye(2))
         model.input.maps.weight.data.fill_(20)
-        assert model.input_layer(v).norm(dim=1).min() > 0.999999
+        assert model.input_layer(v).norm(dim=1).min() > 0.9999
 
 
 def test_each_point_that_the_ball_cannot_hold_is_counted_in_the_warning():

@@ -8,7 +8,7 @@ import hyperform
 from hyperform.learners import workload
 from hyperform.learners.network import learner
 from hyperform.models.baselines import Textbook
-from tests.helpers import citations, plan_of
+from tests.helpers import citations, plan_of, town
 
 INDEX = torch.tensor([[0, 1, 1, 2, 3, 3], [1, 0, 2, 1, 3, 4]])
 
@@ -28,12 +28,12 @@ def test_the_textbook_networks_are_those_of_pyg():
     ("alike", "given", "expected"),
     [
         (True, {}, (10, 1, True)),
-        (False, {}, (0, 2, None)),
-        (False, {"share": 0.5}, (0, 2, None)),
+        (False, {}, (0, 2, True)),
+        (False, {"share": 0.5}, (0, 2, True)),
         (False, {"correlation": "point"}, (0, 2, False)),
-        (True, {"propagate": 0}, (0, 2, None)),
+        (True, {"propagate": 0}, (0, 2, True)),
         (True, {"fanout": 5}, (10, 1, True)),
-        (False, {"fanout": 5}, (0, 2, None)),
+        (False, {"fanout": 5}, (0, 2, True)),
         (False, {"propagate": 3}, (3, 1, True)),
         (True, {"layers": 2}, (10, 2, True)),
         (True, {"propagate": 3, "layers": 4}, (3, 4, True)),
@@ -79,3 +79,16 @@ def test_a_machine_with_little_memory_trains_the_same_model(monkeypatch, model):
     for sampled in (hyperform.fit(**data, **options), hyperform.fit(**data, **options, batch_size=50)):
         np.testing.assert_allclose(sampled.history.train_loss, whole.history.train_loss, rtol=1e-4)
         np.testing.assert_allclose(sampled.predictions.p_1, whole.predictions.p_1, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("count", "given", "layers"), [(400, {}, 8), (60, {}, 2), (400, {"fanout": 5}, 2), (400, {"edges": None}, 2)]
+)
+def test_few_features_with_many_labels_get_a_deep_network_unless_the_graph_is_sampled(count, given, layers):
+    nodes, edges = town(count)
+    assert plan_of(**{"nodes": nodes, "edges": edges, "target": "club"} | given).options.layers == layers
+
+
+def test_the_command_line_can_ask_for_the_relative_convolution(command):
+    assert command("train", "--dataset", "disease-tree", "--no-direct", "--epochs", 1, "--out", "run")[0] == 0
+    assert hyperform.load("run").results.options.direct is False

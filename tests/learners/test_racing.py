@@ -31,7 +31,7 @@ def epochs(monkeypatch):
 def test_the_winner_is_the_network_that_its_choices_give_alone(monkeypatch, epochs):
     monkeypatch.setattr(selection, "RACED_FROM", 1)
     raced = hyperform.fit(**OPTIONS)
-    assert sorted(epochs.values()) == [1, 1, 1, 1, 2, 2, 4, 7]
+    assert sorted(epochs.values()) == [2, 2, 4, 7]
     alone = hyperform.fit(**OPTIONS | chosen_by_validation(raced.results.options, raced.results.learners[0]))
     assert raced.predictions.equals(alone.predictions)
 

@@ -102,7 +102,7 @@ def test_no_link_sees_itself_in_the_examples_of_the_ranker():
     lists = examples.training_lists(LinkGraph(graph), ease_penalty=0)
     # A link is a positive from both ends, and in both halves of a list.
     # The first feature is the logarithm of the walks of one step, plus a floor.
-    assert (len(lists.right), lists.right[:, 0].max()) == (4 * len(EDGES), pytest.approx(np.log(1e-4)))
+    assert (len(lists.positives), lists.positives[:, 0].max()) == (4 * len(EDGES), pytest.approx(np.log(1e-4)))
 
 
 @pytest.mark.parametrize("options", [RANKER, ENCODER])

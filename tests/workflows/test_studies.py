@@ -110,12 +110,11 @@ def test_three_trials_in_four_change_two_settings_of_the_best_so_far(tmp_path):
 
 def test_a_search_on_nodes_starts_from_several_settings_and_keeps_what_is_given(tmp_path):
     for name, given in {"free": {}, "given": {"direct": False, "base": "centroid"}}.items():
-        hyperform.tune(out=tmp_path / name, trials=6, **PARTS, epochs=1, bins=0, **given)
+        hyperform.tune(out=tmp_path / name, trials=5, **PARTS, epochs=1, bins=0, **given)
     free, given = ([trial.params for trial in trials_of(tmp_path / name)] for name in ("free", "given"))
     assert [(params["share"], params["direct"], params["base"], params["layers"]) for params in free] == [
-        (0, False, "centroid", 2),
-        (0.95, False, "centroid", 2),
         (0, True, "centroid", 2),
+        (0.95, True, "centroid", 2),
         (0, True, "centroid", 2),
         (0.95, True, "sum", 2),
         (0, True, "centroid", 8),
