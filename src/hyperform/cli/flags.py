@@ -24,8 +24,8 @@ Devices = Annotated[int | None, typer.Option(help="Train in this many processes 
 
 _GENERAL, _FEATURES, _OF_MODELS = "Model, splits and score", "Features", "Options of the models"
 _MORE_HELP = (
-    "For a model's own options, add --model NAME before --help. For those of the tasks link, hierarchy or translation, "
-    "add --task NAME. --help-all lists every option."
+    "For a model's own options, add --model NAME before --help. For those of the tasks link, hierarchy, embed or "
+    "translation, add --task NAME. --help-all lists every option."
 )
 
 

@@ -67,6 +67,8 @@ class Graph(Dataset):
     sides: np.ndarray | None = None
     edge_time: np.ndarray | None = None  # [E], in any unit
     edge_part: np.ndarray | None = None  # [E]: 0 for training, 1 for validation, 2 for test
+    edge_length: np.ndarray | None = None  # [E], for a map. Without it every edge has the length 1
+    colours: np.ndarray | None = None  # [nodes] of str: the cells of the column by which a map is coloured
 
     @property
     def node_names(self) -> np.ndarray:

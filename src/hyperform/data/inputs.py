@@ -69,9 +69,17 @@ class Inputs(OptionSet):
     edge_weight: Annotated[str | None, _NODES] = Field(
         None, description="The column of --edges that holds weights. Default: weight, if it exists."
     )
+    edge_length: Annotated[str | None, _NODES] = Field(
+        None,
+        description="For --task embed and --hierarchy: the column that holds each edge's length. Without it every "
+        "edge has the length 1, unless a phylogeny has branch lengths.",
+    )
+    colour: Annotated[str | None, _NODES] = Field(
+        None, description="For --task embed and --hierarchy: the column of --nodes by which the map is coloured."
+    )
     edge_features: Annotated[Names, _NODES] = Field(None, description="The columns of --edges that hold features.")
     bipartite: Annotated[bool, _NODES] = Field(
-        False, description="For links: sources and targets are separate sets of nodes, such as users and items."
+        False, description="For links and maps: sources and targets are separate sets, such as users and items."
     )
     graph_column: Annotated[str | None, _NODES, _NEW] = Field(
         None, description="For many graphs: the column of --nodes that holds each node's graph id."

@@ -89,6 +89,7 @@ def _molecule_budget(molecules: int) -> float:
 DEFAULTS: dict[tuple[str, str], Defaults] = {
     ("nodes", "node"): Defaults("hkn", "hkn", ("gcn", "appnp", "sage", "mlp", "forest", "boost"), _NODE_MEMBERS),
     ("nodes", "link"): Defaults("ranker", "ranker", ("heuristic", "hkn", "gcn")),
+    ("nodes", "embed"): Defaults("hyperbolic", "hyperbolic", ("euclidean",)),
     ("graphs", "graph"): Defaults("hkn", "hkn", ("gin", "mlp", "forest"), _GRAPH_MEMBERS),
     ("molecules", "graph"): Defaults(
         "auto", "hkn", ("tanimoto", "hkn", "gin", "forest"), _MOLECULE_MEMBERS, _molecule_budget

@@ -81,7 +81,7 @@ class Options(OptionSet):
     ] = Field(None, description="Whether the target is a class or a number. Default: inferred from the target.")
     metric: Literal[
         "accuracy", "f1", "auroc", "average_precision", "rmse", "mae", "bleu",
-        "mrr", "hits@10", "recall@20", "ndcg@20", "map",
+        "mrr", "hits@10", "recall@20", "ndcg@20", "map", "distortion", "neighbours",
     ] = Field(description="The score that validation chooses by, and that is reported.")  # fmt: skip
     split: Annotated[
         Literal["published", "random", "kfold", "scaffold", "group"] | None,

@@ -9,6 +9,7 @@ from hyperform.learners.gnn import baselines
 from hyperform.learners.gnn.hkn import HKNOptions
 from hyperform.learners.gnn.published import PublishedOptions
 from hyperform.learners.link_ranker.models import LINK_MODELS
+from hyperform.learners.maps.options import MAP_MODELS
 from hyperform.learners.nkf import NKFOptions
 from hyperform.learners.options import Options
 from hyperform.learners.rkf.options import RKFOptions
@@ -36,6 +37,7 @@ MODELS: dict[str, dict[str, type[Options]]] = {
     "graph": _ON_GRAPHS | {"nkf": NKFOptions, "rkf": RKFOptions, "tanimoto": TanimotoOptions},
     "link": LINK_MODELS,
     "hierarchy": HIERARCHY_MODELS,
+    "embed": MAP_MODELS,
     "translation": TRANSLATION_MODELS,
 }
 

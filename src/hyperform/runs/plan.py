@@ -40,6 +40,7 @@ class Plan:
 def read_for(data: Source, inputs: Inputs, given: OptionValues, needs_target: bool = True) -> Dataset:
     """Read an input for training, as the task that is `given` wants it, if one is."""
     purpose = find_task(given["task"]).purpose if "task" in given else Purpose()
+    needs_target = needs_target and purpose.needs_target
     return read(data, inputs, replace(purpose, needs_target=needs_target, objective=given.get("objective")))
 
 
@@ -115,7 +116,7 @@ def describe(plan: Plan) -> None:
         _log.info("Metric: reconstruction %s, for which nothing is held out", options.metric)
     else:
         sizes = "{:,} training, {:,} validation, {:,} test".format(*task.split_sizes(problem))
-        if unused := len(dataset.ids) - sum(map(len, problem.splits[0])):
+        if (unused := len(dataset.ids) - sum(map(len, problem.splits[0]))) > 0:
             sizes += f", {unused:,} unlabelled or unused"
         rule = f", {problem.scoring.split}" if problem.scoring.split else ""
         _log.info("Splits: %d%s (%s)", len(problem.splits), rule, sizes)

@@ -105,8 +105,8 @@ class Task(ABC, Generic[PredictionT]):
         """The metric of each epoch's validation score, in a run that is scored by `metric`."""
         return metric
 
-    def compared_by(self) -> OptionValues:
-        """The options that `compare` takes unless it is given a metric."""
+    def compared_by(self, given: OptionValues) -> OptionValues:
+        """The options that `compare` takes, where those that it is `given` leave them open."""
         return {}
 
     def summarise(self, metrics: JsonObject) -> JsonObject:

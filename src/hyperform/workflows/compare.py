@@ -91,8 +91,7 @@ def plans(
     if "model" in given:
         raise InputError("compare takes --models, with commas between, and not --model.")
     task = task_for(dataset, given)
-    if given.get("metric") in (None, task.compared_by().get("metric")):
-        given = task.compared_by() | given
+    given = task.compared_by(given) | given
     problem = make_problem(task, dataset, {"splits": task.splits_to_compare(dataset, given.get("split"))} | given)
     profile, defaults = Profile(task, problem), defaults_for(dataset.layout.kind, task.name)
     planned = {}

@@ -28,6 +28,7 @@ class Purpose:
         needs_target: False when a table is only inspected, and so may have no target.
         per_graph: Whether targets belong to whole graphs instead of to nodes. None infers it.
         edges_are_targets: True for link prediction, which needs edges and no target column.
+        is_map: True for a map of one graph, which reads the lengths of edges and a column to colour by.
         objective: "classification" or "regression", if the user has said which.
         censored: "bound" or "drop", if the user has said what to do with censored targets.
     """
@@ -37,6 +38,7 @@ class Purpose:
     needs_target: bool = True
     per_graph: bool | None = None
     edges_are_targets: bool = False
+    is_map: bool = False
     objective: str | None = None
     censored: str | None = None
 

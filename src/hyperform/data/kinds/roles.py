@@ -51,7 +51,10 @@ class Roles:
         """
         targets = table.columns(inputs.target, "--target")
         if purpose.needs_target and not purpose.edges_are_targets and not targets:
-            raise InputError(f"Name the column to predict with --target. {table.name} has: {listing(table.header)}.")
+            raise InputError(
+                f"Name the column to predict with --target. {table.name} has: {listing(table.header)}."
+                + (" For a map without labels, pass --task embed." if inputs.nodes is not None else "")
+            )
         split = inputs.split_column and table.column(inputs.split_column, "--split-column")
         group = inputs.group_column and table.column(inputs.group_column, "--group-column")
         if conflicts := [name for name in targets if name in (*reserved, split)]:
@@ -76,7 +79,7 @@ class Roles:
         features = [name for name in features if name not in ignored]
 
         categorical = table.columns(inputs.categorical, "--categorical")
-        if purpose.edges_are_targets and inputs.features is None:
+        if (purpose.edges_are_targets or purpose.is_map) and inputs.features is None:
             name_columns = [name for name in features if name not in categorical and _holds_names(table[name])]
             features = [name for name in features if name not in name_columns]
             table.notes += [f"{table.name}: {name!r} names the nodes, and is not a feature." for name in name_columns]

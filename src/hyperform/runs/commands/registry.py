@@ -3,6 +3,7 @@
 from hyperform.runs.commands.base import Commands
 from hyperform.runs.commands.hierarchy import HierarchyCommands
 from hyperform.runs.commands.links import LinkCommands
+from hyperform.runs.commands.maps import MapCommands
 from hyperform.runs.commands.supervised import NodeCommands, ObjectCommands
 from hyperform.runs.commands.translation import TranslationCommands
 
@@ -11,6 +12,7 @@ COMMANDS: dict[str, Commands] = {
     "graph": ObjectCommands(),
     "link": LinkCommands(),
     "hierarchy": HierarchyCommands(),
+    "embed": MapCommands(),
     "translation": TranslationCommands(),
 }
 

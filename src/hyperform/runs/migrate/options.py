@@ -32,6 +32,9 @@ def upgrade_options(stored: OptionValues, first_edition: bool = False) -> Option
         values = {"propagate": 0, "textbook": False} | values
     if values["task"] == "link":
         values = _WITHOUT_EASE | values
+    if values["task"] == "hierarchy":
+        # The points kept ancestors nearest, and the held-out leaves were drawn one by one.
+        values = {"preserve": "ancestors", "split": "random"} | values
     if first_edition:
         values.setdefault("lift", ["none"])
     fields = options_class(values["model"], values["task"]).model_fields

@@ -16,7 +16,7 @@ class NodeInput(InputKind[Graph]):
     """The nodes of one graph. If the tables hold many graphs, the reader returns `Objects` of the kind "graphs"."""
 
     name = "nodes"
-    tasks = ("node", "link")
+    tasks = ("node", "link", "embed")
     flags = (*TABLE, "directed", "time_column", "date_order")
     objects = False
 

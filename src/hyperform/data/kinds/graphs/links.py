@@ -45,8 +45,8 @@ def time_and_split_columns(edges: Table, inputs: Inputs, purpose: Purpose) -> tu
         wanted_by = "the times in training; --time-column names another"
         return edge_column(edges, inputs.time_column or layout.edge_time, wanted_by), None
     if not purpose.edges_are_targets:
-        if link_options:
-            raise InputError(f"{flag(link_options[0])} is for a run with --task link.")
+        if refused := [name for name in link_options if name != "bipartite" or not purpose.is_map]:
+            raise InputError(f"{flag(refused[0])} is for a run with --task link.")
         return None, None
     if inputs.time_column and inputs.split_column:
         raise InputError("Links are split by --time-column or by --split-column. Give one of them.")

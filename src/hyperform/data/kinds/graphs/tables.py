@@ -14,7 +14,7 @@ from hyperform.data.dataset import Graph, Layout, Objects, converted
 from hyperform.data.features import Columns, Features
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
-from hyperform.data.kinds.graphs import links
+from hyperform.data.kinds.graphs import links, maps
 from hyperform.data.kinds.graphs.matrices import read_matrix
 from hyperform.data.kinds.roles import (
     Roles,
@@ -45,6 +45,7 @@ class _JoinedTables:
 def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Graph:
     """Read one graph, or many as `Objects` if the nodes have a column that says which graph each belongs to."""
     layout = purpose.layout
+    maps.check_options(inputs, purpose)
     tables = _read_and_join(inputs, purpose)
     nodes, edges, graph_column = tables.nodes, tables.edges, tables.graph_column
     owner = sides = None
@@ -63,15 +64,18 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Graph:
     if matrix is not None:
         inputs = inputs.changed(features=[])
     time_column, split_column = links.time_and_split_columns(edges, inputs, purpose)
+    colour_column = inputs.colour and nodes.column(inputs.colour, "--colour")
+    length_column = links.edge_column(edges, inputs.edge_length, "--edge-length")
     roles = None
     if layout is None or inputs.target:
         # For links, --split-column is a column of the edges.
         node_inputs = inputs.changed(split_column=None) if purpose.edges_are_targets else inputs
-        roles = Roles.assign(nodes, node_inputs, purpose, [tables.id_column, *filter(None, [graph_column])])
+        reserved = [tables.id_column, *filter(None, [graph_column, colour_column])]
+        roles = Roles.assign(nodes, node_inputs, purpose, reserved)
     if layout is None:
         assert roles is not None
         node_columns = roles.features if matrix is None else matrix.columns
-        layout = _infer_layout(tables, inputs, node_columns, time_column, split_column)
+        layout = _infer_layout(tables, inputs, node_columns, time_column, [split_column, length_column])
         layout = replace(layout, zero_weight_is_no_link=purpose.edges_are_targets)
 
     features = Features.from_table(nodes, layout.nodes) if matrix is None else matrix
@@ -80,6 +84,8 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Graph:
     dataset.edge_weight = _read_weights(edges, layout.edge_weight) if layout.edge_weight else None
     dataset.edge_part = read_split_column(edges, split_column) if split_column else None
     dataset.edge_time = links.read_edge_times(edges, time_column, inputs, layout) if time_column else None
+    dataset.edge_length = maps.read_lengths(edges, length_column) if length_column else None
+    dataset.colours = nodes[colour_column] if colour_column else None
     if layout.zero_weight_is_no_link:
         dataset = links.without_zero_weights(dataset, edges.name)
     if owner is not None:
@@ -137,7 +143,7 @@ def _check_nodes_are_optional(purpose: Purpose) -> None:
     if purpose.layout and (purpose.layout.nodes or purpose.per_graph):
         raise InputError("--edges needs --nodes, a table with an id and the features.")
     if not purpose.layout and purpose.needs_target and not purpose.edges_are_targets:
-        raise InputError("--edges needs --nodes, a table with an id and the target, or else --task link.")
+        raise InputError("--edges needs --nodes, a table with an id and the target, or else --task link or embed.")
 
 
 def _refuse_edges_between_graphs(tables: _JoinedTables, owner: np.ndarray, graph_ids: np.ndarray) -> None:
@@ -159,12 +165,12 @@ def _read_feature_matrix(tables: _JoinedTables, inputs: Inputs, layout: Layout |
 
 
 def _infer_layout(
-    tables: _JoinedTables, inputs: Inputs, node_columns: Columns, time_column: str | None, split_column: str | None
+    tables: _JoinedTables, inputs: Inputs, node_columns: Columns, time_column: str | None, others: list[str | None]
 ) -> Layout:
-    """The layout of a training input. `time_column` and `split_column` are columns of the edges."""
+    """The layout of a training input. `time_column` and the `others` are columns of the edges that have a role."""
     if inputs.edges is None and not node_columns:
         raise InputError(f"{tables.nodes.name} has no features to find neighbours by. Give --edges.")
-    with_role = [tables.edge_graph_column, time_column, split_column]
+    with_role = [tables.edge_graph_column, time_column, *others]
     edge_columns, weight_column = _edge_features_and_weight(tables.edges, tables.ends, with_role, inputs)
     return Layout(
         nodes=node_columns,
@@ -243,7 +249,8 @@ def _find_ends_as_trained(
             requested = trained["places"]
             no_header = no_header or (trained["no_header"] and ids is None)
     time_column = inputs.time_column or (layout.edge_time if layout else None)
-    with_role = named_by_flags(edges, scope, time_column, inputs.split_column, inputs.edge_weight, inputs.edge_features)
+    flagged = inputs.split_column, inputs.edge_weight, inputs.edge_length, inputs.edge_features
+    with_role = named_by_flags(edges, scope, time_column, *flagged)
     table, ends = find_ends(edges, ids, requested, no_header, with_role, (layout or inputs).bipartite)
     table.settings |= {
         "ends": ends,

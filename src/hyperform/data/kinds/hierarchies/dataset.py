@@ -1,6 +1,6 @@
 """The data set of a hierarchy, and the form in which a run stores it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,6 +17,7 @@ class Hierarchy(Graph):
 
     terms: list[Term]
     tree: Tree
+    alternative_ids: dict[str, str] = field(default_factory=dict)  # for each, the term's main id
 
     @property
     def has_text(self) -> bool:
@@ -28,14 +29,21 @@ class Hierarchy(Graph):
         return self.terms[int(np.argmax(self.ids == key))].name or key
 
     def to_json(self) -> JsonObject:
-        texts = {field: [getattr(term, field) for term in self.terms] for field in ("name", "synonyms", "definition")}
-        return {"id": self.ids.tolist(), **texts, "links": self.edge_index.tolist()}
+        texts = {part: [getattr(term, part) for term in self.terms] for part in ("name", "synonyms", "definition")}
+        stored = {"id": self.ids.tolist(), **texts, "links": self.edge_index.tolist()}
+        optional = {"lengths": self.edge_length, "colours": self.colours}
+        stored |= {key: values.tolist() for key, values in optional.items() if values is not None}
+        return stored | ({"alternative_ids": self.alternative_ids} if self.alternative_ids else {})
 
 
 def from_json(stored: JsonObject, name: str) -> Hierarchy:
     """The inverse of `Hierarchy.to_json`."""
     terms = list(map(Term, stored["name"], map(tuple, stored["synonyms"]), stored["definition"]))
-    return make_hierarchy(name, stored["id"], terms, np.array(stored["links"], int))
+    hierarchy = make_hierarchy(name, stored["id"], terms, np.array(stored["links"], int))
+    hierarchy.edge_length = np.array(stored["lengths"], float) if "lengths" in stored else None
+    hierarchy.colours = np.array(stored["colours"], object) if "colours" in stored else None
+    hierarchy.alternative_ids = stored.get("alternative_ids", {})
+    return hierarchy
 
 
 def make_hierarchy(name: str, ids: list[str], terms: list[Term], edge_index: np.ndarray) -> Hierarchy:

@@ -1,6 +1,9 @@
 """Hierarchies as tables with a term and its parents, or its children, in each row."""
 
+import numpy as np
+
 from hyperform.data.columns.hierarchies import ChildAndParent
+from hyperform.data.kinds.graphs.maps import read_lengths
 from hyperform.data.kinds.hierarchies.terms import RawHierarchy, Term, terms_of
 from hyperform.data.term_cells import MISSING, listed_ids, matching_ids, normalised
 from hyperform.io.table import Table
@@ -9,8 +12,8 @@ from hyperform.io.table import Table
 _ROOT_MARKS = {"0", "-1"}
 
 
-def read_link_table(table: Table, reading: ChildAndParent) -> RawHierarchy:
-    """Read the links, and any text of each row's term."""
+def read_link_table(table: Table, reading: ChildAndParent, length_column: str | None) -> RawHierarchy:
+    """Read the links with any lengths, and any text of each row's term."""
     ids, cells = _read_ids(table, reading)
     terms: dict[str, Term] = {}
     for term_id, text in zip(ids, terms_of(table, [reading.term, reading.relatives]), strict=True):
@@ -26,13 +29,12 @@ def read_link_table(table: Table, reading: ChildAndParent) -> RawHierarchy:
         no_terms |= marks
         table.notes.append(f"{table.name}: the parent {min(marks)} has no row, and is taken to mark the roots.")
 
-    links = [
-        (relative, term_id) if reading.lists_children else (term_id, relative)
-        for term_id, cell in zip(ids, cells, strict=True)
-        for relative in listed[cell]
-        if relative not in no_terms
-    ]
-    return RawHierarchy(links, terms, table.notes)
+    rows = [(row, relative) for row, cell in enumerate(cells) for relative in listed[cell] if relative not in no_terms]
+    links = [(relative, ids[row]) if reading.lists_children else (ids[row], relative) for row, relative in rows]
+    if not length_column:
+        return RawHierarchy(links, terms, table.notes)
+    lengths = read_lengths(table.take(np.array([row for row, _ in rows], int)), length_column)
+    return RawHierarchy(links, terms, table.notes, dict(zip(links, lengths.tolist(), strict=True)))
 
 
 def _read_ids(table: Table, reading: ChildAndParent) -> tuple[list[str], list[str]]:

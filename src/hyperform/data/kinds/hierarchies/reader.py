@@ -3,12 +3,14 @@
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from hyperform.data.columns.hierarchies import Lineage, find_reading
 from hyperform.data.columns.nodes import find_id_column
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import InputKind, Purpose
+from hyperform.data.kinds.graphs.links import edge_column
 from hyperform.data.kinds.hierarchies import lineages, links
 from hyperform.data.kinds.hierarchies.dataset import Hierarchy, make_hierarchy
 from hyperform.data.kinds.hierarchies.formats import find_format
@@ -27,14 +29,14 @@ from hyperform.io import is_text_file, read_table
 from hyperform.io.access import suffix
 from hyperform.options import flag
 
-_TABLE_FLAGS = {"ends", "no_header", "levels", "separator"}
+_TABLE_FLAGS = {"ends", "no_header", "levels", "separator", "edge_length"}
 _FORMAT_FLAGS = {"relations", "language"}
 
 
 class HierarchyInput(InputKind[Hierarchy]):
     name = "hierarchies"
     tasks = ("hierarchy",)
-    flags = ("nodes", "ends", "no_header", "id_column", "skip_rows", "delimiter")
+    flags = ("nodes", "ends", "no_header", "id_column", "skip_rows", "delimiter", "edge_length", "colour")
     objects = False
     featured = False
 
@@ -60,13 +62,21 @@ class HierarchyInput(InputKind[Hierarchy]):
         nameless = [term_id for term_id, term in terms.items() if not term.name]
         if ids_are_names(nameless):
             terms |= {term_id: terms[term_id].completed_by(Term(name_from_id(term_id))) for term_id in nameless}
+        colours = None
         if inputs.nodes is not None and not (file_format and file_format.reads_nodes):
-            terms |= _texts_from_node_table(terms, inputs, raw.notes)
+            described, colours = _read_node_table(terms, inputs, raw.notes)
+            terms |= described
+        elif inputs.colour:
+            raise InputError("--colour names a column of --nodes, a table with each term's id.")
         elif inputs.id_column:
             raise InputError("--id-column is for the table of --nodes. Name the hierarchy's own columns with --ends.")
 
         edge_index = pd.Index(list(terms), dtype=object).get_indexer(list(chain(*edges))).reshape(-1, 2).T
         dataset = make_hierarchy(name, list(terms), list(terms.values()), edge_index)
+        dataset.colours = colours
+        dataset.alternative_ids = dict(raw.alternative_ids)
+        if raw.lengths:
+            dataset.edge_length = np.array([raw.lengths[tuple(link)] for link in dataset.ids[dataset.edge_index.T]])
         dataset.notes = raw.notes + _reversed_links_notes(dataset, is_table=not file_format)
         return dataset
 
@@ -84,7 +94,7 @@ def _read_text_or_table(inputs: Inputs) -> RawHierarchy:
         type_name = type(inputs.hierarchy).__name__
         raise InputError(f"hierarchy must be a file's name, a DataFrame or a NetworkX DiGraph, not a {type_name}.")
     source = inputs.hierarchy
-    if is_text_file(source) and not (inputs.ends or inputs.levels or inputs.delimiter):
+    if is_text_file(source) and not (inputs.ends or inputs.levels or inputs.delimiter or inputs.edge_length):
         lines = content_lines(source, inputs.skip_rows)
         if raw := lineages.read_lines(str(source), lines, suffix(source) == ".csv", inputs.separator):
             return raw
@@ -92,12 +102,19 @@ def _read_text_or_table(inputs: Inputs) -> RawHierarchy:
     table.name = table.name.replace("the edges table", "the hierarchy")
     table, reading = find_reading(table, inputs)
     if isinstance(reading, Lineage):
+        if inputs.edge_length:
+            raise InputError(f"--edge-length is for a table of child and parent, but {table.name} lists lineages.")
         return lineages.read_lineage_table(table, reading)
-    return links.read_link_table(table, reading)
+    return links.read_link_table(table, reading, edge_column(table, inputs.edge_length, "--edge-length"))
 
 
-def _texts_from_node_table(terms: dict[str, Term], inputs: Inputs, notes: list[str]) -> dict[str, Term]:
-    """The terms that have a row in --nodes, with the text of that row. Mismatches are added to `notes`."""
+def _read_node_table(
+    terms: dict[str, Term], inputs: Inputs, notes: list[str]
+) -> tuple[dict[str, Term], np.ndarray | None]:
+    """The terms that have a row in --nodes, with the text of that row; and every term's cell of --colour, if given.
+
+    Mismatches are added to `notes`.
+    """
     table = read_table(inputs.nodes, "nodes", delimiter=inputs.delimiter)
     id_column = find_id_column(table, inputs.id_column, None)
     lookup_ids, row_ids = matching_ids(terms, unique_ids(table, id_column))
@@ -117,7 +134,10 @@ def _texts_from_node_table(terms: dict[str, Term], inputs: Inputs, notes: list[s
         notes.append(f"{table.name}: {unused_count:,} terms are not in the hierarchy, and are left out.")
     if without_row := [repr(term_id) for term_id in terms if term_id not in described]:
         notes.append(f"{table.name} has no row for {listing(without_row, 3)}.")
-    return described
+    if not inputs.colour:
+        return described, None
+    cells = dict(zip(row_ids, table[table.column(inputs.colour, "--colour")], strict=True))
+    return described, np.array([cells.get(lookup_id, "") for lookup_id in lookup_ids], object)
 
 
 def _reversed_links_notes(dataset: Hierarchy, is_table: bool) -> list[str]:

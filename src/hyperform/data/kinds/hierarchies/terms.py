@@ -1,7 +1,7 @@
 """The names, synonyms and definitions of terms, and the tables that hold them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from itertools import islice
 from typing import NamedTuple
 
@@ -39,12 +39,15 @@ class RawHierarchy(NamedTuple):
     links: list[tuple[str, str]]  # the ids of a child and of its parent
     terms: dict[str, Term]  # by id
     notes: list[str]
+    lengths: Mapping[tuple[str, str], float] = {}  # of every link, if the links have lengths
+    alternative_ids: Mapping[str, str] = {}  # for each, the term's main id
 
     def without_obsolete(self, obsolete: set[str], source: object) -> "RawHierarchy":
         """The same hierarchy without these terms and their links, and with a note that counts them."""
         notes = [f"{source}: {len(obsolete):,} obsolete terms are left out."] if obsolete else []
         current = {term_id: term for term_id, term in self.terms.items() if term_id not in obsolete}
-        return RawHierarchy([link for link in self.links if obsolete.isdisjoint(link)], current, self.notes + notes)
+        links = [link for link in self.links if obsolete.isdisjoint(link)]
+        return self._replace(links=links, terms=current, notes=self.notes + notes)
 
 
 def name_from_id(term_id: str) -> str:

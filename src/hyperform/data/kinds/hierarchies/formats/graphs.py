@@ -1,5 +1,7 @@
 """A hierarchy as a NetworkX graph."""
 
+import math
+from numbers import Real
 from typing import TYPE_CHECKING, cast
 
 from hyperform.data.inputs import Inputs
@@ -25,4 +27,11 @@ def from_networkx(inputs: Inputs) -> RawHierarchy:
         terms[str(node)] = Term(str(name), tuple(map(str, synonyms)), str(texts.get("definition", "")))
     if len(terms) < len(graph):
         raise InputError("Two nodes of the hierarchy have the same id as text, such as 1 and '1'.")
-    return RawHierarchy([(str(child), str(parent)) for child, parent in graph.edges()], terms, [])
+    links = [(str(child), str(parent)) for child, parent in graph.edges()]
+    if not inputs.edge_length:
+        return RawHierarchy(links, terms, [])
+    lengths = dict(zip(links, (length for *_, length in graph.edges(data=inputs.edge_length)), strict=True))
+    for link, length in lengths.items():
+        if not isinstance(length, Real) or not 0 <= float(length) < math.inf:
+            raise InputError(f"The edge {link} has the {inputs.edge_length} {length!r}, but a length must be 0 or more.")
+    return RawHierarchy(links, terms, [], {link: float(length) for link, length in lengths.items()})

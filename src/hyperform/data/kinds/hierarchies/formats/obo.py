@@ -51,7 +51,9 @@ def read_obo(inputs: Inputs) -> RawHierarchy:
             names = [relation, _name(stanzas["Typedef"][relation])] if relation in stanzas["Typedef"] else [relation]
             relationships.append(Relationship(term_id, main_id.get(parent, parent), list(filter(None, names))))
     other_links, notes = chosen_links(source, relationships, inputs.relations)
-    return RawHierarchy(links + other_links, terms, notes).without_obsolete(obsolete, source)
+    alternative_ids = {key: term_id for key, term_id in main_id.items() if key != term_id and term_id not in obsolete}
+    raw = RawHierarchy(links + other_links, terms, notes, alternative_ids=alternative_ids)
+    return raw.without_obsolete(obsolete, source)
 
 
 def _read_stanzas(source: Source) -> dict[str, dict[str, _Tags]]:

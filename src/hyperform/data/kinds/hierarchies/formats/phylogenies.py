@@ -1,5 +1,6 @@
 """Phylogenies in the Newick and NEXUS formats, which DendroPy reads."""
 
+import math
 import re
 from collections import Counter
 
@@ -15,7 +16,7 @@ _MAX_SUPPORT = 1000
 
 
 def read_phylogeny(inputs: Inputs) -> RawHierarchy:
-    """Read the first tree of a file, without its branch lengths.
+    """Read the first tree of a file, with its branch lengths.
 
     Nodes without a name get the ids clade-1, clade-2 and so on. A repeated name gets the suffixes -2, -3 and so on.
     """
@@ -53,7 +54,23 @@ def read_phylogeny(inputs: Inputs) -> RawHierarchy:
         id_of[node] = term_id
         terms[term_id] = Term(name.replace("_", " "))
     notes = [f"{source} has {len(trees)} trees, and the first is read."] if len(trees) > 1 else []
-    return RawHierarchy([(id_of[node], id_of[node.parent_node]) for node in nodes[1:]], terms, notes)
+    written = {(id_of[node], id_of[node.parent_node]): node.edge.length for node in nodes[1:]}
+    return RawHierarchy(list(written), terms, notes, _branch_lengths(written, source, notes))
+
+
+def _branch_lengths(
+    written: dict[tuple[str, str], float | None], source: object, notes: list[str]
+) -> dict[tuple[str, str], float]:
+    """The length of every branch, or of none if one is missing. Neighbour joining can give lengths under 0."""
+    lengths = {link: length for link, length in written.items() if length is not None and math.isfinite(length)}
+    if not any(length > 0 for length in lengths.values()):
+        return {}
+    if missing := len(written) - len(lengths):
+        notes.append(f"{source}: {missing:,} branches have no length, so every branch counts as 1.")
+        return {}
+    if negative := sum(length < 0 for length in lengths.values()):
+        notes.append(f"{source}: {negative:,} branch lengths are negative, and count as 0.")
+    return {link: max(0.0, length) for link, length in lengths.items()}
 
 
 def _are_ids(inner_labels: list[str], leaf_labels: list[str]) -> bool:

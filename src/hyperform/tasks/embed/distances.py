@@ -1,0 +1,142 @@
+"""The distances that a map is to keep: the lengths of the shortest paths in a graph."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from hyperform.data.dataset import Graph
+
+# An edge of length 0 gets this share of the mean length, because a sparse matrix would drop it.
+_SHORTEST_EDGE = 1e-9
+# Two nodes count as being in one place if their distance is under this share of the mean length of an edge.
+_SAME_PLACE = 1e-5
+# One in so many pairs of nodes is held out, unless there are fewer nodes than this. In so small a graph the other pairs
+# would not settle a held-out pair's distance.
+_HELD_OUT_ONE_IN, _FEWEST_NODES = 10, 20
+
+
+class ShortestPaths:
+    """An undirected graph whose edges have lengths. It finds distances when asked, and holds no N x N matrix.
+
+    Attributes:
+        matrix: `[nodes, nodes]`, symmetric: the length of each edge.
+        keys: `[nodes]` of uint8. A pair is held out of training if the sum of its keys is `HELD_OUT_SUM`, unless it
+            is an edge.
+        components: `[nodes]`, the number of each node's connected component.
+        unit: The mean length of an edge.
+    """
+
+    HELD_OUT_SUM = _HELD_OUT_ONE_IN - 1
+
+    def __init__(self, matrix: sparse.csr_array, keys: np.ndarray) -> None:
+        self.matrix = matrix
+        self.keys = keys
+        self.components: np.ndarray = csgraph.connected_components(matrix, directed=False)[1]
+        self.unit = float(matrix.data.mean()) if matrix.nnz else 1.0
+
+    @classmethod
+    def of(cls, graph: Graph) -> Self:
+        """The graph of a data set. Which pairs are held out depends only on the number of its nodes."""
+        count = len(graph.ids)
+        keys = np.random.default_rng(count).permutation(count) % _HELD_OUT_ONE_IN
+        if count < _FEWEST_NODES:
+            keys[:] = 0
+        return cls(length_matrix(graph.edge_index, graph.edge_length, count), keys.astype(np.uint8))
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def renumbered(self, order: np.ndarray) -> "ShortestPaths":
+        """The same graph, in which the node `order[n]` has the index n."""
+        return ShortestPaths(self.matrix[order][:, order], self.keys[order])
+
+    @property
+    def least_distance(self) -> float:
+        """Nodes that are nearer than this are in one place, so that their distance has no relative error."""
+        return _SAME_PLACE * self.unit
+
+    @cached_property
+    def _adjacency(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        matrix = self.matrix
+        rows = np.repeat(np.arange(len(self)), np.diff(matrix.indptr))
+        by_length = np.lexsort((matrix.data, rows))
+        return matrix.indptr.astype(np.int64), matrix.indices[by_length].astype(np.int32), matrix.data[by_length]
+
+    @cached_property
+    def _has_equal_lengths(self) -> bool:
+        return not self.matrix.nnz or bool(np.ptp(self.matrix.data) == 0)
+
+    def from_sources(self, sources: np.ndarray) -> np.ndarray:
+        """`[nodes]`: each node's distance from the nearest of the sources, or inf if no path leads to one."""
+        if not self._has_equal_lengths:
+            return csgraph.dijkstra(self.matrix, indices=sources, min_only=True)
+        from hyperform.tasks.embed import search
+
+        distances = np.full(len(self), np.inf)
+        search.breadth_first(self._adjacency, sources.astype(np.int64), np.empty(len(self), np.int32), distances)
+        return distances
+
+    def from_each(self, sources: np.ndarray) -> np.ndarray:
+        """`[rows, nodes]`: `from_sources` for each row of a matrix of sources."""
+        if sources.shape[1] == 1 and not self._has_equal_lengths:
+            return csgraph.dijkstra(self.matrix, indices=sources[:, 0])
+        return np.stack([self.from_sources(row) for row in sources])
+
+    def nearest(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Two `[nodes, count]` arrays: each node's nearest other nodes, the nearest first, and their distances.
+
+        Where a component has too few nodes, the rest of the row has the node itself, at the distance inf.
+        """
+        from hyperform.ops.cpu import threads
+        from hyperform.tasks.embed import search
+
+        nodes = np.repeat(np.arange(len(self), dtype=np.int32)[:, None], count + 1, 1)
+        distances, adjacency = np.full(nodes.shape, np.inf), self._adjacency
+        threads.run(
+            lambda _, start, stop: search.nearest_nodes(adjacency, start, stop, nodes, distances),
+            len(self),
+            threads.count_for(nodes.size, 0),
+        )
+        return nodes[:, 1:], distances[:, 1:]
+
+    def is_held_out(self, nodes: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Whether each pair is held out of training. The two arrays are broadcast against each other."""
+        nodes, others = np.broadcast_arrays(nodes, others)
+        is_held_out = (self.keys[nodes] + self.keys[others] == self.HELD_OUT_SUM) & (nodes != others)
+        if is_held_out.any():
+            is_held_out[is_held_out] = self.matrix[nodes[is_held_out], others[is_held_out]] == 0
+        return is_held_out
+
+
+class GivenDistances(ShortestPaths):
+    """Distances that are given as a matrix. The graph joins each node to its nearest, and no pair is held out."""
+
+    def __init__(self, matrix: sparse.csr_array, distances: np.ndarray) -> None:
+        super().__init__(matrix, np.zeros(len(distances), np.uint8))
+        self.distances = distances
+
+    def renumbered(self, order: np.ndarray) -> "GivenDistances":
+        return GivenDistances(self.matrix[order][:, order], self.distances[np.ix_(order, order)])
+
+    def from_sources(self, sources: np.ndarray) -> np.ndarray:
+        return self.distances[sources].min(0)
+
+    def from_each(self, sources: np.ndarray) -> np.ndarray:
+        return self.distances[sources].min(1)
+
+
+def length_matrix(edge_index: np.ndarray, lengths: np.ndarray | None, count: int) -> sparse.csr_array:
+    """The symmetric matrix of `[2, E]` edges, without loops. Of several edges between two nodes, the shortest counts."""
+    lengths = np.ones(edge_index.shape[1]) if lengths is None else lengths.astype(float)
+    is_loop = edge_index[0] == edge_index[1]
+    low, high = np.sort(edge_index[:, ~is_loop].astype(np.int64), 0)
+    lengths = lengths[~is_loop]
+    lengths = lengths.clip(_SHORTEST_EDGE * lengths.mean()) if lengths.any() else lengths + 1
+    by_length = np.argsort(lengths, kind="stable")
+    kept = by_length[np.unique((low * count + high)[by_length], return_index=True)[1]]
+    ends = low[kept].astype(np.int32), high[kept].astype(np.int32)
+    upper = sparse.csr_array((lengths[kept], ends), (count, count))
+    return (upper + upper.T).tocsr()
