@@ -13,9 +13,9 @@ from hyperform.models.encoder import Encoder
 from hyperform.models.inputs import sparse_entries
 from hyperform.nn import DistanceOutput, HKConv, HyperbolicEmbedding, HyperbolicLinear, TangentOutput
 from hyperform.nn.activation import Tau
+from hyperform.nn.aggregation import neighbour_sum
 from hyperform.ops.hops import Hop
 from hyperform.ops.linear import SpatialMaps, Transform
-from hyperform.ops.neighbours import neighbour_sum
 
 
 class Variant(NamedTuple):
@@ -53,10 +53,11 @@ class PublishedHKN(Encoder):
         out_channels: The number of outputs. Without it the output is `logmap0` of each node's point.
         dropout: Dropout before each linear map.
         placement: "edge" applies ReLU and dropout to each relative feature, as published. "node" applies them
-            to each point before the layer, which is a different model but can use the fused kernel.
+            to each point before the layer, which is a faster but different model.
         output: "distance" (Eq. 16) or "tangent" (Eq. 15), instead of the variant's default.
         c: The negated curvature.
         learn_curvature: Whether to learn the curvature.
+        manifold: The name of a space, instead of the variant's. "euclidean" gives the network's Euclidean twin.
         **conv_options: The other arguments of `HKConv`.
     """
 
@@ -72,12 +73,14 @@ class PublishedHKN(Encoder):
         output: str | None = None,
         c: float = 1.0,
         learn_curvature: bool = False,
+        manifold: str | None = None,
         **conv_options: Any,
     ) -> None:
         super().__init__()
         check_choice("variant", variant, VARIANTS)
         check_choice("placement", placement, ("edge", "node"))
-        manifold, linear, aggr, default_output = VARIANTS[variant]
+        default_manifold, linear, aggr, default_output = VARIANTS[variant]
+        manifold = manifold or default_manifold
         output = output or default_output
         check_choice("output", output, ("distance", "tangent"))
         self.space = as_space(manifold, c, learn_curvature)
@@ -101,7 +104,7 @@ class PublishedHKN(Encoder):
         output_class = DistanceOutput if output == "distance" else TangentOutput
         self.output = None if out_channels is None else output_class(hidden_channels, out_channels, self.space)
 
-    def enter(self, x: Tensor) -> Tensor:
+    def input_layer(self, x: Tensor) -> Tensor:
         """Embed the features, and apply the linear layer."""
         if x.layout != torch.strided:
             return self._enter_sparse(x)
@@ -112,7 +115,7 @@ class PublishedHKN(Encoder):
         return self.input(x * (self.embedding(norm) / norm))
 
     def _enter_sparse(self, x: Tensor) -> Tensor:
-        """Compute `enter` for sparse features, without making them dense.
+        """Compute `input_layer` for sparse features, without making them dense.
 
         Each row is its norm times a unit direction. Multiplying the weights with that direction gives each node its own
         linear map of a one-dimensional point, which is the embedded norm.
@@ -129,14 +132,14 @@ class PublishedHKN(Encoder):
             time_mask = dropout(time_weight.new_ones(len(x), 1, time_weight.size(1)))
             return torch.cat([time_weight * time_mask, direction_weight.unsqueeze(2)], 2).unsqueeze(1)
 
-        maps = self.input.maps()
+        maps = self.input.maps(self.space)
         maps = maps._replace(weight=weights_per_node(maps.weight, self.input.tau))
         if isinstance(maps, SpatialMaps):
             maps = maps._replace(gate_weight=weights_per_node(maps.gate_weight, nn.Identity()))
         embedded_norms = self.space.lift(self.embedding(norm.unsqueeze(1)))
         return self.space.lower(maps(embedded_norms).squeeze(1), result_type(x))
 
-    def advance(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
+    def apply_layer(self, layer: int, x: Tensor, hop: Hop) -> Tensor:
         """Bound the points, after the activation and dropout of the "node" placement, and apply one convolution."""
         bounded = hyperboloid.bound(self.tau(self.space.lift(x)), _MAX_POINT_NORM)
         sources = self.space.lower(bounded, result_type(x))

@@ -11,10 +11,13 @@ from hyperform.errors import check_choice
 from hyperform.geometry import WrappedNormal, kernel_points
 from hyperform.geometry.precision import result_type, widen
 from hyperform.geometry.spaces import Space, as_space
+from hyperform.geometry.tracing import is_transformed
+from hyperform.nn import flat_convolution
 from hyperform.nn.activation import Activation, Tau
 from hyperform.nn.maps import LinearMaps
-from hyperform.ops import dispatch, fast_path
-from hyperform.ops.edges import Adjacency, Edges, WeightedEdges, edge_weights, prepare
+from hyperform.ops import dispatch, fast_path, fused
+from hyperform.ops.activations import describe_tau
+from hyperform.ops.edges import Adjacency, Edges, WeightedEdges, check_weights, edge_weights, prepare
 from hyperform.ops.filter import Filter
 
 # As in PyG: one tensor of points, or a pair for a bipartite graph; and the numbers of points in such a pair.
@@ -25,7 +28,7 @@ _UNIT_LORENTZ = as_space("lorentz")
 
 
 class PreparedCall(NamedTuple):
-    """What `HKBlock` passes to its convolution, having already lifted the points and prepared the edges."""
+    """What `HKBlock` passes to its convolution, having already lifted and bounded the points and prepared the edges."""
 
     graph: WeightedEdges
     accuracy: torch.dtype
@@ -152,7 +155,7 @@ class HKConvBase(nn.Module):
         if _prepared is not None:
             # The caller is a block, which also wants the result on the hyperboloid.
             source, target = (x, None) if isinstance(x, Tensor) else x
-            return self._convolve(source, target, _prepared.graph, _prepared.accuracy)
+            return self._convolve(source, target, _prepared.graph._replace(has_bounded_points=True), _prepared.accuracy)
         source, target, dtype = self._lift_inputs(x, size)
         graph = self._prepare_edges(edge_index, edge_attr, edge_weight, (source.size(0), target.size(0)), self)
         out = self._convolve(source, None if target is source else target, graph, dtype)
@@ -184,7 +187,7 @@ class HKConvBase(nn.Module):
             raise ValueError(f"{self} needs [N, {self._input_widths[sender]}] source and target points, not None.")
         if target is None:
             num_targets = size[receiver] if size else None
-            target = source.new_zeros(len(source) if num_targets is None else num_targets, 1)
+            target = source.new_zeros(source.size(0) if num_targets is None else num_targets, 1)
 
         width = max(source.size(1), target.size(1), *self._input_widths)
         if self.maps.is_lazy:
@@ -231,8 +234,7 @@ class HKConvBase(nn.Module):
         if edge_weight is not None:
             if edge_weight.dim() != 1:
                 raise ValueError(f"edge_weight must be [E], not {list(edge_weight.shape)}.")
-            if not torch.compiler.is_compiling() and (edge_weight < 0).any():
-                raise ValueError("edge_weight must not be negative, because a centroid is undefined for such weights.")
+            check_weights(edge_weight)
         mask = _explainer_mask(outer_layer)
         if mask is not None:
             edge_weight = mask if edge_weight is None else mask * edge_weight
@@ -257,6 +259,7 @@ class HKConvBase(nn.Module):
             relative=self.relative,
             tau=self.tau if self.tau.active else None,
             message_map=self.message_map() if self.message_map else None,
+            kernel_tau=describe_tau(self.tau.act, self.tau.dropout if self.tau.training else 0.0),
         )
 
     @property
@@ -267,13 +270,16 @@ class HKConvBase(nn.Module):
             and self.correlation == "self"
             and self.aggr == "mean"
             and self.backend != "reference"
+            and not is_transformed()
             and not self.tau.active
             and not self.kernel_points.requires_grad
         )
 
     def _convolve(self, source: Tensor, target: Tensor | None, graph: WeightedEdges, accuracy: torch.dtype) -> Tensor:
         """Apply the layer to points on the hyperboloid. If `target` is None, the targets are the first sources."""
-        if target is None and source.is_cpu and not torch.compiler.is_compiling() and self._supports_fast_path:
+        if self.space.is_flat:
+            return flat_convolution.convolve(self, source, target, graph, accuracy)
+        if target is None and self._supports_fast_path and fused.kernels_apply(source):
             assert self.maps.log_scale is not None
             parameters = fast_path.Parameters(
                 self.maps.weight, self.maps.bias, self.maps.log_scale, self.maps.edge_weight
@@ -283,7 +289,7 @@ class HKConvBase(nn.Module):
         source = widen(source)
         num_targets = graph.edges.counts[1]
         if target is None:
-            target = source if num_targets == len(source) else source[:num_targets]
+            target = source if num_targets == source.size(0) else source[:num_targets]
         out = dispatch.hkconv(self._filter(), source, target, graph, self.backend, accuracy)
         if self.update_map is None:
             return out

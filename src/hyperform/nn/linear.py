@@ -15,7 +15,8 @@ class HyperbolicLinear(nn.Module):
 
     .. math:: h = \lambda \sigma(v^\top [t; x] + b') \frac{W \tau([t; x]) + b}{\| W \tau([t; x]) + b \|}
 
-    "tangent" is Eq. 1, which in the ball is :math:`(W \otimes x) \oplus b`, with :math:`\tau` as in Eq. 3.
+    "tangent" is Eq. 1, which in the ball is :math:`(W \otimes x) \oplus b`, with :math:`\tau` as in Eq. 3. Its
+    tangent vector is shortened to a length of at most 10, and b is kept within a distance of 4 from the origin.
 
     Args:
         in_channels: The dimension of the input space, or -1 to take it from the first input.
@@ -50,7 +51,7 @@ class HyperbolicLinear(nn.Module):
         """Map `[..., in_channels]` points to `[..., out_channels]` points."""
         if self.maps.is_lazy:
             self.maps.materialise(x.size(-1))
-        linear_map = self.maps()
+        linear_map = self.maps(self.space)
         out = linear_map(self.space.lift(x), self.tau).squeeze(-2)
         return self.space.lower(out, result_type(x))
 

@@ -1,20 +1,23 @@
 """The arguments of the fused HKConv kernels on every device, and how a layer's weights are packed for them."""
 
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
 from hyperform.geometry.hyperboloid import dot, time
 from hyperform.ops.filter import Filter
-from hyperform.ops.linear import SpatialMaps
+from hyperform.ops.linear import Maps, SpatialMaps
 
 # Rows are padded with zeros to a multiple of this, so that a kernel needs no loop for the remainder.
 ALIGNMENT = 16
 
+Array = TypeVar("Array", Tensor, np.ndarray)
 
-class FusedInputs(NamedTuple):
+
+class FusedInputs(NamedTuple, Generic[Array]):
     """The inputs of one HKConv call, arranged so that the matrix product is taken per node instead of per edge.
 
     The layer has K kernel points, m input channels, n output channels and D edge features. For an edge j -> i, let
@@ -38,15 +41,15 @@ class FusedInputs(NamedTuple):
     spatial map, and the excess of the bias point for the tangent map.
     """
 
-    x: Tensor  # [N, m]: the source points, and from row `first_target` on the target points
-    edge_weight: Tensor | None  # [E]
-    edge_attr: Tensor | None  # [E, D]
-    projection: Tensor  # [length of y, m]
-    table: Tensor  # [2 + D, length of y]
-    shift: Tensor  # [K, padded n]
-    constants: Tensor  # [3, K]
-    attention: Tensor | None  # [1, padded n]
-    edge_index: Tensor  # [2, E]: sources and targets, known to be in range
+    x: Array  # [N, m]: the source points, and from row `first_target` on the target points
+    edge_weight: Array | None  # [E]
+    edge_attr: Array | None  # [E, D]
+    projection: Array  # [length of y, m]
+    table: Array  # [2 + D, length of y]
+    shift: Array  # [K, padded n]
+    constants: Array  # [3, K]
+    attention: Array | None  # [1, padded n]
+    edge_index: Array  # [2, E]: sources and targets, known to be in range
     first_target: int
     out_channels: int  # n
     tangent_map: bool  # Eq. 1 to 3, or else the spatial map of Eq. 4
@@ -76,10 +79,25 @@ def _excess(x: Tensor) -> Tensor:
     return dot(x, x) / (1 + time(x))
 
 
+def pack_constants(maps: Maps, kernel_points: Tensor, point_correlation: bool) -> tuple[Tensor, Tensor]:
+    """Return the `shift` of `FusedInputs` without its padding, and the `constants`."""
+    if isinstance(maps, SpatialMaps):
+        shift = torch.zeros_like(maps.bias)
+        map_constant = maps.scale
+    else:
+        shift = maps.bounded_bias()
+        map_constant = _excess(shift)
+    offset = _excess(kernel_points)
+    if not point_correlation:
+        offset = offset - dot(shift, kernel_points)
+    return shift, torch.cat([time(kernel_points), offset, map_constant], 1).T
+
+
 def pack_weights(layer: Filter, with_edge_attr: bool) -> PackedWeights:
     """Pack a layer's weights as `FusedInputs` describes. Autograd carries the gradients back to the weights."""
     maps = layer.maps
     kernel_points = layer.kernel_points
+    shift, constants = pack_constants(maps, kernel_points, layer.point_correlation)
 
     # The last dimension of `vectors` [K, n, m + 2 + D] and of `gates` [K, m + 2 + D] holds the coefficients of r, of h,
     # of the constant 1 and of the edge features.
@@ -89,13 +107,9 @@ def pack_weights(layer: Filter, with_edge_attr: bool) -> PackedWeights:
         in_channels = weight.size(2) - 1
         # Column 0 of the weight multiplies the relative point's time coordinate, which is h + 1.
         columns = [weight[..., 1:], weight[..., :1], weight[..., :1] + bias]
-        shift = torch.zeros_like(maps.bias)
-        map_constant = maps.scale
     else:
         in_channels = maps.weight.size(2)
         columns = [pad(maps.weight, (0, 2))]
-        shift = maps.bias
-        map_constant = _excess(maps.bias)
     if with_edge_attr and maps.edge_weight is not None:
         columns.append(maps.edge_weight)
     coefficients = torch.cat(columns, 2)
@@ -106,18 +120,11 @@ def pack_weights(layer: Filter, with_edge_attr: bool) -> PackedWeights:
         vectors = coefficients
         gates = (shift.unsqueeze(2) * vectors).sum(1)
 
-    offset = _excess(kernel_points)
     if layer.point_correlation:
         products = pad(kernel_points, (0, vectors.size(2) - in_channels))
     else:
         products = (kernel_points.unsqueeze(2) * vectors).sum(1)
-        offset = offset - dot(shift, kernel_points)
 
     padded_vectors = pad_to_alignment(vectors.permute(2, 0, 1)).flatten(1)
     rows = pad_to_alignment(torch.cat([padded_vectors, gates.T, products.T], 1))
-    return PackedWeights(
-        projection=rows[:in_channels].T,
-        table=rows[in_channels:],
-        shift=pad_to_alignment(shift),
-        constants=torch.cat([time(kernel_points), offset, map_constant], 1).T,
-    )
+    return PackedWeights(rows[:in_channels].T, rows[in_channels:], pad_to_alignment(shift), constants)

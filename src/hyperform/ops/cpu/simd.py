@@ -18,6 +18,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
+# The side of the blocks in which matrices are transposed.
+BLOCK = 4
 
 _INT32 = ir.IntType(32)
 
@@ -144,6 +146,13 @@ def widen(typing_context: Any, pack: Any) -> Any:
 
 
 @intrinsic
+def cast_like(typing_context: Any, like: Any, pack: Any) -> Any:
+    """Convert the pack to the dtype of the array or pack `like`."""
+    result = PackType(like.dtype)
+    return result(like, pack), lambda context, builder, _, values: _as_pack(context, builder, values[1], pack, result)
+
+
+@intrinsic
 def load(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
     """Return `array[row, column : column + LANES]` as a pack."""
     pack = PackType(array.dtype)
@@ -154,6 +163,16 @@ def load(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
         return builder.load(pointer, align=array.dtype.bitwidth // 8, typ=vector)
 
     return pack(array, row, column), lower
+
+
+@intrinsic
+def broadcast(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
+    """Return a pack with `array[row, column]` in every lane."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _splat(builder, builder.load(_address(context, builder, signature, values)))
+
+    return PackType(array.dtype)(array, row, column), lower
 
 
 def _define_store(accumulate: bool) -> Any:
@@ -178,6 +197,83 @@ def _define_store(accumulate: bool) -> Any:
 # Both convert the pack to the array's dtype.
 store = _define_store(accumulate=False)
 add_to = _define_store(accumulate=True)
+
+
+def _define_transpose(accumulate: bool) -> Any:
+    """Define an intrinsic that writes the transpose of a 4 x 4 block, or with `accumulate` adds it."""
+
+    @intrinsic
+    def transpose(
+        typing_context: Any, source: Any, source_rows: Any, source_column: Any, out: Any, out_rows: Any, out_column: Any
+    ) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            vector = ir.VectorType(context.get_value_type(source.dtype), BLOCK)
+            align = source.dtype.bitwidth // 8
+
+            def pointers(first: int) -> list[Any]:
+                """Return pointers to the four rows of the block that three successive arguments describe."""
+                array_type, rows_type, column_type = signature.args[first : first + 3]
+                row_signature = types.none(array_type, rows_type.dtype, column_type)
+                array, rows, column = values[first : first + 3]
+                addresses = [
+                    _address(context, builder, row_signature, (array, row, column))
+                    for row in cgutils.unpack_tuple(builder, rows)
+                ]
+                return [builder.bitcast(address, vector.as_pointer()) for address in addresses]
+
+            def shuffled(left: Any, right: Any, *lanes: int) -> Any:
+                return builder.shuffle_vector(left, right, ir.VectorType(_INT32, BLOCK)(lanes))
+
+            a, b, c, d = (builder.load(pointer, align=align, typ=vector) for pointer in pointers(0))
+            even = shuffled(a, b, 0, 4, 2, 6), shuffled(c, d, 0, 4, 2, 6)
+            odd = shuffled(a, b, 1, 5, 3, 7), shuffled(c, d, 1, 5, 3, 7)
+            columns = [shuffled(*pair, *lanes) for lanes in ((0, 1, 4, 5), (2, 3, 6, 7)) for pair in (even, odd)]
+            for column, pointer in zip(columns, pointers(3), strict=True):
+                value = builder.fadd(builder.load(pointer, align=align, typ=vector), column) if accumulate else column
+                builder.store(value, pointer, align=align)
+
+        if source.dtype != out.dtype:
+            return None
+        return types.none(source, source_rows, source_column, out, out_rows, out_column), lower
+
+    return transpose
+
+
+# `store_transposed(source, source_rows, source_column, out, out_rows, out_column)` takes two tuples of four rows, and
+# sets `out[out_rows[i], out_column + j] = source[source_rows[j], source_column + i]` for all i and j below 4.
+# `add_transposed` is the same with `+=`.
+store_transposed = _define_transpose(accumulate=False)
+add_transposed = _define_transpose(accumulate=True)
+
+
+@intrinsic
+def uniform_like(typing_context: Any, like: Any, keys: Any, counter: Any) -> Any:
+    """Return pseudorandom numbers in [0, 1), in the dtype of `like`, from `[1, LANES]` uint32 keys and a counter.
+
+    Each number is a hash of its lane's key and of the counter, so it can be drawn again in any order.
+    """
+    pack = PackType(like.dtype)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        integers = ir.VectorType(_INT32, LANES)
+        first = builder.bitcast(context.make_array(keys)(context, builder, values[1]).data, integers.as_pointer())
+        step = builder.mul(context.cast(builder, values[2], counter, types.int32), _INT32(0x61C88647))
+        bits = builder.add(builder.load(first, align=4, typ=integers), _splat(builder, step))
+        # These are the shifts and multipliers of MurmurHash3's finaliser. Its last shift changes only the low bits.
+        for shift, multiplier in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+            bits = builder.xor(bits, builder.lshr(bits, integers([shift] * LANES)))
+            bits = builder.mul(bits, integers([multiplier] * LANES))
+        vector = context.get_value_type(pack)
+        high_bits = builder.sitofp(builder.lshr(bits, integers([8] * LANES)), vector)
+        return builder.fmul(high_bits, vector([2.0**-24] * LANES))
+
+    return pack(like, keys, counter), lower
+
+
+@intrinsic
+def element_size(typing_context: Any, array: Any) -> Any:
+    """Return the number of bytes in an element of the array. Unlike `array.itemsize`, this is a constant."""
+    return types.intp(array), lambda *_: cgutils.intp_t(array.dtype.bitwidth // 8)
 
 
 @intrinsic
@@ -305,6 +401,14 @@ def _bit_layout(pack: PackType) -> tuple[Any, Any, Any]:
     return integers, integers([mantissa] * LANES), integers([bias] * LANES)
 
 
+def _integer_offset(pack: PackType, vector: Any) -> Any:
+    """Return a number whose sum with a small whole number has that number in its lowest bits.
+
+    This converts between integers and floats, for which AVX2 has no 64-bit instruction.
+    """
+    return vector([1.5 * 2.0 ** (52 if pack.dtype == types.float64 else 23)] * LANES)
+
+
 @intrinsic
 def power_of_two(typing_context: Any, pack: Any) -> Any:
     """Return 2^k for whole numbers k. The result is 0 below the range of the dtype, and infinite above it."""
@@ -317,7 +421,7 @@ def power_of_two(typing_context: Any, pack: Any) -> Any:
         highest = builder.fadd(biased, k.type([1.0] * LANES))
         k = builder.select(builder.fcmp_ordered(">", k, lowest), k, lowest)
         k = builder.select(builder.fcmp_ordered("<", k, highest), k, highest)
-        exponent_field = builder.add(builder.fptosi(k, integers), bias)
+        exponent_field = builder.add(builder.bitcast(builder.fadd(k, _integer_offset(pack, k.type)), integers), bias)
         return builder.bitcast(builder.shl(exponent_field, mantissa), k.type)
 
     return pack(pack), lower
@@ -330,6 +434,8 @@ def exponent(typing_context: Any, pack: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         integers, mantissa, bias = _bit_layout(pack)
         field = builder.lshr(builder.bitcast(values[0], integers), mantissa)
-        return builder.sitofp(builder.sub(field, bias), values[0].type)
+        offset = _integer_offset(pack, values[0].type)
+        shifted = builder.add(builder.bitcast(offset, integers), builder.sub(field, bias))
+        return builder.fsub(builder.bitcast(shifted, offset.type), offset)
 
     return pack(pack), lower

@@ -30,5 +30,5 @@ def read_lengths(edges: Table, column: str) -> np.ndarray:
     lengths = edges.numbers(column)
     invalid = np.flatnonzero(~(lengths >= 0) | np.isinf(lengths))
     if len(invalid):
-        raise edges.mistake(invalid[0], column, f"a length must be 0 or more, not {edges[column][invalid[0]]!r}.")
+        raise edges.cell_error(invalid[0], column, f"a length must be 0 or more, not {edges[column][invalid[0]]!r}.")
     return lengths.astype(float)

@@ -16,7 +16,9 @@ def read_link_table(table: Table, reading: ChildAndParent, length_column: str | 
     """Read the links with any lengths, and any text of each row's term."""
     ids, cells = _read_ids(table, reading)
     terms: dict[str, Term] = {}
-    for term_id, text in zip(ids, terms_of(table, [reading.term, reading.relatives]), strict=True):
+    ids_are_the_names = reading.term.lower() == "name"
+    texts = terms_of(table, [reading.relatives] if ids_are_the_names else [reading.term, reading.relatives])
+    for term_id, text in zip(ids, texts, strict=True):
         terms[term_id] = terms.get(term_id, text).completed_by(text)
 
     distinct_cells = set(cells)
@@ -31,10 +33,14 @@ def read_link_table(table: Table, reading: ChildAndParent, length_column: str | 
 
     rows = [(row, relative) for row, cell in enumerate(cells) for relative in listed[cell] if relative not in no_terms]
     links = [(relative, ids[row]) if reading.lists_children else (ids[row], relative) for row, relative in rows]
-    if not length_column:
-        return RawHierarchy(links, terms, table.notes)
-    lengths = read_lengths(table.take(np.array([row for row, _ in rows], int)), length_column)
-    return RawHierarchy(links, terms, table.notes, dict(zip(links, lengths.tolist(), strict=True)))
+    raw = RawHierarchy(links, terms, table.notes)
+    if length_column:
+        lengths = read_lengths(table.take(np.array([row for row, _ in rows], int)), length_column)
+        raw = raw._replace(lengths=dict(zip(links, lengths.tolist(), strict=True)))
+    flag_column = table.find("obsolete", "is_obsolete", "deprecated")
+    flags: list[str] = table[flag_column].tolist() if flag_column else []
+    obsolete = {term_id for term_id, flag in zip(ids, flags, strict=False) if flag.lower() in ("true", "1", "yes")}
+    return raw.without_obsolete(obsolete, table.name)
 
 
 def _read_ids(table: Table, reading: ChildAndParent) -> tuple[list[str], list[str]]:
