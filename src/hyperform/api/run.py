@@ -17,6 +17,7 @@ from hyperform.learners.ensemble import Ensemble
 from hyperform.learners.options import SEED_LIMIT
 from hyperform.options import JsonObject, OptionSet, OptionValues, Source
 from hyperform.runs import outputs, store, unfinished
+from hyperform.runs.alignment import aligned
 from hyperform.runs.commands.base import Query
 from hyperform.runs.commands.registry import find_commands
 from hyperform.runs.results import Results
@@ -137,17 +138,28 @@ class Run:
         run: int | None = None,
         device: str = "auto",
         verbose: bool = False,
+        align_to: "Run | str | Path | None" = None,
         **inputs: object,
     ) -> pd.DataFrame:
         """Embed each node, object or term: `id`, `x1`, `x2`, ..., with the space's curvature in `attrs["curvature"]`.
 
-        `manifold` is "lorentz", the default, "poincare" or "klein". The other arguments are those of `predict`. A
-        hierarchy takes no input.
+        A hierarchy, and a map of free points, take no input. The other arguments are those of `predict`, and:
+
+        Args:
+            manifold: The coordinates: "poincare", "lorentz", "klein", or "tangent" for the tangent space at the origin.
+                The default is "poincare" for hierarchies and maps, and otherwise "lorentz".
+            align_to: An earlier run, or its folder. The points are turned and moved, as a whole, to match its points.
         """
         with self._query(device, verbose, data, inputs, run) as query:
-            rows = self._commands.embed(query, manifold)
+            if align_to is None:
+                rows = self._commands.embed(query, manifold)
+            else:
+                earlier = align_to if isinstance(align_to, Run) else load(align_to)
+                with earlier._query(device, verbose=False, run=0) as earlier_query:
+                    reference = earlier._commands.points(earlier_query)
+                rows = self._commands.coordinates(aligned(self._commands.points(query), reference), manifold)
             if curvature := rows.attrs["curvature"]:
-                _log.info("The points are in %s coordinates, at the curvature %.9g", manifold or "lorentz", curvature)
+                _log.info("The points are in %s coordinates, at the curvature %.9g", rows.attrs["manifold"], curvature)
         return rows
 
     def nearest(
@@ -158,16 +170,27 @@ class Run:
         run: int | None = None,
         device: str = "auto",
         verbose: bool = False,
+        side: str | None = None,
         **inputs: object,
     ) -> pd.DataFrame:
         """The `top` items whose points are nearest to that of one, with their `id` and `distance`.
 
-        They are the run's own items, under the first split's model, unless an input is given as for `predict`. A term
-        of a hierarchy may also be named by its name.
+        They are the run's own items, under the first split's model, unless an input is given as for `predict`.
+
+        Args:
+            id: An item's id, or a term's name, synonym or alternative id. With a list of them, the table has the
+                neighbours of each, and a first column `query`.
+            side: In a bipartite graph, "source" or "target" lists only the items of that side.
         """
         top = _Arguments.parse({"top": top}).top
         with self._query(device, verbose, data, inputs, self._unless_input(run, data, inputs)) as query:
-            return self._commands.points(query).nearest(str(id), top)
+            points = self._commands.points(query)
+        if isinstance(id, str) or not isinstance(id, Iterable):
+            return points.nearest(str(id), top, side)
+        tables = {item: points.nearest(item, top, side) for item in map(str, id)}
+        if not tables:
+            raise InputError("nearest needs at least one item.")
+        return pd.concat(tables, names=["query", None]).reset_index("query").reset_index(drop=True)
 
     def explore(
         self,
@@ -226,6 +249,23 @@ class Run:
         top = _Arguments.parse({"top": top}).top
         with self._query(device, verbose, run=run, inputs={"skip_rows": skip_rows, "delimiter": delimiter}) as query:
             return self._commands.place(query, terms, top)
+
+    def audit(
+        self, top: int | None = None, run: int | None = None, device: str = "auto", verbose: bool = False
+    ) -> pd.DataFrame:
+        """The links of the run's hierarchy that look wrong or missing, the most suspect first.
+
+        The columns are `child`, `parent`, `kind` ("doubtful" or "missing"), `score` and `reason`.
+
+        Args:
+            top: How many links to list. The default is all that are found.
+            run: The split whose model judges them.
+            device: A torch device.
+            verbose: Print what is done.
+        """
+        top = None if top is None else _Arguments.parse({"top": top}).top
+        with self._query(device, verbose, run=run) as query:
+            return self._commands.audit(query)[:top]
 
     def translate(
         self,

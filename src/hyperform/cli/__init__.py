@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from hyperform.cli.audit import audit
 from hyperform.cli.compare import compare
 from hyperform.cli.embed import embed
 from hyperform.cli.evaluate import evaluate
@@ -24,7 +25,7 @@ from hyperform.cli.tune import tune
 from hyperform.errors import InputError, printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-_COMMANDS_ON_SAVED_RUNS = predict, evaluate, embed, nearest, place, explore, report, translate, probe
+_COMMANDS_ON_SAVED_RUNS = predict, evaluate, embed, nearest, place, audit, explore, report, translate, probe
 for command in (inspect, train, compare, tune, *_COMMANDS_ON_SAVED_RUNS, reproduce):
     app.command(cls=GroupedHelp)(command)
 

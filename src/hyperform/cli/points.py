@@ -12,8 +12,14 @@ from hyperform.cli.flags import input_flags
 @input_flags
 def nearest(
     folder: saved.Folder,
-    item: Annotated[str, typer.Argument(metavar="ID", help="An item's id, or a term's name.")],
+    items: Annotated[
+        list[str],
+        typer.Argument(metavar="ID...", help="One or more items, each by its id or a term's name or synonym."),
+    ],
     top: Annotated[int, typer.Option(help="The number of neighbours to list.")] = 10,
+    side: Annotated[
+        str | None, typer.Option(help="In a bipartite graph, list only one side: source or target.")
+    ] = None,
     out: saved.OutOrScreen = None,
     run: saved.Number = None,
     device: saved.Device = "auto",
@@ -25,7 +31,8 @@ def nearest(
 
     if out:
         saved.check_out(out, TABLE, folder, inputs.values())
-    rows = load(folder).nearest(item, top, data=None, run=run, device=device, verbose=True, **inputs)
+    asked = items[0] if len(items) == 1 else items
+    rows = load(folder).nearest(asked, top, data=None, run=run, device=device, verbose=True, side=side, **inputs)
     saved.write_or_print(rows, out)
 
 

@@ -54,6 +54,13 @@ class Dataset:
         return ~np.isin(np.arange(len(self.ids)), list(self.errors))
 
 
+class Colours(NamedTuple):
+    """The column by which a map is coloured."""
+
+    column: str
+    cells: list[str]  # one for each node, which is empty if its value is missing
+
+
 @dataclass
 class Graph(Dataset):
     """One graph, whose items are its nodes unless a subclass says otherwise."""
@@ -68,7 +75,7 @@ class Graph(Dataset):
     edge_time: np.ndarray | None = None  # [E], in any unit
     edge_part: np.ndarray | None = None  # [E]: 0 for training, 1 for validation, 2 for test
     edge_length: np.ndarray | None = None  # [E], for a map. Without it every edge has the length 1
-    colours: np.ndarray | None = None  # [nodes] of str: the cells of the column by which a map is coloured
+    colours: Colours | None = None
 
     @property
     def node_names(self) -> np.ndarray:
@@ -80,6 +87,11 @@ class Graph(Dataset):
         """Unique ids for the nodes. In a bipartite graph, the ids of the targets get a prefix."""
         names = self.node_names
         return names if self.sides is None else np.where(self.sides == 1, "\x1f" + names, names)
+
+    @property
+    def side_names(self) -> list[str]:
+        """Each node's side of a bipartite graph, "source" or "target". Any other graph has none."""
+        return [] if self.sides is None else np.array(["source", "target", ""])[self.sides].tolist()
 
     def nodes_of(self, items: np.ndarray) -> np.ndarray:
         """The indices of the nodes that these items consist of."""

@@ -10,6 +10,7 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const isTree = "names" in data;
+const hasParents = data.parents.some(parent => parent >= 0);
 const itemCount = data.ids.length;
 const ROOT = itemCount; // An invisible item that is the parent of all items without one.
 
@@ -110,7 +111,7 @@ function frameOf(item) {
   return pathUp.reduceRight(childFrame, ancestorFrames.get(ancestor));
 }
 
-// Fill `spots` with the visible items. In a tree, also make the item that is nearest to the centre the focus.
+// Fill `spots` with the visible items. If they have parents, also make the item that is nearest to the centre the focus.
 function findVisibleSpots() {
   const columns = Math.ceil(width / CELL_PIXELS);
   const isCellTaken = new Uint8Array(columns * Math.ceil(height / CELL_PIXELS));
@@ -119,7 +120,7 @@ function findVisibleSpots() {
 
   function visit(item, frame, parentSpot) {
     const spot = spotOf(frame, item);
-    if (isTree && spot.scale > largestScale) {
+    if (hasParents && spot.scale > largestScale) {
       largestScale = spot.scale;
       focus = item;
       view = frame;
@@ -390,7 +391,7 @@ searchBox.onkeydown = event => {
   if (matches.length) select(matches[0]);
 };
 
-for (const [index, text] of (data.legend ?? []).entries()) {
+for (const [index, text] of data.legend.entries()) {
   const bullet = element("span", "\u25cf ");
   bullet.style.color = data.palette[index];
   document.getElementById("legend").appendChild(element("p", text)).prepend(bullet);

@@ -1,27 +1,33 @@
 """explore.html: an interactive view of a run's items in the Poincare disk, in one file that works offline.
 
 The page's script, explorer.js, gets the items as a tree in which each has an angle and a distance from its parent.
-The points of an ordinary embedding all have the centre of the disk as their parent.
+A map's tree follows its edges. The points of any other embedding all have the centre of the disk as their parent.
 """
 
 import base64
 import hashlib
 import json
+from typing import NamedTuple
 
 import jinja2
 import numpy as np
-import pandas as pd
-from matplotlib.colors import to_hex
 
-from hyperform.data.kinds.hierarchies.dataset import Hierarchy
 from hyperform.errors import printable
 from hyperform.options import JsonObject
-from hyperform.report import projection, tree
-from hyperform.report.canvas import COLOURS
+from hyperform.report import maps, tree
 from hyperform.runs.points import Points
 
 # An embedding is scaled so that 90% of its points lie within this hyperbolic distance of the centre.
 _RADIUS = 2.5
+
+
+class _Layout(NamedTuple):
+    """Where the items are. Each array has an entry for each item."""
+
+    parents: np.ndarray  # the index of its parent, or -1 for the centre
+    angles: np.ndarray  # its direction from its parent
+    lengths: np.ndarray  # its hyperbolic distance from its parent
+    sizes: np.ndarray  # its importance, which decides which items get labels
 
 
 def page(points: Points, title: str) -> str:
@@ -32,65 +38,77 @@ def page(points: Points, title: str) -> str:
     # The page's content security policy allows only the script with this hash.
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
 
-    content = _embedding_content(points) if points.hierarchy is None else _hierarchy_content(points.hierarchy)
-    content |= {"ids": points.ids.tolist(), "links": points.edges.tolist(), "palette": list(map(to_hex, COLOURS))}
+    colours = maps.colouring(points)
+    content = {name: column.round(7).tolist() for name, column in _layout(points)._asdict().items()}
+    content |= _texts(points) | {"ids": points.ids.tolist(), "links": points.edges.tolist()}
+    content |= {"colours": colours.indices.tolist(), "palette": colours.palette, "legend": colours.legend}
     # With "<" escaped, a user's text cannot close the element that holds the JSON.
     data = json.dumps(content, separators=(",", ":")).replace("<", r"\u003c")
     return environment.get_template("explorer.html").render(
         title=printable(title),
         count=len(points.ids),
         tree=points.hierarchy is not None,
+        is_map=points.is_map,
+        dimension=points.coordinates.shape[1],
+        legend_title=printable(colours.title),
         data=data,
         script=script,
         digest=script_hash,
     )
 
 
-def _hierarchy_content(hierarchy: Hierarchy) -> JsonObject:
-    """Return the texts of the terms, and their layout as a tree."""
-    structure = hierarchy.tree
-    angles, lengths = tree.layout(structure)
+def _texts(points: Points) -> JsonObject:
+    """What the page says of each item beside its id."""
+    if points.hierarchy is None:
+        return {"notes": list(points.colours.cells if points.colours else points.groups) or [""] * len(points.ids)}
+    terms = points.hierarchy.terms
     return {
-        "names": [term.name for term in hierarchy.terms],
-        "notes": [term.definition for term in hierarchy.terms],
-        "synonyms": ["; ".join(term.synonyms) for term in hierarchy.terms],
-        **_layout_content(structure.parent, angles, lengths, structure.sizes, tree.colours(structure)),
+        "names": [term.name for term in terms],
+        "notes": [term.definition for term in terms],
+        "synonyms": ["; ".join(term.synonyms) for term in terms],
     }
 
 
-def _embedding_content(points: Points) -> JsonObject:
-    """Return the layout of the points' first two principal components, with a colour for each class."""
-    count = len(points.ids)
-    if points.curvature:
-        x, y = projection.in_disk(points.coordinates * points.curvature**0.5).T
-        lengths = 2 * np.arctanh(np.hypot(x, y).clip(max=1 - 1e-9))
+def _layout(points: Points) -> _Layout:
+    if points.hierarchy and not points.is_map:
+        structure = points.hierarchy.tree
+        return _Layout(structure.parent, *tree.layout(structure), structure.sizes)
+    x, y = maps.in_plane(points).T
+    norms = np.hypot(x, y)
+    radii = np.arcsinh(norms) if points.curvature else norms
+    if not (points.is_map and points.curvature):
+        radii = (radii * _RADIUS / (np.quantile(radii, 0.9) or 1)).clip(max=4 * _RADIUS)
+    angles = np.arctan2(y, x)
+    if points.hierarchy:
+        parents, sizes = points.hierarchy.tree.parent, points.hierarchy.tree.sizes
     else:
-        x, y = projection.flattened(points.coordinates).T
-        lengths = np.hypot(x, y)
-    lengths = (lengths * _RADIUS / (np.quantile(lengths, 0.9) or 1)).clip(max=4 * _RADIUS)
-
-    groups = pd.Series(points.groups or [""] * count, dtype=object)
-    groups_by_size = groups[groups != ""].value_counts().index
-    colours = groups_by_size.get_indexer(groups) if len(groups_by_size) else np.zeros(count, int)
-    degrees = np.bincount(points.edges.ravel(), minlength=count)
-    return {
-        **_layout_content(np.full(count, -1), np.arctan2(y, x), lengths, 1 + degrees, colours),
-        "notes": groups.tolist(),
-        "legend": groups_by_size[: len(COLOURS)].tolist(),
-    }
+        sizes = 1 + np.bincount(points.edges.ravel(), minlength=len(radii))
+        if not points.is_map or points.is_table:
+            return _Layout(np.full(len(radii), -1), angles, radii, sizes)
+        parents = _outward_tree(points.edges, radii)
+    return _Layout(parents, *_steps_from_parents(np.tanh(radii / 2) * np.exp(1j * angles), parents), sizes)
 
 
-def _layout_content(
-    parents: np.ndarray, angles: np.ndarray, lengths: np.ndarray, sizes: np.ndarray, colours: np.ndarray
-) -> JsonObject:
-    """Convert a layout to JSON. Each argument has an entry for each item.
+def _outward_tree(edges: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """Each node's neighbour that is nearest to the centre, or -1 if none is nearer than the node itself."""
+    nodes, neighbours = np.hstack([edges, edges[::-1]])
+    inward = np.flatnonzero(radii[neighbours] < radii[nodes])
+    inward = inward[np.argsort(radii[neighbours[inward]])]
+    children, first = np.unique(nodes[inward], return_index=True)
+    parents = np.full(len(radii), -1)
+    parents[children] = neighbours[inward[first]]
+    return parents
 
-    Args:
-        parents: The index of its parent, or -1 for the centre.
-        angles: Its direction from its parent.
-        lengths: Its hyperbolic distance from its parent.
-        sizes: Its importance, which decides which items get labels.
-        colours: Its index in the palette, or -1 for grey.
+
+def _steps_from_parents(in_disk: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The angles and lengths of a `_Layout` with these complex points.
+
+    An item's frame is the translation to its point, after a rotation by its heading. The page computes the frame as its
+    parent's, turned by the angle and moved forwards by the length.
     """
-    columns = {"parents": parents, "angles": angles, "lengths": lengths, "sizes": sizes, "colours": colours}
-    return {name: column.round(7).tolist() for name, column in columns.items()}
+    origins = np.append(in_disk, 0)[parents]
+    denominators = 1 - origins.conjugate() * in_disk
+    steps = (in_disk - origins) / denominators
+    # Two translations in turn are one translation after a rotation.
+    headings = np.append(np.angle(steps) + 2 * np.angle(denominators), 0)
+    return np.angle(steps) - headings[parents], 2 * np.arctanh(np.abs(steps).clip(max=1 - 1e-15))

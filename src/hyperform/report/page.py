@@ -15,6 +15,7 @@ from hyperform.report.canvas import NothingToDraw, Run
 from hyperform.runs.commands.base import Baseline
 from hyperform.runs.commands.registry import find_commands
 from hyperform.runs.results import chosen_by_validation
+from hyperform.tasks.embed import scoring as map_scores
 
 _PLOTS: dict[str, Callable[[Run], object]] = {
     "curves": scores.plot_curves,
@@ -42,6 +43,8 @@ def page(run: Run) -> str:
         "options": {flag(name): value for name, value in options.items() if value is not False},
         "trivial": trivial,
         "verdict": partial(_verdict, results.metrics, trivial, commands.best_baseline(results)),
+        "has_map_scores": map_scores.has_map_scores(results.metrics),
+        "map_verdict": map_scores.verdict(results.metrics),
         "svg": cache(partial(_base64_svg, run)),
     }
     environment = jinja2.Environment(

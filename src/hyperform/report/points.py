@@ -12,7 +12,9 @@ from hyperform.errors import check_choice
 from hyperform.nn import HKConvBase
 from hyperform.report import projection
 from hyperform.report.canvas import BLUE, COLOURS, GREY, NothingToDraw, Run, panels, plain
+from hyperform.report.maps import plot_map
 from hyperform.report.tree import plot_hierarchy
+from hyperform.runs.commands.registry import find_commands
 from hyperform.runs.commands.supervised import supervised_part
 
 _MIN_POINTS_FOR_TSNE_OR_UMAP = 8
@@ -21,7 +23,7 @@ _MIN_POINTS_FOR_TSNE_OR_UMAP = 8
 def plot_embedding(run: Run, view: str = "disk") -> Figure:
     """Plot the embedding of up to 600 items under the first split's model, coloured by their first target.
 
-    For a hierarchy, the view "disk" shows its tree instead.
+    For a hierarchy or a map, the view "disk" shows all its points instead.
 
     Args:
         run: From `fit` or `load`.
@@ -30,9 +32,15 @@ def plot_embedding(run: Run, view: str = "disk") -> Figure:
     """
     check_choice("view", view, ("disk", "tsne", "umap"))
     learner = run.results.learners[0]
-    hierarchy = getattr(learner, "hierarchy", None)
-    if hierarchy is not None and view == "disk":
-        return plot_hierarchy(hierarchy)
+    own_points = find_commands(run.results.task.name).own_points(run.results)
+    if own_points is not None:
+        if view != "disk":
+            raise NothingToDraw('A hierarchy or a map has only the view "disk".')
+        return (
+            plot_hierarchy(own_points.hierarchy)
+            if own_points.hierarchy and not own_points.is_map
+            else plot_map(own_points)
+        )
     sample = run.results.sample
     if not sample:
         raise NothingToDraw("This run has stored no embedding: its model has none, or it is unfinished.")

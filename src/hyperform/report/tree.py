@@ -1,7 +1,7 @@
 """A hierarchy drawn in the Poincare disk, after Lamping, Rao and Pirolli (1995).
 
-The layout comes from the links. The trained points would make a poor picture, as they put a term's children far from
-it, and have more than two dimensions.
+The layout comes from the links. It is for points that keep ancestors, which would make a poor picture, as they put a
+term's children far from it.
 """
 
 import numpy as np
@@ -98,11 +98,11 @@ def plot_hierarchy(hierarchy: Hierarchy) -> Figure:
     x, y = points[drawn].T
     axes.scatter(x, y, s=1 + 45 * scales[drawn], color=shades, linewidths=0, zorder=2, rasterized=True)
     labelled = drawn[:_MOST_LABELLED]
-    _add_labels(axes, points[labelled], [plain(hierarchy.terms[term].name or hierarchy.ids[term]) for term in labelled])
+    add_labels(axes, points[labelled], [plain(hierarchy.terms[term].name or hierarchy.ids[term]) for term in labelled])
     return figure
 
 
-def _add_labels(axes: Axes, points: np.ndarray, labels: list[str]) -> None:
+def add_labels(axes: Axes, points: np.ndarray, labels: list[str]) -> None:
     """Write each label above its point, unless it would leave the picture or overlap an earlier label."""
     background = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.6}
     written: list[tuple[float, float, float]] = []

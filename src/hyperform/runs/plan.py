@@ -114,6 +114,8 @@ def describe(plan: Plan) -> None:
     _log.info("Task: %s", task.describe(problem))
     if options.metric in task.reconstruction_metrics:
         _log.info("Metric: reconstruction %s, for which nothing is held out", options.metric)
+    elif options.metric in task.unsplit_metrics:
+        _log.info("Metric: %s", options.metric)
     else:
         sizes = "{:,} training, {:,} validation, {:,} test".format(*task.split_sizes(problem))
         if (unused := len(dataset.ids) - sum(map(len, problem.splits[0]))) > 0:
@@ -139,6 +141,7 @@ def _roles(dataset: Dataset, options: Options) -> dict[str, list[str | None]]:
     from hyperform.data.preprocessing import lifts
 
     layout, kind = dataset.layout, find_kind(dataset.layout.kind)
+    uses_degrees = kind.featured and not layout.nodes and not find_task(options.task).purpose.is_map
     edge_features = layout.edges.numeric + layout.edges.categorical
     return {
         "Ids": [layout.id_column],
@@ -146,7 +149,7 @@ def _roles(dataset: Dataset, options: Options) -> dict[str, list[str | None]]:
         "Features of the whole": [*layout.items.numeric, *layout.items.categorical],
         "Numeric features": [*layout.nodes.numeric],
         "Categorical features": [*layout.nodes.categorical],
-        "Features": ["none given, so each node's degree profile"] if kind.featured and not layout.nodes else [],
+        "Features": ["none given, so each node's degree profile"] if uses_degrees else [],
         "Lifts": [*lifts.wanted(dataset, options.feature_settings())],
         "Edge features": [*edge_features] if options.reads_edge_features else [],
         "Edge weights": [layout.edge_weight],

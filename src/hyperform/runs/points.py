@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
+from hyperform.data.dataset import Colours
 from hyperform.data.kinds.hierarchies.dataset import Hierarchy
 from hyperform.errors import InputError, check_choice, listing, suggestion
 from hyperform.io.table import canonical
@@ -43,10 +44,14 @@ class Points(NamedTuple):
     names: Sequence[str] = ()  # each item's name, if the items have names
     groups: Sequence[str] = ()  # each item's class or side, likewise
     hierarchy: Hierarchy | None = None  # if the items are its terms
+    colours: Colours | None = None
+    is_map: bool = False  # whether the points are to keep the distances along the edges
+    is_table: bool = False  # whether the edges are only those to each row's nearest rows
 
     def to_bytes(self) -> bytes:
         """The content of the run's file. It has the coordinates in float32, and neither names nor a hierarchy."""
-        text = json.dumps({"ids": self.ids.tolist(), "groups": list(self.groups), "curvature": self.curvature})
+        facts = {"ids": self.ids.tolist(), "groups": list(self.groups), "curvature": self.curvature}
+        text = json.dumps(facts | ({"colours": self.colours._asdict()} if self.colours else {}))
         arrays: dict[str, np.ndarray] = {
             "coordinates": self.coordinates.astype(np.float32, order="C"),
             "edges": self.edges.astype(np.int32, order="C"),
@@ -59,24 +64,43 @@ class Points(NamedTuple):
         arrays = safetensors.numpy.load(content)
         text = json.loads(arrays["text"].tobytes())
         ids, coordinates = np.array(text["ids"], object), arrays["coordinates"].astype(float)
-        return cls(ids, coordinates, text["curvature"], arrays["edges"], groups=text["groups"])
+        colours = Colours(**text["colours"]) if "colours" in text else None
+        return cls(ids, coordinates, text["curvature"], arrays["edges"], groups=text["groups"], colours=colours)
 
-    def table(self, manifold: str | None) -> pd.DataFrame:
-        """Each item's `id` and its coordinates `x1`, `x2`, ... in a model of hyperbolic space, by default Lorentz's."""
+    @property
+    def is_bipartite(self) -> bool:
+        return set(self.groups) - {""} == {"source", "target"}
+
+    def table(self, manifold: str | None, default: str = "lorentz") -> pd.DataFrame:
+        """Each item's `id` and its coordinates `x1`, `x2`, ... in a model of hyperbolic space, or its tangent space."""
+        check_choice("--manifold", manifold or default, ("lorentz", "poincare", "klein", "tangent"))
+        if manifold and not self.curvature:
+            raise InputError("--manifold does not apply: these points are Euclidean.")
         coordinates = self.coordinates
-        if manifold is not None:
-            check_choice("--manifold", manifold, ("lorentz", "poincare", "klein"))
-            if not self.curvature:
-                raise InputError("--manifold does not apply: these points are Euclidean.")
-            time = np.sqrt(1 + self.curvature * np.square(coordinates).sum(1, keepdims=True))
-            coordinates = coordinates / {"lorentz": 1, "poincare": 1 + time, "klein": time}[manifold]
+        if self.curvature:
+            sinh = np.linalg.norm(coordinates, axis=1, keepdims=True).clip(1e-150) * self.curvature**0.5
+            cosh = np.hypot(1, sinh)
+            divisors = {"lorentz": 1, "poincare": 1 + cosh, "klein": cosh, "tangent": sinh / np.arcsinh(sinh)}
+            coordinates = coordinates / divisors[manifold or default]
         rows = pd.DataFrame(coordinates, columns=[f"x{axis + 1}" for axis in range(coordinates.shape[1])])
         rows.insert(0, "id", self.ids)
         rows.attrs["curvature"] = -self.curvature or 0.0
+        rows.attrs["manifold"] = (manifold or default) if self.curvature else "euclidean"
         return rows
 
+    def with_sides(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Add a column `side` to these points' `table`, if they are those of a bipartite graph."""
+        if self.is_bipartite:
+            table.insert(1, "side", [side or None for side in self.groups])
+        return table
+
     def find(self, item: str) -> int:
-        """The position of an item that is given by its id, by its side and id as in "target:7", or by its name."""
+        """The position of an item that is given by its id, by its side and id as in "target:7", or by its name.
+
+        A term is also found by an alternative id, and by a synonym that is no term's name.
+        """
+        if self.hierarchy:
+            item = self.hierarchy.alternative_ids.get(item, item)
         by_id = np.flatnonzero((self.ids == item) | (self.ids == canonical(item)))
         if len(by_id):
             return int(by_id[0])
@@ -87,6 +111,9 @@ class Points(NamedTuple):
                 return int(on_side[0])
         wanted = _comparable(item)
         by_name = [position for position, name in enumerate(self.names) if _comparable(name) == wanted]
+        if self.hierarchy and not by_name:
+            terms = enumerate(self.hierarchy.terms)
+            by_name = [position for position, term in terms if wanted in map(_comparable, term.synonyms)]
         if len(by_name) > 1:
             ids = listing(map(repr, self.ids[by_name]))
             raise InputError(f"Several terms are named {item!r}. Give one of their ids: {ids}.")
@@ -115,15 +142,20 @@ class Points(NamedTuple):
         angular = sinh_radii * sinh_radii[position] * np.square(directions - directions[position]).sum(1) / 4
         return 2 * np.arcsinh(np.sqrt(radial + angular)) / self.curvature**0.5
 
-    def nearest(self, item: str, top: int) -> pd.DataFrame:
+    def nearest(self, item: str, top: int, side: str | None = None) -> pd.DataFrame:
         """The `id` and `distance` of the `top` nearest other items, with their `name` or `side` where that helps."""
         position = self.find(item)
         distances = self.distances(position)
         order = np.argsort(distances, kind="stable")
+        if side is not None:
+            check_choice("--side", side, ("source", "target"))
+            if not self.is_bipartite:
+                raise InputError("--side is for a run that was trained with --bipartite.")
+            order = order[np.array(self.groups)[order] == side]
         nearest = order[order != position][:top]
         rows = pd.DataFrame({"id": self.ids[nearest], "distance": distances[nearest]})
         if names_add_to_ids(self.ids, self.names):
             rows["name"] = [self.names[other] for other in nearest]
-        if len(set(self.ids)) < len(self.ids):
+        if self.is_bipartite:
             rows["side"] = [self.groups[other] for other in nearest]
         return rows

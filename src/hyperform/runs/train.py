@@ -1,6 +1,7 @@
 """Fitting and scoring a learner on each split of a plan. A learner is told which items to train and validate on."""
 
 import logging
+import math
 import statistics
 import time
 from collections import Counter
@@ -35,7 +36,7 @@ def train_splits(plan: Plan, progress: Progress, checkpoints: Checkpoints | None
         evaluations.append(evaluate_split(plan, number, learners[-1]))
         evaluations[-1].table.insert(0, "run", number)
         for name, parts in scores.items():
-            parts["val"].append(evaluations[-1].score(name, split.val))
+            parts["val"].append(math.nan if name in task.unsplit_metrics else evaluations[-1].score(name, split.val))
             parts["test"].append(evaluations[-1].score(name, split.test))
         _log_split(plan, number, learners[-1], scores)
     details = [{**learner.details, **of_task.details} for learner, of_task in zip(learners, evaluations, strict=True)]
@@ -77,6 +78,8 @@ def _log_split(plan: Plan, number: int, learner: Learner, scores: Scores) -> Non
     val, test = scores[metric]["val"][-1], scores[metric]["test"][-1]
     if metric in plan.task.reconstruction_metrics:
         _log.info("Split %d: reconstruction %.4f%s", number, test, how)
+    elif metric in plan.task.unsplit_metrics:
+        _log.info("Split %d: test %.4f%s", number, test, how)
     else:
         _log.info("Split %d: validation %.4f, test %.4f%s", number, val, test, how)
 

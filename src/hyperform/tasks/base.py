@@ -43,7 +43,9 @@ class Task(ABC, Generic[PredictionT]):
     metrics: Mapping[str, bool]  # for each, whether higher is better
     purpose = Purpose()  # how tables are read when the user names this task
     scoring_options: Sequence[str] = ("objective", "metric", "split", "splits")  # the fields of `Scoring` that it takes
-    # The metrics that say how well a model reproduces its training data. They have no validation or test score.
+    # The metrics that are measured on the whole data set, whatever the split. They have no validation score.
+    unsplit_metrics: Sequence[str] = ()
+    # Those of them that say how well a model reproduces its training data. They have no test score either.
     reconstruction_metrics: Sequence[str] = ()
     compared_too: Sequence[str] = ()  # the metrics whose test means `compare` shows, whatever it compares by
     item_name = ""  # what its items are called, if not as their kind of input is
@@ -124,9 +126,11 @@ class Task(ABC, Generic[PredictionT]):
         spread = "" if metrics["test_std"] is None else f" +- {metrics['test_std']:.4f} over {count} splits"
         return f"{metrics['label']}: test {metrics['metric']} {mean}{spread}"
 
-    def reconstruction_scores(self, metrics: JsonObject, name: str) -> list[float]:
-        """Each split's score by one of `reconstruction_metrics`, from the metrics.json of a finished run."""
-        return metrics["reconstruction"][name]
+    def unsplit_scores(self, metrics: JsonObject, name: str) -> list[float]:
+        """Each seed's score by one of `unsplit_metrics`, from the metrics.json of a finished run."""
+        if name in self.reconstruction_metrics:
+            return metrics["reconstruction"][name]
+        return [np.nan if score is None else score for score in metrics["scores"][name]["test"]]
 
     # The table of predictions
 

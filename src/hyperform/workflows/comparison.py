@@ -147,8 +147,9 @@ class Comparison:
         """Format one row of the table for printing."""
         cells = {"model": printable(row["model"])}
         difference = "" if pd.isna(row["difference"]) else f"{row['difference']:+.4f}"
-        if "reconstruction" in row:
-            cells["reconstruction"] = _mean_and_deviation(row["reconstruction"], row["reconstruction_std"])
+        if "val" not in row:
+            score = list(row)[1]
+            cells[score] = _mean_and_deviation(row[score], row[f"{score}_std"])
             cells["difference"] = difference
         else:
             interval = "" if pd.isna(row["low"]) else f" ({row['low']:+.4f} to {row['high']:+.4f})"
@@ -171,8 +172,8 @@ def compared(problem: Problem, runs: Mapping[str, Results]) -> Comparison:
     """Compare each run on a problem with the first one, which is the reference. The keys are the runs' names."""
     reference = next(iter(runs))
     metric = runs[reference].options.metric
-    if metric in runs[reference].task.reconstruction_metrics:
-        return _compared_by_reconstruction(runs, str(metric))
+    if metric in runs[reference].task.unsplit_metrics:
+        return _compared_without_interval(runs, str(metric))
     higher_is_better = runs[reference].metrics["higher_is_better"]
     pairings = {name: Pairing.of(problem, results) for name, results in runs.items()}
 
@@ -244,26 +245,34 @@ def _verdict_without_interval(name: str, reference: str, difference: float) -> s
     )
 
 
-def _compared_by_reconstruction(runs: Mapping[str, Results], metric: str) -> Comparison:
-    """List scores on the training data. With no held-out items there is no interval, and so no winner."""
+def _compared_without_interval(runs: Mapping[str, Results], metric: str) -> Comparison:
+    """List scores that belong to the whole data set. With no test items to resample there is no interval."""
+    task = next(iter(runs.values())).task
+    if metric in task.reconstruction_metrics:
+        column, title = "reconstruction", f"reconstruction {metric}"
+        verdict = (
+            "Nothing is held out: these scores say how well each model fits its training data, and have no interval."
+        )
+    else:
+        column, title = "test", metric
+        verdict = "These scores are of held-out pairs from the whole data set, and have no interval."
     rows = []
     for name, results in runs.items():
-        scores = results.task.reconstruction_scores(results.metrics, metric)
+        scores = task.unsplit_scores(results.metrics, metric)
         rows.append(
             {
                 "model": name,
-                "reconstruction": statistics.fmean(scores),
-                "reconstruction_std": statistics.stdev(scores) if len(scores) > 1 else np.nan,
+                column: statistics.fmean(scores),
+                f"{column}_std": np.std(scores, ddof=1) if len(scores) > 1 else np.nan,
                 "parameters": results.metrics["parameters"],
                 "seconds": statistics.fmean(results.seconds),
             }
         )
     table = pd.DataFrame(rows)
-    table.insert(3, "difference", table.reconstruction[1:] - table.reconstruction[0])
-    direction = "higher" if results.metrics["higher_is_better"] else "lower"
+    table.insert(3, "difference", table[column][1:] - table[column][0])
+    direction = "higher" if task.metrics[metric] else "lower"
     seeds = _counted(len(scores), "seed")
-    heading = f"reconstruction {metric} ({direction} is better) over {seeds}; differences are from {table.model[0]}"
-    verdict = "Nothing is held out: these scores say how well each model fits its training data, and have no interval."
+    heading = f"{title} ({direction} is better) over {seeds}; differences are from {table.model[0]}"
     return Comparison(table, [verdict], printable(heading))
 
 

@@ -12,9 +12,11 @@ from hyperform.data.columns.rule import is_row_number_column, named_by_flags, st
 from hyperform.data.dataset import Layout
 from hyperform.data.inputs import Inputs
 from hyperform.errors import InputError
+from hyperform.io.numerals import is_whole, share_of_numbers
 from hyperform.io.table import Table, respelled
 
 _ID_NAME = re.compile(r"vertex|node|name|key|id$", re.IGNORECASE)
+_ROW_NUMBER = "row number"
 _GRAPH_NAMES = ("graph_id", "graph")
 
 
@@ -40,12 +42,26 @@ def find_id_column(
     return first
 
 
+def with_row_numbers_if_needed(rows: Table, inputs: Inputs, layout: Layout | None) -> Table:
+    """Give a table without edges a first column of row numbers, from 0, if it starts with measurements instead of ids."""
+    if layout:
+        is_needed = layout.id_column == _ROW_NUMBER
+    else:
+        first = rows[find_id_column(rows, None, None, named_by_flags(rows, inputs.target, inputs.colour))]
+        are_ids = pd.Index(first).is_unique and (share_of_numbers(first) < 1 or all(map(is_whole, first)))
+        is_needed = share_of_numbers(first) > 0.5 and not are_ids
+    if not is_needed or inputs.id_column or rows.find(_ROW_NUMBER, "id"):
+        return rows
+    numbers = np.arange(len(rows)).astype(str).astype(object)
+    return replace(rows, header=[_ROW_NUMBER, *rows.header], cells=np.column_stack([numbers, rows.cells]))
+
+
 def find_node_id_column(
     nodes: Table, edges: Table, inputs: Inputs, layout: Layout | None, graph_column: str | None
 ) -> str:
     """Find the column of node ids. An unnamed column of row numbers serves only if no other column fits the edges."""
     flagged = named_by_flags(
-        nodes, graph_column, inputs.target, inputs.features, inputs.split_column, inputs.group_column
+        nodes, graph_column, inputs.target, inputs.features, inputs.split_column, inputs.group_column, inputs.colour
     )
     default = find_id_column(nodes, inputs.id_column, layout, flagged)
     if inputs.id_column or layout or not is_row_number_column(nodes, default):

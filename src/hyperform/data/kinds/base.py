@@ -91,7 +91,7 @@ class InputKind(ABC, Generic[DatasetT]):
         assert isinstance(dataset, Graph)
         objects = f"{len(dataset.ids):,} {self.name} with " if self.objects else ""
         if dataset.layout.edgeless:
-            edges = f"each joined to its {neighbours} nearest"
+            edges = f"each joined to its {neighbours} nearest" if neighbours else "without edges"
         else:
             edges = f"{dataset.edge_index.shape[1]:,} {'directed' if dataset.layout.directed else 'undirected'} edges"
         return f"{objects}{len(dataset.nodes):,} nodes, {edges}"

@@ -1,6 +1,7 @@
 """Free points in hyperbolic or Euclidean space, each held as a radius and a direction in float64."""
 
 from abc import ABC, abstractmethod
+from typing import Self
 
 import numpy as np
 import torch
@@ -29,6 +30,14 @@ class FreePoints(OnCPU, ABC):
         super().__init__()
         self.register_buffer("radii", torch.zeros(terms, dtype=torch.float64))
         self.register_buffer("directions", torch.zeros(terms, dimension, dtype=torch.float64))
+
+    @classmethod
+    def from_coordinates(cls, coordinates: np.ndarray) -> Self:
+        """The inverse of `coordinates`."""
+        points, norms = cls(*coordinates.shape), np.linalg.norm(coordinates, axis=1)
+        points.radii.numpy()[:] = np.arcsinh(norms) if cls.curvature else norms
+        points.directions.numpy()[:] = coordinates / norms.clip(1e-300)[:, None]
+        return points
 
     @abstractmethod
     def radial(self, radii: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

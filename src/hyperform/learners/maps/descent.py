@@ -35,7 +35,7 @@ class Descent:
         self._gradients = [np.zeros_like(self._points) for _ in range(thread_count)]
 
     def points(self, scale: float) -> np.ndarray:
-        """`[nodes, dimension]`: Lorentz coordinates without the time, or Euclidean ones. The next call overwrites them."""
+        """Each node's Lorentz coordinates without the time, or Euclidean ones. Each call overwrites them."""
         kernel.place_points(self.parents, self.state["steps"], scale, self.curved, self._points)
         return self._points[:, :-1]
 

@@ -105,7 +105,9 @@ def step_gradients(
         if parent >= 0:
             of_parent = cosh + of_step * sp * inverse
             for axis in range(time):
-                gradients[parent, axis] += of_parent * gradients[node, axis] + gp * inverse * of_step * steps[node, axis]
+                gradients[parent, axis] += (
+                    of_parent * gradients[node, axis] + gp * inverse * of_step * steps[node, axis]
+                )
             gradients[parent, time] -= gp * of_step * sp * inverse * inverse
         radial = (gs + gp * inverse * sp) * (scale * cosh - of_step) / ss + gp * scale * of_step
         for axis in range(time):
@@ -130,7 +132,11 @@ def _draw(pairs: Pairs, loss: Loss, node: int, draw: int, fraction: int) -> tupl
     if draw < NEAR_PAIRS:
         first, stop = (0, KEPT_NEIGHBOURS) if 2 * draw < NEAR_PAIRS else (KEPT_NEIGHBOURS, pairs.nearest.shape[1])
         column = first + (fraction * (stop - first) >> 31)
-        return np.int64(pairs.nearest[node, column]), np.float64(pairs.nearest_distances[node, column]), loss.near_weight
+        return (
+            np.int64(pairs.nearest[node, column]),
+            np.float64(pairs.nearest_distances[node, column]),
+            loss.near_weight,
+        )
     if draw < NEAR_PAIRS + FAR_PAIRS:
         column = fraction * pairs.landmarks.shape[1] >> 31
         landmark = np.int64(pairs.landmarks[pairs.components[node], column])
@@ -160,7 +166,7 @@ def pair_gradients(
     negated distances, in which each kept neighbour competes with the node's other partners.
 
     Returns:
-        The sum of the pairs' losses, and the derivative of the whole loss by the logarithm of the scale, at fixed points.
+        The sum of the pairs' losses, and the whole loss's derivative by the logarithm of the scale, at fixed points.
     """
     time, draws = points.shape[1] - 1, len(partners)
     total = by_scale = 0.0
@@ -188,7 +194,11 @@ def pair_gradients(
                 error = min(error, 0.0)
             slope = max(-1.0, min(1.0, error / loss.tolerance))
             total += weight * slope * (error - slope * loss.tolerance / 2)
-            table[draw, _DISTANCE], table[draw, _SLOPE], table[draw, _GRADIENT] = distance, 1 / sinh, weight * slope / unit
+            table[draw, _DISTANCE], table[draw, _SLOPE], table[draw, _GRADIENT] = (
+                distance,
+                1 / sinh,
+                weight * slope / unit,
+            )
 
         if loss.neighbour_weight > 0:
             reach = max(np.float64(pairs.nearest_distances[node, KEPT_NEIGHBOURS - 1]), loss.shortest)

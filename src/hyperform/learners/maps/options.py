@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field
 
-from hyperform.data.preprocessing.settings import FeatureSettings
 from hyperform.errors import InputError
 from hyperform.learners.options import Options, Workload
 from hyperform.options import OptionValues
@@ -19,6 +18,11 @@ if TYPE_CHECKING:
 _NODE, _COORDINATE, _EDGE = 2000, 150, 100
 
 
+def default_epochs(nodes: int) -> int:
+    """A small graph can afford more epochs."""
+    return min(30, max(10, 100_000 // nodes))
+
+
 def map_memory(load: Workload, dimension: int) -> float:
     """About how many bytes the training of free points takes."""
     return load.nodes * (_NODE + _COORDINATE * dimension) + load.edges * _EDGE
@@ -28,7 +32,11 @@ class MapOptions(Options):
     is_hyperbolic: ClassVar[bool] = True
 
     hidden: int = Field(2, ge=2, le=1000, description="The dimension of the points. Default: 2.")
-    epochs: int = Field(10, ge=1, description="The epochs of 30 steps for which the points are trained. Default: 10.")
+    epochs: int = Field(10, ge=1, description="The epochs for which the points are trained. Default: 10 to 30.")
+
+    @classmethod
+    def defaults(cls, profile: Profile, given: OptionValues) -> OptionValues:
+        return {"epochs": default_epochs(len(profile.dataset.ids))}
 
     def learner_class(self) -> type[Learner]:
         from hyperform.learners.maps.learner import GraphMap
@@ -54,27 +62,17 @@ class NetworkMapOptions(Options):
     manifold: Literal["lorentz", "euclidean"] = Field(
         "lorentz", description="The space of the network and its points. euclidean trains the flat twin alone."
     )
-    neighbours: int = Field(
-        0, ge=0, le=256, description="Without --edges, the network joins each node to this many nearest. Default: 10."
-    )
-
-    @classmethod
-    def applicable(cls, profile: Profile) -> list[str]:
-        return [name for name in super().applicable(profile) if name != "neighbours" or profile.is_edgeless]
 
     @classmethod
     def defaults(cls, profile: Profile, given: OptionValues) -> OptionValues:
         if not profile.dataset.layout.nodes:
             raise InputError(f"hkn computes points from the features of --nodes, and {profile.dataset.name} has none.")
-        return {"neighbours": 10}
+        return {}
 
     def learner_class(self) -> type[Learner]:
         from hyperform.learners.maps.network import NetworkMap
 
         return NetworkMap
-
-    def feature_settings(self) -> FeatureSettings:
-        return FeatureSettings(neighbours=self.neighbours)
 
     def memory(self, load: Workload) -> float:
         return map_memory(load, self.hidden) + load.nodes * 20_000 * self.layers

@@ -17,7 +17,7 @@ from hyperform.training.monitor import Monitor
 
 
 class MapPoints(OnCPU):
-    """A free point for each node. A hyperbolic map also keeps the Euclidean map that it started from, as its baseline."""
+    """A free point for each node. A hyperbolic map also keeps a Euclidean map of the nodes, as its baseline."""
 
     points: Tensor  # Lorentz coordinates without the time, or Euclidean ones
     euclidean: Tensor

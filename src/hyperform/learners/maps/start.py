@@ -34,14 +34,18 @@ def spanning_tree(graph: ShortestPaths) -> SpanningTree:
     count, centres = len(graph), _centres(graph)
     root = centres[np.bincount(graph.components).argmax()]
     others = centres[centres != root].astype(np.int32)
-    added = sparse.csr_array((np.full(len(others), _COMPONENT_GAP), (others, np.full_like(others, root))), (count, count))
+    added = sparse.csr_array(
+        (np.full(len(others), _COMPONENT_GAP), (others, np.full_like(others, root))), (count, count)
+    )
     joined = graph.matrix / graph.unit + added + added.T
     depths, parents = csgraph.dijkstra(joined, indices=root, return_predecessors=True)
     children = np.flatnonzero(parents >= 0).astype(np.int32)
     tree = sparse.csr_array((np.ones(count - 1), (parents[children], children)), (count, count))
     order = csgraph.breadth_first_order(tree, root, return_predecessors=False)
     numbered_parents = np.r_[-1, order.argsort()[parents[order[1:]]]]
-    return SpanningTree(order, numbered_parents, depths[order], ShortestPaths(joined[order][:, order], graph.keys[order]))
+    return SpanningTree(
+        order, numbered_parents, depths[order], ShortestPaths(joined[order][:, order], graph.keys[order])
+    )
 
 
 def _centres(graph: ShortestPaths) -> np.ndarray:

@@ -135,13 +135,22 @@ class Placer(Learner[PlacingOptions, Hierarchy, Placements]):
             parents.append([Parent(self._positions[number], np.exp(scores[number])) for number in best])
         return parents
 
-    def _scores(self, search: CandidateSearch, queries: Queries) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def parent_probabilities(self, positions: np.ndarray) -> Iterator[np.ndarray]:
+        """For each of some of the hierarchy's own terms, every term's probability as its parent once it is removed."""
+        terms = [self.hierarchy.terms[position] for position in positions]
+        queries = Queries(terms, self.vectors[positions], self._numbers[positions])
+        for scores, _ in self._scores(self._search_without(self.held_out[:0]), queries, with_true_parents=True):
+            yield np.exp(scores[self._numbers])
+
+    def _scores(
+        self, search: CandidateSearch, queries: Queries, with_true_parents: bool = False
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each query, two scores of each numbered term as its parent: its log probability and its text's cosine."""
         if self.ranker is None:
             for shortlist in search.shortlists(queries):
                 yield special.log_softmax(_SIMILARITY_SCALE * shortlist.similarity), shortlist.cosine
             return
-        for shortlist, log_probabilities in self.ranker.rank(search, queries):
+        for shortlist, log_probabilities in self.ranker.rank(search, queries, with_true_parents):
             scores = shortlist.similarity.astype(float) + _OFF_SHORTLIST
             scores[shortlist.candidates] = log_probabilities.clip(_LEAST_LOG_PROBABILITY)
             yield scores, shortlist.cosine

@@ -10,6 +10,7 @@ from pydantic import Field
 from hyperform.errors import InputError
 from hyperform.learners.options import Options
 from hyperform.options import OptionValues
+from hyperform.tasks.hierarchy.metrics import PLACING_METRICS, points_metric
 
 if TYPE_CHECKING:
     from hyperform.learners.profile import Profile
@@ -43,12 +44,12 @@ class PlacingOptions(Options):
         if text_model != NO_TEXT:
             defaults["distance"] = text_model != TFIDF and not given.get("no_distance")
         if text_model == NO_TEXT or not len(profile.problem.splits[0].test):
-            if given.get("metric", "map") != "map":
+            if given.get("metric") in PLACING_METRICS:
                 raise InputError(
                     f"--metric {given['metric']} scores the placing of terms, which needs ten leaves with text, and a "
                     "--text-model."
                 )
-            defaults["metric"] = "map"
+            defaults["metric"] = points_metric(given.get("preserve"))
         return defaults
 
     @classmethod

@@ -77,11 +77,13 @@ class ParentRanker(nn.Module):
                     yield position, encoder.log_probabilities(query, parents[candidates[position]])
 
     @torch.no_grad()
-    def rank(self, search: CandidateSearch, queries: Queries) -> Iterator[tuple[Shortlist, np.ndarray]]:
+    def rank(
+        self, search: CandidateSearch, queries: Queries, with_true_parents: bool = False
+    ) -> Iterator[tuple[Shortlist, np.ndarray]]:
         """Each query's shortlist, and its candidates' log probabilities. No query's result depends on the others."""
         texts = search.texts
         parent_points = [encoder.parent_points(as_tensor(texts.features), search.links) for encoder in self._encoders]
-        for position, shortlist in enumerate(search.shortlists(queries)):
+        for position, shortlist in enumerate(search.shortlists(queries, with_true_parents)):
             features = torch.from_numpy(shortlist.features)
             if self._encoders:
                 inputs = texts.features_of([queries.terms[position]], queries.vectors[[position]])

@@ -99,6 +99,10 @@ class Commands:
         """A stronger baseline than the trivial one, if the run has stored any."""
         return None
 
+    def own_points(self, results: Results, number: int = 0) -> Points | None:
+        """The points of all the run's items under one split's learner, if the task is to find those."""
+        return None
+
     def targets(self, results: Results) -> Targets | None:
         """The classes or regression targets that the run predicts, if it has such."""
         learner = results.learners[0].find(SupervisedLearner)  # type: ignore[type-abstract]
@@ -118,6 +122,13 @@ class Commands:
     def points(self, query: Query) -> Points:
         """For `nearest` and `explore`: the points of the query's input, or without one those of the run's own items."""
         raise self._refusal(query, "nearest or explore")
+
+    def coordinates(self, points: Points, manifold: str | None) -> pd.DataFrame:
+        """The table that `embed` gives of some points."""
+        return points.table(manifold)
+
+    def audit(self, query: Query) -> pd.DataFrame:
+        raise self._refusal(query, "audit")
 
     def place(self, query: Query, terms: Source, top: int) -> pd.DataFrame:
         raise self._refusal(query, "place")

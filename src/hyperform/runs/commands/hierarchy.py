@@ -10,11 +10,13 @@ from hyperform.data.kinds.hierarchies.new_terms import read_new_terms
 from hyperform.data.term_cells import column_ids, has_decimals, normalised
 from hyperform.errors import InputError
 from hyperform.learners.embedding.learner import TermEmbedding
-from hyperform.learners.placer.learner import TERMS_FILE
+from hyperform.learners.placer.audit import Finding, findings
+from hyperform.learners.placer.learner import TERMS_FILE, Placer
 from hyperform.options import Source
 from hyperform.runs.commands.base import Commands, Query
 from hyperform.runs.plan import Plan
 from hyperform.runs.points import Points, names_add_to_ids
+from hyperform.runs.results import Results
 
 
 class TermPoints(Points):
@@ -30,8 +32,8 @@ class TermPoints(Points):
 
 
 class HierarchyCommands(Commands):
-    offered = ("embed", "place", "nearest", "explore")
-    report_sections = ("terms", "tree", "placing")
+    offered = ("embed", "place", "audit", "nearest", "explore")
+    report_sections = ("terms", "distortion", "tree", "placing")
     file_names = checkpoint_file_names = (TERMS_FILE,)
 
     def input_files(self, plan: Plan) -> dict[str, object]:
@@ -44,35 +46,59 @@ class HierarchyCommands(Commands):
             raise InputError(
                 "A hierarchy's run has the points of its own terms, and takes no input. For new terms, use place."
             )
-        learner = _learner(query)
+        return self.own_points(query.results, query.numbers[0])
+
+    def own_points(self, results: Results, number: int = 0) -> Points:
+        learner = results.learners[number]
+        assert isinstance(learner, TermEmbedding)
         hierarchy = learner.hierarchy
-        embedding = learner.embed(hierarchy, np.arange(len(hierarchy.ids)), query.device)
-        names = [term.name for term in hierarchy.terms]
-        return TermPoints(hierarchy.ids, *embedding, edges=hierarchy.tree.links, names=names, hierarchy=hierarchy)
+        return TermPoints(
+            hierarchy.ids,
+            learner.points.coordinates(),
+            learner.points.curvature,
+            edges=hierarchy.tree.links,
+            names=[term.name for term in hierarchy.terms],
+            hierarchy=hierarchy,
+            colours=hierarchy.colours,
+            is_map=learner.options.preserve == "distances",
+        )
+
+    def coordinates(self, points: Points, manifold: str | None) -> pd.DataFrame:
+        return points.table(manifold, default="poincare")
 
     def embed(self, query: Query, manifold: str | None) -> pd.DataFrame:
-        return self.points(query).table(manifold)
+        return self.coordinates(self.points(query), manifold)
+
+    def audit(self, query: Query) -> pd.DataFrame:
+        placer = _placer(query, "audit its links")
+        ids, names = placer.hierarchy.ids, np.array([term.name for term in placer.hierarchy.terms], object)
+        rows = pd.DataFrame(findings(placer), columns=Finding._fields).astype({"child": int, "parent": int})
+        rows = rows.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+        if names_add_to_ids(ids, list(names)):
+            rows.insert(4, "child_name", names[rows.child])
+            rows.insert(5, "parent_name", names[rows.parent])
+        return rows.assign(child=ids[rows.child], parent=ids[rows.parent])
 
     def place(self, query: Query, terms: Source, top: int) -> pd.DataFrame:
-        learner = _learner(query)
-        hierarchy = learner.hierarchy
+        placer = _placer(query, "place terms")
+        hierarchy = placer.hierarchy
         inputs = Inputs.parse(query.inputs)
         ids, new_terms = read_new_terms(terms, inputs.skip_rows, inputs.delimiter)
         limits.check("--top", len(ids) * min(top, len(hierarchy.ids)), "rows", limits.PAIRS)
-        if learner.placer is None:
-            raise InputError(
-                "This run cannot place terms: it is unfinished, or has read no text. See --nodes and --text-model."
-            )
         names = [term.name for term in hierarchy.terms]
         rows = [
             (key, rank, hierarchy.ids[parent.position], parent.probability, names[parent.position])
-            for key, parents in zip(ids, learner.placer.best_parents(ids, new_terms, top, query.device), strict=True)
+            for key, parents in zip(ids, placer.best_parents(ids, new_terms, top, query.device), strict=True)
             for rank, parent in enumerate(parents, 1)
         ]
         table = pd.DataFrame(rows, columns=["id", "rank", "parent", "score", "parent_name"])
         return table if names_add_to_ids(hierarchy.ids, names) else table.drop(columns="parent_name")
 
 
-def _learner(query: Query) -> TermEmbedding:
+def _placer(query: Query, purpose: str) -> Placer:
     assert isinstance(query.learner, TermEmbedding)
-    return query.learner
+    if query.learner.placer is None:
+        raise InputError(
+            f"This run cannot {purpose}: it is unfinished, or has read no text. See --nodes and --text-model."
+        )
+    return query.learner.placer

@@ -120,12 +120,11 @@ class LinkCommands(SupervisedCommands):
         result["new_scores"] = _ranking_scores(terms[~seen]) | result["new_scores"]
         return result | {"metric": query.results.options.metric}
 
+    def coordinates(self, points: Points, manifold: str | None) -> pd.DataFrame:
+        return points.with_sides(points.table(manifold))
+
     def embed(self, query: Query, manifold: str | None) -> pd.DataFrame:
-        points = _points_of_input(query)
-        rows = points.table(manifold)
-        if points.groups:
-            rows.insert(1, "side", [side or None for side in points.groups])
-        return rows
+        return self.coordinates(_points_of_input(query), manifold)
 
     def points(self, query: Query) -> Points:
         embedder_of(query.learner)
@@ -189,6 +188,5 @@ def _points_of_input(query: Query) -> Points:
 def _points_of(graph: Graph, embedder: Embedder, device: torch.device, edges: np.ndarray) -> Points:
     """The points of all the nodes, with their sides if the graph is bipartite, and with these edges if they are few."""
     points = Points(graph.node_names, *embedder.embed(graph, np.arange(len(graph.nodes)), device))
-    if graph.sides is not None:
-        points = points._replace(groups=np.array(["source", "target", ""])[graph.sides].tolist())
+    points = points._replace(groups=graph.side_names)
     return points._replace(edges=edges) if edges.shape[1] <= stored_points.MOST_EDGES else points

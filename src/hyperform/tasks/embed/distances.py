@@ -129,7 +129,7 @@ class GivenDistances(ShortestPaths):
 
 
 def length_matrix(edge_index: np.ndarray, lengths: np.ndarray | None, count: int) -> sparse.csr_array:
-    """The symmetric matrix of `[2, E]` edges, without loops. Of several edges between two nodes, the shortest counts."""
+    """The symmetric matrix of `[2, E]` edges, without loops. Of several edges between one pair, the shortest counts."""
     lengths = np.ones(edge_index.shape[1]) if lengths is None else lengths.astype(float)
     is_loop = edge_index[0] == edge_index[1]
     low, high = np.sort(edge_index[:, ~is_loop].astype(np.int64), 0)

@@ -24,6 +24,16 @@ def neighbour_graph(vectors: Vectors, neighbours: int = NEIGHBOURS) -> tuple[np.
     return np.hstack([edges, bridges]), np.concatenate([lengths.ravel(), bridge_lengths])
 
 
+def spanning_graph(distances: np.ndarray, neighbours: int) -> tuple[np.ndarray, np.ndarray]:
+    """From a matrix of distances, the edges to each row's nearest rows and of a minimum spanning tree, with lengths."""
+    count = len(distances)
+    nearest = np.argpartition(distances, min(neighbours, count - 1), axis=1)[:, : neighbours + 1]
+    # Adding a constant changes no spanning tree, and keeps a distance of 0 from counting as no edge.
+    tree = csgraph.minimum_spanning_tree(distances + (distances.max() or 1))
+    edges = np.hstack([[np.arange(count).repeat(nearest.shape[1]), nearest.ravel()], np.stack(tree.nonzero())])
+    return edges, distances[tuple(edges)]
+
+
 def _bridges(vectors: Vectors, components: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An edge between two facing rows for each edge of the minimum spanning tree of the components' means."""
     from sklearn.metrics import pairwise_distances_argmin_min as nearest_row

@@ -127,15 +127,20 @@ def with_baseline_apart(metrics: JsonObject) -> JsonObject:
     return metrics | {"scores": scores} | ({"euclidean": baseline} if has_baseline else {})
 
 
+def has_map_scores(metrics: JsonObject) -> bool:
+    """Whether a run's points were scored as a map. Those that keep a hierarchy's ancestors are not."""
+    return "neighbours" in metrics["scores"] and _mean(metrics["scores"]["neighbours"]["test"]) is not None
+
+
 def headline(metrics: JsonObject) -> list[str]:
     """The map's test scores in words, with the baseline's. A run may have neither."""
 
     def in_words(scores: JsonObject) -> str:
         distortion, kept = (_mean(scores[name]["test"]) for name in MAP_METRICS)
-        spelled = "undefined, as too few pairs are held out" if distortion is None else f"{distortion:.4f}"
-        return f"distortion {spelled}; {kept or 0:.0%} of the ten nearest neighbours kept"
+        figure = "undefined, as too few pairs are held out" if distortion is None else f"{distortion:.4f}"
+        return f"distortion {figure}; {kept or 0:.0%} of the ten nearest neighbours kept"
 
-    if not metrics["finished"] or "distortion" not in metrics["scores"]:
+    if not metrics["finished"] or not has_map_scores(metrics):
         return []
     lines = [f"The map, on held-out pairs: {in_words(metrics['scores'])}"]
     if "euclidean" in metrics:

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hyperform.tasks.embed.scoring import MapPrediction
+
 
 class Placements(NamedTuple):
     """For each of some terms, a score of every term of the hierarchy as its parent. An impossible parent has -inf."""
@@ -19,8 +21,10 @@ class HierarchyPrediction(NamedTuple):
     Attributes:
         reconstruction: The mean average precision with which distance ranks each term's ancestors before all other
             terms. The points are trained on every link, so it is the same whichever items are predicted.
+        points: Those of all the terms, if they are to keep distances.
         placements: None if the learner has read no text.
     """
 
     reconstruction: float
+    points: MapPrediction | None
     placements: Placements | None

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import statistics
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -18,14 +17,11 @@ from hyperform.errors import check_choice
 from hyperform.io.writing import read_csv
 from hyperform.options import JsonObject, OptionValues
 from hyperform.tasks.base import Evaluation, Predict, Task
+from hyperform.tasks.embed import scoring as maps
+from hyperform.tasks.embed.distances import ShortestPaths
+from hyperform.tasks.hierarchy.metrics import PLACING_METRICS, points_metric
 from hyperform.tasks.hierarchy.prediction import HierarchyPrediction
 
-# The metrics of placing. Each is the mean over the terms of a function of the true parent's rank.
-_PLACING_METRICS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "mrr": lambda ranks: 1 / ranks,
-    "accuracy": lambda ranks: ranks <= 1,
-    "hits@10": lambda ranks: ranks <= 10,
-}
 # Before a metric's name, this asks for the score of the baseline that ranks by the similarity of text alone.
 _OF_TEXT = "text "
 _MOST_HELD_OUT = 500
@@ -34,12 +30,13 @@ _SCORES_AT_ONCE = 2**23
 
 
 class HierarchyTask(Task[HierarchyPrediction]):
-    """The points are scored by reconstruction, with nothing held out. Placing is scored on held-out leaves."""
+    """Placing is scored on held-out leaves. The points are scored on held-out pairs of terms, and by reconstruction."""
 
     name = "hierarchy"
-    metrics = dict.fromkeys((*_PLACING_METRICS, "map"), True)
+    metrics = dict.fromkeys((*PLACING_METRICS, "map"), True) | maps.MAP_METRICS
     purpose = Purpose(edges_are_targets=True)
     scoring_options = ("metric", "splits")
+    unsplit_metrics = ("map", *maps.STORED_METRICS)
     reconstruction_metrics = ("map",)
     columns = ("run", "id", "split", "target", "prediction", "rank", "text_rank")
 
@@ -54,7 +51,7 @@ class HierarchyTask(Task[HierarchyPrediction]):
         for number in range(scoring.splits or 1):
             held_out = np.random.RandomState(scoring.seed + number).permutation(leaves)[: 2 * count]
             splits.append(Split(np.setdiff1d(terms, held_out), np.sort(held_out[:count]), np.sort(held_out[count:])))
-        metric = scoring.metric or ("mrr" if count else "map")
+        metric = scoring.metric or ("mrr" if count else "distortion")
         return Problem(hierarchy, terms, splits, Scoring(metric=metric, splits=len(splits), seed=scoring.seed))
 
     def digest(self, problem: Problem) -> str:
@@ -78,7 +75,7 @@ class HierarchyTask(Task[HierarchyPrediction]):
         ranks, text_ranks = np.full(count, np.nan), np.full(count, np.nan)
         held_out = np.concatenate([split.val, split.test])
         for items in np.array_split(held_out, 1 + len(held_out) * count // _SCORES_AT_ONCE):
-            reconstruction, placements = predict(hierarchy, items)
+            reconstruction, points, placements = predict(hierarchy, items)
             # A learner that places no terms has only points, for which nothing is held out.
             if placements is None:
                 break
@@ -90,7 +87,8 @@ class HierarchyTask(Task[HierarchyPrediction]):
         ids = np.append(hierarchy.ids, np.nan)
         columns = {"id": hierarchy.ids, "split": parts, "target": ids[hierarchy.tree.parent]}
         columns |= {"prediction": ids[best_parents], "rank": ranks, "text_rank": text_ranks}
-        return Evaluation(partial(_score, reconstruction, ranks, text_ranks), pd.DataFrame(columns).infer_objects())
+        of_points = {"map": reconstruction} | _map_scores(hierarchy, points)
+        return Evaluation(partial(_score, of_points, ranks, text_ranks), pd.DataFrame(columns).infer_objects())
 
     def validation_score(
         self,
@@ -104,25 +102,27 @@ class HierarchyTask(Task[HierarchyPrediction]):
         return self.evaluate(problem, without_test, predict, validation).score(metric, split.val)
 
     def metrics_of(self, objective: str | None) -> list[str]:
-        return [*self.metrics, *(_OF_TEXT + name for name in _PLACING_METRICS)]
+        return [*PLACING_METRICS, *self.unsplit_metrics, *(_OF_TEXT + name for name in PLACING_METRICS)]
 
-    def compared_by(self) -> OptionValues:
-        """The models differ only in their points."""
-        return {"metric": "map", "text_model": "none"}
+    def compared_by(self, given: OptionValues) -> OptionValues:
+        """The models differ only in their points, unless the user asks for a metric of placing."""
+        if given.get("metric") in PLACING_METRICS:
+            return {}
+        return {"metric": points_metric(given.get("preserve")), "text_model": "none"}
 
     def summarise(self, metrics: JsonObject) -> JsonObject:
-        """The baseline's scores go under `text_similarity`."""
+        """The baselines' scores go under `text_similarity` and `euclidean`."""
         scores = dict(metrics["scores"])
-        baseline = {name: scores.pop(_OF_TEXT + name) for name in _PLACING_METRICS if metrics["finished"]}
+        baseline = {name: scores.pop(_OF_TEXT + name) for name in PLACING_METRICS if metrics["finished"]}
         others = {key: value for key, value in metrics.items() if key != "objective"}
-        return others | {"scores": scores, "text_similarity": baseline}
+        return maps.with_baseline_apart(others | {"scores": scores, "text_similarity": baseline})
 
     def headline(self, metrics: JsonObject) -> list[str]:
         if not metrics["finished"]:
             return []
-        lines = []
-        if metrics["metric"] != "map":
-            reconstruction = statistics.fmean(self.reconstruction_scores(metrics, "map"))
+        lines = maps.headline(metrics)
+        if not lines and metrics["metric"] != "map":
+            reconstruction = statistics.fmean(self.unsplit_scores(metrics, "map"))
             lines.append(f"Reconstruction of all links by the points: map {reconstruction:.4f}")
         if None not in metrics["scores"]["mrr"]["test"]:
             lines.append(f"Placing held-out leaves: {_test_means(metrics['scores'])}")
@@ -134,12 +134,22 @@ class HierarchyTask(Task[HierarchyPrediction]):
             return super().score_line(metrics)
         if not metrics["finished"]:
             return f"{metrics['label']}: reconstruction map undefined"
-        scores = self.reconstruction_scores(metrics, "map")
+        scores = self.unsplit_scores(metrics, "map")
         spread = f" +- {statistics.stdev(scores):.4f} over {len(scores)} seeds" if len(scores) > 1 else ""
         return f"{metrics['label']}: reconstruction map {statistics.fmean(scores):.4f}{spread} (no link is held out)"
 
     def read_predictions(self, path: Path, metrics: JsonObject) -> pd.DataFrame:
         return read_csv(path, ("id", "split", "target", "prediction"))
+
+
+def _map_scores(hierarchy: Hierarchy, points: maps.MapPrediction | None) -> dict[str, float]:
+    """The scores of points that are to keep distances, from a sample of the terms. Other points have NaN."""
+    if points is None:
+        return dict.fromkeys(maps.STORED_METRICS, np.nan)
+    count = len(hierarchy.ids)
+    sources = np.random.default_rng(0).permutation(count)[: maps.most_scored(count)]
+    scores = maps.MapScores.of(ShortestPaths.of(hierarchy), points, sources)
+    return {name: scores(name, sources) for name in maps.STORED_METRICS}
 
 
 def _hierarchy(dataset: Dataset) -> Hierarchy:
@@ -157,16 +167,18 @@ def _ranks_of_parents(hierarchy: Hierarchy, items: np.ndarray, scores: np.ndarra
     return ranks
 
 
-def _score(reconstruction: float, ranks: np.ndarray, text_ranks: np.ndarray, metric: str, items: np.ndarray) -> float:
+def _score(
+    of_points: dict[str, float], ranks: np.ndarray, text_ranks: np.ndarray, metric: str, items: np.ndarray
+) -> float:
     """A metric over some terms, which is NaN unless they have all been placed."""
-    if metric == "map":
-        return reconstruction
+    if metric in of_points:
+        return of_points[metric]
     of_items = (text_ranks if metric.startswith(_OF_TEXT) else ranks)[items]
     if not len(items) or np.isnan(of_items).any():
         return np.nan
-    return float(np.mean(_PLACING_METRICS[metric.removeprefix(_OF_TEXT)](of_items)))
+    return float(np.mean(PLACING_METRICS[metric.removeprefix(_OF_TEXT)](of_items)))
 
 
 def _test_means(scores: JsonObject) -> str:
     """Each metric of placing with its mean test score, in words."""
-    return ", ".join(f"{name} {np.mean(scores[name]['test']):.4f}" for name in _PLACING_METRICS)
+    return ", ".join(f"{name} {np.mean(scores[name]['test']):.4f}" for name in PLACING_METRICS)

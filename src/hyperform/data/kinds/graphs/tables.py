@@ -8,9 +8,9 @@ import pandas as pd
 
 from hyperform import limits
 from hyperform.data.columns.edges import END_NAMES, check_structure, find_ends, has_documented_names, relation_columns
-from hyperform.data.columns.nodes import find_graph_column, find_node_id_column
+from hyperform.data.columns.nodes import find_graph_column, find_node_id_column, with_row_numbers_if_needed
 from hyperform.data.columns.rule import is_row_number_column, named_by_flags
-from hyperform.data.dataset import Graph, Layout, Objects, converted
+from hyperform.data.dataset import Colours, Graph, Layout, Objects, converted
 from hyperform.data.features import Columns, Features
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import Purpose
@@ -85,7 +85,7 @@ def read_graph_tables(inputs: Inputs, purpose: Purpose) -> Graph:
     dataset.edge_part = read_split_column(edges, split_column) if split_column else None
     dataset.edge_time = links.read_edge_times(edges, time_column, inputs, layout) if time_column else None
     dataset.edge_length = maps.read_lengths(edges, length_column) if length_column else None
-    dataset.colours = nodes[colour_column] if colour_column else None
+    dataset.colours = Colours(colour_column, nodes[colour_column].tolist()) if colour_column else None
     if layout.zero_weight_is_no_link:
         dataset = links.without_zero_weights(dataset, edges.name)
     if owner is not None:
@@ -115,6 +115,8 @@ def _read_and_join(inputs: Inputs, purpose: Purpose) -> _JoinedTables:
     limits.check(nodes.name, len(nodes), "nodes", limits.NODES)
 
     graph_column = find_graph_column(nodes, inputs, layout, purpose.per_graph)
+    if inputs.edges is None and not graph_column:
+        nodes = with_row_numbers_if_needed(nodes, inputs, layout)
     if is_deferred and is_row_number_column(nodes, nodes.header[0]):
         # Choosing between the row numbers and another column of ids needs the edges' cells.
         edges = _read_edges(inputs, layout)

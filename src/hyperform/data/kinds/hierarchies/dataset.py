@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hyperform.data.dataset import Graph, Layout
+from hyperform.data.dataset import Colours, Graph, Layout
 from hyperform.data.features import Columns, Features
 from hyperform.data.kinds.hierarchies.terms import Term
 from hyperform.data.kinds.hierarchies.tree import Tree
@@ -30,10 +30,14 @@ class Hierarchy(Graph):
 
     def to_json(self) -> JsonObject:
         texts = {part: [getattr(term, part) for term in self.terms] for part in ("name", "synonyms", "definition")}
-        stored = {"id": self.ids.tolist(), **texts, "links": self.edge_index.tolist()}
-        optional = {"lengths": self.edge_length, "colours": self.colours}
-        stored |= {key: values.tolist() for key, values in optional.items() if values is not None}
-        return stored | ({"alternative_ids": self.alternative_ids} if self.alternative_ids else {})
+        stored: JsonObject = {"id": self.ids.tolist(), **texts, "links": self.edge_index.tolist()}
+        if self.edge_length is not None:
+            stored["lengths"] = self.edge_length.tolist()
+        if self.colours:
+            stored["colours"] = self.colours._asdict()
+        if self.alternative_ids:
+            stored["alternative_ids"] = self.alternative_ids
+        return stored
 
 
 def from_json(stored: JsonObject, name: str) -> Hierarchy:
@@ -41,7 +45,7 @@ def from_json(stored: JsonObject, name: str) -> Hierarchy:
     terms = list(map(Term, stored["name"], map(tuple, stored["synonyms"]), stored["definition"]))
     hierarchy = make_hierarchy(name, stored["id"], terms, np.array(stored["links"], int))
     hierarchy.edge_length = np.array(stored["lengths"], float) if "lengths" in stored else None
-    hierarchy.colours = np.array(stored["colours"], object) if "colours" in stored else None
+    hierarchy.colours = Colours(**stored["colours"]) if "colours" in stored else None
     hierarchy.alternative_ids = stored.get("alternative_ids", {})
     return hierarchy
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from hyperform.data.columns.hierarchies import Lineage, find_reading
 from hyperform.data.columns.nodes import find_id_column
+from hyperform.data.dataset import Colours
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import InputKind, Purpose
 from hyperform.data.kinds.graphs.links import edge_column
@@ -110,7 +111,7 @@ def _read_text_or_table(inputs: Inputs) -> RawHierarchy:
 
 def _read_node_table(
     terms: dict[str, Term], inputs: Inputs, notes: list[str]
-) -> tuple[dict[str, Term], np.ndarray | None]:
+) -> tuple[dict[str, Term], Colours | None]:
     """The terms that have a row in --nodes, with the text of that row; and every term's cell of --colour, if given.
 
     Mismatches are added to `notes`.
@@ -136,8 +137,9 @@ def _read_node_table(
         notes.append(f"{table.name} has no row for {listing(without_row, 3)}.")
     if not inputs.colour:
         return described, None
-    cells = dict(zip(row_ids, table[table.column(inputs.colour, "--colour")], strict=True))
-    return described, np.array([cells.get(lookup_id, "") for lookup_id in lookup_ids], object)
+    column = table.column(inputs.colour, "--colour")
+    cells = dict(zip(row_ids, table[column], strict=True))
+    return described, Colours(column, [cells.get(lookup_id, "") for lookup_id in lookup_ids])
 
 
 def _reversed_links_notes(dataset: Hierarchy, is_table: bool) -> list[str]:

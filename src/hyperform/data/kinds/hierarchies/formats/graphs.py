@@ -33,5 +33,7 @@ def from_networkx(inputs: Inputs) -> RawHierarchy:
     lengths = dict(zip(links, (length for *_, length in graph.edges(data=inputs.edge_length)), strict=True))
     for link, length in lengths.items():
         if not isinstance(length, Real) or not 0 <= float(length) < math.inf:
-            raise InputError(f"The edge {link} has the {inputs.edge_length} {length!r}, but a length must be 0 or more.")
+            raise InputError(
+                f"The edge {link} has the {inputs.edge_length} {length!r}, but a length must be 0 or more."
+            )
     return RawHierarchy(links, terms, [], {link: float(length) for link, length in lengths.items()})

@@ -1,15 +1,4 @@
-"""Random k-forms as scikit-learn estimators, for paths and time series.
-
-`X` is `[cases, channels, time]` as in aeon and sktime, or `[cases, time]`, or a list of `[channels, time]` of any
-lengths. NaN is a missing value, and at the end of a case it is padding. Gross outliers in training, such as the fill
-value -9999, do not set the scale of their channel: see `hyperform.data.outliers`.
-
->>> import numpy as np
->>> time = np.linspace(0, 6, 50)
->>> X = np.sin(np.outer([1, 1.1, 1.2, 3, 3.1, 3.2], time))
->>> FormClassifier().fit(X, ["slow"] * 3 + ["fast"] * 3).predict([np.sin(2.9 * time)]).tolist()
-['fast']
-"""
+"""Random k-forms as scikit-learn estimators, for paths and time series."""
 
 from collections.abc import Iterable, Iterator
 from numbers import Integral
@@ -38,8 +27,6 @@ from hyperform.learners.rkf import complexes, model
 from hyperform.learners.rkf.bank import READOUTS
 from hyperform.learners.rkf.kernel import LANES
 from hyperform.learners.rkf.options import RANDOM_FORMS
-
-__all__ = ["FormClassifier", "FormRegressor", "FormTransformer"]
 
 
 class _Cases:
