@@ -63,6 +63,12 @@ CASES = {
         lambda run, rows: run.place(rows, top=3),
         ["id", "rank"],
     ),
+    "embed": Case(
+        {"nodes": NODES, "edges": EDGES, "task": "embed"},
+        NODES[["id"]],
+        lambda run, rows: run.nearest(rows.id, top=2),
+        ["query", "id"],
+    ),
     "translation": Case(
         reversals(40) | {"layers": 1},
         pd.DataFrame({"source": ["a b", "f e d c b a a b c d e f", "c"]}),

@@ -51,7 +51,9 @@ def fly_to(page, text):
 
 
 def test_a_hierarchy_is_dragged_searched_and_clicked(opened, tmp_path):
-    page = opened(hyperform.fit(hierarchy=LINKS, text_model="none", epochs=1).explore(tmp_path / "a.html"))
+    page = opened(
+        hyperform.fit(hierarchy=LINKS, text_model="none", epochs=1, preserve="ancestors").explore(tmp_path / "a.html")
+    )
     centre = where(page, "goods")
     assert {"goods", "food", "tools"} <= set(page.evaluate("labels.map(label => nameOf(label.item))"))
     page.mouse.move(*where(page, "tools"))
@@ -69,7 +71,7 @@ def test_a_hierarchy_is_dragged_searched_and_clicked(opened, tmp_path):
 def test_the_depths_of_a_large_hierarchy_are_exact_and_only_what_is_near_is_drawn(opened, tmp_path):
     graph = nx.balanced_tree(3, 8, nx.DiGraph).reverse()
     nx.add_path(graph, [*range(20_200, 20_000, -1), 9000])
-    page = opened(hyperform.fit(hierarchy=graph, epochs=1, hidden=2).explore(tmp_path / "a.html"))
+    page = opened(hyperform.fit(hierarchy=graph, epochs=1, hidden=2, preserve="ancestors").explore(tmp_path / "a.html"))
     centre = where(page, "0")
     fly_to(page, "20200")
     assert where(page, "20200") == pytest.approx(centre, abs=1)
@@ -77,6 +79,17 @@ def test_the_depths_of_a_large_hierarchy_are_exact_and_only_what_is_near_is_draw
         np.cosh(0.35) ** -2, 1e-4
     )
     assert page.evaluate("spots.length") < 100
+
+
+@pytest.mark.parametrize("task", ["hierarchy", "embed"])
+def test_a_map_is_drawn_with_the_distances_of_its_points(opened, tmp_path, task):
+    inputs = {"hierarchy": LINKS, "text_model": "none"} if task == "hierarchy" else {"edges": LINKS, "task": task}
+    run = hyperform.fit(**inputs, hidden=2, epochs=5)
+    page = opened(run.explore(tmp_path / "a.html"))
+    fly_to(page, "saw")
+    scales = dict(page.evaluate("data.ids.map((id, item) => [id, spotOf(frameOf(item)).scale])"))
+    rows = run.nearest("saw", top=1000)
+    np.testing.assert_allclose(2 * np.arccosh(rows.id.map(scales) ** -0.5), rows.distance, atol=1e-3)
 
 
 def test_a_run_on_nodes_shows_classes_and_neighbours(opened, tmp_path):

@@ -99,7 +99,7 @@ class HyperbolicMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         """The distances to keep, of which no pair is held out."""
         if self.metric == "euclidean":
             edges = neighbour_graph(rows - rows.mean(0), self.n_neighbors)
-            return ShortestPaths(length_matrix(*edges, len(rows)), np.zeros(len(rows), np.uint8))
+            return ShortestPaths(length_matrix(*edges, len(rows)), np.arange(len(rows), dtype=np.uint64))
         check_non_negative(rows, "HyperbolicMDS with the metric 'precomputed'")
         if rows.shape[0] != rows.shape[1] or not np.allclose(rows, rows.T, atol=1e-6 * rows.max()):
             raise ValueError(

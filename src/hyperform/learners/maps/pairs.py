@@ -35,16 +35,16 @@ class PairSampler:
 
     def draw(self, epoch: int) -> Pairs:
         """The pairs of the epoch with this number, which follow from the seed."""
-        pairs = self._kept.get(epoch) or self._draw(np.random.default_rng([self.seed, epoch, 1]))
+        pairs = self._kept.get(epoch) or self._draw(epoch)
         if (len(self._kept) + 1) * pairs.landmark_distances.size <= _MOST_KEPT:
             self._kept[epoch] = pairs
         return pairs
 
-    def _draw(self, random: np.random.Generator) -> Pairs:
+    def _draw(self, epoch: int) -> Pairs:
         """Draw landmarks in each component. One search finds the distances to a landmark of every component."""
         graph, sizes = self.graph, self._sizes[:, None]
         count = int(np.clip(_DISTANCES // len(graph), _FEWEST_LANDMARKS, _MOST_LANDMARKS))
-        shuffled = np.argsort(graph.components + random.random(len(graph)) / 2)
+        shuffled = np.argsort(graph.components + graph.uniform(self.seed, 2, epoch) / 2)
         landmarks = shuffled[sizes.cumsum(0) - sizes + np.arange(count) % sizes]
         distances = np.empty((count, len(graph)), np.float32)
 

@@ -44,7 +44,7 @@ def spanning_tree(graph: ShortestPaths) -> SpanningTree:
     order = csgraph.breadth_first_order(tree, root, return_predecessors=False)
     numbered_parents = np.r_[-1, order.argsort()[parents[order[1:]]]]
     return SpanningTree(
-        order, numbered_parents, depths[order], ShortestPaths(joined[order][:, order], graph.keys[order])
+        order, numbered_parents, depths[order], ShortestPaths(joined[order][:, order], graph.hashes[order])
     )
 
 
@@ -63,17 +63,20 @@ def _centres(graph: ShortestPaths) -> np.ndarray:
     return least_in_each(bounds)
 
 
-def classical_layout(graph: ShortestPaths, dimension: int, random: np.random.Generator) -> np.ndarray:
+def classical_layout(graph: ShortestPaths, dimension: int, seed: int) -> np.ndarray:
     """`[nodes, dimension]`: classical scaling of a connected graph, from the distances to some pivots (Pivot MDS)."""
-    pivots = random.permutation(len(graph))[:_PIVOTS]
+    pivots = graph.uniform(seed, 0).argsort()[:_PIVOTS]
     distances = graph.from_each(pivots[:, None]).T
     centred = np.square(distances)
     centred -= centred.mean(0)
     centred -= centred.mean(1, keepdims=True)
     values, axes = np.linalg.eigh(centred.T @ centred)
     values, axes = values[::-1][:dimension], axes[:, ::-1][:, :dimension]
+    # An eigenvector's sign is arbitrary, and the noise is to fall alike in every release of the graph.
+    axes = axes * np.where(axes[0] < 0, -1, 1)
     layout = np.zeros((len(graph), dimension))
     layout[:, : len(values)] = centred @ axes / values.clip(1e-12 * values[0] + 1e-300) ** 0.25
     reach = np.linalg.norm(layout - layout[pivots[0]], axis=1).mean()
+    noise = np.column_stack([graph.uniform(seed, 1, axis) - 0.5 for axis in range(dimension)])
     # The noise parts nodes that are equally far from all pivots, as siblings are.
-    return layout * distances[:, 0].mean() / (reach or 1) + random.normal(size=layout.shape) * 0.3 / dimension**0.5
+    return layout * distances[:, 0].mean() / (reach or 1) + noise / dimension**0.5

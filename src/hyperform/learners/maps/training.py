@@ -94,7 +94,7 @@ class EuclideanTraining(Training):
     """Stress minimisation from classical scaling. Each point moves by itself, and distances keep the graph's units."""
 
     def __init__(self, problem: MapProblem, dimension: int, epochs: int) -> None:
-        layout = classical_layout(problem.tree.joined, dimension, np.random.default_rng(problem.seed))
+        layout = classical_layout(problem.tree.joined, dimension, problem.seed)
         super().__init__(problem, Descent(np.full(len(layout), -1), layout, curved=False), epochs)
 
     @property

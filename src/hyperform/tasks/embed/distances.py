@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from pandas.util import hash_array
 from scipy import sparse
 from scipy.sparse import csgraph
 
@@ -23,35 +24,37 @@ class ShortestPaths:
 
     Attributes:
         matrix: `[nodes, nodes]`, symmetric: the length of each edge.
-        keys: `[nodes]` of uint8. A pair is held out of training if the sum of its keys is `HELD_OUT_SUM`, unless it
-            is an edge.
+        hashes: `[nodes]` of uint64, from the nodes' ids. Random choices follow from these, so that a node gets the same
+            ones in another order of the rows, and in another release of the graph.
+        holds_out: Whether a tenth of the pairs that are not edges are held out of training.
         components: `[nodes]`, the number of each node's connected component.
         unit: The mean length of an edge.
     """
 
-    HELD_OUT_SUM = _HELD_OUT_ONE_IN - 1
-
-    def __init__(self, matrix: sparse.csr_array, keys: np.ndarray) -> None:
+    def __init__(self, matrix: sparse.csr_array, hashes: np.ndarray, holds_out: bool = False) -> None:
         self.matrix = matrix
-        self.keys = keys
+        self.hashes = hashes
+        self.holds_out = holds_out
         self.components: np.ndarray = csgraph.connected_components(matrix, directed=False)[1]
         self.unit = float(matrix.data.mean()) if matrix.nnz else 1.0
 
     @classmethod
     def of(cls, graph: Graph) -> Self:
-        """The graph of a data set. Which pairs are held out depends only on the number of its nodes."""
         count = len(graph.ids)
-        keys = np.random.default_rng(count).permutation(count) % _HELD_OUT_ONE_IN
-        if count < _FEWEST_NODES:
-            keys[:] = 0
-        return cls(length_matrix(graph.edge_index, graph.edge_length, count), keys.astype(np.uint8))
+        matrix = length_matrix(graph.edge_index, graph.edge_length, count)
+        return cls(matrix, hash_array(graph.node_ids, categorize=False), holds_out=count >= _FEWEST_NODES)
+
+    def uniform(self, *seeds: int) -> np.ndarray:
+        """`[nodes]`: a pseudo-random number from 0 to 1 for each node, which follows from its id and these seeds."""
+        salt = np.random.default_rng(seeds).integers(2**63, dtype=np.uint64)
+        return hash_array(self.hashes + salt) / 2.0**64
 
     def __len__(self) -> int:
-        return len(self.keys)
+        return len(self.hashes)
 
     def renumbered(self, order: np.ndarray) -> "ShortestPaths":
         """The same graph, in which the node `order[n]` has the index n."""
-        return ShortestPaths(self.matrix[order][:, order], self.keys[order])
+        return ShortestPaths(self.matrix[order][:, order], self.hashes[order], self.holds_out)
 
     @property
     def least_distance(self) -> float:
@@ -105,7 +108,9 @@ class ShortestPaths:
     def is_held_out(self, nodes: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Whether each pair is held out of training. The two arrays are broadcast against each other."""
         nodes, others = np.broadcast_arrays(nodes, others)
-        is_held_out = (self.keys[nodes] + self.keys[others] == self.HELD_OUT_SUM) & (nodes != others)
+        # The sum is odd, so that no node is paired with itself.
+        digits = (self.hashes % _HELD_OUT_ONE_IN).astype(np.uint8)
+        is_held_out = (digits[nodes] + digits[others] == _HELD_OUT_ONE_IN - 1) & self.holds_out
         if is_held_out.any():
             is_held_out[is_held_out] = self.matrix[nodes[is_held_out], others[is_held_out]] == 0
         return is_held_out
@@ -115,7 +120,7 @@ class GivenDistances(ShortestPaths):
     """Distances that are given as a matrix. The graph joins each node to its nearest, and no pair is held out."""
 
     def __init__(self, matrix: sparse.csr_array, distances: np.ndarray) -> None:
-        super().__init__(matrix, np.zeros(len(distances), np.uint8))
+        super().__init__(matrix, np.arange(len(distances), dtype=np.uint64))
         self.distances = distances
 
     def renumbered(self, order: np.ndarray) -> "GivenDistances":
