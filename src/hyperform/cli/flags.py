@@ -26,8 +26,8 @@ _GENERAL, _FEATURES, _OF_MODELS = "Model, splits and score", "Features", "Option
 # Some defaults turn these switches on, so each has a flag that turns it off.
 _ON_BY_DEFAULT = ("direct", "textbook")
 _MORE_HELP = (
-    "For a model's own options, add --model NAME before --help. For those of the tasks link, hierarchy or translation, "
-    "add --task NAME. --help-all lists every option."
+    "For a model's own options, add --model NAME before --help. For those of the tasks link, hierarchy, embed or "
+    "translation, add --task NAME. --help-all lists every option."
 )
 
 

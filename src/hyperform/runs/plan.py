@@ -40,6 +40,7 @@ class Plan:
 def read_for(data: Source, inputs: Inputs, given: OptionValues, needs_target: bool = True) -> Dataset:
     """Read an input for training, as the task that is `given` wants it, if one is."""
     purpose = find_task(given["task"]).purpose if "task" in given else Purpose()
+    needs_target = needs_target and purpose.needs_target
     return read(data, inputs, replace(purpose, needs_target=needs_target, objective=given.get("objective")))
 
 
@@ -113,9 +114,11 @@ def describe(plan: Plan) -> None:
     _log.info("Task: %s", task.describe(problem))
     if options.metric in task.reconstruction_metrics:
         _log.info("Metric: reconstruction %s, for which nothing is held out", options.metric)
+    elif options.metric in task.unsplit_metrics:
+        _log.info("Metric: %s", options.metric)
     else:
         sizes = "{:,} training, {:,} validation, {:,} test".format(*task.split_sizes(problem))
-        if unused := len(dataset.ids) - sum(map(len, problem.splits[0])):
+        if (unused := len(dataset.ids) - sum(map(len, problem.splits[0]))) > 0:
             sizes += f", {unused:,} unlabelled or unused"
         rule = f", {problem.scoring.split}" if problem.scoring.split else ""
         _log.info("Splits: %d%s (%s)", len(problem.splits), rule, sizes)
@@ -138,6 +141,7 @@ def _roles(dataset: Dataset, options: Options) -> dict[str, list[str | None]]:
     from hyperform.data.preprocessing import lifts
 
     layout, kind = dataset.layout, find_kind(dataset.layout.kind)
+    uses_degrees = kind.featured and not layout.nodes and not find_task(options.task).purpose.is_map
     edge_features = layout.edges.numeric + layout.edges.categorical
     return {
         "Ids": [layout.id_column],
@@ -145,7 +149,7 @@ def _roles(dataset: Dataset, options: Options) -> dict[str, list[str | None]]:
         "Features of the whole": [*layout.items.numeric, *layout.items.categorical],
         "Numeric features": [*layout.nodes.numeric],
         "Categorical features": [*layout.nodes.categorical],
-        "Features": ["none given, so each node's degree profile"] if kind.featured and not layout.nodes else [],
+        "Features": ["none given, so each node's degree profile"] if uses_degrees else [],
         "Lifts": [*lifts.wanted(dataset, options.feature_settings())],
         "Edge features": [*edge_features] if options.reads_edge_features else [],
         "Edge weights": [layout.edge_weight],
