@@ -37,6 +37,7 @@ FITS: dict[str, dict[str, Any]] = {
     "paths": {"data": "paths", "model": "nkf"},
     "meshes": {"data": "surfaces", "model": "hkn"},
     "hierarchy": {"hierarchy": nx.balanced_tree(3, 3, nx.DiGraph).reverse()},
+    "map": {"data": "disease-tree", "task": "embed", "model": "hkn"},
     "translation": {"source": SENTENCES, "translation": [line[::-1] for line in SENTENCES], "hidden": 32, "layers": 1},
 }
 

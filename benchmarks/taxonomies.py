@@ -25,13 +25,13 @@ SEEDS = range(3)
 
 
 def timed_fit(**options: object) -> tuple[Run, float]:
-    """A run, and the seconds that it took."""
+    """A run whose points keep ancestors, and the seconds that it took. maps.py measures those that keep distances."""
     start = time.perf_counter()
-    return hyperform.fit(**options), time.perf_counter() - start
+    return hyperform.fit(**options, preserve="ancestors"), time.perf_counter() - start
 
 
 def compile_kernels() -> None:
-    hyperform.fit(hierarchy=MAMMALS, epochs=1)
+    timed_fit(hierarchy=MAMMALS, epochs=1)
 
 
 def mean_average_precision(ball: np.ndarray, ancestors: sparse.csr_array) -> float:

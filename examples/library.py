@@ -30,18 +30,17 @@ def terms() -> pd.DataFrame:
 
 
 def main(out: Path) -> float:
-    """Return the reconstruction score: the mean average precision of each term's ancestors, ranked by distance."""
+    """Return the distortion: the mean relative error of the points' distances against those in the hierarchy."""
     out.mkdir(parents=True, exist_ok=True)
     terms().to_csv(out / "networkx.csv", index=False)
     hierarchy = {"hierarchy": out / "networkx.csv", "hidden": 5}
     run = hyperform.fit(**hierarchy, out=out / "library", resume=True, verbose=True)
-    euclidean = hyperform.fit(**hierarchy, model="euclidean", text_model="none")
-    print(f"{run}\n\nWith Euclidean points of as many dimensions:\n{euclidean}\n")
+    print(f"{run}\n")
     new = pd.DataFrame({"id": ["cheapest route"], "definition": ["Find the shortest weighted path between two nodes."]})
     print(f"Where a new function belongs:\n{run.place(new, top=3).to_string(index=False)}")
     report.plot_embedding(run).savefig(out / "library.png")
     print(f"\nOpen {run.explore()} in a browser, and drag.")
-    return run.metrics["reconstruction"]["map"][0]
+    return run.metrics["scores"]["distortion"]["test"][0]
 
 
 if __name__ == "__main__":

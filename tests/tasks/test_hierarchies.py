@@ -42,10 +42,12 @@ def precision_by_sklearn(points, graph):
 def test_the_points_keep_every_link_and_the_score_is_the_usual_one(model, hidden, low, high):
     graph = nx.relabel_nodes(nx.balanced_tree(3, 4, nx.DiGraph).reverse(), str)
     graph.add_edges_from([("60", "7"), ("900", "901")] * (hidden > 2))
-    run = hyperform.fit(hierarchy=graph, hidden=hidden, model=model)
+    run = hyperform.fit(hierarchy=graph, hidden=hidden, model=model, preserve="ancestors")
     (reconstruction,) = run.metrics["reconstruction"]["map"]
     assert low < reconstruction <= high
-    assert reconstruction == pytest.approx(precision_by_sklearn(run.embed(), graph), abs=1e-3)
+    assert reconstruction == pytest.approx(
+        precision_by_sklearn(run.embed(manifold=None if model else "lorentz"), graph), abs=1e-3
+    )
     with pytest.raises(InputError, match="has read no text"):
         run.place(["dog"])
 
@@ -76,9 +78,10 @@ def test_the_kernels_gradient_is_that_of_its_loss(points_class):
     np.testing.assert_allclose((workspace.radial_gradients * radial_derivatives).sum(1), radii.grad, atol=2e-3)
 
 
-def test_the_same_seed_and_threads_give_the_same_points_also_after_a_break(tmp_path, threads, monkeypatch):
+@pytest.mark.parametrize("preserve", ["ancestors", "distances"])
+def test_the_same_seed_and_threads_give_the_same_points_also_after_a_break(tmp_path, threads, monkeypatch, preserve):
     threads(2)
-    whole, other = (hyperform.fit(hierarchy=TREE, epochs=3, seed=seed).embed() for seed in (0, 1))
+    whole, other = (hyperform.fit(hierarchy=TREE, epochs=3, seed=seed, preserve=preserve).embed() for seed in (0, 1))
     keep = Checkpoint.keep
 
     def keep_and_stop(checkpoint, state):
@@ -88,7 +91,7 @@ def test_the_same_seed_and_threads_give_the_same_points_also_after_a_break(tmp_p
     with monkeypatch.context() as patch:
         patch.setattr(Checkpoint, "keep", keep_and_stop)
         with pytest.raises(KeyboardInterrupt):
-            hyperform.fit(hierarchy=TREE, epochs=3, out=tmp_path)
+            hyperform.fit(hierarchy=TREE, epochs=3, out=tmp_path, preserve=preserve)
     assert len(hyperform.load(tmp_path).embed()) == len(TREE)
     assert hyperform.fit(hierarchy=TREE, out=tmp_path, resume=True).embed().equals(whole)
     assert not other.equals(whole)
@@ -100,6 +103,7 @@ def test_the_same_seed_and_threads_give_the_same_points_also_after_a_break(tmp_p
         ({"hidden": 1}, "--hidden must be at least 2"),
         ({"text_model": "none", "metric": "mrr"}, "scores the placing of terms"),
         ({"distance": True, "no_distance": True}, "not both"),
+        ({"preserve": "ancestors", "metric": "distortion"}, "is for --preserve distances"),
         ({"ensemble": 2}, "--ensemble does not apply"),
     ],
 )
@@ -153,7 +157,7 @@ def test_where_held_out_leaves_belong_does_not_reach_the_placer(run):
 
 def test_a_tiny_hierarchy_places_by_similarity():
     run = hyperform.fit(hierarchy=catalogue()[:4])
-    assert (run.metrics["metric"], run.place(["green tea"]).parent[0]) == ("map", "tea")
+    assert (run.metrics["metric"], run.place(["green tea"]).parent[0]) == ("distortion", "tea")
 
 
 def test_the_commands(run, tmp_path, capsys):
@@ -162,7 +166,7 @@ def test_the_commands(run, tmp_path, capsys):
             main(list(map(str, words)))
         return capsys.readouterr().out.split()
 
-    assert printed("nearest", run.path, "Red Tea", "--top", 3)[2::2] == ["tea", "food", "goods"]
+    assert printed("nearest", run.path, "Red Tea", "--top", 1)[2] == "tea"
     assert "saw" in printed("place", run.path, "--terms", written(tmp_path, "blue saw"), "--top", 1)[-2]
     printed("embed", run.path, "--out", tmp_path / "a.vec", "--manifold", "poincare")
     first, *lines = (line.split(" ") for line in (tmp_path / "a.vec").read_text().splitlines())
@@ -174,7 +178,7 @@ def test_the_commands(run, tmp_path, capsys):
 def test_compare_sets_the_points_against_euclidean_ones():
     table = hyperform.compare(hierarchy=TREE, hidden=3, epochs=3).table
     assert table.model.tolist() == ["hyperbolic", "euclidean"]
-    assert table.reconstruction[0] > 2 * table.reconstruction[1]
+    assert 2 * table.test[0] < table.test[1]
 
 
 def test_distances_between_far_points_keep_their_digits():

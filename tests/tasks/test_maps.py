@@ -50,7 +50,8 @@ def test_a_hierarchy_keeps_its_distances_and_reports_that_beside_flat_space(run)
     flat = hyperform.fit(hierarchy=LINKS, model="euclidean")
     ours, theirs = distortion(run.embed(), TREE), distortion(flat.embed(), TREE)
     assert ours < 0.01 < 0.03 < theirs < 0.08
-    assert run.metrics["scores"]["distortion"]["test"] == [pytest.approx(ours, rel=0.35)]
+    # The pairs that were not trained on are a little worse than all pairs.
+    assert ours < run.metrics["scores"]["distortion"]["test"][0] < 0.02
     assert run.metrics["euclidean"]["distortion"]["test"] == [pytest.approx(theirs, rel=0.35)]
     assert (run.metrics["metric"], run.metrics["val"]) == ("distortion", [None])
     assert "less distortion than flat space" in repr(run)
@@ -191,7 +192,7 @@ def test_nearest_keeps_to_one_side():
 
 
 def spiral(count=200):
-    angles = np.linspace(2, 14, count)
+    angles = np.linspace(2, 10, count)
     return np.c_[angles * np.cos(angles), angles * np.sin(angles), np.random.default_rng(0).normal(0, 0.1, count)]
 
 

@@ -14,12 +14,14 @@ from hyperform import InputError
 from tests.helpers import catalogue
 
 TREE = nx.balanced_tree(3, 3, nx.DiGraph).reverse()
-QUICK = {"epochs": 1, "hidden": 2}
+QUICK = {"epochs": 1, "hidden": 2, "preserve": "ancestors"}
 
 
 def test_the_console_and_the_run_folder_say_reconstruction(command):
     catalogue().to_csv("goods.csv", index=False)
-    status, out, err = command("train", "--hierarchy", "goods.csv", "--text-model", "none", "--splits", 2, "--out", "r")
+    status, out, err = command(
+        "train", "--hierarchy", "goods.csv", "--text-model", "none", "--metric", "map", "--splits", 2, "--out", "r"
+    )
     metrics = json.loads(Path("r/metrics.json").read_bytes())
     assert (status, metrics["val"], metrics["test"], metrics["test_mean"]) == (0, [None] * 2, [None] * 2, None)
     assert "map" not in metrics["scores"]
@@ -32,7 +34,11 @@ def test_the_console_and_the_run_folder_say_reconstruction(command):
 
 def test_a_run_that_places_terms_has_test_scores_only_for_placing(tmp_path, reports):
     run = hyperform.fit(hierarchy=catalogue(), out=tmp_path, **QUICK)
-    assert list(run.metrics["scores"]) == ["mrr", "accuracy", "hits@10"]
+    assert [name for name, scores in run.metrics["scores"].items() if scores["test"] != [None]] == [
+        "mrr",
+        "accuracy",
+        "hits@10",
+    ]
     assert repr(run).endswith(f"test mrr {run.metrics['test_mean']:.4f}")
     assert f'id="map">{run.metrics["reconstruction"]["map"][0]:#.4g}<' in run.report().read_text("utf-8")
 

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from hyperform.errors import check_choice
 from hyperform.geometry import Lorentz
 from hyperform.learners.maps.options import default_epochs
-from hyperform.learners.maps.training import EuclideanTraining, HyperbolicTraining, MapProblem
+from hyperform.learners.maps.training import EuclideanTraining, HyperbolicTraining, MapProblem, best_start
 from hyperform.tasks.embed.distances import GivenDistances, ShortestPaths, length_matrix
 from hyperform.tasks.embed.neighbours import NEIGHBOURS, neighbour_graph, spanning_graph
 
@@ -68,7 +68,8 @@ class HyperbolicMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         problem = MapProblem(self._graph(rows), seed, keeps_neighbours=self.metric == "euclidean")
         epochs = default_epochs(len(rows))
-        training = HyperbolicTraining(problem, EuclideanTraining(problem, self.n_components, epochs).run(), epochs)
+        flat = EuclideanTraining(problem, self.n_components, epochs).run()
+        training = HyperbolicTraining(problem, best_start(problem, flat, epochs), epochs)
         self._points = training.run()
         self.embedding_ = _in_ball(self._points)
         self.scale_ = training.scale

@@ -92,7 +92,8 @@ def plot_map(points: Points) -> Figure:
     colours, drawn = colouring(points), random.permutation(len(positions))[:_MOST_POINTS]
     shades = np.array([*colours.palette, GREY])[colours.indices[drawn]]
     size = np.clip(12_000 / len(drawn), 2, 24)
-    axes.scatter(*positions[drawn].T, s=size, color=shades, linewidths=0, zorder=2, rasterized=True)
+    x, y = positions[drawn].T
+    axes.scatter(x, y, s=size, color=shades, linewidths=0, zorder=2, rasterized=True)
 
     if points.hierarchy and points.curvature:
         largest = np.argsort(-points.hierarchy.tree.sizes, kind="stable")[:_MOST_LABELLED]

@@ -37,7 +37,7 @@ def aligned(points: Points, reference: Points) -> Points:
     centred, target_centroid = space.relative(own, space.centroid(own[shared])), space.centroid(targets)
     tangents = space.logmap0(centred[shared]), space.logmap0(space.relative(targets, target_centroid))
     rotation, _ = orthogonal_procrustes(*(vectors.numpy() for vectors in tangents))
-    moved = space.translate(centred @ torch.from_numpy(rotation), target_centroid)
+    moved = space.translate(target_centroid, centred @ torch.from_numpy(rotation))
     _log.info("Aligned the points by the %s items that both runs have", f"{len(shared):,}")
     return points._replace(coordinates=moved.numpy())
 

@@ -43,7 +43,7 @@ class EmbeddingOptions(PlacingOptions):
     def learner_class(self) -> type[Learner]:
         from hyperform.learners.embedding.learner import AncestorEmbedding, DistanceEmbedding
 
-        return {"ancestors": AncestorEmbedding, "distances": DistanceEmbedding}[self.preserve]
+        return AncestorEmbedding if self.preserve == "ancestors" else DistanceEmbedding
 
     def memory(self, load: Workload) -> float:
         return map_memory(load, max(_FEWEST_COORDINATES, self.hidden))

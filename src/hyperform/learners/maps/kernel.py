@@ -124,7 +124,7 @@ def _mixed(bits: np.uint64) -> np.uint64:
 
 
 @helper
-def _draw(pairs: Pairs, loss: Loss, node: int, draw: int, fraction: int) -> tuple[int, float, float]:
+def _draw(pairs: Pairs, loss: Loss, node: int, draw: int, fraction: np.int64) -> tuple[np.int64, float, float]:
     """A node's partner in one of its pairs, their distance in the graph, and the pair's weight.
 
     `fraction` is 31 random bits. Half of the near pairs are among the kept neighbours, and half among the rest.

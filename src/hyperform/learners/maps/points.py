@@ -8,7 +8,7 @@ from torch import Tensor
 
 from hyperform.data.dataset import Graph
 from hyperform.learners.fitted_arrays import OnCPU
-from hyperform.learners.maps.training import EuclideanTraining, HyperbolicTraining, MapProblem, Training
+from hyperform.learners.maps.training import EuclideanTraining, HyperbolicTraining, MapProblem, Training, best_start
 from hyperform.tasks.embed.distances import ShortestPaths
 from hyperform.tasks.embed.scoring import MapPrediction
 from hyperform.training import loop
@@ -49,7 +49,9 @@ class MapPoints(OnCPU):
         if self.curvature:
             if not earlier:
                 self.euclidean.numpy()[:] = training.run()
-            training = HyperbolicTraining(problem, self.euclidean.numpy(), epochs)
+            # A training that goes on takes its steps from the checkpoint, whatever it starts from.
+            start = self.euclidean.numpy() if earlier else best_start(problem, self.euclidean.numpy(), epochs)
+            training = HyperbolicTraining(problem, start, epochs)
         if earlier and earlier.running:
             training.state |= {name: tensor.numpy().copy() for name, tensor in earlier.running.items()}
         with checkpoint.open_until(math.inf), monitor.epochs(epochs) as report:
@@ -58,7 +60,11 @@ class MapPoints(OnCPU):
                 self.points.numpy()[:] = training.coordinates()
                 self.scale.fill_(training.scale)
                 history = [*history, loop.Epoch(epoch + 1, 1 - epoch / epochs, loss, val_loss=math.nan, val=math.nan)]
-                running = loop.copied(training.state) if len(history) < epochs else None
+                running = (
+                    {name: torch.tensor(array) for name, array in training.state.items()}
+                    if len(history) < epochs
+                    else None
+                )
                 checkpoint.keep(loop.State(history, loop.copied(self.state_dict()), running))
                 report(history[-1])
         return history

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from hyperform.learners.maps.descent import Descent
-from hyperform.learners.maps.kernel import SOFT_RADIUS, Loss
+from hyperform.learners.maps.kernel import SOFT_RADIUS, Loss, Pairs
 from hyperform.learners.maps.pairs import PairSampler
 from hyperform.learners.maps.start import SpanningTree, classical_layout, spanning_tree
 from hyperform.tasks.embed.distances import ShortestPaths
@@ -26,6 +26,9 @@ _FLAT_RATE, _STEP_RATE = 0.12, 0.15
 _FIRST_RADIUS, _SCALE_RATE = 3.0, 8.0
 # The Euclidean map's loss begins as the squared error, which has fewer local minima.
 _FIRST_TOLERANCE = 1.0
+# In the plane so many starts are tried, each for this fraction of the epochs, unless that leaves too few to tell.
+_STARTS, _TRIAL_SHARE, _FEWEST_TRIAL_EPOCHS = 6, 7, 3
+_LOSS_SAMPLES = 10
 
 
 class MapProblem:
@@ -68,6 +71,10 @@ class Training(ABC):
             self.run_epoch(epoch)
         return self.coordinates()
 
+    def loss_on(self, pairs: Pairs) -> float:
+        """The present loss, on a fixed sample of these pairs."""
+        return math.fsum(self.descent.gradients(pairs, self._loss(1), seed << 40)[0] for seed in range(_LOSS_SAMPLES))
+
     def coordinates(self) -> np.ndarray:
         """`[nodes, dimension]`, in the graph's own order: Lorentz coordinates without the time, or Euclidean ones."""
         return self._points()[self.problem.tree.order.argsort()]
@@ -93,8 +100,8 @@ class Training(ABC):
 class EuclideanTraining(Training):
     """Stress minimisation from classical scaling. Each point moves by itself, and distances keep the graph's units."""
 
-    def __init__(self, problem: MapProblem, dimension: int, epochs: int) -> None:
-        layout = classical_layout(problem.tree.joined, dimension, problem.seed)
+    def __init__(self, problem: MapProblem, dimension: int, epochs: int, attempt: int = 0) -> None:
+        layout = classical_layout(problem.tree.joined, dimension, problem.seed + attempt)
         super().__init__(problem, Descent(np.full(len(layout), -1), layout, curved=False), epochs)
 
     @property
@@ -155,6 +162,25 @@ class HyperbolicTraining(Training):
         rate = min(0.05, _SCALE_RATE / (self.epochs * STEPS_AN_EPOCH)) * (1 - progress)
         logarithm -= rate * mean / math.sqrt(square / (1 - 0.95**number) + 1e-60)
         self.state["scale"][:] = min(logarithm, math.log(self._most_scale)), mean, square
+
+
+def best_start(problem: MapProblem, flat: np.ndarray, epochs: int) -> np.ndarray:
+    """The Euclidean map from which to train a hyperbolic one: `flat`, or in the plane the best of several.
+
+    In the plane branches cannot pass each other, so their order in the start decides how good the map can become. A
+    short training from each start tells them apart.
+    """
+    trial_epochs = epochs // _TRIAL_SHARE
+    if flat.shape[1] != 2 or trial_epochs < _FEWEST_TRIAL_EPOCHS:
+        return flat
+
+    def loss_from(start: np.ndarray) -> float:
+        training = HyperbolicTraining(problem, start, trial_epochs)
+        training.run()
+        return training.loss_on(problem.sampler.draw(trial_epochs))
+
+    others = (EuclideanTraining(problem, 2, trial_epochs, attempt).run() for attempt in range(1, _STARTS))
+    return min([flat, *others], key=loss_from)
 
 
 def within_max_radius(points: np.ndarray) -> np.ndarray:

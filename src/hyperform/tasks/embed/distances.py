@@ -14,9 +14,10 @@ from hyperform.data.dataset import Graph
 _SHORTEST_EDGE = 1e-9
 # Two nodes count as being in one place if their distance is under this share of the mean length of an edge.
 _SAME_PLACE = 1e-5
-# One in so many pairs of nodes is held out, unless there are fewer nodes than this. In so small a graph the other pairs
-# would not settle a held-out pair's distance.
-_HELD_OUT_ONE_IN, _FEWEST_NODES = 10, 20
+# One in so many pairs of nodes is held out, in a small graph and in one from `_LARGE` nodes on. Both are even. With
+# fewer nodes than `_FEWEST_NODES` none is, since the other pairs would not settle a held-out pair's distance.
+_ONE_IN_SMALL, _ONE_IN_LARGE = 10, 40
+_FEWEST_NODES, _LARGE = 20, 300
 
 
 class ShortestPaths:
@@ -26,7 +27,7 @@ class ShortestPaths:
         matrix: `[nodes, nodes]`, symmetric: the length of each edge.
         hashes: `[nodes]` of uint64, from the nodes' ids. Random choices follow from these, so that a node gets the same
             ones in another order of the rows, and in another release of the graph.
-        holds_out: Whether a tenth of the pairs that are not edges are held out of training.
+        holds_out: Whether some of the pairs that are not edges are held out of training.
         components: `[nodes]`, the number of each node's connected component.
         unit: The mean length of an edge.
     """
@@ -108,9 +109,10 @@ class ShortestPaths:
     def is_held_out(self, nodes: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Whether each pair is held out of training. The two arrays are broadcast against each other."""
         nodes, others = np.broadcast_arrays(nodes, others)
+        one_in = _ONE_IN_SMALL if len(self) < _LARGE else _ONE_IN_LARGE
+        digits = (self.hashes % one_in).astype(np.uint8)
         # The sum is odd, so that no node is paired with itself.
-        digits = (self.hashes % _HELD_OUT_ONE_IN).astype(np.uint8)
-        is_held_out = (digits[nodes] + digits[others] == _HELD_OUT_ONE_IN - 1) & self.holds_out
+        is_held_out = (digits[nodes] + digits[others] == one_in - 1) & self.holds_out
         if is_held_out.any():
             is_held_out[is_held_out] = self.matrix[nodes[is_held_out], others[is_held_out]] == 0
         return is_held_out

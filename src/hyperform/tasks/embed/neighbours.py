@@ -1,12 +1,14 @@
 """The graph of nearest neighbours through which a table of vectors is mapped."""
 
+from typing import TypeAlias
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.spatial import distance
 
 NEIGHBOURS = 20
-Vectors = np.ndarray | sparse.csr_array
+Vectors: TypeAlias = np.ndarray | sparse.csr_array
 
 
 def neighbour_graph(vectors: Vectors, neighbours: int = NEIGHBOURS) -> tuple[np.ndarray, np.ndarray]:
