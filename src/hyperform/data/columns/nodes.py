@@ -43,7 +43,7 @@ def find_id_column(
 
 
 def with_row_numbers_if_needed(rows: Table, inputs: Inputs, layout: Layout | None) -> Table:
-    """Give a table without edges a first column of row numbers, from 0, if it starts with measurements instead of ids."""
+    """Give a table without edges a first column of row numbers, from 0, if it starts with measurements, not ids."""
     if layout:
         is_needed = layout.id_column == _ROW_NUMBER
     else:
