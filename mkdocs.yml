@@ -4,7 +4,7 @@ use_directory_urls: false
 exclude_docs: "*.py*"
 theme: {name: readthedocs, highlightjs: false}
 validation: {anchors: warn}
-nav: [tutorial.md, commands.md, inputs.md, training.md, auto.md, hierarchies.md, links.md, paths.md, layers.md, forms.md,
+nav: [tutorial.md, commands.md, inputs.md, training.md, auto.md, hierarchies.md, maps.md, links.md, paths.md, layers.md, forms.md,
   geometry.md, translation.md, scaling.md, runs.md, results.md, papers.md, performance.md, architecture.md, api.md]
 plugins:
   - search

@@ -1,10 +1,11 @@
 """Hierarchies: python benchmarks/taxonomies.py [PART ...], with the data in $HYPERFORM_DATA/hierarchies
 
-The parts are reconstruction, gensim (which needs gensim), placing, and text (which needs the extra text).
+The parts are reconstruction, gensim (which needs gensim), placing, releases, and text (which needs the extra text).
 """
 
 import json
 import os
+import re
 import sys
 import time
 from pathlib import Path
@@ -21,6 +22,7 @@ from hyperform.data.read import read
 
 ROOT = Path(os.environ.get("HYPERFORM_DATA", ""), "hierarchies")
 MAMMALS, NOUNS = ROOT / "wordnet/mammal_closure.tsv", ROOT / "wordnet/noun_hypernyms.tsv.gz"
+ONTOLOGIES = ("so.obo.gz", "uat.skos.rdf.gz", "google_product_taxonomy.txt")
 SEEDS = range(3)
 
 
@@ -119,12 +121,35 @@ def placing(text_model: str = "tfidf") -> None:
             print(f"{name}, {text_model}, distance={with_distance}: {scores}, {np.median(times):.0f} s", flush=True)
 
 
+def releases() -> None:
+    """The held-out score of a hierarchy without the tenth of its terms with the highest ids, and the score on those.
+
+    The ids are about in the order in which terms were added. A later term's true parents are its nearest earlier ones.
+    """
+    for file in ONTOLOGIES:
+        hierarchy = read(None, Inputs(hierarchy=ROOT / "ontologies" / file))
+        terms = pd.DataFrame(hierarchy.terms).assign(id=hierarchy.ids, synonyms=lambda t: t.synonyms.str.join("|"))
+        numbers = terms.id.map(lambda key: int(re.findall(r"\d+", key)[-1]))
+        later = terms[numbers > numbers.quantile(0.9)]
+        links = pd.DataFrame(hierarchy.ids[hierarchy.tree.links.T], columns=["child", "parent"])
+        while (is_through_later := links.parent.isin(later.id)).any():
+            skipping = links[is_through_later].merge(links, left_on="parent", right_on="child", suffixes=("", "_up"))
+            links = pd.concat([links[~is_through_later], skipping.assign(parent=skipping.parent_up)[links.columns]])
+        earlier, true_links = links[~links.child.isin(later.id)], links[links.child.isin(later.id)]
+        data = {"hierarchy": earlier, "nodes": terms[terms.id.isin(earlier.stack())], "epochs": 1}
+        runs = {rule: timed_fit(**data, split=rule)[0] for rule in ("random", "group")}
+        placed = runs["group"].place(later, top=100).merge(true_links.rename(columns={"child": "id"}))
+        mrr = (1 / placed.groupby("id")["rank"].min()).sum() / true_links.child.nunique()
+        estimates = ", ".join(f"--split {rule} {run.metrics['test_mean']:.2f}" for rule, run in runs.items())
+        print(f"{file}: MRR of {true_links.child.nunique()} later terms {mrr:.2f}; {estimates}", flush=True)
+
+
 def text() -> None:
     """The same with a pretrained text model."""
     placing("sentence-transformers/all-MiniLM-L6-v2")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (reconstruction, gensim, placing, text)}
+    parts = {part.__name__: part for part in (reconstruction, gensim, placing, releases, text)}
     for name in sys.argv[1:] or parts:
         parts[name]()

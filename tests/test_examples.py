@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import trimesh
 from matplotlib.image import imread
+from sklearn.datasets import load_iris
 
 from hyperform.cli import main
 from hyperform.training import loop
@@ -19,7 +20,9 @@ PAGES = [page for page in ALL_PAGES if re.search("```(python|sh)", page.read_tex
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
 def test_an_example_learns_and_draws(script, tmp_path):
-    assert runpy.run_path(str(script))["main"](tmp_path) >= 0.98
+    # That of the hierarchy returns its distortion, and the others their accuracy.
+    low, high = (0, 0.05) if script.stem == "library" else (0.98, 1)
+    assert low <= runpy.run_path(str(script))["main"](tmp_path) <= high
     assert imread(tmp_path / f"{script.stem}.png").std() > 0.05
 
 
@@ -28,6 +31,7 @@ def write_inputs(folder):
     nodes, edges = town()
     nodes.rename(columns={"club": "label"}).to_csv(folder / "nodes.csv", index=False)
     edges.to_csv(folder / "edges.csv", index=False)
+    load_iris(as_frame=True).frame.rename(columns={"target": "type"}).to_csv(folder / "cells.csv", index=False)
     molecules()[["smiles", "size"]].rename(columns={"size": "pIC50"}).to_csv(folder / "assay.csv", index=False)
     trips = strokes().rename(columns={"sense": "mode"})
     trips.assign(driver=trips.id // 4).to_csv(folder / "trips.csv", index=False)

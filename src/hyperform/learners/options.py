@@ -89,7 +89,7 @@ class Options(OptionSet):
     ] = Field(
         None,
         description="How items are divided into training, validation and test. Default: the data's own split; else "
-        "group with --group-column, scaffold for --molecules, and random otherwise.",
+        "group with --group-column or for the siblings of a hierarchy, scaffold for --molecules, and random otherwise.",
     )
     splits: Annotated[int, Only(lambda profile: "splits" in profile.scoring_options)] = Field(
         1, ge=1, le=10_000, description="How many splits or seeds to train on. Default: all published, 10 folds, or 1."

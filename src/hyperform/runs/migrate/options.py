@@ -33,7 +33,7 @@ def upgrade_options(stored: OptionValues, first_edition: bool = False) -> Option
     if values["task"] == "link":
         values = _WITHOUT_EASE | values
     if values["task"] == "hierarchy":
-        values = {"preserve": "ancestors"} | values
+        values = {"preserve": "ancestors", "split": "random"} | values
     if first_edition:
         values.setdefault("lift", ["none"])
     fields = options_class(values["model"], values["task"]).model_fields

@@ -21,10 +21,10 @@ from hyperform.tasks.embed import scoring as maps
 from hyperform.tasks.embed.distances import ShortestPaths
 from hyperform.tasks.hierarchy.metrics import PLACING_METRICS, points_metric
 from hyperform.tasks.hierarchy.prediction import HierarchyPrediction
+from hyperform.tasks.hierarchy.splitting import SPLIT_RULES, held_out_leaves
 
 # Before a metric's name, this asks for the score of the baseline that ranks by the similarity of text alone.
 _OF_TEXT = "text "
-_MOST_HELD_OUT = 500
 # Each held-out term has a score for every term, so only about so many scores are asked for at a time.
 _SCORES_AT_ONCE = 2**23
 
@@ -35,24 +35,19 @@ class HierarchyTask(Task[HierarchyPrediction]):
     name = "hierarchy"
     metrics = dict.fromkeys((*PLACING_METRICS, "map"), True) | maps.MAP_METRICS
     purpose = Purpose(edges_are_targets=True)
-    scoring_options = ("metric", "splits")
+    scoring_options = ("metric", "split", "splits")
     unsplit_metrics = ("map", *maps.STORED_METRICS)
     reconstruction_metrics = ("map",)
     columns = ("run", "id", "split", "target", "prediction", "rank", "text_rank")
 
     def make_splits(self, dataset: Dataset, scoring: Scoring) -> Problem:
-        """Hold out a tenth of the leaves that have text for validation, and another tenth for testing."""
-        hierarchy = _hierarchy(dataset)
+        hierarchy, rule = _hierarchy(dataset), scoring.split or "group"
         check_choice("For a hierarchy, --metric", scoring.metric or "map", self.metrics)
-        has_text = np.array([any(term) for term in hierarchy.terms])
-        leaves = np.flatnonzero((hierarchy.tree.heights == 0) & (hierarchy.tree.depths > 0) & has_text)
-        count = min(len(leaves) // 10, _MOST_HELD_OUT)
-        terms, splits = np.arange(len(hierarchy.ids)), []
-        for number in range(scoring.splits or 1):
-            held_out = np.random.RandomState(scoring.seed + number).permutation(leaves)[: 2 * count]
-            splits.append(Split(np.setdiff1d(terms, held_out), np.sort(held_out[:count]), np.sort(held_out[count:])))
-        metric = scoring.metric or ("mrr" if count else "distortion")
-        return Problem(hierarchy, terms, splits, Scoring(metric=metric, splits=len(splits), seed=scoring.seed))
+        check_choice("For a hierarchy, --split", rule, SPLIT_RULES)
+        splits = [held_out_leaves(hierarchy, rule, scoring.seed + number) for number in range(scoring.splits or 1)]
+        metric = scoring.metric or ("mrr" if len(splits[0].test) else "distortion")
+        inferred = Scoring(metric=metric, split=rule, splits=len(splits), seed=scoring.seed)
+        return Problem(hierarchy, np.arange(len(hierarchy.ids)), splits, inferred)
 
     def digest(self, problem: Problem) -> str:
         held_out = [part.tolist() for split in problem.splits for part in (split.val, split.test)]
