@@ -11,7 +11,7 @@ from hyperform.learners.maps.options import default_epochs, map_memory
 from hyperform.learners.options import Options, Workload
 from hyperform.learners.placer.options import PlacingOptions
 from hyperform.options import OptionValues
-from hyperform.tasks.embed.scoring import MAP_METRICS
+from hyperform.tasks.embed.metrics import MAP_METRICS
 
 if TYPE_CHECKING:
     from hyperform.learners.base import Learner

@@ -10,9 +10,8 @@ from scipy.spatial import distance
 
 from hyperform.options import JsonObject
 from hyperform.tasks.embed.distances import ShortestPaths
+from hyperform.tasks.embed.metrics import MAP_METRICS
 
-# For each metric, whether higher is better.
-MAP_METRICS = {"distortion": False, "neighbours": True}
 # Before a metric's name, this asks for the score of the Euclidean baseline.
 _OF_BASELINE = "euclidean "
 STORED_METRICS = (*MAP_METRICS, *(_OF_BASELINE + name for name in MAP_METRICS))
@@ -129,7 +128,7 @@ def with_baseline_apart(metrics: JsonObject) -> JsonObject:
 
 def has_map_scores(metrics: JsonObject) -> bool:
     """Whether a run's points were scored as a map. Those that keep a hierarchy's ancestors are not."""
-    return "neighbours" in metrics["scores"] and _mean(metrics["scores"]["neighbours"]["test"]) is not None
+    return _mean(metrics.get("scores", {}).get("neighbours", {}).get("test", [])) is not None
 
 
 def headline(metrics: JsonObject) -> list[str]:

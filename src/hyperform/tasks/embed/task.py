@@ -17,8 +17,9 @@ from hyperform.options import JsonObject
 from hyperform.tasks.base import Evaluation, Predict, Task
 from hyperform.tasks.embed import scoring
 from hyperform.tasks.embed.distances import ShortestPaths
+from hyperform.tasks.embed.metrics import MAP_METRICS
 from hyperform.tasks.embed.neighbours import NEIGHBOURS, Vectors, neighbour_graph
-from hyperform.tasks.embed.scoring import MAP_METRICS, MapPrediction, MapScores
+from hyperform.tasks.embed.scoring import MapPrediction, MapScores
 
 
 class EmbedTask(Task[MapPrediction]):

@@ -1,8 +1,12 @@
 """The metrics of a hierarchy."""
 
-from collections.abc import Callable
+from __future__ import annotations
 
-import numpy as np
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
 
 # The metrics of placing. Each is the mean over the terms of a function of the true parent's rank.
 PLACING_METRICS: dict[str, Callable[[np.ndarray], np.ndarray]] = {

@@ -19,6 +19,7 @@ from hyperform.options import JsonObject, OptionValues
 from hyperform.tasks.base import Evaluation, Predict, Task
 from hyperform.tasks.embed import scoring as maps
 from hyperform.tasks.embed.distances import ShortestPaths
+from hyperform.tasks.embed.metrics import MAP_METRICS
 from hyperform.tasks.hierarchy.metrics import PLACING_METRICS, points_metric
 from hyperform.tasks.hierarchy.prediction import HierarchyPrediction
 from hyperform.tasks.hierarchy.splitting import SPLIT_RULES, held_out_leaves
@@ -33,7 +34,7 @@ class HierarchyTask(Task[HierarchyPrediction]):
     """Placing is scored on held-out leaves. The points are scored on held-out pairs of terms, and by reconstruction."""
 
     name = "hierarchy"
-    metrics = dict.fromkeys((*PLACING_METRICS, "map"), True) | maps.MAP_METRICS
+    metrics = dict.fromkeys((*PLACING_METRICS, "map"), True) | MAP_METRICS
     purpose = Purpose(edges_are_targets=True)
     scoring_options = ("metric", "split", "splits")
     unsplit_metrics = ("map", *maps.STORED_METRICS)
