@@ -148,9 +148,12 @@ def test_inspect_describes_a_hierarchy():
     assert "74 joined pairs" in repr(hyperform.inspect(hierarchy=catalogue()))
 
 
-def test_where_held_out_leaves_belong_does_not_reach_the_placer(run):
-    links, held = catalogue(), run.predictions.id[run.predictions.split != "train"]
-    moved = hyperform.fit(hierarchy=links.assign(parent=links.parent.mask(links.child.isin(held), "food")), epochs=1)
+def test_where_held_out_leaves_belong_does_not_reach_the_placer():
+    """The split is random, so that moving the held-out leaves does not change which they are."""
+    links, options = catalogue(), {"epochs": 1, "split": "random"}
+    run = hyperform.fit(hierarchy=links, **options)
+    held = run.predictions.id[run.predictions.split != "train"]
+    moved = hyperform.fit(hierarchy=links.assign(parent=links.parent.mask(links.child.isin(held), "food")), **options)
     assert moved.predictions.prediction.equals(run.predictions.prediction)
     assert moved.metrics["test_mean"] < 0.6
 

@@ -184,19 +184,21 @@ def test_a_library_that_runs_a_models_code_is_refused(hub):
         hub.fit(hierarchy=catalogue()[:6])
 
 
+def families(count, size):
+    random = np.random.default_rng(0)
+    parents = random_names(count, random)
+    leaves = random_names(count * size, random)
+    return pd.DataFrame({"child": parents + leaves, "parent": ["all"] * count + parents * size})
+
+
 @pytest.mark.parametrize(("split", "fewest", "most"), [(None, 20, 25), ("random", 0, 0)])
 def test_half_of_the_held_out_leaves_take_their_siblings_with_them(split, fewest, most):
-    families = [(f"family {family}", "all") for family in range(40)]
-    leaves = [(f"leaf {family} {number}", f"family {family}") for family in range(40) for number in range(5)]
-    links = pd.DataFrame(families + leaves, columns=["child", "parent"])
-    rows = hyperform.fit(hierarchy=links, split=split, epochs=1).predictions
+    rows = hyperform.fit(hierarchy=families(40, 5), split=split, epochs=1).predictions
     assert rows.split.value_counts().to_dict() == {"train": 201, "val": 20, "test": 20}
     held_out = rows[rows.split != "train"]
     assert fewest <= (held_out.groupby("target").id.transform("size") == 5).sum() <= most
 
 
 def test_a_large_family_is_not_held_out_whole():
-    leaves = [(f"leaf {family} {number}", f"family {family}") for family in range(8) for number in range(50)]
-    links = pd.DataFrame(leaves + [(f"family {family}", "all") for family in range(8)], columns=["child", "parent"])
-    rows = hyperform.fit(hierarchy=links, epochs=1).predictions
+    rows = hyperform.fit(hierarchy=families(8, 50), epochs=1).predictions
     assert rows[rows.split != "train"].target.value_counts().max() < 25
