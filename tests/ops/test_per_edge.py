@@ -47,7 +47,7 @@ def test_awkward_sizes(linear, sizes):
         *("leaky_relu", "elu", "tanh", "sigmoid", "silu"),
         *(nn.LeakyReLU(0.3), nn.ELU(0.4), nn.ReLU(inplace=True), nn.Identity(), torch.relu, nn.functional.elu),
     ],
-    ids=str,
+    ids=lambda act: getattr(act, "__name__", str(act)),
 )
 def test_each_activation(act):
     conv = perturbed(HKConv(5, 6, act=act)).double()
