@@ -29,5 +29,5 @@ def held_out_leaves(hierarchy: Hierarchy, rule: str, seed: int) -> Split:
         grouped = groups.groupby(groups).head(_LARGEST_GROUP).sort_values(kind="stable").index.to_numpy()
         grouped = grouped[: min(size, len(grouped)) // 2 * 2]
     single = leaves[~np.isin(leaves, grouped)][: 2 * size - len(grouped)]
-    val, test = (np.sort(np.r_[part]) for part in zip(np.split(grouped, 2), np.split(single, 2), strict=True))
+    val, test = map(np.union1d, np.split(grouped, 2), np.split(single, 2))
     return Split(np.setdiff1d(np.arange(len(hierarchy.ids)), np.r_[val, test]), val, test)
