@@ -170,6 +170,8 @@ def test_the_commands(run, tmp_path, capsys):
         return capsys.readouterr().out.split()
 
     assert printed("nearest", run.path, "Red Tea", "--top", 1)[2] == "tea"
+    ancestors = hyperform.fit(hierarchy=catalogue(), preserve="ancestors", out=tmp_path / "ancestors")
+    assert printed("nearest", ancestors.path, "Red Tea", "--top", 3)[2::2] == ["tea", "food", "goods"]
     assert "saw" in printed("place", run.path, "--terms", written(tmp_path, "blue saw"), "--top", 1)[-2]
     printed("embed", run.path, "--out", tmp_path / "a.vec", "--manifold", "poincare")
     first, *lines = (line.split(" ") for line in (tmp_path / "a.vec").read_text().splitlines())

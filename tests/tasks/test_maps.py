@@ -192,6 +192,7 @@ def test_nearest_keeps_to_one_side():
 
 
 def spiral(count=200):
+    """On a longer spiral, the 20 nearest of the last of 400 points would reach across to the turn before."""
     angles = np.linspace(2, 10, count)
     return np.c_[angles * np.cos(angles), angles * np.sin(angles), np.random.default_rng(0).normal(0, 0.1, count)]
 
