@@ -171,3 +171,15 @@ def skos_text(links):
     ]
     spaces = 'xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:s="http://www.w3.org/2004/02/skos/core#"'
     return "\n".join(['<?xml version="1.0"?>', f"<r:RDF {spaces}>", *concepts, "</r:RDF>"])
+
+
+def recordings(count=6, segments=9, seed=0):
+    """Recordings at 10 Hz in which a sensor rests, sways slowly or shakes, for 40 to 80 steps at a time."""
+    random, tables = np.random.default_rng(seed), []
+    for number in range(count):
+        states = np.repeat(random.permutation(segments) % 3, random.integers(40, 80, segments))
+        steps = np.arange(len(states))
+        x = np.sin(steps * np.array([0, 0.5, 2.0])[states]) + random.normal(0, 0.15, len(states))
+        labels = np.array(["rest", "sway", "shake"])[states]
+        tables.append(pd.DataFrame({"id": f"r{number}", "time": steps / 10, "x": x, "state": labels}))
+    return pd.concat(tables, ignore_index=True)

@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -59,3 +61,33 @@ def test_no_case_depends_on_the_others_in_its_call(kind, method):
     alone = np.concatenate([predict([case]) for case in mixed])
     np.testing.assert_allclose(predict(mixed), alone, atol=1e-9)
     np.testing.assert_allclose(predict(mixed[::-1])[::-1], alone, atol=1e-9)
+
+
+def test_the_forms_load_neither_torch_nor_pyg():
+    program = """
+import sys
+import numpy as np
+from hyperform.estimators import FormClassifier, FormRegressor, FormTransformer
+X, y = np.random.default_rng(0).normal(size=(8, 2, 20)), np.arange(8) % 2
+FormClassifier(64).fit(X, y).predict(X), FormRegressor(64).fit(X, y).predict(X), FormTransformer(64).fit_transform(X)
+print(*{"torch", "torch_geometric"} & set(sys.modules))
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+@pytest.mark.parametrize("n_jobs", [2, -1, None])
+def test_the_number_of_jobs_changes_no_prediction(n_jobs):
+    X, y = np.random.default_rng(0).normal(size=(30, 400)), np.arange(30) % 3
+    expected = FormClassifier(1024, n_jobs=1).fit(X, y).predict_proba(X)
+    np.testing.assert_allclose(FormClassifier(1024, n_jobs=n_jobs).fit(X, y).predict_proba(X), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("what_decides", ["shape", "level"])
+def test_leave_one_out_chooses_whether_each_case_is_scaled(what_decides):
+    random, y, time = np.random.default_rng(0), np.arange(240) % 2, np.linspace(0, 1, 60)
+    X = np.sin(2 * np.pi * (3 * time + random.uniform(size=(240, 1)))) + random.normal(0, 0.1, (240, 60))
+    if what_decides == "shape":
+        X = np.where(y[:, None], X, np.tanh(3 * X)) * 10 ** random.uniform(-3, 2, (240, 1))
+    else:
+        X += y[:, None]
+    assert FormClassifier(1024).fit(X[:20], y[:20]).score(X[20:], y[20:]) > 0.97

@@ -14,7 +14,7 @@ import hyperform
 from hyperform.learners.base import Learner
 from hyperform.learners.profile import Profile
 from hyperform.learners.registry import MODELS
-from tests.helpers import catalogue, citations, molecules, plan_of, reversals, strokes, town
+from tests.helpers import catalogue, citations, molecules, plan_of, recordings, reversals, strokes, town
 
 NODES, EDGES = town()
 OTHER_NODES, OTHER_EDGES = town(90, seed=1)
@@ -49,6 +49,18 @@ CASES = {
         {"molecules": molecules()[:36], "target": "size"},
         molecules()[30:],
         lambda run, rows: run.predict(molecules=rows),
+        ["id"],
+    ),
+    "steps": Case(
+        {"paths": recordings(4, 3), "target": "state"},
+        pd.DataFrame({"id": ["r0", "r1", "r2"]}),
+        lambda run, rows: run.predict(paths=rows.merge(recordings(3, 3, seed=1))),
+        ["id", "time"],
+    ),
+    "embed-objects": Case(
+        {"paths": strokes().drop(columns="sense")},
+        pd.DataFrame({"id": [0, 1, 2]}),
+        lambda run, rows: run.embed(paths=rows.merge(strokes(3))),
         ["id"],
     ),
     "link": Case(

@@ -6,10 +6,12 @@ from sklearn.linear_model import Ridge
 
 from hyperform.forms import Chain, basis
 from hyperform.learners import ridge
+from hyperform.learners.ridge_head import Labels
 from hyperform.learners.rkf import complexes
 from hyperform.learners.rkf.bank import Bank
 from hyperform.learners.rkf.kernel import COPIES, LANES, OFFSET, ROWS, TIME
 from hyperform.learners.rkf.model import RKF
+from hyperform.learners.rkf.views import with_views
 
 
 def cube(bank, lift, points, rate):
@@ -60,7 +62,7 @@ def some(kind, random):
 def test_the_kernel_gives_what_integrate_does(kind):
     random = np.random.default_rng(0)
     bank = Bank.draw(objects := some(kind, random), 24 * LANES, random)
-    found = bank(objects).view(len(objects.rates), 24, 3, LANES).double()
+    found = torch.from_numpy(bank(objects)).view(len(objects.rates), 24, 3, LANES).double()
     assert found.std(0).mean() > 0.05
     for item, ((first, start), (last, stop)) in enumerate(zip(objects.starts, objects.starts[1:], strict=False)):
         index, weight = (torch.from_numpy(part[start:stop]) for part in (objects.simplices, objects.weights))
@@ -74,14 +76,19 @@ def test_the_kernel_gives_what_integrate_does(kind):
             torch.testing.assert_close(totals, expected, atol=2e-3, rtol=1e-3)
 
 
-def test_threads_and_neighbours_in_a_batch_change_nothing(threads):
+def test_threads_and_neighbours_in_a_batch_change_nothing():
     random = np.random.default_rng(0)
-    points, sizes = random.normal(size=(900, 2)), np.array([500, 400])
+    points, sizes = random.normal(size=(9000, 2)), np.array([5000, 4000])
     bank = Bank.draw(both := complexes.of_paths(points, sizes), 1024, random)
-    threads(2)
-    together = bank(both)
-    threads(1)
-    assert torch.equal(together[1:], bank(complexes.of_paths(points[500:], sizes[1:])))
+    np.testing.assert_array_equal(bank(both, threads=2)[1:], bank(complexes.of_paths(points[5000:], sizes[1:])))
+
+
+def test_the_views_are_the_path_its_z_scores_and_the_root_of_its_velocity():
+    paths = complexes.of_paths(np.array([[1.0], [5], [4], [7], [3], [3]]), np.array([3, 1, 2]))
+    # By the trapezoidal rule, the first path has the mean 3.75 and the variance 2.6875.
+    z_scores = [*(np.array([1, 5, 4]) - 3.75) / 2.6875**0.5, 0, 0, 0]
+    expected = np.c_[paths.points, z_scores, [2, -1, -1, 0, 0, 0]]
+    np.testing.assert_allclose(with_views(paths).points, expected, atol=1e-3)
 
 
 def test_a_long_path_loses_no_time():
@@ -109,7 +116,7 @@ def _problem():
     random = np.random.default_rng(0)
     x = random.normal(size=(60, 25)) * random.uniform(1, 9, 25) + 3
     y = x[:, :2] / 5 + random.normal(size=(60, 2))
-    return torch.from_numpy(x).float(), torch.from_numpy(y), random.integers(20, size=60), np.arange(60) >= 45
+    return x.astype(np.float32), y, random.integers(20, size=60), np.arange(60) >= 45
 
 
 def _by_refitting(x, y, rows, penalty):
@@ -119,7 +126,7 @@ def _by_refitting(x, y, rows, penalty):
 def test_leaving_out_in_closed_form_is_refitting():
     x, y, groups, is_validation = _problem()
     fit = ridge.ridge(lambda rows: x[rows], np.arange(60), y, groups, is_validation)
-    standard, y = ((x - x.mean(0)) / (x.std(0, correction=0) + 0.01) / 5).double().numpy(), y.numpy()
+    standard = ((x - x.mean(0)) / (x.std(0) + 0.01) / 5).astype(float)
     tried = np.zeros((len(ridge._PENALTIES), *y.shape))
     for predicted, penalty in zip(tried, ridge._PENALTIES, strict=True):
         for group in set(groups):
@@ -140,7 +147,7 @@ def test_many_items_are_solved_in_chunks_and_all_are_used(monkeypatch):
     monkeypatch.setattr(ridge, "_CHUNK", 16)
     asked, some = [], x[np.random.default_rng(0).permutation(60)[:16]]
     fit = ridge.ridge(lambda rows: asked.append(len(rows)) or x[rows], np.arange(60), y, groups, is_validation)
-    standard, y = ((x - some.mean(0)) / (some.std(0, correction=0) + 0.01) / 5).double().numpy(), y.numpy()
+    standard = ((x - some.mean(0)) / (some.std(0) + 0.01) / 5).astype(float)
     penalties = ridge._PENALTIES[2::2]
     best = min(
         penalties,
@@ -156,15 +163,15 @@ def test_the_fifth_that_is_left_out_does_not_follow_the_order_of_rows(monkeypatc
     x, y, _, _ = _problem()
     monkeypatch.setattr(ridge, "MOST_ITEMS", 10)
     fit = ridge.ridge(lambda rows: x[rows], np.arange(60), y, np.arange(60), np.zeros(60, bool))
-    assert len(set(np.flatnonzero(fit.left_out[:, 0].isfinite()) % 5)) > 3
+    assert len(set(np.flatnonzero(np.isfinite(fit.left_out[:, 0])) % 5)) > 3
 
 
 def fitted(cases, labels, **options):
     def load(items):
         return [complexes.of_paths(cases[items].reshape(-1, 1), np.full(len(items), cases.shape[1]))]
 
-    model, random = RKF(256), np.random.default_rng(0)
-    model.fit(load, np.arange(len(labels)), labels[:, None].astype(float), [2], random, **options)
+    known = Labels(labels[:, None].astype(float), [2], **options)
+    model, _ = RKF.fit(load, np.arange(len(labels)), known, 3 * 256, np.random.default_rng(0), threads=1)
     return model, lambda items: load(items)[0]
 
 
@@ -173,7 +180,7 @@ def test_probabilities_are_near_the_true_ones():
     level = random.normal(size=900)
     truth = special.expit(2 * level)
     model, load = fitted(level[:, None] + random.normal(0, 0.1, (900, 6)), random.uniform(size=600) < truth[:600])
-    assert np.abs(model(load(np.arange(600, 900))).softmax(1)[:, 1].numpy() - truth[600:]).mean() < 0.06
+    assert np.abs(special.softmax(model.outputs(load(np.arange(600, 900)), 1), 1)[:, 1] - truth[600:]).mean() < 0.06
 
 
 @pytest.mark.parametrize(("grouped", "low", "high"), [(False, 0.85, 1), (True, 0.5, 0.65)])
@@ -181,15 +188,15 @@ def test_near_copies_in_one_group_give_no_confidence(grouped, low, high):
     random, groups = np.random.default_rng(0), np.arange(120) // 4
     cases = random.normal(size=(30, 20))[groups] + random.normal(0, 0.01, (120, 20))
     model, load = fitted(cases, groups % 2, groups=groups if grouped else None)
-    assert low <= model(load(np.arange(120))).softmax(1).amax(1).mean() <= high
+    assert low <= special.softmax(model.outputs(load(np.arange(120)), 1), 1).max(1).mean() <= high
 
 
 @pytest.mark.parametrize(("name", "value"), [("lift_channels", -1), ("lift_counts", 99), ("lift_spans", np.inf)])
 def test_damaged_arrays_do_not_reach_the_kernel(name, value):
-    state = fitted(np.eye(4), np.arange(4) % 2)[0].state_dict()
+    state = fitted(np.eye(4), np.arange(4) % 2)[0].to_arrays()
     state[name][0, 0] = value
     with pytest.raises(ValueError, match="do not fit"):
-        RKF(256).load_state_dict(state)
+        RKF.from_arrays(state)
 
 
 def test_a_vertex_also_gets_the_means_around_it():

@@ -13,6 +13,7 @@ import hyperform
 from hyperform import InputError
 from hyperform.data.kinds import fingerprints
 from hyperform.learners import ridge
+from hyperform.learners.ridge_head import Labels
 from hyperform.learners.tanimoto.learner import TanimotoKernel
 from tests.helpers import molecules
 
@@ -69,7 +70,7 @@ def test_the_kernel_machine_is_ridge_on_rdkits_similarity():
     prints = [morgan.GetCountFingerprint(Chem.MolFromSmiles(smiles)) for smiles in table.smiles]
     kernel = np.array([DataStructs.BulkTanimotoSimilarity(own, prints) for own in prints])
     rows, y = fingerprints.counts(table.smiles.to_numpy()), table[["size"]].to_numpy()
-    (model := TanimotoKernel(2048)).fit(rows[:50], y[:50], [], np.arange(50), False)
+    (model := TanimotoKernel(2048)).fit(rows[:50], Labels(y[:50], []))
     x, centre = torch.from_numpy(rows.toarray()), KernelCenterer().fit(kernel[:50, :50])
     np.testing.assert_allclose(model.kernel(x), kernel[:, :50], atol=1e-6)
     centred, mean = centre.transform(kernel[:, :50]), y[:50].mean()

@@ -32,13 +32,13 @@ def test_time_velocity_and_lags_at_uneven_times_and_lengths():
 def test_latitude_and_longitude_become_points_whose_distances_are_chords():
     table = strokes().rename(columns={"x": "Latitude", "y": "lon"})
     table = table.assign(Latitude=table.Latitude * 9 + 80, lon=(table.lon * 30 + 360) % 360 - 180)
-    preparation, dataset = prepared(table)
-    x, (north, east) = preparation(dataset).x.numpy(), np.radians(table[["Latitude", "lon"]].to_numpy()).T
+    preparation, dataset = prepared(table, lift="globe")
+    x, (north, east) = preparation(dataset).x.numpy()[:, -3:], np.radians(table[["Latitude", "lon"]].to_numpy()).T
     haversine = (
         np.sin((north - north[0]) / 2) ** 2 + np.cos(north) * np.cos(north[0]) * np.sin((east - east[0]) / 2) ** 2
     )
     np.testing.assert_allclose(
-        np.linalg.norm(x - x[0], axis=1) * preparation.nodes.scale[0], 2 * haversine**0.5, atol=1e-6
+        np.linalg.norm(x - x[0], axis=1) * preparation.nodes.scale[-1], 2 * haversine**0.5, atol=1e-6
     )
     assert prepared(table, lift="none")[0].in_channels == 2
     assert prepared(table.assign(Latitude=table.Latitude + 100))[0].in_channels == 2

@@ -89,11 +89,13 @@ class Run:
         verbose: bool = False,
         pairs: Source = None,
         top: int | None = None,
+        segments: bool = False,
         **inputs: object,
     ) -> pd.DataFrame:
         """Predict each item, in input order: `id`, `prediction`, `p_<class>`, and `error` if any is unreadable.
 
         Molecules also get `smiles`, the `nearest` training molecule and its `similarity`, and an ensemble's `spread`.
+        Paths and meshes get their `novelty`. Under the task steps there is a row for each point, with its `time`.
         Links get a `score` that orders them, their `distance`, and how many `common_neighbours` they have, `via` whom.
 
         Args:
@@ -104,10 +106,11 @@ class Run:
             verbose: Print how the input was read.
             pairs: For links, a table of `source` and `target` to score.
             top: For links, how many new ones to find for each node. Without `pairs` the default is 10.
+            segments: For the task steps, give a row for each stretch of one class, with its `start` and `end`.
             **inputs: The input's flags, such as `edges` and `nodes`.
         """
         with self._query(device, verbose, data, inputs, run, ensemble) as query:
-            return self._commands.predict(query, pairs, top)
+            return self._commands.segments(query) if segments else self._commands.predict(query, pairs, top)
 
     def evaluate(
         self,
@@ -175,7 +178,8 @@ class Run:
     ) -> pd.DataFrame:
         """The `top` items whose points are nearest to that of one, with their `id` and `distance`.
 
-        They are the run's own items, under the first split's model, unless an input is given as for `predict`.
+        They are the run's own items, under the first split's model, unless an input is given as for `predict`. A run
+        that embeds paths or meshes without labels takes the item from that input, and its neighbours from its own.
 
         Args:
             id: An item's id, or a term's name, synonym or alternative id. With a list of them, the table has the
@@ -184,10 +188,10 @@ class Run:
         """
         top = _Arguments.parse({"top": top}).top
         with self._query(device, verbose, data, inputs, self._unless_input(run, data, inputs)) as query:
-            points = self._commands.points(query)
+            points, among = self._commands.points(query), self._commands.neighbour_candidates(query)
         if isinstance(id, str) or not isinstance(id, Iterable):
-            return points.nearest(str(id), top, side)
-        tables = {item: points.nearest(item, top, side) for item in map(str, id)}
+            return points.nearest(str(id), top, side, among)
+        tables = {item: points.nearest(item, top, side, among) for item in map(str, id)}
         if not tables:
             raise InputError("nearest needs at least one item.")
         return pd.concat(tables, names=["query", None]).reset_index("query").reset_index(drop=True)

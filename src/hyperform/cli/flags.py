@@ -65,7 +65,7 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
 
 
 def _help(name: str, field: FieldInfo) -> str:
-    choices = {"model": registry.model_names(), "task": list(registry.MODELS)}.get(name) or choices_of(field)
+    choices = {"model": registry.model_names(), "task": registry.task_names()}.get(name) or choices_of(field)
     return f"{field.description} One of: {' '.join(choices)}" if choices else field.description or ""
 
 

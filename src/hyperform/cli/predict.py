@@ -20,6 +20,9 @@ def predict(
     top: Annotated[
         int | None, typer.Option(help="For links: the number of new links to suggest for each node. Default: 10.")
     ] = None,
+    segments: Annotated[
+        bool, typer.Option("--segments", help="For steps: write each stretch of one class, with its start and end.")
+    ] = False,
     **inputs: object,
 ) -> None:
     """Predict with a saved run, on the data that it was trained on or on new data."""
@@ -29,7 +32,15 @@ def predict(
 
     saved.check_out(out, TABLE, folder, [pairs, *inputs.values()])
     rows = load(folder).predict(
-        data=None, run=run, ensemble=ensemble, device=device, verbose=True, pairs=pairs, top=top, **inputs
+        data=None,
+        run=run,
+        ensemble=ensemble,
+        device=device,
+        verbose=True,
+        pairs=pairs,
+        top=top,
+        segments=segments,
+        **inputs,
     )
     write_table(rows, out)
-    saved.announce(f"Wrote {len(rows):,} predictions to {out}", out)
+    saved.announce(f"Wrote {len(rows):,} {'segments' if segments else 'predictions'} to {out}", out)

@@ -49,6 +49,10 @@ class Dataset:
     other_columns: dict[str, list[str]] = field(default_factory=dict)  # by role: columns that the layout does not name
     errors: dict[int, str] = field(default_factory=dict)  # why an item could not be read; it then has no nodes
 
+    def name_columns(self) -> dict[str, np.ndarray]:
+        """The columns by which a table of predictions names each item."""
+        return {"id": self.ids}
+
     def readable(self) -> np.ndarray:
         """`[items]` of bool: whether each item could be read."""
         return ~np.isin(np.arange(len(self.ids)), list(self.errors))
@@ -108,6 +112,9 @@ class Links(Graph):
     def node_names(self) -> np.ndarray:
         return self.pairs.node_ids
 
+    def name_columns(self) -> dict[str, np.ndarray]:
+        return {"id": self.ids, "source_id": self.pairs.names[0], "target_id": self.pairs.names[1]}
+
     def nodes_of(self, items: np.ndarray) -> np.ndarray:
         return np.unique(self.pairs.ends[:, items])
 
@@ -128,6 +135,28 @@ class Paths(Objects):
     """Objects whose nodes follow one another in time."""
 
     times: np.ndarray | None = None  # [nodes]: the time since the path began, ascending. Dates and clocks give seconds
+
+
+@dataclass(kw_only=True)
+class Steps(Graph):
+    """Recordings whose points are the items, in the order of the user's table. A point has its recording's id."""
+
+    order: np.ndarray  # [items]: the indices that sort the items by recording and then by time
+    owner: np.ndarray  # [items] in that order: the index of the recording
+    times: np.ndarray | None  # [items] in that order: as in `Paths`
+    stamps: np.ndarray  # [items]: the time as the user gave it
+
+    def name_columns(self) -> dict[str, np.ndarray]:
+        return {"id": self.ids, "time": self.stamps}
+
+    def recordings(self, items: np.ndarray | None = None) -> Paths:
+        """The recordings as paths without edges, of all their points or of only these items."""
+        rows = np.arange(len(self.order)) if items is None else np.flatnonzero(np.isin(self.order, items))
+        _, firsts, owner = np.unique(self.owner[rows], return_index=True, return_inverse=True)
+        times = None if self.times is None else self.times[rows] - self.times[rows[firsts]][owner]
+        kept = self.order[rows]
+        nodes = self.nodes.take(kept)
+        return Paths(self.name, self.layout, self.ids[kept[firsts]], nodes, self.edge_index, owner=owner, times=times)
 
 
 @dataclass(kw_only=True)

@@ -212,6 +212,10 @@ class Encoding:
             return _dense_tensor(blocks)
         return _sparse_tensor(blocks)
 
+    def scaled(self, numbers: np.ndarray) -> np.ndarray:
+        """Encode dense features that are all numeric as a float32 array. Unlike a call, this does not need torch."""
+        return _dense_array(self._numeric_blocks(numbers))
+
     def _numeric_blocks(self, numbers: Matrix) -> list[Matrix]:
         """The scaled numbers, followed by the piecewise linear encoding of each column that has bins."""
         scale = np.array(self.scale)
@@ -296,13 +300,17 @@ def _one_hot(cells: np.ndarray, vocabulary: list[str]) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), (len(cells), len(vocabulary)))
 
 
-def _dense_tensor(blocks: list[Matrix]) -> Tensor:
-    """Join blocks of columns into one clipped float32 tensor."""
-    import torch
-
+def _dense_array(blocks: list[Matrix]) -> np.ndarray:
+    """Join blocks of columns into one clipped float32 array."""
     matrix = np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
     matrix.clip(-_MAX_SCALED_VALUE, _MAX_SCALED_VALUE, out=matrix)
-    return torch.from_numpy(matrix.astype(np.float32, order="C"))
+    return matrix.astype(np.float32, order="C")
+
+
+def _dense_tensor(blocks: list[Matrix]) -> Tensor:
+    import torch
+
+    return torch.from_numpy(_dense_array(blocks))
 
 
 def _sparse_tensor(blocks: list[Matrix]) -> Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from hyperform.data.dataset import Graph, Meshes, Objects, Paths, Split, item_features_of
+from hyperform.data.dataset import Graph, Meshes, Objects, Paths, Split, Steps, item_features_of
 from hyperform.data.features import Features
 
 _WEISFEILER_LEMAN_ROUNDS = 3
@@ -40,6 +40,12 @@ def object_keys(dataset: Objects) -> np.ndarray:
     return as_hexadecimal(_sum_by_group(keys, dataset.owner, len(dataset.ids)))
 
 
+def step_keys(dataset: Steps) -> np.ndarray:
+    """A hexadecimal key for each point of some recordings, from its time and its features."""
+    times = pd.util.hash_array(dataset.stamps if dataset.stamps.dtype == object else dataset.stamps.astype(float))
+    return as_hexadecimal(_mix(_mix(times) + _hash_features(dataset.nodes)))
+
+
 def as_hexadecimal(keys: np.ndarray) -> np.ndarray:
     """Write 64-bit keys as hexadecimal text."""
     return np.array([f"{key:016x}" for key in keys.tolist()], dtype=object)
@@ -65,7 +71,7 @@ def _digested_arrays(dataset: Graph, splits: list[Split]) -> Iterator[np.ndarray
     if isinstance(dataset, Objects):
         yield dataset.owner
     yield from (dataset.sides, dataset.edge_time)
-    if isinstance(dataset, Paths):
+    if isinstance(dataset, Paths | Steps):
         yield dataset.times
     if isinstance(dataset, Meshes):
         yield dataset.faces

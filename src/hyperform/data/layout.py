@@ -27,6 +27,7 @@ _PLAIN_KEYS = (
     "unwrap_longitudes",
     "precise_item_keys",
     "zero_weight_is_no_link",
+    "subdivide_meshes",
 )
 
 
@@ -58,8 +59,9 @@ class Layout:
         unwrap_longitudes: Whether a path's longitudes continue past the date line instead of jumping by 360 degrees.
         precise_item_keys: Whether the key of a path or graph depends on each number to 2^-13 of the object's extent,
             instead of on its first three digits.
+        subdivide_meshes: Whether a coarse mesh is subdivided before its features are computed.
 
-    The last three are false only for old runs, whose weights and item keys were made without those steps.
+    The last four are false for old runs, whose weights and item keys were made without those steps.
     """
 
     nodes: Columns
@@ -83,6 +85,7 @@ class Layout:
     unify_spellings: bool = True
     unwrap_longitudes: bool = True
     precise_item_keys: bool = True
+    subdivide_meshes: bool = True
 
     def columns_of(self, role: str) -> Columns:
         """The columns that the model reads from the table with this role."""

@@ -54,7 +54,7 @@ def _kinds_with_files(inputs: Inputs) -> list[str]:
 
 def _input_flags(purpose: Purpose) -> str:
     """List the flags that can give an input for this purpose, for an error message."""
-    names = [Inputs.in_group(kind)[0] for kind in KINDS]
+    names = [Inputs.in_group(kind)[0] for kind in KINDS if not find_kind(kind).read_as]
     if purpose.layout is not None:
         names = [name for name in names if name in Inputs.of_new_input()]
     return listing(map(flag, ["dataset", *names])).replace("nodes", "nodes with --edges")
@@ -80,7 +80,8 @@ def _read_files(kind_name: str, inputs: Inputs, purpose: Purpose) -> Dataset:
     if purpose.layout is not None:
         if kind.objects:
             _check_kind(kind_name, purpose.layout)
-        purpose = replace(purpose, per_graph=find_kind(purpose.layout.kind).objects)
+        trained_kind = find_kind(purpose.layout.kind)
+        purpose = replace(purpose, per_graph=trained_kind.objects, per_step="steps" in trained_kind.tasks)
     if purpose.targets:
         inputs = inputs.changed(target=inputs.target or purpose.targets.names, features=[])
         purpose = replace(purpose, objective="classification" if purpose.targets.classes else "regression")
@@ -133,7 +134,7 @@ def _read_named_or_pyg(data: Source, inputs: Inputs) -> Dataset:
 
 
 def _check_kind(kind: str, layout: Layout) -> None:
-    if kind != layout.kind:
+    if kind not in (layout.kind, find_kind(layout.kind).read_as):
         raise InputError(f"The model was trained on {layout.kind}, but this input holds {kind}.")
 
 

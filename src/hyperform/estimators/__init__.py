@@ -11,7 +11,20 @@ training, such as the fill value -9999, do not set the scale of their channel.
 ['fast']
 """
 
+from typing import TYPE_CHECKING
+
 from hyperform.estimators.forms import FormClassifier, FormRegressor, FormTransformer
-from hyperform.estimators.mds import HyperbolicMDS
+
+if TYPE_CHECKING:
+    from hyperform.estimators.mds import HyperbolicMDS
 
 __all__ = ["FormClassifier", "FormRegressor", "FormTransformer", "HyperbolicMDS"]
+
+
+def __getattr__(name: str) -> object:
+    # Only the maps need torch, which takes seconds to import.
+    if name == "HyperbolicMDS":
+        from hyperform.estimators.mds import HyperbolicMDS
+
+        return HyperbolicMDS
+    raise AttributeError(f"module 'hyperform.estimators' has no attribute {name!r}")

@@ -1,14 +1,16 @@
 """Random k-forms as scikit-learn estimators, for paths and time series."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from numbers import Integral
 from typing import Self, cast
 
 import numpy as np
 import pandas as pd
-import torch
+from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
@@ -19,14 +21,14 @@ from sklearn.base import (
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, check_scalar, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
 
 from hyperform.data.features import Encoding, Features, magnitude
 from hyperform.data.outliers import OutlierLimits
 from hyperform.io.series import filled_along_paths, from_arrays
+from hyperform.learners.ridge_head import Labels
 from hyperform.learners.rkf import complexes, model
-from hyperform.learners.rkf.bank import READOUTS
-from hyperform.learners.rkf.kernel import LANES
-from hyperform.learners.rkf.options import RANDOM_FORMS
+from hyperform.learners.rkf.options import forms_for_paths
 
 
 class _Cases:
@@ -50,9 +52,15 @@ class _FormEstimator(BaseEstimator):
 
     _outliers: OutlierLimits | None = None
 
-    def __init__(self, n_forms: int = RANDOM_FORMS, random_state: int | np.random.RandomState | None = 0) -> None:
+    def __init__(
+        self,
+        n_forms: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
         self.n_forms = n_forms
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -62,8 +70,23 @@ class _FormEstimator(BaseEstimator):
 
     def _check_parameters(self) -> np.random.Generator:
         """Validate the parameters, and return the generator that `random_state` seeds."""
-        check_scalar(self.n_forms, "n_forms", Integral, min_val=1, max_val=2**16)
+        if self.n_forms is not None:
+            check_scalar(self.n_forms, "n_forms", Integral, min_val=1, max_val=2**16)
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+
+    @property
+    def _form_count(self) -> int:
+        return self.n_forms or forms_for_paths(self.n_channels_)
+
+    @contextmanager
+    def _threads(self) -> Iterator[int]:
+        """Limit the linear algebra to `n_jobs` threads while the block runs, and yield their number."""
+        if self.n_jobs is None:
+            yield max((library["num_threads"] for library in _blas().info()), default=effective_n_jobs(-1))
+            return
+        threads = effective_n_jobs(check_scalar(self.n_jobs, "n_jobs", Integral))
+        with _blas().limit(limits=threads):
+            yield threads
 
     def _preprocess(self, X: ArrayLike, fitting: bool = False) -> _Cases:
         """Validate the series, fill their missing values, treat their outliers, and standardise their channels.
@@ -91,10 +114,15 @@ class _FormEstimator(BaseEstimator):
             raise ValueError(f"X has {channel_count} channels, but {name} was fitted on {self.n_channels_}.")
         if self._outliers:
             values = self._outliers.in_paths(values, case_of_point)
-        features = Features.from_matrix(values)
         if fitting:
-            self._encoding = Encoding.fit(features, np.arange(len(values)))
-        return _Cases(self._encoding(features).to_dense().numpy(), series.sizes)
+            self._encoding = Encoding.fit(Features.from_matrix(values), np.arange(len(values)))
+        return _Cases(self._encoding.scaled(values), series.sizes)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    """The linear algebra libraries of this process. Finding them takes as long as a small fit."""
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _is_table(X: ArrayLike) -> bool:
@@ -113,19 +141,28 @@ class _FormPredictor(_FormEstimator):
     """What the classifier and the regressor share: random forms with a ridge head."""
 
     def _fit_model(self, X: ArrayLike, labels: np.ndarray, classes: list[int], groups: ArrayLike | None) -> Self:
-        """Fit `model_`. `labels` and `classes` are as for `ridge.head`."""
+        """Fit `model_`. `labels` and `classes` are the `values` and `classes` of `Labels`."""
         random = self._check_parameters()
         cases = self._preprocess(X, fitting=True)
         check_consistent_length(cases.indices, labels, groups)
         group_names = None if groups is None else np.asarray(groups, str)
-        self.model_ = model.RKF(self.n_forms)
-        self.model_.fit(cases.load, cases.indices, labels, classes, random, group_names)
+        with self._threads() as threads:
+            self.model_, _ = model.RKF.fit(
+                cases.load,
+                cases.indices,
+                Labels(labels, classes, group_names),
+                self._form_count,
+                random,
+                threads,
+                embeds=False,
+            )
         return self
 
-    def _outputs(self, X: ArrayLike) -> torch.Tensor:
+    def _outputs(self, X: ArrayLike) -> np.ndarray:
         """Return the model's `[cases, outputs]` logits or standardised regression targets."""
         cases = self._preprocess(X)
-        return torch.cat([self.model_(batch) for batch in cases.load(cases.indices)]).double()
+        with self._threads() as threads:
+            return np.concatenate([self.model_.outputs(batch, threads) for batch in cases.load(cases.indices)])
 
     def _check_targets(self, y: ArrayLike | None) -> np.ndarray:
         if y is None:
@@ -137,8 +174,11 @@ class FormClassifier(ClassifierMixin, _FormPredictor):
     """Classify paths by a ridge regression on the integrals of random forms, with its penalty chosen by leave-one-out.
 
     Args:
-        n_forms: The number of forms, each of which gives three features. It is rounded up to a multiple of 16.
+        n_forms: The number of forms, each of which gives three features. It is rounded up to a multiple of 16. The
+            default is 4,096 for one channel, and 8,192 for several.
         random_state: The seed of the forms.
+        n_jobs: The number of threads, or -1 for one on each core. The default is as many as NumPy uses, which
+            OMP_NUM_THREADS and scikit-learn's parallel searches limit.
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
@@ -150,11 +190,11 @@ class FormClassifier(ClassifierMixin, _FormPredictor):
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Return `[cases, classes]` probabilities, which were calibrated on the leave-one-out predictions."""
-        return self._outputs(X).softmax(1).numpy()
+        return special.softmax(self._outputs(X), axis=1)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return the most likely class of each case."""
-        class_indices = self._outputs(X).argmax(1).numpy()
+        class_indices = self._outputs(X).argmax(1)
         return self.classes_[class_indices]
 
 
@@ -176,7 +216,7 @@ class FormRegressor(RegressorMixin, _FormPredictor):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return `[cases]` or `[cases, targets]`, as in `fit`."""
-        return self._outputs(X).numpy().reshape(-1, *self._mean.shape) * self._scale + self._mean
+        return self._outputs(X).reshape(-1, *self._mean.shape) * self._scale + self._mean
 
 
 class FormTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _FormEstimator):
@@ -191,11 +231,12 @@ class FormTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _FormEs
         """Draw forms whose thresholds lie among the points of these paths. `y` is ignored."""
         random = self._check_parameters()
         cases = self._preprocess(X, fitting=True)
-        self.bank_ = model.draw(cases.load, cases.indices, self.n_forms, random)
-        self._n_features_out = len(self.bank_.channels) * READOUTS * LANES
+        self.bank_ = model.draw(model.sample_of(cases.load, cases.indices, random), self._form_count, random)
+        self._n_features_out = self.bank_.feature_count
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return the `[cases, features]` signed square roots of the forms' integrals."""
         cases = self._preprocess(X)
-        return model.transform(self.bank_, cases.load, cases.indices).numpy()
+        with self._threads() as threads:
+            return model.transform(self.bank_, cases.load, cases.indices, threads)

@@ -41,6 +41,16 @@ class State:
     members: Sequence["Learner"] = ()
     files: Mapping[str, object] = field(default_factory=dict)
 
+    @classmethod
+    def of_arrays(cls, config: JsonObject, arrays: Mapping[str, np.ndarray]) -> Self:
+        """The state of a learner that computes with NumPy."""
+        return cls(config, {name: torch.from_numpy(np.ascontiguousarray(array)) for name, array in arrays.items()})
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Copies of `tensors`, for NumPy."""
+        return {name: tensor.numpy().copy() for name, tensor in self.tensors.items()}
+
 
 class Learner(ABC, Generic[OptionsT, DataT, PredictionT]):
     """A fitted model. `fit` and `from_state` make one, and it does not change afterwards.

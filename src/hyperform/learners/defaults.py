@@ -95,7 +95,10 @@ DEFAULTS: dict[tuple[str, str], Defaults] = {
         "auto", "hkn", ("tanimoto", "hkn", "gin", "forest"), _MOLECULE_MEMBERS, _molecule_budget
     ),
     ("paths", "graph"): Defaults("rkf", "rkf", ("nkf", "gin", "mlp", "forest"), _PATH_MEMBERS),
+    ("steps", "steps"): Defaults("rkf", "rkf", ()),
     ("meshes", "graph"): Defaults("rkf", "rkf", ("nkf", "gin", "mlp", "forest"), _MESH_MEMBERS),
+    ("paths", "embed-objects"): Defaults("rkf", "rkf", ()),
+    ("meshes", "embed-objects"): Defaults("rkf", "rkf", ()),
     ("hierarchies", "hierarchy"): Defaults("hyperbolic", "hyperbolic", ("euclidean",)),
     ("sentences", "translation"): Defaults("hkn", "hkn", ("hybonet", "transformer")),
 }

@@ -31,6 +31,12 @@ ON_NODES = Only(lambda profile: profile.task == "node")
 ON_OBJECTS = Only(lambda profile: profile.has_objects)
 ON_ONE_GRAPH = Only(lambda profile: not profile.has_objects)
 
+Lifts = Annotated[
+    list[Literal["time", "velocity", "lags", "globe", "none"]] | None,
+    COMMA_SEPARATED,
+    Only(lambda profile: profile.kind in ("paths", "steps")),
+]
+
 
 class Workload(NamedTuple):
     """The sizes on which a model's memory and time depend."""
@@ -194,14 +200,10 @@ class SupervisedOptions(Options):
     descriptors: Annotated[bool, Only(lambda profile: profile.kind == "molecules")] = Field(
         False, description="Add RDKit's descriptors of each molecule to its features."
     )
-    lift: Annotated[
-        list[Literal["time", "velocity", "lags", "none"]] | None,
-        COMMA_SEPARATED,
-        Only(lambda profile: profile.kind == "paths"),
-    ] = Field(
+    lift: Lifts = Field(
         None,
         description="Coordinates to add to a path's points. Unless one is none, a single channel gets time, and "
-        "latitude and longitude become a point in space.",
+        "latitude and longitude become speed, acceleration and turning. globe adds their place.",
     )
     neighbours: Annotated[int, Only(lambda profile: profile.is_edgeless)] = Field(
         0, ge=1, le=256, description="Without --edges, join each node to this many nearest nodes. Default: 10."

@@ -12,7 +12,8 @@ from hyperform.learners.link_ranker.models import LINK_MODELS
 from hyperform.learners.maps.options import MAP_MODELS
 from hyperform.learners.nkf import NKFOptions
 from hyperform.learners.options import Options
-from hyperform.learners.rkf.options import RKFOptions
+from hyperform.learners.rkf.options import FormEmbeddingOptions, RKFOptions
+from hyperform.learners.steps.options import StepOptions
 from hyperform.learners.tanimoto.options import TanimotoOptions
 from hyperform.learners.translator.options import TRANSLATION_MODELS
 from hyperform.learners.trees.options import BoostOptions, ForestOptions
@@ -35,15 +36,22 @@ _ON_GRAPHS: dict[str, type[Options]] = {
 MODELS: dict[str, dict[str, type[Options]]] = {
     "node": _ON_GRAPHS | {"appnp": baselines.APPNPOptions},
     "graph": _ON_GRAPHS | {"nkf": NKFOptions, "rkf": RKFOptions, "tanimoto": TanimotoOptions},
+    "steps": {"rkf": StepOptions},
     "link": LINK_MODELS,
     "hierarchy": HIERARCHY_MODELS,
     "embed": MAP_MODELS,
+    "embed-objects": {"rkf": FormEmbeddingOptions},
     "translation": TRANSLATION_MODELS,
 }
 
 
 def model_names() -> list[str]:
     return list(dict.fromkeys(name for models in MODELS.values() for name in models))
+
+
+def task_names() -> list[str]:
+    """The values of --task. embed-objects is what embed means for paths and meshes."""
+    return [name for name in MODELS if name != "embed-objects"]
 
 
 def options_class(model: str, task: str) -> type[Options]:

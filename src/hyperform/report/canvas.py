@@ -3,10 +3,14 @@
 import io
 import math
 import warnings
+from collections import Counter
+from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Protocol
 
 from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from hyperform.errors import InputError, printable
@@ -54,6 +58,27 @@ def panels(count: int, width: float, height: float, across: int = 3, **options: 
     rows = math.ceil(count / columns)
     figure = Picture((width * columns, height * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1, **options) for index in range(count)]
+
+
+def class_colours(classes: Sequence[str]) -> dict[str, str]:
+    """The colour of each of a target's classes, which is the same on every page. Those beyond the palette have none."""
+    return {name: to_hex(colour) for name, colour in zip(classes, COLOURS, strict=False)}
+
+
+def distinct_labels(texts: Sequence[str]) -> list[str]:
+    """Like `plain` for each text, but where two would be cut to the same label, each shows where they differ."""
+    labels = list(map(plain, texts))
+    for label, count in Counter(labels).items():
+        if count > 1:
+            alike = [index for index, other in enumerate(labels) if other == label]
+            columns = enumerate(zip_longest(*(texts[index] for index in alike)))
+            first_difference = next((position for position, characters in columns if len(set(characters)) > 1), 0)
+            # Some of the common start is kept, so that the rest can be read.
+            start = max(1, first_difference - 6)
+            rests = [texts[index][start:] for index in alike]
+            for index, rest in zip(alike, distinct_labels(rests) if start > 1 else map(plain, rests), strict=True):
+                labels[index] = f"{plain(texts[index][:8])}\N{HORIZONTAL ELLIPSIS}{rest}"
+    return labels
 
 
 def plain(text: object) -> str:

@@ -10,7 +10,7 @@ from matplotlib import style
 
 from hyperform.errors import printable
 from hyperform.options import JsonObject, flag
-from hyperform.report import points, scores, simplices
+from hyperform.report import points, scores, simplices, timeline
 from hyperform.report.canvas import NothingToDraw, Run
 from hyperform.runs.commands.base import Baseline
 from hyperform.runs.commands.registry import find_commands
@@ -20,6 +20,7 @@ from hyperform.tasks.embed import scoring as map_scores
 _PLOTS: dict[str, Callable[[Run], object]] = {
     "curves": scores.plot_curves,
     "errors": scores.plot_errors,
+    "timeline": timeline.plot_timeline,
     **{view: partial(points.plot_embedding, view=view) for view in ("disk", "tsne", "umap")},
     "kernel": points.plot_kernel_points,
     "forms": simplices.plot_forms,

@@ -18,7 +18,7 @@ from hyperform.runs import store
 
 # The headers, joined by commas, of the tables that predict, embed, nearest and place write.
 _OUTPUT_HEADER = re.compile(
-    r"id,(smiles,|source_id,target_id,)?(target_name,)?prediction(,.*)?"
+    r"id,(smiles,|source_id,target_id,|time,)?(target_name,)?(start,end,)?(prediction|novelty)(,.*)?"
     r"|id(,side)?(,x\d+)+(,error)?"
     r"|id(,name|,side)*,distance(,name|,side)*"
     r"|id,(name,)?rank,parent,(.*,)?score(,.*)?",

@@ -39,7 +39,7 @@ class Plan:
 
 def read_for(data: Source, inputs: Inputs, given: OptionValues, needs_target: bool = True) -> Dataset:
     """Read an input for training, as the task that is `given` wants it, if one is."""
-    purpose = find_task(given["task"]).purpose if "task" in given else Purpose()
+    purpose = find_task(given["task"]).purpose if "task" in given else Purpose(may_lack_target=True)
     needs_target = needs_target and purpose.needs_target
     return read(data, inputs, replace(purpose, needs_target=needs_target, objective=given.get("objective")))
 
@@ -47,9 +47,10 @@ def read_for(data: Source, inputs: Inputs, given: OptionValues, needs_target: bo
 def task_for(dataset: Dataset, given: OptionValues) -> Task:
     kind = find_kind(dataset.layout.kind)
     name = given.get("task") or dataset.defaults.get("task", kind.tasks[0])
-    if name not in kind.tasks:
-        raise InputError(f"--task {name} does not apply: the items of {dataset.name} are {kind.name}.")
-    return find_task(name)
+    for task in map(find_task, kind.tasks):
+        if name in (task.name, task.requested_as):
+            return task
+    raise InputError(f"--task {name} does not apply: the items of {dataset.name} are {kind.name}.")
 
 
 def make_problem(task: Task, dataset: Dataset, given: OptionValues) -> Problem:
@@ -65,7 +66,8 @@ def first_conflict(given: Mapping[str, object], stored: OptionValues) -> str | N
     """The first given option that differs from those which a run or a study began with. The device may differ."""
     for name, value in given.items():
         had_no_effect = name not in stored and (is_off(name, value) or (name in _SCHEDULE and "epochs" not in stored))
-        if name != "device" and value != stored.get(name) and not had_no_effect:
+        is_same_task = name == "task" and name in stored and value == find_task(stored[name]).requested_as
+        if name != "device" and not is_same_task and value != stored.get(name) and not had_no_effect:
             return name
     return None
 

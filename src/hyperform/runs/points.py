@@ -142,9 +142,21 @@ class Points(NamedTuple):
         angular = sinh_radii * sinh_radii[position] * np.square(directions - directions[position]).sum(1) / 4
         return 2 * np.arcsinh(np.sqrt(radial + angular)) / self.curvature**0.5
 
-    def nearest(self, item: str, top: int, side: str | None = None) -> pd.DataFrame:
-        """The `id` and `distance` of the `top` nearest other items, with their `name` or `side` where that helps."""
+    def nearest(self, item: str, top: int, side: str | None = None, among: "Points | None" = None) -> pd.DataFrame:
+        """The `id` and `distance` of the `top` nearest other items, with their `name` or `side` where that helps.
+
+        The item is one of these points, and so are its neighbours, unless they are to be found `among` others.
+        """
         position = self.find(item)
+        if among is None:
+            return self._nearest_to(position, top, side)
+        ids, coordinates = (
+            np.r_[self.ids[[position]], among.ids],
+            np.r_[self.coordinates[[position]], among.coordinates],
+        )
+        return Points(ids, coordinates, self.curvature)._nearest_to(0, top, side)
+
+    def _nearest_to(self, position: int, top: int, side: str | None) -> pd.DataFrame:
         distances = self.distances(position)
         order = np.argsort(distances, kind="stable")
         if side is not None:

@@ -78,6 +78,8 @@ def _log_split(plan: Plan, number: int, learner: Learner, scores: Scores) -> Non
     val, test = scores[metric]["val"][-1], scores[metric]["test"][-1]
     if metric in plan.task.reconstruction_metrics:
         _log.info("Split %d: reconstruction %.4f%s", number, test, how)
+    elif not len(plan.problem.splits[number].test):
+        _log.info("Split %d: %s %.4f%s", number, metric, test, how)
     elif metric in plan.task.unsplit_metrics:
         _log.info("Split %d: test %.4f%s", number, test, how)
     else:

@@ -40,6 +40,7 @@ class Task(ABC, Generic[PredictionT]):
     """One thing that can be learned. Its learners predict a `PredictionT`."""
 
     name: str
+    requested_as: str | None = None  # the value of --task that asks for it on its kinds of input, if not its name
     metrics: Mapping[str, bool]  # for each, whether higher is better
     purpose = Purpose()  # how tables are read when the user names this task
     scoring_options: Sequence[str] = ("objective", "metric", "split", "splits")  # the fields of `Scoring` that it takes

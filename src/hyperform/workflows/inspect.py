@@ -51,9 +51,13 @@ def inspect(data: Source = None, **options: object) -> Findings:
         findings |= task.findings(plan.problem)
         findings["memory_gb"] = round(workload.total_memory(plan.problem, plan.options) / 1e9, 1)
         warnings = task.warnings(plan.problem)
+    is_embedding = "task" in given and not task.purpose.needs_target
     defaults = defaults_for(dataset.layout.kind, task.name)
     findings["models"] = [defaults.model, *defaults.compared]
-    findings |= {"advice": _advice(findings), "notes": dataset.notes + warnings}
+    findings |= {
+        "advice": _advice(findings, "task" not in findings and not is_embedding),
+        "notes": dataset.notes + warnings,
+    }
     return findings
 
 
@@ -85,9 +89,9 @@ def _graph_statistics(dataset: Graph) -> Findings:
     return findings
 
 
-def _advice(findings: Findings) -> list[str]:
+def _advice(findings: Findings, lacks_target: bool) -> list[str]:
     """What the findings suggest, by rules of thumb."""
-    advice = [] if "task" in findings else ["Name a --target for more."]
+    advice = ["Name a --target for more."] if lacks_target else []
     if homophily := findings.get("homophily"):
         if homophily["adjusted"] > _HOMOPHILOUS_ABOVE:
             advice.append("Neighbours are alike, so averaging them should help.")
@@ -158,4 +162,6 @@ def _format_findings(findings: Findings) -> list[str]:
         )
     width = min(28, max(map(len, rows)))
     lines = [findings["name"], *(f"  {name:{width}}  {value}" for name, value in rows.items()), *findings["notes"], ""]
-    return [*lines, *findings["advice"], f"To try: hyperform compare ... --models {','.join(findings['models'])}"]
+    models = findings["models"]
+    command = f"compare ... --models {','.join(models)}" if len(models) > 1 else "train ..."
+    return [*lines, *findings["advice"], f"To try: hyperform {command}"]

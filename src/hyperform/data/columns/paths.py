@@ -30,6 +30,8 @@ from hyperform.options import JsonObject
 
 # With fewer numbered columns than this, they are taken for coordinates, such as x1 to x3, unless --wide is given.
 MIN_STEPS = 8
+# A table without ids is taken for one recording if its labels last this many rows on average.
+_MIN_STEPS_PER_LABEL = 5
 _STANDARD_NAMES = ("time", "t", "timestamp", "step")
 # A name that has only these words, and perhaps some qualifiers, is that of the time.
 _TIME_WORDS = {"time", "timestamp", "timestep", "datetime", "date", "clock", "epoch", "frame", "step"}
@@ -145,6 +147,37 @@ def check_times_do_not_restart(table: Table, owner: np.ndarray, id_column: str, 
         if 2 * len(set(table[name])) < len(table) and not keys.has_duplicates:
             cause = f"the times in {time_column!r} start again within each {id_column!r}"
             raise stop(table, cause, f"If each {name!r} is a path of its own, pass --id-column {id_column},{name}.")
+
+
+def is_one_recording(table: Table, inputs: Inputs, layout: Layout | None, per_step: bool | None) -> bool:
+    """Whether a table with a label for each step has no column of ids.
+
+    If `per_step` is None, the table is taken for such only if its target stays the same for stretches of rows.
+    """
+    if per_step is False or inputs.id_column or table.find("id"):
+        return False
+    if layout and layout.id_column and table.find(layout.id_column):
+        return False
+
+    def run_count(cells: np.ndarray) -> int:
+        return 1 + int((cells[1:] != cells[:-1]).sum())
+
+    def may_be_id(name: str) -> bool:
+        cells = table[name]
+        if words(name)[-1:] == ["id"] or numerals.share_of_numbers(cells[:1000]) <= 0.5:
+            return True
+        return run_count(cells) == len(pd.unique(cells)) < len(cells) / 2
+
+    with_role = named_by_flags(table, inputs.time_column) | _flagged_columns(table, inputs)
+    with_role -= named_by_flags(table, inputs.group_column)
+    if layout:
+        # New input may still have its labels, so only a name can mark a column as the ids.
+        features = named_by_flags(table, layout.nodes.numeric, layout.nodes.categorical)
+        return not any(words(name)[-1:] == ["id"] for name in table.header if name not in with_role | features)
+    if any(may_be_id(name) for name in table.header if name not in with_role and not _may_hold_times(table, name)):
+        return False
+    targets = table.columns(inputs.target, "--target")
+    return bool(per_step or (targets and 1 < run_count(table[targets[0]]) < len(table) / _MIN_STEPS_PER_LABEL))
 
 
 def find_path_id_column(table: Table, inputs: Inputs, layout: Layout | None) -> str:

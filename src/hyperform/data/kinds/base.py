@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic
 
 import numpy as np
@@ -26,7 +26,9 @@ class Purpose:
         layout: For prediction and evaluation, the layout of the run's training input.
         targets: For evaluation, the targets that the run predicts.
         needs_target: False when a table is only inspected, and so may have no target.
+        may_lack_target: Whether paths and meshes without a target are to be embedded, as no task is named.
         per_graph: Whether targets belong to whole graphs instead of to nodes. None infers it.
+        per_step: Whether each point of a path has its own target. None infers it.
         edges_are_targets: True for link prediction, which needs edges and no target column.
         is_map: True for a map of one graph, which reads the lengths of edges and a column to colour by.
         objective: "classification" or "regression", if the user has said which.
@@ -36,11 +38,18 @@ class Purpose:
     layout: Layout | None = None
     targets: Targets | None = None
     needs_target: bool = True
+    may_lack_target: bool = False
     per_graph: bool | None = None
+    per_step: bool | None = None
     edges_are_targets: bool = False
     is_map: bool = False
     objective: str | None = None
     censored: str | None = None
+
+    @property
+    def requires_labels(self) -> bool:
+        """Whether paths or meshes must have a target."""
+        return self.needs_target and not self.may_lack_target
 
     @property
     def unify_spellings(self) -> bool:
@@ -55,6 +64,7 @@ class InputKind(ABC, Generic[DatasetT]):
     """
 
     name: str  # as `Layout.kind` stores it
+    read_as: str | None = None  # the kind whose flags and reader give its data, if it has none of its own
     tasks: tuple[str, ...] = ("graph",)  # the first is the default
     flags: Collection[str] = TABLE  # the shared options of `Inputs` that its reader takes
     named_flags: Collection[str] = ("directed",)  # the options that apply to a named data set, or to objects in memory
@@ -64,6 +74,7 @@ class InputKind(ABC, Generic[DatasetT]):
     featured = True  # whether its nodes need features
     objects = True  # whether an item is a whole object instead of a node
     ranked = False  # whether its field scores binary classification by AUROC even when the classes are balanced
+    has_novelty = False  # whether predictions say how unlike training each item is, by its random forms
     most_drawn = 150  # the most nodes of an object that the report draws; a larger one would be illegible
     marker = "."  # the Matplotlib style for the points of one object
 
@@ -130,3 +141,8 @@ class InputKind(ABC, Generic[DatasetT]):
         graph.add_edges_from(edges.tolist())
         positions = np.stack(list(nx.spring_layout(graph, seed=0).values()))
         return {"positions": positions, "edges": edges.tolist()}
+
+
+def embedded_unless_labelled(dataset: DatasetT) -> DatasetT:
+    """Make embed the default task of paths or meshes that have no target."""
+    return replace(dataset, defaults=dataset.defaults | {"task": "embed"}) if dataset.targets is None else dataset

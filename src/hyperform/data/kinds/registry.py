@@ -5,10 +5,19 @@ from hyperform.data.kinds.graphs import GraphInput, NodeInput
 from hyperform.data.kinds.hierarchies.reader import HierarchyInput
 from hyperform.data.kinds.meshes import MeshInput
 from hyperform.data.kinds.molecules import MoleculeInput
-from hyperform.data.kinds.paths.reader import PathInput
+from hyperform.data.kinds.paths.reader import PathInput, StepInput
 from hyperform.data.kinds.sentences import SentenceInput
 
-_ALL = NodeInput(), GraphInput(), MoleculeInput(), PathInput(), MeshInput(), HierarchyInput(), SentenceInput()
+_ALL = (
+    NodeInput(),
+    GraphInput(),
+    MoleculeInput(),
+    PathInput(),
+    StepInput(),
+    MeshInput(),
+    HierarchyInput(),
+    SentenceInput(),
+)
 KINDS: dict[str, InputKind] = {kind.name: kind for kind in _ALL}
 
 

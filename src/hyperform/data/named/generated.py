@@ -1,5 +1,7 @@
 """Synthetic data sets, which need no download and are the same each time."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hyperform.data.dataset import Dataset, Graph, Layout, numbered, target_table
@@ -61,5 +63,7 @@ def surfaces(count: int = 300, side: int = 7) -> Dataset:
         vertices = np.c_[rotated_grid.real, rotated_grid.imag, random.uniform(0.2, 0.6) * heights[name]]
         meshes.append((vertices + random.normal(0, 0.02, vertices.shape), faces))
     dataset = from_meshes("surfaces", numbered(count), meshes, coordinates="own")
+    # All these meshes have the same triangles, so subdividing them would only cost time.
+    dataset.layout = replace(dataset.layout, subdivide_meshes=False)
     dataset.targets = target_table("surfaces", classes, ["class"])
     return dataset

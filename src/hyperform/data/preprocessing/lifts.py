@@ -1,18 +1,18 @@
 """Augmented coordinates for the points of paths, which --lift chooses: time, velocity, lags, and the globe."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from hyperform.data.dataset import Dataset, Paths
+from hyperform.data.dataset import Dataset, Paths, Steps
 from hyperform.data.features import Columns, Encoding, Features
 from hyperform.data.kinds.paths.reader import LONGITUDE
 from hyperform.data.outliers import OutlierLimits
 from hyperform.data.preprocessing.settings import FeatureSettings
-from hyperform.errors import listing
+from hyperform.errors import InputError, listing
 from hyperform.options import JsonObject
 
 _LATITUDE = re.compile(r".*latitude.*|(.*[\W_])?lat([\W_].*)?|(gps|location)lat", re.IGNORECASE)
@@ -26,21 +26,23 @@ _UNUSUAL_STEP_FACTOR = 50
 def wanted(dataset: Dataset, settings: FeatureSettings) -> list[str]:
     """The lifts to apply: those that the user asked for, and for paths those that the data need.
 
-    Paths with a latitude and a longitude get "globe", and paths with one channel get "time", except with --rotate or
+    Paths with a latitude and a longitude get "motion", and paths with one channel get "time", except with --rotate or
     --lift none.
     """
     requested = [part for part in settings.lift if part != "none"]
+    if isinstance(dataset, Steps):
+        dataset = dataset.recordings()
     if "none" in settings.lift or settings.rotate or not isinstance(dataset, Paths):
         return requested
     automatic = []
-    if _latitude_and_longitude(dataset):
-        automatic.append("globe")
+    if latitude_and_longitude(dataset):
+        automatic.append("motion")
     if len(dataset.layout.nodes.numeric) == 1:
         automatic.append("time")
     return list(dict.fromkeys(automatic + requested))
 
 
-def _latitude_and_longitude(paths: Paths) -> list[int]:
+def latitude_and_longitude(paths: Paths) -> list[int]:
     """The indices of the latitude and longitude columns, if there is exactly one of each and both are in degrees."""
     names = paths.nodes.columns.numeric
     latitudes = [index for index, name in enumerate(names) if _LATITUDE.fullmatch(name)]
@@ -80,17 +82,20 @@ class Lift:
     @classmethod
     def fit(cls, paths: Paths, nodes: np.ndarray, settings: FeatureSettings) -> Self | None:
         """Fit on these training points. Returns None if the paths have no times and get no lift."""
-        parts = wanted(paths, settings)
+        # `Motion` has been applied already.
+        parts = [part for part in wanted(paths, settings) if part != "motion"]
         if not parts and paths.times is None:
             return None
         step = None
         extremes = []
         if paths.times is not None:
-            step = _median_step(paths.times[nodes])
+            step = median_step(paths.times[nodes])
             if step is not None:
                 _, mean_steps = _mean_steps(paths.times[nodes])
                 extremes = [float(mean_steps.min()), float(mean_steps.max())]
-        degrees = _latitude_and_longitude(paths) if "globe" in parts else []
+        degrees = latitude_and_longitude(paths) if "globe" in parts else []
+        if "globe" in parts and not degrees:
+            raise InputError(f"--lift globe needs a latitude and a longitude in degrees, which {paths.name} lacks.")
         lift = cls(parts, step, extremes, 1.0, degrees)
         if set(parts) <= {"globe"}:
             return lift
@@ -126,16 +131,8 @@ class Lift:
         )
 
     def times(self, paths: Paths) -> np.ndarray:
-        """Each point's time since its path began, in units of training's median step.
-
-        A path without times, or whose points all have the same time, takes one step from each point to the next.
-        """
-        owner = paths.owner
-        index_in_path = np.arange(len(owner), dtype=float) - owner.searchsorted(owner)
-        if self.step is None or paths.times is None:
-            return index_in_path
-        durations = paths.times[owner.searchsorted(owner, "right") - 1]
-        return np.where(durations > 0, paths.times / self.step, index_in_path)
+        """Each point's time since its path began, in units of training's median step."""
+        return times_in_steps(paths, self.step)
 
     def notes(self, paths: Paths) -> Iterator[str]:
         """A warning about paths whose time steps are far from those of training, as they would be in another unit."""
@@ -157,11 +154,11 @@ class Lift:
         if not self.degrees:
             return paths
         points = paths.nodes
-        latitude, longitude = np.radians(points.numbers[:, self.degrees]).T
-        xyz = np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)
         other_names = [name for index, name in enumerate(points.columns.numeric) if index not in self.degrees]
         columns = Columns([*other_names, "globe x", "globe y", "globe z"], points.columns.categorical)
-        numbers = np.column_stack([np.delete(points.numbers, self.degrees, 1), *xyz])
+        numbers = np.column_stack(
+            [np.delete(points.numbers, self.degrees, 1), on_unit_sphere(points.numbers[:, self.degrees])]
+        )
         return replace(paths, nodes=replace(points, columns=columns, numbers=numbers))
 
     def with_isotropic_globe(self, encoding: Encoding, points: Features, nodes: np.ndarray) -> Encoding:
@@ -182,9 +179,30 @@ class Lift:
         if "velocity" in self.parts:
             blocks.append(_velocities(points, times))
         if "lags" in self.parts:
-            blocks += _lagged_positions(points, times, [copy * self.lag for copy in range(1, _LAG_COUNT + 1)])
+            blocks += [
+                positions_at(points, times, (times - copy * self.lag).clip(0)) for copy in range(1, _LAG_COUNT + 1)
+            ]
         added = np.hstack(blocks)
         return Features.from_matrix(self.outliers.compressed(added) if self.outliers else added)
+
+
+def on_unit_sphere(degrees: np.ndarray) -> np.ndarray:
+    """Convert `[points, 2]` latitudes and longitudes to `[points, 3]` unit vectors."""
+    latitude, longitude = np.radians(degrees).T
+    return np.c_[np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)]
+
+
+def times_in_steps(paths: Paths, step: float | None) -> np.ndarray:
+    """Each point's time since its path began, in units of `step`.
+
+    A path without times, or whose points all have the same time, takes one step from each point to the next.
+    """
+    owner = paths.owner
+    index_in_path = np.arange(len(owner), dtype=float) - owner.searchsorted(owner)
+    if step is None or paths.times is None:
+        return index_in_path
+    durations = paths.times[owner.searchsorted(owner, "right") - 1]
+    return np.where(durations > 0, paths.times / step, index_in_path)
 
 
 # The functions below take the times of many paths in one array, in which each path starts at 0.
@@ -194,7 +212,7 @@ def _is_last_point(times: np.ndarray) -> np.ndarray:
     return np.roll(times == 0, -1)
 
 
-def _median_step(times: np.ndarray) -> float | None:
+def median_step(times: np.ndarray) -> float | None:
     steps = np.diff(times)[times[1:] > 0]
     return float(np.median(steps)) if len(steps) else None
 
@@ -220,16 +238,12 @@ def _velocities(points: np.ndarray, times: np.ndarray) -> np.ndarray:
     return (slopes[:-1] * weights[:-1] + slopes[1:] * weights[1:]) / np.where(total, total, 1)
 
 
-def _lagged_positions(points: np.ndarray, times: np.ndarray, lags: Sequence[float]) -> list[np.ndarray]:
-    """For each lag, the interpolated position of the path that long before each point, or else its starting point."""
+def positions_at(points: np.ndarray, times: np.ndarray, wanted_times: np.ndarray) -> np.ndarray:
+    """For each point, the interpolated position of its path at another time, which must lie within that path."""
     # NumPy orders complex numbers by their real and then their imaginary part, here by path and then by time. One clock
     # that ran on through all paths would let a long path round away the times of the paths after it.
     path = (times == 0).cumsum()
-    positions = []
-    for lag in lags:
-        earlier = (times - lag).clip(0)
-        before = (path + 1j * times).searchsorted(path + 1j * earlier, "right") - 1
-        after = before + (times[before] < earlier)
-        share = (earlier - times[before]) / np.where(after > before, times[after] - times[before], 1)
-        positions.append(points[before] + share[:, None] * (points[after] - points[before]))
-    return positions
+    before = (path + 1j * times).searchsorted(path + 1j * wanted_times, "right") - 1
+    after = before + (times[before] < wanted_times)
+    share = (wanted_times - times[before]) / np.where(after > before, times[after] - times[before], 1)
+    return points[before] + share[:, None] * (points[after] - points[before])

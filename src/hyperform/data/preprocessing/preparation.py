@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 
 from hyperform import limits
-from hyperform.data.dataset import Graph, Meshes, Molecules, Objects, Paths, item_features_of
+from hyperform.data.dataset import Graph, Meshes, Molecules, Objects, Paths, Steps, item_features_of
 from hyperform.data.features import Encoding, Features
 from hyperform.data.identity import signatures
 from hyperform.data.kinds.descriptors import descriptors_of
 from hyperform.data.outliers import OutlierLimits
 from hyperform.data.preprocessing.lifts import Lift
+from hyperform.data.preprocessing.motion import Motion
 from hyperform.data.preprocessing.settings import FEATURES_KEPT, FeatureSettings
 from hyperform.data.structure import degree_profile, edge_keys, simplified
 from hyperform.forms import triangles
@@ -65,6 +66,7 @@ class Preparation:
         lift: The augmentation of paths.
         descriptors: The encoding of RDKit's descriptors of molecules, if those are used.
         outliers: The limits of the coordinates of paths or meshes, if training had outliers.
+        motion: What turns GPS tracks into motion, before any other step.
     """
 
     nodes: Encoding
@@ -77,6 +79,7 @@ class Preparation:
     lift: Lift | None = None
     descriptors: Encoding | None = None
     outliers: OutlierLimits | None = None
+    motion: Motion | None = None
 
     @classmethod
     def fit(cls, dataset: Graph, train: np.ndarray, settings: FeatureSettings) -> Self:
@@ -89,6 +92,8 @@ class Preparation:
 
         train_nodes = dataset.nodes_of(train)
         isotropic = settings.rotate or dataset.layout.coordinates == "own"
+        motion = Motion.fit(dataset, train_nodes, settings) if isinstance(dataset, Paths) else None
+        dataset = _as_motion(dataset, motion)
         outliers = None
         if isinstance(dataset, Paths | Meshes):
             outliers = OutlierLimits.fit(dataset.nodes.numbers[train_nodes], dataset.owner[train_nodes], isotropic)
@@ -120,14 +125,20 @@ class Preparation:
             lift=lift,
             descriptors=descriptors,
             outliers=outliers,
+            motion=motion,
         )
 
     def to_json(self) -> JsonObject:
         encodings = {"nodes": self.nodes, "degrees": self.degrees, "edges": self.edges, "items": self.items}
         stored: JsonObject = {key: encoding.to_json() if encoding else None for key, encoding in encodings.items()}
         stored |= {"oriented": self.oriented, "neighbours": self.neighbours, "signatures": self.signatures}
-        optional = ("lift", self.lift), ("descriptors", self.descriptors), ("outliers", self.outliers)
-        return stored | {key: part.to_json() for key, part in optional if part}
+        optional = {
+            "lift": self.lift,
+            "descriptors": self.descriptors,
+            "outliers": self.outliers,
+            "motion": self.motion,
+        }
+        return stored | {key: part.to_json() for key, part in optional.items() if part}
 
     @classmethod
     def from_json(cls, stored: JsonObject) -> Self:
@@ -145,6 +156,7 @@ class Preparation:
             lift=Lift.from_json(stored["lift"]) if "lift" in stored else None,
             descriptors=optional_encoding(stored.get("descriptors")),
             outliers=OutlierLimits.from_json(stored["outliers"]) if "outliers" in stored else None,
+            motion=Motion.from_json(stored["motion"]) if "motion" in stored else None,
         )
 
     @property
@@ -183,8 +195,8 @@ class Preparation:
         for encoding, features in parts:
             if encoding and features is not None:
                 notes += encoding.unknown(features)
-        if self.lift and isinstance(dataset, Paths):
-            notes += self.lift.notes(dataset)
+        if self.lift and isinstance(dataset, Paths | Steps):
+            notes += self.lift.notes(dataset.recordings() if isinstance(dataset, Steps) else dataset)
         return notes
 
     def objects(self, dataset: Objects, lifted: bool) -> EncodedObjects:
@@ -206,7 +218,7 @@ class Preparation:
 
     def __call__(self, dataset: Graph) -> EncodedGraph:
         """Encode a whole data set."""
-        dataset = _on_globe(_without_outliers(dataset, self.outliers), self.lift)
+        dataset = _on_globe(_without_outliers(_as_motion(dataset, self.motion), self.outliers), self.lift)
         dataset = _with_knn_edges(dataset, self.nodes, self.neighbours)
         x = reduce(_append_columns, self._added_features(dataset), self.nodes(dataset.nodes))
         edge_index, edge_attr, edge_weight = simplified(
@@ -272,6 +284,10 @@ def _fit_node_encoding(
 def _append_columns(x: Tensor, columns: Tensor) -> Tensor:
     """Append dense columns to a dense or sparse matrix, which keeps its layout."""
     return torch.cat([x, columns.to_sparse()], 1).coalesce() if x.is_sparse else torch.cat([x, columns], 1)
+
+
+def _as_motion(dataset: Graph, motion: Motion | None) -> Graph:
+    return motion(dataset) if motion and isinstance(dataset, Paths) else dataset
 
 
 def _on_globe(dataset: Graph, lift: Lift | None) -> Graph:

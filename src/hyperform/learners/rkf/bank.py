@@ -4,20 +4,15 @@ docs/paths.md gives the formulas, and `kernel` computes them.
 """
 
 import math
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from hyperform.forms import basis, integrate
 from hyperform.learners.rkf import kernel
 from hyperform.learners.rkf.complexes import Complexes
 from hyperform.learners.rkf.kernel import COPIES, LANES, MARGIN, MOST_CHANNELS, MOST_COPIES, OFFSET, ROWS, TIME
-from hyperform.ops.cpu import threads
-
-# Each form gives three features: its integral over time or area, its signed integral, and the L1 norm of the latter.
-READOUTS = 3
 
 # The distribution of the lifts, which was chosen by cross-validation on the training parts of fifteen data sets.
 _COPY_COUNTS = (1, 3, 5, 5, 7, 9, 9, MOST_COPIES)
@@ -36,7 +31,8 @@ _LINEAR_STEEPNESS = 0.2
 # A lift's scale and thresholds are estimated from this many random vertices of each of `LANES` random objects.
 _PROBES = 4
 # A thread needs at least this many pairs of a lift and a vertex. Fewer are done before the thread has woken up.
-_MIN_WORK_PER_THREAD = 2**14
+_MIN_WORK_PER_THREAD = 2**17
+_CACHE_LINE_BYTES = 64
 
 
 class Bank(NamedTuple):
@@ -59,11 +55,21 @@ class Bank(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def draw(cls, examples: Complexes, forms: int, random: np.random.Generator) -> Self:
-        """Draw at least this many forms. Each ramp is half way up at some vertex of the training `examples`."""
+    def draw(
+        cls, examples: Complexes, forms: int, random: np.random.Generator, views: int = 1, stationary: bool = False
+    ) -> Self:
+        """Draw at least this many forms. Each ramp is half way up at some vertex of the training `examples`.
+
+        Args:
+            examples: Some training objects.
+            forms: The number of forms, which is rounded up to a multiple of `LANES`.
+            random: The generator.
+            views: The channels are divided into this many equal blocks, and the lifts read the blocks in turn.
+            stationary: Draw no lift that depends on where a path begins or ends.
+        """
         lift_count = math.ceil(forms / LANES)
-        width = examples.points.shape[1]
-        are_paths = examples.rates.any()
+        width = examples.points.shape[1] // views
+        are_paths = examples.are_paths
 
         def coin_flips(probability: float) -> np.ndarray:
             """Flip a coin for each lift. These choices concern time, so they are all false for other objects."""
@@ -72,7 +78,9 @@ class Bank(NamedTuple):
         def log_uniform(low: float, high: float | np.ndarray) -> np.ndarray:
             return low * (high / low) ** random.random(lift_count)
 
-        channels = [np.resize(random.permutation(width)[:MOST_CHANNELS], MOST_CHANNELS) for _ in range(lift_count)]
+        channels = np.stack([random.permutation(width)[:MOST_CHANNELS] for _ in range(lift_count)])
+        channels = channels[:, np.arange(MOST_CHANNELS) % channels.shape[1]]
+        channels += width * (np.arange(lift_count) % views)[:, None]
         is_linear = coin_flips(_LINEAR_PROBABILITY)
         has_copies = coin_flips(1) & ~is_linear
         copy_counts = np.where(has_copies, random.choice(_COPY_COUNTS, lift_count), 1)
@@ -84,19 +92,19 @@ class Bank(NamedTuple):
         # All copies together span at most the usual duration.
         lags = log_uniform(1, (duration / (copy_counts - 1).clip(2)).clip(1))
         windows = lags.round() * coin_flips(_WINDOW_PROBABILITY) * (lags > 1.5)
-        durations = duration * coin_flips(_RELATIVE_PROBABILITY)
+        durations = duration * coin_flips(0 if stationary else _RELATIVE_PROBABILITY)
 
         weights = random.normal(size=(lift_count, ROWS, LANES)).astype(np.float32)
         copy_weights = weights[:, COPIES:TIME]
         is_used = (np.arange(MOST_COPIES) < copy_counts[:, None])[:, :, None]
         is_centred = coin_flips(_CENTRED_PROBABILITY) & (copy_counts > 1)
         copy_weights -= is_centred[:, None, None] * copy_weights.mean(1, keepdims=True, where=is_used)
-        depends_on_time = coin_flips(_TIME_PROBABILITY) & ~is_linear
+        depends_on_time = coin_flips(0 if stationary else _TIME_PROBABILITY) & ~is_linear
         time_weights = weights[:, TIME] * _TIME_WEIGHT * depends_on_time[:, None]
         weights[:, TIME:] = 0
         # The bank holds a view of `weights`, which are completed below from the heights that it gives so far.
         bank = cls(
-            channels=np.stack(channels).astype(np.int32),
+            channels=channels.astype(np.int32, order="C"),
             counts=np.c_[channel_counts, copy_counts, takes_slope].astype(np.int32),
             spans=np.c_[lags, windows, durations].astype(np.float32),
             weights=weights.reshape(-1, LANES),
@@ -129,6 +137,21 @@ class Bank(NamedTuple):
         threshold_times = 2 * fractions[:, :, 0] - 1
         return deviations, threshold_heights / deviations + time_weights * threshold_times
 
+    @property
+    def feature_count(self) -> int:
+        return len(self.channels) * kernel.FEATURES_PER_LIFT
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {f"lift_{name}": array for name, array in self._asdict().items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """Take a stored bank, in the types for which the kernel is compiled, and check it."""
+        types = {"channels": np.int32, "counts": np.int32, "spans": np.float32, "weights": np.float32}
+        bank = cls(**{name: np.array(arrays[f"lift_{name}"], dtype, order="C") for name, dtype in types.items()})
+        bank.check()
+        return bank
+
     def first(self, lifts: int) -> "Bank":
         """Return a bank of only the first lifts."""
         return Bank(self.channels[:lifts], self.counts[:lifts], self.spans[:lifts], self.weights[: lifts * ROWS])
@@ -145,19 +168,31 @@ class Bank(NamedTuple):
         ):
             raise ValueError("the arrays of the random forms do not fit each other, or the input")
 
-    def __call__(self, objects: Complexes) -> Tensor:
-        """Return the `[objects, lifts * READOUTS * LANES]` features, the signed square roots of the integrals."""
+    def __call__(self, objects: Complexes, threads: int = 1) -> np.ndarray:
+        """Return the `[objects, feature_count]` features, the signed square roots of the integrals."""
         self.check(objects.points.shape[1])
-        lift_count = len(self.channels)
-        features = torch.empty(len(objects.rates), lift_count * READOUTS * LANES)
+        features = np.empty((len(objects.rates), self.feature_count), np.float32)
 
-        def compute_lifts(_thread: int, start: int, stop: int) -> None:
-            scratch = _allocate_scratch(objects)
-            kernel.integrals(tuple(self), objects.arrays, objects.oriented, start, stop, scratch, features.numpy())
+        def compute_lifts(start: int, stop: int) -> None:
+            scratch = allocate_scratch(objects.sizes.max(initial=0))
+            if objects.are_paths:
+                kernel.path_integrals(tuple(self), objects.arrays, start, stop, scratch, features)
+            else:
+                kernel.integrals(tuple(self), objects.arrays, objects.oriented, start, stop, scratch, features)
 
-        useful_threads = lift_count * len(objects.points) // _MIN_WORK_PER_THREAD
-        threads.run(compute_lifts, lift_count, max(1, min(torch.get_num_threads(), useful_threads)))
+        self.share_lifts(compute_lifts, len(objects.points), threads)
         return features
+
+    def share_lifts(self, work: Callable[[int, int], None], vertices: int, threads: int) -> None:
+        """Call `work(start, stop)` on ranges of the lifts, on as many of `threads` as so many vertices can use."""
+        lift_count = len(self.channels)
+        threads = min(threads, lift_count, lift_count * vertices // _MIN_WORK_PER_THREAD)
+        if threads < 2:
+            work(0, lift_count)
+            return
+        bounds = [lift_count * share // threads for share in range(threads + 1)]
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(work, bounds, bounds[1:]))
 
     def heights(self, objects: Complexes, items: np.ndarray, vertices: np.ndarray) -> np.ndarray:
         """Return each lift's heights at some vertices, as `[lifts, n, m, LANES]`.
@@ -169,38 +204,15 @@ class Bank(NamedTuple):
         """
         self.check(objects.points.shape[1])
         heights = np.empty((vertices.size, LANES), np.float32)
-        kernel.heights(tuple(self), objects.arrays, items, vertices, _allocate_scratch(objects), heights)
+        scratch = allocate_scratch(objects.sizes.max(initial=0))
+        kernel.heights(tuple(self), objects.arrays, items, vertices, scratch, heights)
         return heights.reshape(*vertices.shape, LANES)
 
-    def terms(self, single_object: Complexes) -> tuple[Tensor, Tensor]:
-        """Return the terms that one object's integrals are the sums of.
 
-        They are `[V, lifts, LANES]` for the integral over the vertices, and `[S, lifts, LANES]` for the signed integral
-        over the simplices.
-        """
-        lift_count = len(self.channels)
-        corner_count = single_object.simplices.shape[1]
-        all_vertices = np.tile(np.arange(len(single_object.points)), (lift_count, 1, 1))
-        heights = self.heights(single_object, np.zeros((lift_count, 1), int), all_vertices)[:, 0]
-        cube = torch.from_numpy(heights).clamp(0, 1).transpose(0, 1)
-        # A k-form reads only k + 1 consecutive coordinates of the cube, and in those all forms are the same form.
-        points = torch.stack([cube.roll(-shift, 2) for shift in range(corner_count)], 3)  # [V, lifts, LANES, k + 1]
-        corners = points[torch.from_numpy(single_object.simplices).long()].permute(0, 2, 3, 1, 4).flatten(0, 2)
-        integrals = integrate(_common_form, corners, degree=1).view(-1, lift_count, LANES)
-        masses = torch.from_numpy(single_object.masses).view(-1, 1, 1)
-        simplex_weights = torch.from_numpy(single_object.weights).view(-1, 1, 1)
-        return points[..., 0] * points[..., 1] * masses, integrals * simplex_weights
-
-
-def _common_form(points: Tensor) -> Tensor:
-    """Return the components of the form y dx in the plane, or of z dx ^ dy in space, as `integrate` expects them."""
-    dimension = points.size(1)
-    component_count = len(basis(dimension, dimension - 1))
-    return torch.nn.functional.pad(points[:, -1:], (0, component_count - 1)).unsqueeze(1)
-
-
-def _allocate_scratch(objects: Complexes) -> kernel.Scratch:
-    """Allocate the kernel's scratch arrays with torch, which aligns them to cache lines. NumPy does not."""
-    row_count = objects.sizes.max(initial=0) + 2 * MARGIN
-    mixed, heights = torch.zeros(2, row_count, LANES, dtype=torch.float32).numpy()
+def allocate_scratch(vertices: int) -> kernel.Scratch:
+    """Allocate the kernel's scratch arrays for objects of up to so many vertices, with each row on one cache line."""
+    size = 2 * (vertices + 2 * MARGIN) * LANES
+    buffer = np.zeros(size + LANES, np.float32)
+    start = -buffer.ctypes.data % _CACHE_LINE_BYTES // buffer.itemsize
+    mixed, heights = buffer[start : start + size].reshape(2, -1, LANES)
     return mixed, heights, np.empty(MOST_COPIES, np.int64)

@@ -1,6 +1,6 @@
 """Batches of objects in the form that a bank of random forms integrates over."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -35,32 +35,32 @@ class ComplexBatches:
         elif isinstance(dataset, Meshes):
             self.measure = _areas(dataset)
 
-    def batches(self, items: np.ndarray, training: bool) -> Sequence[np.ndarray]:
-        return complexes.batches(items, self.sizes[items], self._width)
-
-    def arguments(self, items: np.ndarray, training: bool = False) -> dict[str, Complexes]:
-        """One batch, as the keyword arguments of `RKF`."""
+    def _batch(self, items: np.ndarray) -> Complexes:
         graph = {name: np.asarray(part) for name, part in self._graphs.graph(items).items()}
         points = graph["x"][:, : self._width]
         measure = None
         if self.measure is not None:
             measure = np.concatenate([self.of_item(self.measure, item) for item in items])
         if self.ordered:
-            return {"objects": complexes.of_paths(points, self.sizes[items], measure)}
+            return complexes.of_paths(points, self.sizes[items], measure)
         if "graph_attr" in graph:
             points = np.hstack([points, graph["graph_attr"][graph["batch"]]])
         faces = graph["face"] if self._are_meshes else None
         edges, weights = graph["edge_index"], graph.get("edge_weight")
-        return {
-            "objects": complexes.of_graphs(points, self.sizes[items], edges, self._directed, weights, faces, measure)
-        }
+        return complexes.of_graphs(points, self.sizes[items], edges, self._directed, weights, faces, measure)
 
     def load(self, items: np.ndarray) -> Iterator[Complexes]:
         """These objects, in batches of a bounded size."""
-        return (self.arguments(batch)["objects"] for batch in self.batches(items, training=False))
+        return map(self._batch, complexes.batches(items, self.sizes[items], self._width))
+
+    def map(self, function: Callable[[Complexes, int], np.ndarray], items: np.ndarray, width: int) -> np.ndarray:
+        """Apply a function of a batch and a number of threads to these objects, and return `[items, width]` rows."""
+        if not len(items):
+            return np.empty((0, width))
+        return np.concatenate([function(batch, torch.get_num_threads()) for batch in self.load(items)])
 
     def one(self, item: int) -> Complexes:
-        return self.arguments(np.array([item]))["objects"]
+        return self._batch(np.array([item]))
 
     def of_item(self, values: np.ndarray, item: int) -> np.ndarray:
         """One object's part of an array that has a row for each node."""

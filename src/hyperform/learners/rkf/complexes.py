@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 # A pause in a path counts as at most this many usual steps. Resampling also multiplies its points by at most this.
-_LONGEST_PAUSE = 32
+LONGEST_PAUSE = 32
 # A vertex of a graph or mesh also gets the means of its neighbourhood after these numbers of rounds of averaging.
 _AVERAGING_ROUNDS = (1, 3)
 # A batch has at most about this many objects, and this many vertices of up to 16 channels.
@@ -41,6 +41,10 @@ class Complexes(NamedTuple):
     def sizes(self) -> np.ndarray:
         """`[objects]`, the number of vertices of each object."""
         return np.diff(self.starts[:, 0])
+
+    @property
+    def are_paths(self) -> bool:
+        return bool(self.rates.any())
 
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
@@ -101,12 +105,12 @@ def even_places(times: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.nd
         positions = np.arange(start, stop, dtype=float)
         if len(gaps) and np.ptp(gaps) > 1e-6 * gaps[0]:
             # The times are uneven.
-            gaps = gaps.clip(max=_LONGEST_PAUSE * max(1, np.median(gaps)))
-            step_count = np.clip(round(gaps.sum()), len(gaps), _LONGEST_PAUSE * len(gaps))
+            gaps = gaps.clip(max=LONGEST_PAUSE * max(1, np.median(gaps)))
+            step_count = np.clip(round(gaps.sum()), len(gaps), LONGEST_PAUSE * len(gaps))
             positions = np.interp(np.linspace(0, gaps.sum(), step_count + 1), np.r_[0, gaps.cumsum()], positions)
         elif len(gaps) and round(gaps[0]) > 1:
             # The times are even, but further apart than usual.
-            subdivisions = min(round(gaps[0]), _LONGEST_PAUSE)
+            subdivisions = min(round(gaps[0]), LONGEST_PAUSE)
             positions = np.linspace(start, stop - 1, subdivisions * len(gaps) + 1)
         positions_by_path.append(positions)
         if gaps.sum():

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from hyperform.ops.cpu.jit import helper, kernel
-from hyperform.ops.cpu.simd import LANES, full_like, if_less, load, rolled, sqrt, store
+from hyperform.ops.cpu.simd import LANES, cast_like, full_like, if_less, load, rolled, sqrt, store, widen
 
 # The fields of a `Bank`, and the array fields of `Complexes`, as plain tuples.
 BankArrays: TypeAlias = tuple[np.ndarray, ...]
@@ -19,6 +19,10 @@ ObjectArrays: TypeAlias = tuple[np.ndarray, ...]
 Scratch: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
 # A SIMD vector of `ops.cpu.simd`, a type that exists only in compiled code.
 Pack: TypeAlias = Any
+
+# Each form gives three features: its integral over time or area, its signed integral, and the L1 norm of the latter.
+READOUTS = 3
+FEATURES_PER_LIFT = READOUTS * LANES
 
 MOST_CHANNELS = 16
 MOST_COPIES = 13
@@ -161,6 +165,22 @@ def _absolute(pack: Pack) -> Pack:
 
 
 @helper
+def _clipped(height: Pack) -> Pack:
+    """Clip a height to [0, 1], which gives a coordinate of the cube."""
+    at_most_one = if_less(height, 1, height, 1)
+    return if_less(at_most_one, 0, 0, at_most_one)
+
+
+@helper
+def _store_features(out: np.ndarray, row: int, lift: int, over_vertices: Pack, signed: Pack, unsigned: Pack) -> None:
+    """Store the signed square roots of a lift's three integrals."""
+    root = sqrt(_absolute(signed))
+    store(out, row, lift * FEATURES_PER_LIFT, sqrt(over_vertices))
+    store(out, row, lift * FEATURES_PER_LIFT + LANES, if_less(signed, 0, root * -1, root))
+    store(out, row, lift * FEATURES_PER_LIFT + 2 * LANES, sqrt(unsigned))
+
+
+@helper
 def _simplex_integral(cube: np.ndarray, simplices: np.ndarray, simplex: int) -> Pack:
     """Integrate g df over an edge, or h df ^ dg over a triangle.
 
@@ -200,8 +220,7 @@ def integrals(
             for block in range(0, size, _TERMS_PER_BLOCK):
                 block_sum = zero
                 for vertex in range(block, min(block + _TERMS_PER_BLOCK, size)):
-                    height = load(cube, vertex, 0)
-                    coordinate = if_less(height, 0, zero, if_less(height, 1, height, 1))
+                    coordinate = _clipped(load(cube, vertex, 0))
                     store(cube, vertex, 0, coordinate)
                     block_sum += coordinate * rolled(coordinate) * masses[np.uint64(first + vertex)]
                 over_vertices += block_sum
@@ -218,7 +237,100 @@ def integrals(
                 signed += block_signed
                 unsigned += block_unsigned
 
-            root = sqrt(_absolute(signed)) if oriented else zero
-            store(out, item, 3 * lift * LANES, sqrt(over_vertices))
-            store(out, item, (3 * lift + 1) * LANES, if_less(signed, 0, root * -1, root))
-            store(out, item, (3 * lift + 2) * LANES, sqrt(unsigned))
+            _store_features(out, item, lift, over_vertices, signed if oriented else zero, unsigned)
+
+
+@helper
+def _sums_along(heights: np.ndarray, start: int, stop: int, previous: Pack) -> tuple[Pack, Pack, Pack, Pack]:
+    """Sum f g, 2 g df and 2 g |df| over some vertices of a path and the edges that lead to them.
+
+    `previous` is the point of the cube before the first of them. The fourth result is the last of them.
+    """
+    over_vertices = signed = unsigned = full_like(heights, 0)
+    previous_rolled = rolled(previous)
+    for vertex in range(start, stop):
+        point = _clipped(load(heights, vertex, 0))
+        point_rolled = rolled(point)
+        over_vertices += point * point_rolled
+        term = (point_rolled + previous_rolled) * (point - previous)
+        signed += term
+        unsigned += _absolute(term)
+        previous = point
+        previous_rolled = point_rolled
+    return over_vertices, signed, unsigned, previous
+
+
+@kernel
+def path_integrals(
+    bank: BankArrays, paths: ObjectArrays, start: int, stop: int, scratch: Scratch, out: np.ndarray
+) -> None:
+    """Compute what `integrals` does for the complexes of `complexes.of_paths`, whose masses and edges are known."""
+    points, _, _, _, starts, rates = paths
+    heights = scratch[1]
+    for item in range(len(rates)):
+        first = starts[item, 0]
+        size = starts[item + 1, 0] - first
+        for lift in range(start, stop):
+            _compute_heights(bank, lift, points, first, size, rates[item], scratch)
+            first_point = _clipped(load(heights, 0, 0))
+            # The path is closed, so the point before its first is its last.
+            last_point = previous = _clipped(load(heights, size - 1, 0))
+            over_vertices = signed = unsigned = full_like(out, 0)
+            for block in range(0, size, _TERMS_PER_BLOCK):
+                sums = _sums_along(heights, block, min(block + _TERMS_PER_BLOCK, size), previous)
+                over_vertices += sums[0]
+                signed += sums[1]
+                unsigned += sums[2]
+                previous = sums[3]
+            if size > 1:
+                # By the trapezoidal rule, the two ends have half the weight.
+                ends = first_point * rolled(first_point) + last_point * rolled(last_point)
+                over_vertices = (over_vertices - ends * 0.5) * np.float32(1 / (size - 1))
+            _store_features(out, item, lift, over_vertices, signed * 0.5, unsigned * 0.5)
+
+
+@kernel
+def window_integrals(
+    bank: BankArrays,
+    points: np.ndarray,
+    layout: tuple[np.ndarray, int, np.ndarray],
+    start: int,
+    stop: int,
+    scratch: Scratch,
+    totals: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Fill `out` with the features of windows of one open path, for the lifts from `start` to `stop`.
+
+    The `layout` has each lift's window, the length of a frame, and the frames whose features are wanted, as in
+    `steps.windows.WindowForms`. An integral over a window is the difference of two rows of `totals`, which are running
+    sums in float64, so its cost does not depend on the window's length.
+    """
+    windows, frame_length, frames = layout
+    heights = scratch[1]
+    size = len(points)
+    frame_count = (size + frame_length - 1) // frame_length
+    for lift in range(start, stop):
+        _compute_heights(bank, lift, points, 0, size, 1.0, scratch)
+        previous = _clipped(load(heights, 0, 0))
+        for frame in range(frame_count):
+            sums = _sums_along(heights, frame * frame_length, min((frame + 1) * frame_length, size), previous)
+            previous = sums[3]
+            for readout in range(READOUTS):
+                column = readout * LANES
+                store(totals, frame + 1, column, load(totals, frame, column) + widen(sums[readout]))
+        for row in range(len(frames)):
+            first = max(frames[row] - windows[lift, 0], 0)
+            last = min(frames[row] + windows[lift, 1] + 1, frame_count)
+            steps = min(last * frame_length, size) - first * frame_length
+            # A window that an end of the path cuts short is scaled up to its full length.
+            factor = 0.5 * (windows[lift, 0] + windows[lift, 1] + 1) * frame_length / steps
+            over_time = _difference(totals, first, last, 0, 1 / steps, out)
+            signed = _difference(totals, first, last, LANES, factor, out)
+            _store_features(out, row, lift, over_time, signed, _difference(totals, first, last, 2 * LANES, factor, out))
+
+
+@helper
+def _difference(totals: np.ndarray, first: int, last: int, column: int, factor: float, like: np.ndarray) -> Pack:
+    """Return `factor` times the difference of two running sums, in the type of the array `like`."""
+    return cast_like(like, (load(totals, last, column) - load(totals, first, column)) * factor)

@@ -20,6 +20,7 @@ from hyperform.learners.base import (
     fit_encodings,
 )
 from hyperform.learners.outputs import decode, to_prediction
+from hyperform.learners.ridge_head import Labels
 from hyperform.learners.rkf import shares
 from hyperform.learners.rkf.batches import ComplexBatches
 from hyperform.learners.rkf.complexes import even_places
@@ -27,7 +28,6 @@ from hyperform.learners.rkf.model import RKF
 from hyperform.learners.rkf.options import RKFOptions
 from hyperform.tasks.supervised import splitting
 from hyperform.tasks.supervised.prediction import Prediction
-from hyperform.training import inference
 from hyperform.training.monitor import Monitor
 
 # A path is explained against so many others, which are chosen from a larger random sample.
@@ -41,70 +41,65 @@ class RandomForms(SupervisedLearner[RKFOptions]):
     data's own training part are therefore trained on too.
     """
 
-    def __init__(self, options: RKFOptions, preparation: Preparation, targets: Targets) -> None:
+    def __init__(self, options: RKFOptions, preparation: Preparation, targets: Targets, model: RKF) -> None:
         super().__init__(options, preparation, targets)
-        self.model = RKF(options.random_forms)
-        self.networks = [self.model]
+        self.model = model
 
     @classmethod
     def fit(cls, options: RKFOptions, data: Graph, train: np.ndarray, val: np.ndarray, monitor: Monitor) -> Self:
+        assert isinstance(data, Objects)
         assert data.targets is not None
-        learner = cls(options, *fit_encodings(options, data, train, val))
-        targets = learner.targets
+        preparation, targets = fit_encodings(options, data, train, val)
         borrowed = splitting.is_borrowed(data, options.split)
         items = np.concatenate([train, val]) if borrowed else train
         groups = splitting.groups_of(data, by_scaffold=options.split == "scaffold")
-        validation_outputs = learner.model.fit(
-            learner._batches(data).load,
-            items,
+        labels = Labels(
             targets.standard(targets.encode(data.targets))[items],
             [len(classes) for classes in targets.classes],
-            np.random.default_rng([options.seed, 0]),
             groups=None if groups is None else groups[items],
             is_validation=np.arange(len(items)) >= len(train),
             balance=options.balance,
         )
+        load, random = ComplexBatches(data, preparation).load, np.random.default_rng([options.seed, 0])
+        model, validation_outputs = RKF.fit(load, items, labels, options.random_forms, random, torch.get_num_threads())
+        learner = cls(options, preparation, targets, model)
         if borrowed:
-            learner.validation = Prediction(targets, decode(targets, validation_outputs))
+            learner.validation = Prediction(targets, decode(targets, torch.from_numpy(validation_outputs)))
         return learner
 
     def predict(self, data: Graph, items: np.ndarray, device: torch.device) -> Prediction:
-        outputs = torch.zeros(0, self.targets.width)
-        if len(items):
-            outputs = inference.all_outputs(self._batches(data), self.model, items)
-        return to_prediction(self.targets, outputs, data.name)
+        outputs = self._batches(data).map(self.model.outputs, items, self.targets.width)
+        return to_prediction(self.targets, torch.from_numpy(outputs), data.name)
 
     def state(self) -> State:
-        return State(self.encodings_to_json(), self.model.state_dict())
+        return State.of_arrays(self.encodings_to_json(), self.model.to_arrays())
 
     @classmethod
     def from_state(cls, options: RKFOptions, state: State) -> Self:
-        learner = cls(options, *encodings_from_json(state.config))
-        learner.model.load_state_dict(state.tensors)
-        return learner
+        return cls(options, *encodings_from_json(state.config), RKF.from_arrays(state.arrays))
 
     @property
     def size(self) -> int:
         """The weights of the head."""
-        return self.model.weights.numel() + self.model.bias.numel()
+        return self.model.weights.size + self.model.bias.size
 
     def embed(self, data: Graph, items: np.ndarray, device: torch.device) -> Embedding:
         """The principal components of the objects' integrals."""
-        points = inference.points(self._batches(data), self.model, items)
-        return Embedding(inference.finite(points, data.name).numpy(), 0.0)
+        return Embedding(self._batches(data).map(self.model.components, items, self.model.axes.shape[1]), 0.0)
 
     def explain(self, data: Objects, items: np.ndarray, classes: Sequence[int], device: torch.device) -> Explanation:
         """What each step of a path, or each vertex of another object, adds to its prediction."""
         batches = self._batches(data)
         sample = np.random.default_rng(0).permutation(np.flatnonzero(data.readable()))[:_REFERENCE_SAMPLE]
         others = [batches.one(item) for item in sample] if batches.ordered else []
-        outputs_of_others = [self.model(other)[0] for other in others]
+        threads = torch.get_num_threads()
+        outputs_of_others = [self.model.outputs(other, threads)[0] for other in others]
 
         def contributions(item: int, predicted_class: int) -> dict[int, tuple[Tensor, Tensor]]:
             explained = batches.one(item)
             size = batches.sizes[item]
-            outputs = self.model(explained)[0]
-            slopes = torch.func.grad(explained_output)(outputs, self.targets, predicted_class)
+            outputs = torch.from_numpy(self.model.outputs(explained, threads)[0])
+            slopes = torch.func.grad(explained_output)(outputs, self.targets, predicted_class).numpy()
             if not batches.ordered or size == 1:
                 of_vertices = shares.of_vertices(self.model, explained, slopes)
                 return {0: (torch.arange(size)[None], torch.from_numpy(of_vertices))}

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from hyperform.learners.options import SupervisedOptions, Workload
+from hyperform.data.preprocessing.settings import FeatureSettings
+from hyperform.learners.options import Lifts, Options, SupervisedOptions, Workload
 from hyperform.options import OptionValues
 
 if TYPE_CHECKING:
@@ -18,8 +19,23 @@ RANDOM_FORMS = 4096
 _MOST_ITEMS = 5000
 
 
+def forms_for_paths(channels: int) -> int:
+    """The default number of forms. Several channels have more combinations to cover."""
+    return RANDOM_FORMS if channels == 1 else 2 * RANDOM_FORMS
+
+
 class RKFOptions(SupervisedOptions):
-    random_forms: int = Field(RANDOM_FORMS, ge=1, le=2**16, description="The number of random forms. Default: 4096.")
+    random_forms: int = Field(
+        RANDOM_FORMS,
+        ge=1,
+        le=2**16,
+        description="The number of random forms. Default: 4096, or 8192 for paths with several channels.",
+    )
+
+    @classmethod
+    def defaults(cls, profile: Profile, given: OptionValues) -> OptionValues:
+        forms = forms_for_paths(len(profile.dataset.layout.nodes.numeric)) if profile.kind == "paths" else RANDOM_FORMS
+        return super().defaults(profile, given) | {"random_forms": forms}
 
     def learner_class(self) -> type[Learner]:
         from hyperform.learners.rkf.learner import RandomForms
@@ -39,3 +55,19 @@ class RKFOptions(SupervisedOptions):
         head = 2e-10 * self.random_forms * items * load.items + 3e-10 * items**3
         # Targets whose labels are missing for different items are solved one by one.
         return integrals * (1 if load.items <= _MOST_ITEMS else load.targets) + head * load.targets
+
+
+class FormEmbeddingOptions(Options):
+    """The options of rkf for paths and meshes without a target."""
+
+    random_forms: int = Field(RANDOM_FORMS, ge=1, le=2**16, description="The number of random forms. Default: 4096.")
+    hidden: int = Field(32, ge=2, le=128, description="The number of features of each path or mesh. Default: 32.")
+    lift: Lifts = Field(None, description=SupervisedOptions.model_fields["lift"].description)
+
+    def learner_class(self) -> type[Learner]:
+        from hyperform.learners.rkf.embedding import FormEmbedding
+
+        return FormEmbedding
+
+    def feature_settings(self) -> FeatureSettings:
+        return FeatureSettings(lift=tuple(self.lift or ()))

@@ -13,6 +13,7 @@ from hyperform.data.preprocessing.preparation import Preparation
 from hyperform.data.targets import Targets
 from hyperform.learners import ridge
 from hyperform.learners.fitted_arrays import FittedArrays
+from hyperform.learners.ridge_head import Labels, fit_head
 from hyperform.learners.tabular import TabularLearner
 from hyperform.learners.tanimoto.options import TanimotoOptions
 from hyperform.tasks.supervised import splitting
@@ -51,23 +52,18 @@ class TanimotoKernel(FittedArrays):
         distances = torch.cdist(features.double(), self.features.double()).float()
         return (similarity + (distances.square() / (-2 * width)).exp()) / 2
 
-    def fit(
-        self, rows: sparse.csr_array, labels: np.ndarray, classes: list[int], groups: np.ndarray, balance: bool
-    ) -> None:
-        """Fit to these rows. The other arguments are those of `ridge.head`."""
-        is_small = len(labels) <= ridge.MOST_ITEMS
-        landmarks = rows if is_small else rows[torch.randperm(len(labels))[:_LANDMARKS].numpy()]
+    def fit(self, rows: sparse.csr_array, labels: Labels) -> None:
+        is_small = rows.shape[0] <= ridge.MOST_ITEMS
+        landmarks = rows if is_small else rows[torch.randperm(rows.shape[0])[:_LANDMARKS].numpy()]
         known = torch.from_numpy(landmarks.toarray())
         self.counts = known[:, : self.counted].clamp(max=_MOST_COUNT).byte()
         self.features = known[:, self.counted :].clamp(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
         if is_small:
-            solve = partial(ridge.on_kernel, self.kernel(known))
+            solve = partial(ridge.on_kernel, self.kernel(known).numpy())
         else:
-            solve = partial(ridge.ridge, lambda items: self.kernel(torch.from_numpy(rows[items].toarray())))
-        none_apart = np.zeros(len(labels), bool)
-        self.weights, self.bias, _ = ridge.head(
-            solve, torch.zeros(len(known)), labels, classes, groups, none_apart, balance
-        )
+            solve = partial(ridge.ridge, lambda items: self.kernel(torch.from_numpy(rows[items].toarray())).numpy())
+        head = fit_head(solve, np.zeros(len(known), np.float32), labels)
+        self.weights, self.bias = torch.from_numpy(head.weights), torch.from_numpy(head.bias)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.kernel(x).double() @ self.weights.double() + self.bias
@@ -97,7 +93,8 @@ class TanimotoRidge(TabularLearner[TanimotoOptions]):
         groups = splitting.groups_of(data, by_scaffold=self.options.split == "scaffold")
         assert groups is not None
         classes = [len(names) for names in self.targets.classes]
-        self.model.fit(self._rows(data).matrix[train], labels[train], classes, groups[train], self.options.balance)
+        known = Labels(labels[train], classes, groups[train], balance=self.options.balance)
+        self.model.fit(self._rows(data).matrix[train], known)
 
     @property
     def size(self) -> int:

@@ -113,6 +113,9 @@ class Commands:
     def predict(self, query: Query, pairs: Source, top: int | None) -> pd.DataFrame:
         raise self._refusal(query, "predict")
 
+    def segments(self, query: Query) -> pd.DataFrame:
+        raise InputError("--segments is for a run with --task steps.")
+
     def evaluate(self, query: Query, pairs: Source, target: list[str] | None) -> JsonObject:
         raise self._refusal(query, "evaluate")
 
@@ -122,6 +125,10 @@ class Commands:
     def points(self, query: Query) -> Points:
         """For `nearest` and `explore`: the points of the query's input, or without one those of the run's own items."""
         raise self._refusal(query, "nearest or explore")
+
+    def neighbour_candidates(self, query: Query) -> Points | None:
+        """The items among which `nearest` searches, if they are not the other `points`."""
+        return None
 
     def coordinates(self, points: Points, manifold: str | None) -> pd.DataFrame:
         """The table that `embed` gives of some points."""

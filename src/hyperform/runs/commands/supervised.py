@@ -13,6 +13,7 @@ from hyperform.data.targets import Targets
 from hyperform.errors import InputError
 from hyperform.learners.base import Embedder, Learner, SupervisedLearner
 from hyperform.options import JsonObject, Source
+from hyperform.runs import novelty
 from hyperform.runs import points as stored_points
 from hyperform.runs.commands import sample
 from hyperform.runs.commands.base import Commands, Query
@@ -55,20 +56,27 @@ def parts_of_items(keys: np.ndarray, plan: Plan) -> pd.DataFrame:
     return pd.DataFrame(columns).iloc[problem.items]
 
 
+def _is_in(query: Query, *parts: str) -> np.ndarray:
+    """For each row of items.csv, whether any of the query's learners had the item in one of these parts."""
+    items = query.results.files[ITEMS]
+    assert isinstance(items, pd.DataFrame)
+    return items[list(map(str, query.numbers))].isin(parts).any(axis=1).to_numpy()
+
+
 def keys_in(query: Query, *parts: str) -> np.ndarray:
     """The keys of the items that any of the query's learners had in one of these parts."""
     items = query.results.files[ITEMS]
     assert isinstance(items, pd.DataFrame)
-    return items["key"][items[list(map(str, query.numbers))].isin(parts).any(axis=1)].to_numpy(object)
+    return items["key"].to_numpy(object)[_is_in(query, *parts)]
 
 
 class SupervisedCommands(Commands):
-    offered = ("predict", "evaluate", "embed", "nearest")
+    offered: Sequence[str] = ("predict", "evaluate", "embed", "nearest")
     report_sections: Sequence[str] = (
         *("summary", "scores", "leaderboard", "errors", "curves"),
         *("embedding", "contributions", "forms", "kernel"),
     )
-    file_names = (ITEMS, SAMPLE, stored_points.FILE)
+    file_names: Sequence[str] = (ITEMS, SAMPLE, stored_points.FILE)
     checkpoint_file_names = (ITEMS,)
 
     def input_files(self, plan: Plan) -> dict[str, object]:
@@ -104,16 +112,21 @@ class SupervisedCommands(Commands):
         return scoring.trivial_scores(results.predictions, [supervised_part(one).targets for one in results.learners])
 
     def predict(self, query: Query, pairs: Source, top: int | None) -> pd.DataFrame:
-        _refuse_link_arguments(pairs, top)
-        graph = _read(query)
-        prediction = _predicted(query, graph)
+        refuse_link_arguments(pairs, top)
+        graph = read_input(query)
+        prediction = predicted(query, graph)
         rows = tables.of_items(graph, prediction)
+        if isinstance(stored := query.results.files.get(novelty.FILE), bytes) and isinstance(graph, Objects):
+            novelties = np.full(len(graph.ids), np.nan)
+            novelties[graph.readable()] = novelty.of_readable(stored, _is_in(query, "train", "val"), graph)
+            novelty.warn_of_many(graph, novelties[graph.readable()])
+            rows["novelty"] = novelties.repeat(len(prediction.targets.names))
         return find_kind(graph.layout.kind).annotate(rows, graph, prediction.spread(), keys_in(query, "train"))
 
     def evaluate(self, query: Query, pairs: Source, target: list[str] | None) -> JsonObject:
-        _refuse_link_arguments(pairs, None)
-        graph = _read(query, supervised_part(query.learner).targets, target)
-        prediction = _predicted(query, graph)
+        refuse_link_arguments(pairs, None)
+        graph = read_input(query, supervised_part(query.learner).targets, target)
+        prediction = predicted(query, graph)
         return scoring.evaluation(graph, prediction, query.results.options.metric, self.seen(query, graph))
 
     def seen(self, query: Query, graph: Graph) -> np.ndarray:
@@ -123,17 +136,25 @@ class SupervisedCommands(Commands):
 
     def embed(self, query: Query, manifold: str | None) -> pd.DataFrame:
         embedder_of(query.learner)
-        graph = _read(query)
+        graph = read_input(query)
         rows = _points_of(graph, query.learner, query.device).table(manifold)
-        return _with_unreadable(rows, graph)
+        return with_unreadable(rows, graph)
 
     def points(self, query: Query) -> Points:
         embedder_of(query.learner)
-        return _points_of(_read(query), query.learner, query.device) if query.has_input else stored_points_of(query)
+        return (
+            _points_of(read_input(query), query.learner, query.device) if query.has_input else stored_points_of(query)
+        )
 
 
 class ObjectCommands(SupervisedCommands):
     """The commands for whole graphs, molecules, paths and meshes, which are recognised by their content."""
+
+    file_names = (*SupervisedCommands.file_names, novelty.FILE)
+
+    def report_files(self, plan: Plan, learner: Learner, device: torch.device) -> dict[str, object]:
+        files = super().report_files(plan, learner, device)
+        return files | {novelty.FILE: novelty.content(plan)} if plan.problem.kind.has_novelty else files
 
 
 class NodeCommands(SupervisedCommands):
@@ -179,12 +200,12 @@ def stored_points_of(query: Query) -> Points:
     return Points.from_bytes(content)
 
 
-def _refuse_link_arguments(pairs: Source, top: int | None) -> None:
+def refuse_link_arguments(pairs: Source, top: int | None) -> None:
     if pairs is not None or top is not None:
         raise InputError(f"{'--top' if pairs is None else '--pairs'} is for a run with --task link.")
 
 
-def _read(query: Query, targets: Targets | None = None, renamed: list[str] | None = None) -> Graph:
+def read_input(query: Query, targets: Targets | None = None, renamed: list[str] | None = None) -> Graph:
     """Read the query's input, and log its notes, with those on categories that the model has not learned."""
     graph = query.read(targets, renamed)
     assert isinstance(graph, Graph)
@@ -193,7 +214,7 @@ def _read(query: Query, targets: Targets | None = None, renamed: list[str] | Non
     return graph
 
 
-def _predicted(query: Query, graph: Graph) -> Prediction:
+def predicted(query: Query, graph: Graph) -> Prediction:
     """The prediction for every item, with NaN for those that could not be read."""
     items = np.flatnonzero(graph.readable())
     return query.learner.predict(graph, items, query.device).scattered(items, len(graph.ids))
@@ -213,7 +234,7 @@ def _points_of(graph: Graph, learner: Learner, device: torch.device) -> Points:
     return points
 
 
-def _with_unreadable(rows: pd.DataFrame, graph: Graph) -> pd.DataFrame:
+def with_unreadable(rows: pd.DataFrame, graph: Graph) -> pd.DataFrame:
     """A table of the readable items' points, with an empty row and an `error` for each of the others."""
     if not graph.errors:
         return rows

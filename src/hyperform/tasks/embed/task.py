@@ -30,7 +30,7 @@ class EmbedTask(Task[MapPrediction]):
 
     name = "embed"
     metrics = MAP_METRICS
-    purpose = Purpose(needs_target=False, per_graph=False, is_map=True)
+    purpose = Purpose(needs_target=False, per_graph=False, per_step=False, is_map=True)
     scoring_options = ("metric", "splits")
     compared_too = tuple(MAP_METRICS)
     columns = ("run", "id", "split", *MAP_METRICS)

@@ -25,13 +25,13 @@ def warnings(problem: Problem) -> list[str]:
     """Look for features that leak the target, for duplicate molecules, and for test items that are in training."""
     dataset = problem.dataset
     assert isinstance(dataset, Graph)
-    notes = _leaking_features(problem, dataset)
+    notes = leaking_features(problem, dataset)
     if isinstance(dataset, Molecules):
         notes += _duplicate_structures(problem, dataset)
     return notes + _test_items_in_training(problem, dataset)
 
 
-def _leaking_features(problem: Problem, dataset: Graph) -> list[str]:
+def leaking_features(problem: Problem, dataset: Graph) -> list[str]:
     """A warning for each target that one feature predicts almost perfectly, on a sample without test items."""
     targets = problem.targets(0)
     split = problem.splits[0]

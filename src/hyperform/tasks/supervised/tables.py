@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from hyperform.data.dataset import Dataset, Links, Split
+from hyperform.data.dataset import Dataset, Split
 from hyperform.data.targets import MISSING, labelled
 from hyperform.io.writing import PLAIN_ROWS
 from hyperform.tasks.supervised.prediction import Prediction
@@ -25,10 +25,7 @@ def of_items(dataset: Dataset, prediction: Prediction) -> pd.DataFrame:
     targets, values = prediction.targets, prediction.values
     items, count = values.shape[:2]
     unread = ~dataset.readable()
-    names = {"id": dataset.ids}
-    if isinstance(dataset, Links):
-        names |= {"source_id": dataset.pairs.names[0], "target_id": dataset.pairs.names[1]}
-    columns = {name: _for_each_target(texts, count) for name, texts in names.items()}
+    columns = {name: _for_each_target(texts, count) for name, texts in dataset.name_columns().items()}
     if count > 1:
         columns["target_name"] = _interleaved(
             [np.broadcast_to(np.array(name, object), items) for name in targets.names]
@@ -60,7 +57,7 @@ def of_split(dataset: Dataset, split: Split, prediction: Prediction) -> pd.DataF
         parts[items] = part
     truth = _interleaved(list(targets.class_names(labels).T)) if targets.classes else targets.encode(labels).ravel()
     rows = of_items(dataset, prediction)
-    rows.insert(3 if isinstance(dataset, Links) else 1, "split", _for_each_target(parts, len(targets.names)))
+    rows.insert(len(dataset.name_columns()), "split", _for_each_target(parts, len(targets.names)))
     rows.insert(rows.columns.get_loc("prediction"), "target", truth)
     return rows
 
@@ -77,7 +74,7 @@ def concatenated(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 def _for_each_target(texts: np.ndarray, count: int) -> _Column:
     """Each item's text, once for each of so many targets. A long column is categorical, which saves memory."""
-    return (texts if len(texts) * count <= PLAIN_ROWS else pd.Categorical(texts)).repeat(count)
+    return (texts if len(texts) * count <= PLAIN_ROWS or texts.dtype != object else pd.Categorical(texts)).repeat(count)
 
 
 def _interleaved(of_targets: Sequence[np.ndarray]) -> _Column:

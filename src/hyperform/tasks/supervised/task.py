@@ -145,4 +145,4 @@ class NodeTask(SupervisedTask):
 
 class GraphTask(SupervisedTask):
     name = "graph"
-    purpose = Purpose(per_graph=True)
+    purpose = Purpose(per_graph=True, per_step=False)

@@ -165,7 +165,7 @@ def _from_folder(inputs: Inputs, purpose: Purpose) -> tuple[Table, Inputs]:
     sizes = list(map(len, tables))
     added = {"file": np.array([path.as_posix() for path in files], object)}
     changes: dict[str, object] = {"id_column": "file"}
-    is_labelled = inputs.target or (purpose.layout is None and (purpose.needs_target or len(files[0].parts) > 1))
+    is_labelled = inputs.target or (purpose.layout is None and (purpose.requires_labels or len(files[0].parts) > 1))
     if is_labelled and (not inputs.target or (inputs.target == ["class"] and not tables[0].find("class"))):
         added["class"] = classes_of(root, files).astype(object)
         changes["target"] = ["class"]

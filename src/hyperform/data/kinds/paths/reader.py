@@ -8,13 +8,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hyperform.data import timing
-from hyperform.data.columns.paths import check_times_do_not_restart, find_path_id_column, find_time_columns
-from hyperform.data.dataset import Layout, Paths
+from hyperform.data import identity, timing
+from hyperform.data.columns.paths import (
+    check_times_do_not_restart,
+    find_path_id_column,
+    find_time_columns,
+    is_one_recording,
+)
+from hyperform.data.dataset import Layout, Paths, Steps
 from hyperform.data.features import Features
 from hyperform.data.inputs import Inputs
-from hyperform.data.kinds.base import InputKind, Purpose
-from hyperform.data.kinds.paths import series
+from hyperform.data.kinds.base import InputKind, Purpose, embedded_unless_labelled
+from hyperform.data.kinds.paths import series, steps
 from hyperform.data.kinds.paths.points import is_multi_index_frame, read_points
 from hyperform.data.kinds.roles import Roles
 from hyperform.data.outliers import OutlierLimits
@@ -26,17 +31,26 @@ from hyperform.io.table import Table, unified
 from hyperform.options import JsonObject, Source
 
 LONGITUDE = re.compile(r".*longitude.*|(.*[\W_])?(lon|lng)([\W_].*)?|((gps|location)[\W_]?)?long?", re.IGNORECASE)
+# A table of one recording needs no column of ids, and gets this one.
+_ADDED_ID_COLUMN = "(one recording)"
 
 
 class PathInput(InputKind[Paths]):
     name = "paths"
+    tasks = ("graph", "embed-objects")
+    has_novelty = True
     key_role = "time"
     most_drawn = 2000
     marker = "-"
 
-    def read(self, inputs: Inputs, purpose: Purpose) -> Paths:
+    def read(self, inputs: Inputs, purpose: Purpose) -> Paths | Steps:  # type: ignore[override]
         """Read --paths, and append any test set: --test-paths, or the file NAME_TEST beside NAME_TRAIN."""
         dataset = _read_paths(inputs, purpose)
+        if isinstance(dataset, Steps):
+            if inputs.test_paths is not None:
+                raise InputError("--test-paths does not apply to the task steps. Use --split-column, or evaluate.")
+            return dataset
+        purpose = replace(purpose, per_step=False)
         test_source = inputs.test_paths
         if purpose.layout is None:
             dataset.notes += _outlier_notes(dataset)
@@ -51,7 +65,11 @@ class PathInput(InputKind[Paths]):
         else:
             test_inputs = inputs.changed(paths=test_source, target=dataset.targets.header, features=[])
             test = _read_paths(test_inputs, replace(purpose, layout=dataset.layout))
+        assert isinstance(test, Paths)
         return series.with_test(dataset, test)
+
+    def finish(self, dataset: Paths, inputs: Inputs, layout: Layout | None) -> Paths:
+        return embedded_unless_labelled(dataset)
 
     def can_rotate(self, layout: Layout) -> bool:
         return not layout.nodes.categorical
@@ -65,6 +83,29 @@ class PathInput(InputKind[Paths]):
             point_times = np.arange(len(nodes))
         positions = np.c_[point_times, points] if points.shape[1] == 1 else points[:, :2]
         return {"positions": positions, "edges": edges.tolist(), "times": point_times.tolist()}
+
+
+class StepInput(InputKind[Steps]):
+    name = "steps"
+    read_as = "paths"
+    tasks = ("steps",)
+    key_role = "time"
+    objects = False
+
+    def read(self, inputs: Inputs, purpose: Purpose) -> Steps:
+        dataset = PathInput().read(inputs, replace(purpose, per_step=True))
+        assert isinstance(dataset, Steps)
+        return dataset
+
+    def item_keys(self, dataset: Steps) -> np.ndarray:
+        return identity.step_keys(dataset)
+
+    def describe(self, dataset: Steps, neighbours: int) -> str:
+        count = dataset.owner[-1] + 1
+        return f"{len(dataset.ids):,} steps in {count:,} recording{'s' if count > 1 else ''}"
+
+    def item_features(self, dataset: Steps, items: np.ndarray) -> Features:
+        return dataset.nodes.take(items)
 
 
 def from_paths(name: str, paths: Sequence[np.ndarray], axes: list[str], labels: np.ndarray) -> Paths:
@@ -94,18 +135,27 @@ def _holds_series(source: Source, target: list[str] | None = None) -> bool:
     return not is_multi_index_frame(source) and series.holds_series(source, target)
 
 
-def _read_paths(inputs: Inputs, purpose: Purpose) -> Paths:
+def _read_paths(inputs: Inputs, purpose: Purpose) -> Paths | Steps:
     """Read the one source in --paths, in whichever form it is."""
     if _holds_series(inputs.paths, inputs.target):
+        if purpose.per_step:
+            raise InputError("The task steps needs a table with a row for each point, and these are whole series.")
         return series.read_whole_series(inputs, purpose)
     layout = purpose.layout
     table, inputs = read_points(inputs, purpose)
+    purpose = replace(purpose, needs_target=purpose.requires_labels)
     table, id_parts = _with_joined_ids(table, inputs.id_column or (layout and layout.id_column) or "")
-    id_column = find_path_id_column(table, inputs, layout)
+    if is_one_recording(table, inputs, layout, purpose.per_step):
+        id_column = _ADDED_ID_COLUMN
+        table = _with_added_column(table, id_column, np.full(len(table), "1", object))
+        purpose = replace(purpose, per_step=True)
+    else:
+        id_column = find_path_id_column(table, inputs, layout)
     ids = table.filled(id_column, "id")
     if purpose.unify_spellings:
         table = table.with_column(id_column, unified(ids))
-    table, time_columns = _sort_by_path_and_time(table, id_column, inputs, layout)
+    order, time_columns = _order_by_path_and_time(table, id_column, inputs, layout)
+    unsorted_table, table = table, table.take(order)
     owner, ids = pd.factorize(table[id_column])
     roles = None
     if layout is None or inputs.target:
@@ -133,6 +183,12 @@ def _read_paths(inputs: Inputs, purpose: Purpose) -> Paths:
     if time_columns:
         date_order = inputs.date_order or layout.settings_of("paths").get("date_order")
         dataset.times = timing.elapsed_times(table, owner, time_columns, date_order, bool(inputs.date_order))
+    is_per_step = purpose.per_step
+    if is_per_step is None and roles:
+        is_per_step = any(steps.changes_along_paths(table[name], owner) for name in roles.targets)
+    if is_per_step:
+        of_steps = steps.as_steps(dataset, table, order, time_columns)
+        return roles.label(of_steps, unsorted_table) if roles else of_steps
     return roles.label(dataset, table.per_item(id_column, roles.item_columns)) if roles else dataset
 
 
@@ -142,7 +198,11 @@ def _with_joined_ids(table: Table, name: str) -> tuple[Table, list[str]]:
         return table, []
     parts = table.columns([name], "--id-column")
     ids = list(map("/".join, zip(*(table.filled(part, "id") for part in parts), strict=True)))
-    return replace(table, header=[*table.header, name], cells=np.c_[table.cells, np.array(ids, object)]), parts
+    return _with_added_column(table, name, np.array(ids, object)), parts
+
+
+def _with_added_column(table: Table, name: str, cells: np.ndarray) -> Table:
+    return replace(table, header=[*table.header, name], cells=np.c_[table.cells, cells])
 
 
 def _infer_layout(table: Table, roles: Roles, id_column: str, time_columns: list[str]) -> Layout:
@@ -174,10 +234,10 @@ def _outlier_notes(dataset: Paths) -> list[str]:
     ]
 
 
-def _sort_by_path_and_time(
+def _order_by_path_and_time(
     table: Table, id_column: str, inputs: Inputs, layout: Layout | None
-) -> tuple[Table, list[str]]:
-    """Sort the rows by path and then by time. Also returns the columns that hold the time."""
+) -> tuple[np.ndarray, list[str]]:
+    """Return the indices that sort the rows by path and then by time, and the columns that hold the time."""
     owner = pd.factorize(table[id_column])[0]
     time_columns = find_time_columns(table, owner, id_column, inputs, layout)
     if layout is None and len(time_columns) == 1:
@@ -186,7 +246,7 @@ def _sort_by_path_and_time(
     order = timing.row_order(table, owner, time_columns, inputs.date_order, trained_order)
     if len(time_columns) == 1 and times.is_clock(table[time_columns[0]]):
         order = timing.order_past_midnight(table, owner, time_columns[0], order)
-    return table.take(order), time_columns
+    return order, time_columns
 
 
 def _longitudes_not_in_degrees(points: np.ndarray, axes: list[str]) -> list[str]:

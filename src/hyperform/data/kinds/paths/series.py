@@ -78,7 +78,7 @@ def read_whole_series(inputs: Inputs, purpose: Purpose) -> Paths:
     if purpose.layout is None and series.sizes.max() == 1:
         raise InputError(f"{name}: every case has a single point. A case must be [channels, time], or [time].")
     if series.labels is None:
-        if target_names or (purpose.layout is None and purpose.needs_target):
+        if target_names or (purpose.layout is None and purpose.requires_labels):
             advice = "Its header needs @classLabel true, or @targetLabel true." if is_file else "Give paths=(X, y)."
             raise InputError(f"{name} has no labels. {advice}")
         return from_series(name, series)

@@ -1,0 +1,90 @@
+"""Short vectors whose distances are those of the random forms of paths or meshes, and the novelty that they give."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from sklearn.neighbors import NearestNeighbors
+
+from hyperform.data.dataset import Objects
+from hyperform.data.preprocessing.preparation import Preparation
+from hyperform.learners import ridge
+from hyperform.learners.rkf import model
+from hyperform.learners.rkf.bank import Bank
+from hyperform.learners.rkf.batches import ComplexBatches
+from hyperform.learners.rkf.complexes import Complexes
+from hyperform.options import JsonObject
+
+# Distances under this are those between two copies of an item. A usual distance is about 1.
+SAME_ITEM = 1e-3
+
+
+@dataclass(frozen=True)
+class FormSketch:
+    """A count sketch of standardised form features: each coordinate sums some of them, with random signs.
+
+    Unlike principal components, it keeps the directions in which training does not vary, where a novel item differs.
+    Paths are taken as they are, since without labels nothing says what weight their other views deserve.
+
+    Attributes:
+        mean: `[features]`, which is subtracted from the features.
+        factors: `[features]`, which standardise them and give them their signs.
+        width: The number of coordinates.
+    """
+
+    preparation: Preparation
+    bank: Bank
+    mean: np.ndarray
+    factors: np.ndarray
+    width: int
+
+    @classmethod
+    def fit(cls, data: Objects, items: np.ndarray, preparation: Preparation, forms: int, width: int, seed: int) -> Self:
+        """Draw the forms, and standardise their features on a sample of these items. No label is read."""
+        random = np.random.default_rng([seed, 1])
+        examples = model.sample_of(ComplexBatches(data, preparation).load, items, random)
+        bank = Bank.draw(examples, forms, random)
+        features = bank(examples, torch.get_num_threads())
+        mean = features.mean(0)
+        deviations = ridge.deviations(features - mean)
+        factors = 1 / ((deviations + np.median(deviations) + ridge.DEVIATION_FLOOR) * len(mean) ** 0.5)
+        signs = random.choice([-1, 1], len(mean)).astype(np.float32)
+        return cls(preparation, bank, mean, factors * signs, min(width, len(mean)))
+
+    def __call__(self, data: Objects, items: np.ndarray) -> np.ndarray:
+        """Return the `[items, width]` sketches of some objects."""
+        firsts = np.arange(self.width) * len(self.mean) // self.width
+
+        def sketch(objects: Complexes, threads: int) -> np.ndarray:
+            return np.add.reduceat((self.bank(objects, threads) - self.mean) * self.factors, firsts, 1)
+
+        return ComplexBatches(data, self.preparation).map(sketch, items, self.width)
+
+    def to_json(self) -> JsonObject:
+        return {"preparation": self.preparation.to_json(), "width": self.width}
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return self.bank.to_arrays() | {"mean": self.mean, "factors": self.factors}
+
+    @classmethod
+    def from_stored(cls, config: JsonObject, arrays: Mapping[str, np.ndarray]) -> Self:
+        bank = Bank.from_arrays(arrays)
+        mean, factors = (arrays[name].reshape(bank.feature_count) for name in ("mean", "factors"))
+        return cls(Preparation.from_json(config["preparation"]), bank, mean, factors, config["width"])
+
+
+def novelty(new: np.ndarray, known: np.ndarray, skips_copy: bool = False) -> np.ndarray:
+    """For each new sketch, the share of the `known` ones that are closer to the other known ones than it is.
+
+    It is uniform between 0 and 1 for items that are like the known ones, and near 1 for others. With `skips_copy`, an
+    item that is itself among the known ones is measured against the rest. Otherwise its novelty is 0.
+    """
+    if len(known) < 2 or not len(new):
+        return np.full(len(new), np.nan)
+    search = NearestNeighbors(n_neighbors=2, algorithm="brute").fit(known.astype(float))
+    nearest, second = search.kneighbors(new.astype(float))[0].T
+    distances = np.where(skips_copy & (nearest < SAME_ITEM), second, nearest)
+    usual = np.sort(search.kneighbors(known.astype(float))[0][:, 1])
+    return usual.searchsorted(distances - SAME_ITEM / 100) / len(known)
