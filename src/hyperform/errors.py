@@ -1,9 +1,13 @@
 """The exception for a user's mistake, and helpers that word its messages."""
 
+import re
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
+
+# Control codes, line separators, what reverses the direction of later text, and what XML or UTF-8 cannot hold.
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 class InputError(ValueError):
@@ -42,5 +46,8 @@ def require(module: str, extra: str) -> ModuleType:
 
 
 def printable(text: str) -> str:
-    """Escape control characters, so that a name from a user's file cannot send commands to the terminal."""
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+    """Escape control characters, so that a name from a user's file cannot send commands to the terminal.
+
+    The spaces and joiners of ordinary writing, such as the no-break space and Persian's half-space, are kept.
+    """
+    return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -33,7 +33,7 @@ def test_arrays_in_each_form(inputs):
 @pytest.mark.parametrize(
     ("inputs", "message"),
     [
-        ({"paths": CASES}, "has no labels"),
+        ({"paths": CASES, "task": "graph"}, "has no labels"),
         ({"paths": CASES, "target": "kind"}, "10 cases, but 1 labels"),
         ({"paths": (CASES[None], ["a"])}, r"case 0 has the shape \[10, 2, 5\]"),
         ({"paths": ([CASES[0], CASES[1].T], ["a", "b"])}, "the same channels"),

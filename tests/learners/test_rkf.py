@@ -171,16 +171,16 @@ def fitted(cases, labels, **options):
         return [complexes.of_paths(cases[items].reshape(-1, 1), np.full(len(items), cases.shape[1]))]
 
     known = Labels(labels[:, None].astype(float), [2], **options)
-    model, _ = RKF.fit(load, np.arange(len(labels)), known, 3 * 256, np.random.default_rng(0), threads=1)
+    model, _ = RKF.fit(load, np.arange(len(labels)), known, 768, np.random.default_rng(0), threads=1)
     return model, lambda items: load(items)[0]
 
 
 def test_probabilities_are_near_the_true_ones():
     random = np.random.default_rng(0)
-    level = random.normal(size=900)
+    level = random.normal(size=1500)
     truth = special.expit(2 * level)
-    model, load = fitted(level[:, None] + random.normal(0, 0.1, (900, 6)), random.uniform(size=600) < truth[:600])
-    assert np.abs(special.softmax(model.outputs(load(np.arange(600, 900)), 1), 1)[:, 1] - truth[600:]).mean() < 0.06
+    model, load = fitted(level[:, None] + random.normal(0, 0.1, (1500, 6)), random.uniform(size=1200) < truth[:1200])
+    assert np.abs(special.softmax(model.outputs(load(np.arange(1200, 1500)), 1), 1)[:, 1] - truth[1200:]).mean() < 0.06
 
 
 @pytest.mark.parametrize(("grouped", "low", "high"), [(False, 0.85, 1), (True, 0.5, 0.65)])

@@ -1,9 +1,6 @@
-import shutil
-
 import networkx as nx
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 import hyperform
 from hyperform.report import plot_embedding, tree
@@ -11,31 +8,6 @@ from tests.helpers import catalogue, read_as, town
 
 MARKUP = "</script><img src=x onerror=alert(1)><!-- $\\frac$"
 LINKS = catalogue().replace("jam", MARKUP)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("needs chromium on the PATH")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-
-
-@pytest.fixture
-def opened(browser):
-    page, faults = browser.new_page(offline=True, viewport={"width": 1000, "height": 700}), []
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda fault: faults.append(fault))
-    page.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
-
-    def at(path):
-        page.goto(path.as_uri())
-        page.wait_for_timeout(50)
-        return page
-
-    yield at
-    assert faults == []
 
 
 def where(page, name):

@@ -1,7 +1,4 @@
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
 import hyperform
 from hyperform.api import Run
@@ -24,27 +21,18 @@ def run(tmp_path_factory):
         )
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_the_page_in_a_browser(run):
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        page, fetched, faults = browser.new_page(offline=True, viewport={"width": 400, "height": 800}), [], []
-        page.on("request", lambda request: fetched.append(request.url))
-        page.on("console", faults.append)
-        page.goto(address := (run.path / "report.html").as_uri())
-        pictures = page.eval_on_selector_all("img", "all => all.map(i => [i.id, i.naturalWidth > 100, i.src])")
-        expected = ["errors", "curves", "disk", "tsne", "umap", "contributions", "forms", "kernel"]
-        assert [picture[:2] for picture in pictures] == [[name, True] for name in expected]
-        assert ([url for url in fetched if not url.startswith("data:")], faults) == ([address], [])
-        assert page.locator("script, b, i, u").count() == 0
-        assert "by <i>amine" in page.inner_text("body")
-        assert "<u>bad" in page.inner_text(".notes")
-        assert f"{run.metrics['test_mean']:#.4g}" in page.inner_text("#scores .main")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 400
-        page.goto(pictures[0][2])
-        assert set(MARKUP) <= set(page.locator("text").all_text_contents())
-        assert page.locator("script, b").count() == 0
+def test_the_page_in_a_browser(run, opened):
+    page = opened(run.path / "report.html")
+    pictures = page.eval_on_selector_all("img[id]", "all => all.map(i => [i.id, i.naturalWidth > 100, i.src])")
+    expected = ["errors", "curves", "disk", "tsne", "umap", "contributions", "forms", "kernel"]
+    assert [picture[:2] for picture in pictures] == [[name, True] for name in expected]
+    assert page.locator("script, b, i, u").count() == 0
+    assert "by <i>amine" in page.inner_text("body")
+    assert "<u>bad" in page.inner_text(".notes")
+    assert f"{run.metrics['test_mean']:#.4g}" in page.inner_text("#scores .main")
+    page.goto(pictures[0][2])
+    assert set(MARKUP) <= set(page.locator("text").all_text_contents())
+    assert page.locator("script, b").count() == 0
 
 
 def test_the_report_is_rebuilt_from_the_folder_alone(run, tmp_path, reports):

@@ -14,6 +14,7 @@ from tests.helpers import molecules, strokes, town
 
 GRAPH = dict(zip(("nodes", "edges"), town(), strict=True))
 REASONS = {
+    "timeline": "Only a finished run of the task steps",
     "contributions": "has no forms to show",
     "curves": "(forest|ranker|rkf) has no learning curves",
     "embedding": "has stored no embedding",
@@ -55,7 +56,7 @@ def test_each_face_of_a_mesh_is_coloured(tmp_path):
         trimesh.creation.icosphere(1).apply_scale([1, 1, 1 + number]).export(folder / f"{number}.off")
     figure = report.plot_contributions(hyperform.fit(meshes=tmp_path, coordinates="own"))
     assert "<image" in figure._repr_svg_()
-    assert len(figure.axes[0].collections[0].get_facecolor()) == 80
+    assert len(figure.axes[0].collections[0].get_facecolor()) == 80 * 4 * 4
 
 
 def test_the_confusion_matrix_counts_the_test_items():

@@ -98,7 +98,7 @@ def test_paths_without_a_target_get_features_novelty_and_neighbours(tmp_path, re
     distances = np.linalg.norm(features.iloc[:, 1:] - run.embed(paths=new).iloc[0, 1:].astype(float), axis=1)
     assert neighbours.id.tolist() == features.id[np.argsort(distances)[:3]].tolist()
     assert senses[int(neighbours.id[0])] == senses[40]
-    assert "The most unusual paths" in (tmp_path / "report.html").read_text()
+    assert "The most unusual item is 0." in (tmp_path / "report.html").read_text()
     assert run.explore().exists()
 
 

@@ -209,7 +209,7 @@ class Run:
         from hyperform.report.explorer import page
 
         with self._query(device, verbose, data, inputs, self._unless_input(None, data, inputs)) as query:
-            points = self._commands.points(query)
+            points = self._commands.explored_points(query)
         write_bytes(page(points, Path(self.results.source["name"]).name).encode(), path)
         return path
 

@@ -145,7 +145,7 @@ class Targets:
 
 
 def _sorted_classes(labels: np.ndarray, where: str) -> list[str]:
-    """The distinct classes, each in its first spelling: numbers in numeric order, then text alphabetically."""
+    """The distinct classes, sorted, and each in its first spelling."""
     last_to_first = pd.unique(labels)[::-1]
     names = list(dict(zip(respelled(last_to_first), last_to_first, strict=True)).values())
     if len(names) < 2:
@@ -153,5 +153,10 @@ def _sorted_classes(labels: np.ndarray, where: str) -> list[str]:
         raise InputError(f"{where}: training has only the class {names[0]!r}. {advice}")
     advice = "If these are regression targets, pass --objective regression."
     limits.check(where, len(names), "classes", limits.CLASSES, advice)
+    return sorted_names(names)
+
+
+def sorted_names(names: list[str]) -> list[str]:
+    """Sort the names of classes: numbers in numeric order, then text alphabetically."""
     numbers = pd.to_numeric(pd.Series(names), errors="coerce").fillna(np.inf)
     return [name for _, name in sorted(zip(numbers, names, strict=True))]

@@ -3,7 +3,6 @@
 import io
 import math
 import warnings
-from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Protocol
@@ -24,6 +23,8 @@ GREY = "#a0aec0"
 _TAB20_GREYS = (14, 15)
 COLOURS = [colormaps["tab20"](index) for index in [*range(0, 20, 2), *range(1, 20, 2)] if index not in _TAB20_GREYS]
 _MAX_LABEL_LENGTH = 28
+# A label that is cut in the middle keeps this many characters at its start, and before what tells it from others.
+_CONTEXT = 8
 
 
 class Run(Protocol):
@@ -61,24 +62,26 @@ def panels(count: int, width: float, height: float, across: int = 3, **options: 
 
 
 def class_colours(classes: Sequence[str]) -> dict[str, str]:
-    """The colour of each of a target's classes, which is the same on every page. Those beyond the palette have none."""
+    """The colour of each of a run's `shown_classes`, which is the same on all its pages."""
     return {name: to_hex(colour) for name, colour in zip(classes, COLOURS, strict=False)}
 
 
 def distinct_labels(texts: Sequence[str]) -> list[str]:
-    """Like `plain` for each text, but where two would be cut to the same label, each shows where they differ."""
-    labels = list(map(plain, texts))
-    for label, count in Counter(labels).items():
-        if count > 1:
-            alike = [index for index, other in enumerate(labels) if other == label]
-            columns = enumerate(zip_longest(*(texts[index] for index in alike)))
-            first_difference = next((position for position, characters in columns if len(set(characters)) > 1), 0)
-            # Some of the common start is kept, so that the rest can be read.
-            start = max(1, first_difference - 6)
-            rests = [texts[index][start:] for index in alike]
-            for index, rest in zip(alike, distinct_labels(rests) if start > 1 else map(plain, rests), strict=True):
-                labels[index] = f"{plain(texts[index][:8])}\N{HORIZONTAL ELLIPSIS}{rest}"
-    return labels
+    """Like `plain` for each text, but where different texts would be cut alike, each shows where it differs."""
+    texts_by_label: dict[str, list[str]] = {}
+    for text in dict.fromkeys(texts):
+        texts_by_label.setdefault(plain(text), []).append(text)
+    labels = {}
+    for label, alike in texts_by_label.items():
+        columns = enumerate(zip_longest(*alike))
+        first_difference = next((position for position, characters in columns if len(set(characters)) > 1), 0)
+        if first_difference <= 2 * _CONTEXT:
+            labels |= dict.fromkeys(alike, label)
+            continue
+        rests = distinct_labels([text[first_difference - _CONTEXT :] for text in alike])
+        start = f"{plain(alike[0][:_CONTEXT])}\N{HORIZONTAL ELLIPSIS}"
+        labels |= {text: start + rest for text, rest in zip(alike, rests, strict=True)}
+    return [labels[text] for text in texts]
 
 
 def plain(text: object) -> str:

@@ -1,6 +1,6 @@
 """explore.html: an interactive view of a run's items in the Poincare disk, in one file that works offline.
 
-The page's script, explorer.js, gets the items as a tree in which each has an angle and a distance from its parent.
+The page's script gets the items as a tree in which each has an angle and a distance from its parent.
 A map's tree follows its edges. The points of any other embedding all have the centre of the disk as their parent.
 """
 
@@ -19,6 +19,7 @@ from hyperform.runs.points import Points
 
 # An embedding is scaled so that 90% of its points lie within this hyperbolic distance of the centre.
 _RADIUS = 2.5
+_SCRIPTS = ("explorer_disk.js", "explorer_search.js", "explorer_controls.js")
 
 
 class _Layout(NamedTuple):
@@ -34,7 +35,7 @@ def page(points: Points, title: str) -> str:
     """Render the HTML of the page."""
     loader = jinja2.PackageLoader(__package__, ".")
     environment = jinja2.Environment(loader=loader, autoescape=True)
-    script, _, _ = loader.get_source(environment, "explorer.js")
+    script = "\n".join(loader.get_source(environment, name)[0] for name in _SCRIPTS)
     # The page's content security policy allows only the script with this hash.
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
 
@@ -59,10 +60,13 @@ def page(points: Points, title: str) -> str:
 
 def _texts(points: Points) -> JsonObject:
     """What the page says of each item beside its id."""
+    column, cells = points.colours or ("Side", points.groups)
+    facts = {column: cells, f"Predicted {column}": points.predictions}
+    texts: JsonObject = {"facts": [[name, list(values)] for name, values in facts.items() if values]}
     if points.hierarchy is None:
-        return {"notes": list(points.colours.cells if points.colours else points.groups) or [""] * len(points.ids)}
+        return texts
     terms = points.hierarchy.terms
-    return {
+    return texts | {
         "names": [term.name for term in terms],
         "notes": [term.definition for term in terms],
         "synonyms": ["; ".join(term.synonyms) for term in terms],

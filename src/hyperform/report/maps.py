@@ -12,9 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 
+from hyperform.data.targets import sorted_names
 from hyperform.learners.maps.training import HyperbolicTraining, MapProblem
 from hyperform.report import projection, tree
-from hyperform.report.canvas import BLUE, COLOURS, GREY, panels, plain
+from hyperform.report.canvas import BLUE, COLOURS, GREY, distinct_labels, panels, plain
 from hyperform.runs.points import Points
 from hyperform.tasks.embed.distances import ShortestPaths
 
@@ -42,18 +43,25 @@ def colouring(points: Points) -> Colouring:
     if points.hierarchy and not points.colours:
         branches = tree.colours(points.hierarchy.tree)
         return Colouring(np.where(branches < 0, -1, branches % len(palette)), palette)
-    title, cells = points.colours or ("", points.groups)
+    title, cells = points.colours or ("Side" if points.is_bipartite else "", points.groups)
+    if points.predictions and not any(cells):
+        title, cells = f"Predicted {title}", points.predictions
     values = pd.Series(cells, dtype=object).replace("", None)
     if values.isna().all():
         return Colouring(np.zeros(len(points.ids), int), [BLUE])
     numbers = pd.to_numeric(values, errors="coerce")
-    if points.colours and np.isfinite(numbers).sum() == values.count() and numbers.nunique() > len(palette):
+    if (
+        points.colours
+        and not points.classes
+        and np.isfinite(numbers).sum() == values.count()
+        and numbers.nunique() > len(palette)
+    ):
         indices, limits = pd.qcut(numbers, _RANGES, labels=False, retbins=True, duplicates="drop")
         legend = [f"{low:.4g} to {high:.4g}" for low, high in pairwise(limits)]
         palette = [to_hex(colour) for colour in colormaps["viridis"](np.linspace(0, 0.9, len(legend)))]
         return Colouring(indices.fillna(-1).to_numpy(int), palette, legend, title)
-    commonest = values.value_counts().index[: len(palette)]
-    return Colouring(commonest.get_indexer(values), palette, commonest.tolist(), title)
+    shown = list(points.classes) or sorted_names(values.value_counts().index[: len(palette)].tolist())
+    return Colouring(pd.Index(shown, dtype=object).get_indexer(values), palette, shown, title)
 
 
 def in_plane(points: Points) -> np.ndarray:
@@ -102,7 +110,7 @@ def plot_map(points: Points) -> Figure:
         entries = dict(zip(colours.palette, colours.legend, strict=False))
         entries |= {GREY: "other or none"} if (colours.indices < 0).any() else {}
         markers = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in entries]
-        labels = list(map(plain, entries.values()))
+        labels = distinct_labels(list(entries.values()))
         figure.legend(
             markers, labels, loc="outside right center", title=plain(colours.title), frameon=False, fontsize=8
         )

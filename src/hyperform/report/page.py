@@ -1,20 +1,21 @@
 """report.html: one file, with no script and nothing to fetch."""
 
 import base64
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache, partial
+from pathlib import PureWindowsPath
 
 import jinja2
-import numpy as np
 from matplotlib import style
 
 from hyperform.errors import printable
-from hyperform.options import JsonObject, flag
-from hyperform.report import points, scores, simplices, timeline
+from hyperform.options import flag
+from hyperform.report import points, scores, simplices, timeline, verdicts
 from hyperform.report.canvas import NothingToDraw, Run
-from hyperform.runs.commands.base import Baseline
+from hyperform.report.failures import FAILURES
+from hyperform.report.measures import MEANINGS
 from hyperform.runs.commands.registry import find_commands
-from hyperform.runs.results import chosen_by_validation
+from hyperform.runs.results import Results, chosen_by_validation
 from hyperform.tasks.embed import scoring as map_scores
 
 _PLOTS: dict[str, Callable[[Run], object]] = {
@@ -33,6 +34,7 @@ def page(run: Run) -> str:
     results = run.results
     commands, learner = find_commands(results.task.name), results.learners[0]
     options = results.options.to_json() | chosen_by_validation(results.options, learner)
+    options["task"] = results.task.requested_as or results.task.name
     trivial = commands.trivial_scores(results)
     variables = vars(results) | {
         "task": results.task,
@@ -43,9 +45,12 @@ def page(run: Run) -> str:
         "targets": commands.targets(results),
         "options": {flag(name): value for name, value in options.items() if value is not False},
         "trivial": trivial,
-        "verdict": partial(_verdict, results.metrics, trivial, commands.best_baseline(results)),
+        "input_name": short_name(results),
+        "verdict": verdicts.verdict(results, trivial),
+        "failures": FAILURES[results.task.name](results),
+        "own_scores": verdicts.scores_by_metric(results),
+        "meanings": MEANINGS,
         "has_map_scores": map_scores.has_map_scores(results.metrics),
-        "map_verdict": map_scores.verdict(results.metrics),
         "svg": cache(partial(_base64_svg, run)),
     }
     environment = jinja2.Environment(
@@ -54,7 +59,7 @@ def page(run: Run) -> str:
         undefined=jinja2.StrictUndefined,
         finalize=_without_control_characters,
     )
-    environment.filters["spelled"] = _mean_and_deviation
+    environment.filters["spelled"] = verdicts.mean_and_deviation
     # The user's own Matplotlib settings might hand their text to TeX.
     with style.context("default"):
         return environment.get_template("page.html").render(variables)
@@ -70,27 +75,9 @@ def _base64_svg(run: Run, name: str) -> str:
 
 def _without_control_characters(value: object) -> object:
     """Escape what cannot be printed in a user's text. The template's own markup is of a subclass of str, and stays."""
-    return printable(value) if type(value) is str and not value.isprintable() else value
+    return printable(value) if type(value) is str else value
 
 
-def _mean_and_deviation(scores_of_splits: Sequence[float | None]) -> str:
-    """The mean of the scores that are defined, and their standard deviation if there are several."""
-    values = np.array(scores_of_splits, float)
-    defined = values[~np.isnan(values)]
-    if not len(defined):
-        return "undefined"
-    deviation = f" \N{PLUS-MINUS SIGN} {defined.std(ddof=1):#.2g}" if len(defined) > 1 else ""
-    return f"{defined.mean():#.4g}{deviation}"
-
-
-def _verdict(metrics: JsonObject, trivial: dict[str, list[float]], baseline: Baseline | None) -> str:
-    """A sentence on whether the model's test scores beat the baseline's, which by default is the trivial one."""
-    baseline = baseline or Baseline("the trivial baseline", metrics["metric"], trivial[metrics["metric"]])
-    gains = np.array(metrics["scores"][baseline.metric]["test"], float) - np.array(baseline.test, float)
-    gains = gains[~np.isnan(gains)] * (1 if metrics["higher_is_better"] else -1)
-    wins = int((gains > 0).sum())
-    if not len(gains):
-        return "The test items have one class only, so this score is undefined."
-    if not wins:
-        return f"The model does no better than {baseline.title}."
-    return f"The model beats {baseline.title}" + (f" on {wins} of {len(gains)} splits." if len(gains) > 1 else ".")
+def short_name(results: Results) -> str:
+    """The name of the run's input, without the folders above it."""
+    return PureWindowsPath(results.source["name"]).name or results.source["name"]

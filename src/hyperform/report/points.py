@@ -7,15 +7,24 @@ from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
-from hyperform.data.targets import Targets
 from hyperform.errors import check_choice
 from hyperform.nn import HKConvBase
 from hyperform.report import projection
-from hyperform.report.canvas import BLUE, COLOURS, GREY, NothingToDraw, Run, panels, plain
+from hyperform.report.canvas import (
+    BLUE,
+    GREY,
+    NothingToDraw,
+    Run,
+    class_colours,
+    distinct_labels,
+    panels,
+    plain,
+)
 from hyperform.report.maps import plot_map
 from hyperform.report.tree import plot_hierarchy
 from hyperform.runs.commands.registry import find_commands
-from hyperform.runs.commands.supervised import supervised_part
+from hyperform.runs.commands.supervised import shown_classes, supervised_part
+from hyperform.runs.results import Results
 
 _MIN_POINTS_FOR_TSNE_OR_UMAP = 8
 
@@ -31,7 +40,6 @@ def plot_embedding(run: Run, view: str = "disk") -> Figure:
             Euclidean model in the plane. "tsne" and "umap" keep neighbours together. UMAP's layout is in the disk.
     """
     check_choice("view", view, ("disk", "tsne", "umap"))
-    learner = run.results.learners[0]
     own_points = find_commands(run.results.task.name).own_points(run.results)
     if own_points is not None:
         if view != "disk":
@@ -61,7 +69,7 @@ def plot_embedding(run: Run, view: str = "disk") -> Figure:
         _draw_points(axes, layout, marker_size, color=BLUE)
     else:
         labels = pd.Series(sample["labels"], dtype=object)
-        _draw_labelled_points(figure, axes, layout, marker_size, labels, supervised_part(learner).targets)
+        _draw_labelled_points(figure, axes, layout, marker_size, labels, run.results)
     return figure
 
 
@@ -105,7 +113,7 @@ def _draw_points(
     layout: np.ndarray,
     size: int,
     *,
-    color: str | tuple[float, float, float, float] | None = None,
+    color: str | None = None,
     values: pd.Series | None = None,
     label: str | None = None,
     zorder: float = 2,
@@ -118,17 +126,17 @@ def _draw_points(
 
 
 def _draw_labelled_points(
-    figure: Figure, axes: Axes, layout: np.ndarray, size: int, labels: pd.Series, targets: Targets
+    figure: Figure, axes: Axes, layout: np.ndarray, size: int, labels: pd.Series, results: Results
 ) -> None:
     """Colour the points by their class or by their regression target. Rare classes and missing labels are grey."""
+    targets = supervised_part(results.learners[0]).targets
     title = plain(targets.names[0])
     if targets.classes:
-        frequent = labels.value_counts().index[: len(COLOURS)]
-        classes = [name for name in targets.classes[0] if name in frequent]
+        colours = class_colours(shown_classes(results))
         is_coloured = np.zeros(len(labels), bool)
-        for name, colour in zip(classes, COLOURS, strict=False):
+        for (name, colour), label in zip(colours.items(), distinct_labels(list(colours)), strict=True):
             in_class = (labels == name).to_numpy()
-            _draw_points(axes, layout[in_class], size, color=colour, label=plain(name))
+            _draw_points(axes, layout[in_class], size, color=colour, label=label)
             is_coloured |= in_class
     else:
         is_coloured = labels.notna().to_numpy()

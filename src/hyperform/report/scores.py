@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hyperform.report.canvas import BLUE, GREY, ORANGE, NothingToDraw, Run, panels, plain
+from hyperform.report.canvas import BLUE, GREY, ORANGE, NothingToDraw, Run, distinct_labels, panels, plain
 from hyperform.runs.commands.registry import find_commands
 
 # The most that are drawn.
@@ -87,7 +87,7 @@ def _draw_confusion_matrix(axes: Axes, rows: pd.DataFrame, classes: list[str]) -
     class_index = pd.Index(names, dtype=object)
     true = class_index.get_indexer(rows["target"])
     predicted = class_index.get_indexer(rows["prediction"])
-    row_labels = [plain(name) for name in names]
+    row_labels = distinct_labels(names)
     # A predicted class that is not shown has the index -1, and so is counted in an extra last column.
     column_labels = [*row_labels, "(another)"] if predicted.min() < 0 else row_labels
 

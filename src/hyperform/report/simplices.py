@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from hyperform.data.kinds.registry import find_kind
 from hyperform.options import JsonObject
-from hyperform.report.canvas import BLUE, COLOURS, GREY, NothingToDraw, Run, panels, plain
+from hyperform.report.canvas import BLUE, COLOURS, GREY, NothingToDraw, Run, distinct_labels, panels, plain
 from hyperform.runs.commands.supervised import supervised_part
 
 if TYPE_CHECKING:
@@ -71,7 +71,8 @@ def plot_contributions(run: Run) -> Figure:
             _draw_graph(axes, item, contributions, colour_scale)
         if "times" in item and _EDGES in contributions and len(contributions[_EDGES].values):
             _draw_timeline(axes, np.array(item["times"], float), contributions[_EDGES], colour_scale)
-        caption = f"true {plain(item['target']) or 'unknown'}, predicted {plain(item['prediction'])}"
+        true, predicted = distinct_labels([item["target"], item["prediction"]])
+        caption = f"true {true or 'unknown'}, predicted {predicted}"
         axes.set_title(f"{plain(item['id'])}\n{caption}", fontsize=9)
         axes.set_axis_off()
     targets = supervised_part(run.results.learners[0]).targets

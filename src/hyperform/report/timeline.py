@@ -17,7 +17,7 @@ from hyperform.report.canvas import (
     panels,
     plain,
 )
-from hyperform.runs.commands.supervised import supervised_part
+from hyperform.runs.commands.supervised import shown_classes, supervised_part
 
 _MAX_RECORDINGS = 6
 # A longer recording is drawn from evenly spaced points.
@@ -40,7 +40,7 @@ def plot_timeline(run: Run) -> Figure:
     worst = errors.groupby(test.id).mean().sort_values(ascending=False, kind="stable")[:_MAX_RECORDINGS]
 
     figure, all_axes = panels(len(worst), 9, 1.3 if len(worst) > 2 else 2.6, across=1)
-    colours = class_colours(targets.classes[0]) if targets.classes else {}
+    colours = class_colours(shown_classes(results))
     for axes, (recording, error) in zip(all_axes, worst.items(), strict=True):
         points = rows[rows.id == recording]
         has_numeric_times = pd.api.types.is_numeric_dtype(points.time)

@@ -45,6 +45,8 @@ class Points(NamedTuple):
     groups: Sequence[str] = ()  # each item's class or side, likewise
     hierarchy: Hierarchy | None = None  # if the items are its terms
     colours: Colours | None = None
+    classes: Sequence[str] = ()  # the values of `colours` that get a colour, in order, if the run has such classes
+    predictions: Sequence[str] = ()  # what the run predicts for each item in the column of `colours`
     is_map: bool = False  # whether the points are to keep the distances along the edges
     is_table: bool = False  # whether the edges are only those to each row's nearest rows
 

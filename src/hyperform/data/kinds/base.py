@@ -133,6 +133,10 @@ class InputKind(ABC, Generic[DatasetT]):
         """
         return rows
 
+    def svg(self, key: str) -> str:
+        """A picture of the item that has this one of `item_keys`, or "" if the key is not enough to draw it."""
+        return ""
+
     def drawing(self, dataset: DatasetT, nodes: np.ndarray, edges: np.ndarray, faces: np.ndarray) -> JsonObject:
         """What the report needs to draw one object: its node `positions`, and `[E, 2]` `edges` or `[F, 3]` `faces`."""
         import networkx as nx

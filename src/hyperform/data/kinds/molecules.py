@@ -88,6 +88,22 @@ class MoleculeInput(InputKind[Molecules]):
             columns["spread"] = np.where(dataset.readable()[item_of_row], spread.ravel(), np.nan)
         return rows.assign(**columns)
 
+    def svg(self, key: str) -> str:
+        """The structural formula. A molecule's key is its canonical SMILES."""
+        try:
+            from rdkit import Chem
+            from rdkit.Chem.Draw import rdMolDraw2D
+        except ImportError:
+            # A report can be rebuilt without RDKit, and RDKit's drawing needs system libraries that a server may lack.
+            return ""
+        molecule = Chem.MolFromSmiles(key)
+        if molecule is None or molecule.GetNumAtoms() > self.most_drawn:
+            return ""
+        drawer = rdMolDraw2D.MolDraw2DSVG(240, 180)
+        rdMolDraw2D.PrepareAndDrawMolecule(drawer, molecule)
+        drawer.FinishDrawing()
+        return drawer.GetDrawingText()
+
     def drawing(self, dataset: Molecules, nodes: np.ndarray, edges: np.ndarray, faces: np.ndarray) -> JsonObject:
         elements = dataset.nodes.categories[chemistry.ATOMS.categorical.index("element")]
         positions = chemistry.depiction(len(nodes), edges)

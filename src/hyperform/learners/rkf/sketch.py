@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 import torch
-from sklearn.neighbors import NearestNeighbors
 
 from hyperform.data.dataset import Objects
 from hyperform.data.preprocessing.preparation import Preparation
@@ -15,10 +14,11 @@ from hyperform.learners.rkf import model
 from hyperform.learners.rkf.bank import Bank
 from hyperform.learners.rkf.batches import ComplexBatches
 from hyperform.learners.rkf.complexes import Complexes
+from hyperform.learners.rkf.kernel import LANES, READOUTS
 from hyperform.options import JsonObject
 
 # Distances under this are those between two copies of an item. A usual distance is about 1.
-SAME_ITEM = 1e-3
+_SAME_ITEM = 1e-3
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,9 @@ class FormSketch:
         mean = features.mean(0)
         deviations = ridge.deviations(features - mean)
         factors = 1 / ((deviations + np.median(deviations) + ridge.DEVIATION_FLOOR) * len(mean) ** 0.5)
+        if not examples.are_paths:
+            # Over a closed surface the signed integrals are mostly quadrature error, which would hide the distances.
+            factors.reshape(-1, READOUTS, LANES)[:, 1] = 0
         signs = random.choice([-1, 1], len(mean)).astype(np.float32)
         return cls(preparation, bank, mean, factors * signs, min(width, len(mean)))
 
@@ -83,8 +86,14 @@ def novelty(new: np.ndarray, known: np.ndarray, skips_copy: bool = False) -> np.
     """
     if len(known) < 2 or not len(new):
         return np.full(len(new), np.nan)
-    search = NearestNeighbors(n_neighbors=2, algorithm="brute").fit(known.astype(float))
-    nearest, second = search.kneighbors(new.astype(float))[0].T
-    distances = np.where(skips_copy & (nearest < SAME_ITEM), second, nearest)
-    usual = np.sort(search.kneighbors(known.astype(float))[0][:, 1])
-    return usual.searchsorted(distances - SAME_ITEM / 100) / len(known)
+    nearest, second = _two_least_distances(new, known)
+    distances = np.where(skips_copy & (nearest < _SAME_ITEM), second, nearest)
+    _, usual = _two_least_distances(known, known)
+    # The margin keeps rounding from deciding between equal distances.
+    return np.sort(usual).searchsorted(distances - _SAME_ITEM / 100) / len(known)
+
+
+def _two_least_distances(new: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """`[2, new]`: the distance from each new vector to the nearest known one, and to the second nearest."""
+    chunks, others = torch.from_numpy(new).double().split(1024), torch.from_numpy(known).double()
+    return torch.cat([torch.cdist(chunk, others).topk(2, largest=False).values for chunk in chunks]).T.numpy()

@@ -126,6 +126,10 @@ class Commands:
         """For `nearest` and `explore`: the points of the query's input, or without one those of the run's own items."""
         raise self._refusal(query, "nearest or explore")
 
+    def explored_points(self, query: Query) -> Points:
+        """For `explore`: the `points`, with any targets and predictions."""
+        return self.points(query)
+
     def neighbour_candidates(self, query: Query) -> Points | None:
         """The items among which `nearest` searches, if they are not the other `points`."""
         return None

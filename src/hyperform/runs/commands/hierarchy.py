@@ -13,7 +13,7 @@ from hyperform.learners.embedding.learner import TermEmbedding
 from hyperform.learners.placer.audit import Finding, findings
 from hyperform.learners.placer.learner import TERMS_FILE, Placer
 from hyperform.options import Source
-from hyperform.runs.commands.base import Commands, Query
+from hyperform.runs.commands.base import Baseline, Commands, Query
 from hyperform.runs.plan import Plan
 from hyperform.runs.points import Points, names_add_to_ids
 from hyperform.runs.results import Results
@@ -33,13 +33,21 @@ class TermPoints(Points):
 
 class HierarchyCommands(Commands):
     offered = ("embed", "place", "audit", "nearest", "explore")
-    report_sections = ("terms", "distortion", "tree", "placing")
+    report_sections = ("terms", "placing", "worst", "reconstruction", "distortion", "tree")
     file_names = checkpoint_file_names = (TERMS_FILE,)
 
     def input_files(self, plan: Plan) -> dict[str, object]:
         hierarchy = plan.problem.dataset
         assert isinstance(hierarchy, Hierarchy)
         return {TERMS_FILE: hierarchy.to_json()}
+
+    def best_baseline(self, results: Results) -> Baseline | None:
+        """For placing terms, the similarity of their texts. A run that has placed none has no baseline."""
+        metrics = results.metrics
+        if None in metrics["scores"]["mrr"]["test"]:
+            return None
+        metric = metrics["metric"] if metrics["metric"] in metrics["text_similarity"] else "mrr"
+        return Baseline("text similarity at placing new terms", metric, metrics["text_similarity"][metric]["test"])
 
     def points(self, query: Query) -> Points:
         if query.has_input:

@@ -45,7 +45,7 @@ _NAMED_NEIGHBOURS = 3
 class LinkCommands(SupervisedCommands):
     """Its runs have the files of a supervised run. Their items are pairs of nodes, and their points are the nodes'."""
 
-    report_sections = ("link_summary", "ranking", "link_scores", "errors", "curves", "embedding", "kernel")
+    report_sections = ("link_summary", "ranking", "worst", "link_scores", "errors", "curves", "embedding", "kernel")
 
     # What a run stores
 
@@ -76,12 +76,12 @@ class LinkCommands(SupervisedCommands):
         return scoring.trivial_scores(results.predictions, [TARGETS] * len(results.learners))
 
     def best_baseline(self, results: Results) -> Baseline | None:
-        """The better of the heuristic and the degree baseline. If neither has the run's metric, MRR decides."""
+        """The better of the heuristic and the degree baseline, by a ranking metric. Any model does well on AUROC."""
         metrics = results.metrics
         if HEURISTIC not in metrics:
             return None
         stored = {title: metrics[key]["scores"] for key, title in BASELINES.items() if key in metrics}
-        metric = metrics["metric"] if any(metrics["metric"] in scores for scores in stored.values()) else "mrr"
+        metric = metrics["metric"] if metrics["metric"] in ranking.METRICS else "mrr"
         by_metric = {title: scores[metric] for title, scores in stored.items() if metric in scores}
         best = max(by_metric, key=lambda title: mean_test_score(by_metric[title]))
         return Baseline(f"the {best} by {metric}", metric, by_metric[best]["test"])
@@ -125,6 +125,9 @@ class LinkCommands(SupervisedCommands):
 
     def embed(self, query: Query, manifold: str | None) -> pd.DataFrame:
         return self.coordinates(_points_of_input(query), manifold)
+
+    def explored_points(self, query: Query) -> Points:
+        return self.points(query)
 
     def points(self, query: Query) -> Points:
         embedder_of(query.learner)

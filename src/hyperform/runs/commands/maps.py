@@ -19,7 +19,7 @@ GRAPH_FILE = "graph.safetensors"
 
 class MapCommands(Commands):
     offered = ("embed", "nearest", "explore")
-    report_sections = ("map_summary", "distortion", "map")
+    report_sections = ("map_summary", "distortion", "map", "worst")
     file_names = checkpoint_file_names = (GRAPH_FILE,)
 
     def input_files(self, plan: Plan) -> dict[str, object]:

@@ -21,7 +21,7 @@ from hyperform.tasks.embed.objects import novelty_table
 
 class ObjectEmbedCommands(Commands):
     offered = ("embed", "predict", "nearest", "explore")
-    report_sections = ("features", "map")
+    report_sections = ("features", "map", "worst")
     file_names = (stored_points.FILE,)
 
     def report_files(self, plan: Plan, learner: Learner, device: torch.device) -> dict[str, object]:

@@ -24,5 +24,8 @@ class StepCommands(SupervisedCommands):
     def embed(self, query: Query, manifold: str | None) -> pd.DataFrame:
         raise self._refusal(query, "embed")
 
+    def explored_points(self, query: Query) -> Points:
+        return self.points(query)
+
     def points(self, query: Query) -> Points:
         raise self._refusal(query, "nearest or explore")

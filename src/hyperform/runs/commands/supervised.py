@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from hyperform.data.dataset import Graph, Objects
+from hyperform.data.dataset import Colours, Graph, Objects
 from hyperform.data.kinds.registry import find_kind
 from hyperform.data.read import log_notes
 from hyperform.data.targets import Targets
@@ -24,6 +24,7 @@ from hyperform.tasks.supervised import scoring, tables
 from hyperform.tasks.supervised.prediction import Prediction
 
 ITEMS, SAMPLE = "items.csv", "sample.json"
+_MAX_COLOURS = 18
 # Nodes with the ids of the run's own are those nodes if their labels agree by more than this (Cohen's kappa).
 _SAME_LABELS = 0.9
 # Two values of a regression target agree if they are within this share of its standard deviation.
@@ -70,10 +71,21 @@ def keys_in(query: Query, *parts: str) -> np.ndarray:
     return items["key"].to_numpy(object)[_is_in(query, *parts)]
 
 
+def shown_classes(results: Results) -> list[str]:
+    """The first target's commonest classes, as many as a picture has colours for, in the order of all its classes."""
+    targets = supervised_part(results.learners[0]).targets
+    if not targets.classes:
+        return []
+    labels = results.predictions.target[results.predictions.run == 0][:: len(targets.names)]
+    counts = labels.astype(object).value_counts().reindex(targets.classes[0], fill_value=0)
+    commonest = set(counts.nlargest(_MAX_COLOURS).index)
+    return [name for name in targets.classes[0] if name in commonest]
+
+
 class SupervisedCommands(Commands):
     offered: Sequence[str] = ("predict", "evaluate", "embed", "nearest")
     report_sections: Sequence[str] = (
-        *("summary", "scores", "leaderboard", "errors", "curves"),
+        *("summary", "scores", "worst", "errors", "leaderboard", "curves"),
         *("embedding", "contributions", "forms", "kernel"),
     )
     file_names: Sequence[str] = (ITEMS, SAMPLE, stored_points.FILE)
@@ -144,6 +156,27 @@ class SupervisedCommands(Commands):
         embedder_of(query.learner)
         return (
             _points_of(read_input(query), query.learner, query.device) if query.has_input else stored_points_of(query)
+        )
+
+    def explored_points(self, query: Query) -> Points:
+        embedder_of(query.learner)
+        targets = supervised_part(query.learner).targets
+        if query.has_input:
+            graph = read_input(query)
+            points, rows = (
+                _points_of(graph, query.learner, query.device),
+                tables.of_items(graph, predicted(query, graph)),
+            )
+        else:
+            points, rows = stored_points_of(query), query.results.predictions.query("run == 0")
+        rows = rows[:: len(targets.names)]
+        rows = rows[rows.prediction.notna()].reindex(columns=["target", "prediction"])
+        shown = rows.astype(object).map(
+            lambda cell: "" if pd.isna(cell) else cell if targets.classes else f"{cell:.4g}"
+        )
+        colours = Colours(targets.names[0], list(points.groups) or shown.target.tolist())
+        return points._replace(
+            colours=colours, classes=shown_classes(query.results), predictions=shown.prediction.tolist()
         )
 
 

@@ -24,7 +24,7 @@ _log = logging.getLogger("hyperform")
 
 class TranslationCommands(Commands):
     offered = ("translate", "probe")
-    report_sections = ("corpus", "bleu", "greedy_curves", "sentences")
+    report_sections = ("corpus", "bleu", "worst", "greedy_curves", "sentences")
     file_names = checkpoint_file_names = (VOCABULARY_FILE,)
 
     def record_input(self, plan: Plan) -> tuple[JsonObject, Layout | None]:

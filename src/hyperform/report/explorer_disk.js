@@ -19,7 +19,8 @@ const MAX_LABELS = 150;
 const MAX_LISTED = 300;
 const MAX_EDGES = 1500;
 const MAX_PROMINENT = 600;
-const MAX_MATCHES = 12;
+const MAX_NAMED_RELATIVES = 60; // So many relatives of the selected item get a label even where there is little room.
+const LINE_PIXELS = 15;
 const FLIGHT_MILLISECONDS = 600;
 const GREY = "#a0aec0";
 const INK = "#1a202c";
@@ -80,7 +81,6 @@ const childFrame = (frame, child) => compose(frame, stepFromParent[child]);
 
 const canvas = document.querySelector("canvas");
 const pen = canvas.getContext("2d");
-const searchBox = document.querySelector("input");
 
 let focus = ROOT;
 let view = turnAndMove(0, 0); // The frame of the focus.
@@ -203,25 +203,44 @@ function drawDot(spot, size) {
   pen.fill();
 }
 
-// Label the spots in the order given, and skip each label that would overlap an earlier one.
-function drawLabels(candidates) {
-  const maxCount = isTree ? MAX_LABELS : MAX_LABELS / 5;
+// Label the spots in the order given, and skip each label that would overlap an earlier one. The first `required` are
+// instead moved up or down to a free line, with a leader to their spot.
+function drawLabels(candidates, required) {
+  const maxCount = required + (isTree ? MAX_LABELS : MAX_LABELS / 5);
   labels = [];
-  Object.assign(pen, { textAlign: "center", lineJoin: "round", strokeStyle: PAPER, lineWidth: 3, fillStyle: INK });
-  for (const spot of candidates) {
+  Object.assign(pen, { textAlign: "center", lineJoin: "round", fillStyle: INK });
+  for (const [index, spot] of candidates.entries()) {
+    if (labels.some(label => label.item === spot.item)) continue;
     const characters = [...nameOf(spot.item)];
-    const text = characters.length > 32 ? characters.slice(0, 31).join("") + "\u2026" : characters.join("");
+    const text = characters.length > 32 ? `${characters.slice(0, 19).join("")}\u2026${characters.slice(-12).join("")}` : characters.join("");
     pen.font = `${spot.item === selected ? "bold " : ""}${spot.scale > 0.4 ? 13 : 11}px system-ui, sans-serif`;
     const halfWidth = pen.measureText(text).width / 2 + 3;
     const x = Math.min(Math.max(screenX(spot), halfWidth), width - halfWidth);
-    const y = screenY(spot) - 7;
-    const overlaps = label => Math.abs(label.y - y) < 15 && Math.abs(label.x - x) < label.halfWidth + halfWidth;
-    if (labels.some(label => label.item === spot.item || overlaps(label))) continue;
-    pen.strokeText(text, x, y);
+    const y = freeLine(x, screenY(spot) - 7, halfWidth, index < required ? height / LINE_PIXELS : 0);
+    if (y === undefined) continue;
+    if (y !== screenY(spot) - 7) {
+      Object.assign(pen, { strokeStyle: GREY, lineWidth: 0.5 }).beginPath();
+      pen.moveTo(screenX(spot), screenY(spot));
+      pen.lineTo(x, y - 4);
+      pen.stroke();
+    }
+    Object.assign(pen, { strokeStyle: PAPER, lineWidth: 3 }).strokeText(text, x, y);
     pen.fillText(text, x, y);
     labels.push({ item: spot.item, x, y, halfWidth });
     if (labels.length === maxCount) break;
   }
+}
+
+// The height nearest to `y`, within so many lines, at which a label overlaps no other. It is undefined if there is none.
+function freeLine(x, y, halfWidth, maxLines) {
+  const inColumn = labels.filter(label => Math.abs(label.x - x) < label.halfWidth + halfWidth);
+  for (let lines = 0; lines <= maxLines; lines += 0.5) {
+    for (const candidate of [y - lines * LINE_PIXELS, y + lines * LINE_PIXELS]) {
+      const isOnScreen = !lines || (candidate > 10 && candidate < height);
+      if (isOnScreen && inColumn.every(label => Math.abs(label.y - candidate) >= LINE_PIXELS - 1)) return candidate;
+    }
+  }
+  return undefined;
 }
 
 // Fit the canvas to its size on the screen, and draw the empty disk.
@@ -296,7 +315,7 @@ function draw() {
   if (!isTree) drawLinksAmong(prominent);
   drawSpots();
   const highlighted = drawSelection();
-  drawLabels([...highlighted, ...prominent]);
+  drawLabels([...highlighted, ...prominent], Math.min(highlighted.length, isTree ? MAX_NAMED_RELATIVES : 1));
 }
 
 function scheduleDraw() {
@@ -323,129 +342,3 @@ function flyTo(item) {
   }
   animate();
 }
-
-// ---- The side panel
-
-// A user's text enters the page only as textContent, and never as HTML.
-function element(tag, text, className = "") {
-  return Object.assign(document.createElement(tag), { textContent: text, className, dir: "auto" });
-}
-
-function buttonsFor(items) {
-  const buttons = items
-    .slice(0, MAX_LISTED)
-    .map(item => Object.assign(element("button", nameOf(item)), { onclick: () => select(item), title: data.ids[item] }));
-  if (items.length > MAX_LISTED) buttons.push(element("p", `and ${items.length - MAX_LISTED} more`, "quiet"));
-  return buttons;
-}
-
-// Show an item's details and relatives in the panel, and move it to the centre.
-function select(item) {
-  selected = item;
-  const details = [element("h2", nameOf(item))];
-  if (nameOf(item) !== data.ids[item] && data.ids[item]) details.push(element("p", data.ids[item], "quiet"));
-  if (data.synonyms?.[item]) details.push(element("p", data.synonyms[item], "quiet"));
-  details.push(element("p", data.notes[item]));
-  const relatives = isTree
-    ? { Parents: linksFrom[item], Children: linksTo[item] }
-    : { Neighbours: [...new Set(neighboursOf(item))] };
-  for (const [heading, items] of Object.entries(relatives)) {
-    if (items?.length) details.push(element("h3", heading), ...buttonsFor(items));
-  }
-  document.getElementById("found").replaceChildren();
-  document.getElementById("chosen").replaceChildren(...details);
-  flyTo(item);
-}
-
-// A search ignores case and accents, and treats underscores as spaces.
-const normalised = text => text.normalize("NFD").replace(/[\u0300-\u036f]/g, "").replaceAll("_", " ").toLowerCase();
-let searchKeys; // For each item: its name, id and synonyms, each between line breaks. Built on first use.
-
-// The items that match the search box: first exact names, then exact ids or synonyms, then prefixes, then the others.
-function searchMatches() {
-  searchKeys ??= data.ids.map((id, item) => {
-    const texts = [nameOf(item), id, ...(data.synonyms?.[item].split("; ") ?? [])];
-    return `\n${normalised(texts.join("\n"))}\n`;
-  });
-  const query = normalised(searchBox.value.trim());
-  if (!query) return [];
-  const matches = [];
-  searchKeys.forEach((key, item) => {
-    if (!key.includes(query)) return;
-    const quality = 2 * key.startsWith(`\n${query}\n`) + 2 * key.includes(`\n${query}\n`) + key.includes(`\n${query}`);
-    matches.push({ item, score: 100 * quality + importance[item] });
-  });
-  matches.sort((one, other) => other.score - one.score);
-  return matches.slice(0, MAX_MATCHES).map(match => match.item);
-}
-
-searchBox.oninput = () => {
-  const results = buttonsFor(searchMatches());
-  if (!results.length && searchBox.value.trim()) results.push(element("p", "Nothing matches.", "quiet"));
-  document.getElementById("found").replaceChildren(...results);
-};
-
-searchBox.onkeydown = event => {
-  if (event.key !== "Enter") return;
-  const matches = searchMatches();
-  if (matches.length) select(matches[0]);
-};
-
-for (const [index, text] of data.legend.entries()) {
-  const bullet = element("span", "\u25cf ");
-  bullet.style.color = data.palette[index];
-  document.getElementById("legend").appendChild(element("p", text)).prepend(bullet);
-}
-
-// ---- Dragging and clicking
-
-let drag; // While the pointer is down: where it went down, whether it has moved, and its latest map.
-
-// The translation that takes the centre of the disk to the pointer, which is kept away from the rim.
-function translationToPointer(event) {
-  const x = (event.offsetX - width / 2) / radius;
-  const y = (height / 2 - event.offsetY) / radius;
-  const shrink = Math.min(1, 0.95 / Math.hypot(x, y));
-  const a = 1 / Math.sqrt(1 - shrink * shrink * (x * x + y * y));
-  return [a, 0, a * shrink * x, a * shrink * y];
-}
-
-// The spot or the label at a position on the screen, if there is one. Over a label, a spot must be hit more exactly.
-function hitAt(x, y) {
-  const pixelsTo = spot => Math.hypot(screenX(spot) - x, screenY(spot) - y);
-  const nearest = spots.reduce((best, spot) => (pixelsTo(spot) < pixelsTo(best) ? spot : best), spots[0]);
-  const hitLabel = labels.find(label => Math.abs(label.x - x) < label.halfWidth && Math.abs(label.y - 4 - y) < 8);
-  return nearest && pixelsTo(nearest) < (hitLabel ? 4 : 14) ? nearest : hitLabel;
-}
-
-canvas.onpointerdown = event => {
-  canvas.setPointerCapture(event.pointerId);
-  drag = { map: translationToPointer(event), x: event.offsetX, y: event.offsetY, hasMoved: false };
-};
-
-canvas.onpointermove = event => {
-  if (!drag) return;
-  drag.hasMoved ||= Math.hypot(event.offsetX - drag.x, event.offsetY - drag.y) > 4;
-  if (!drag.hasMoved) return;
-  const map = translationToPointer(event);
-  const movedView = compose(map, compose(inverse(drag.map), view));
-  // The focus must stay visible, so that the user cannot get lost.
-  if (spotOf(movedView).scale > 1e-4) view = movedView;
-  drag.map = map;
-  flightNumber++;
-  scheduleDraw();
-};
-
-canvas.onpointerup = event => {
-  if (drag && !drag.hasMoved) {
-    const hit = hitAt(event.offsetX, event.offsetY);
-    if (hit) select(hit.item);
-  }
-  drag = undefined;
-};
-
-canvas.onpointercancel = () => {
-  drag = undefined;
-};
-
-new ResizeObserver(scheduleDraw).observe(canvas);
