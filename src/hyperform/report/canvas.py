@@ -23,7 +23,7 @@ GREY = "#a0aec0"
 _TAB20_GREYS = (14, 15)
 COLOURS = [colormaps["tab20"](index) for index in [*range(0, 20, 2), *range(1, 20, 2)] if index not in _TAB20_GREYS]
 _MAX_LABEL_LENGTH = 28
-# A label that is cut in the middle keeps this many characters at its start, and before what tells it from others.
+# A label that is cut in the middle keeps this many characters at its start, and half as many before it differs.
 _CONTEXT = 8
 
 
@@ -78,7 +78,7 @@ def distinct_labels(texts: Sequence[str]) -> list[str]:
         if first_difference <= 2 * _CONTEXT:
             labels |= dict.fromkeys(alike, label)
             continue
-        rests = distinct_labels([text[first_difference - _CONTEXT :] for text in alike])
+        rests = distinct_labels([text[first_difference - _CONTEXT // 2 :] for text in alike])
         start = f"{plain(alike[0][:_CONTEXT])}\N{HORIZONTAL ELLIPSIS}"
         labels |= {text: start + rest for text, rest in zip(alike, rests, strict=True)}
     return [labels[text] for text in texts]

@@ -204,7 +204,7 @@ function drawDot(spot, size) {
 }
 
 // Label the spots in the order given, and skip each label that would overlap an earlier one. The first `required` are
-// instead moved up or down to a free line, with a leader to their spot.
+// instead moved to a free place, with a leader to their spot.
 function drawLabels(candidates, required) {
   const maxCount = required + (isTree ? MAX_LABELS : MAX_LABELS / 5);
   labels = [];
@@ -215,10 +215,10 @@ function drawLabels(candidates, required) {
     const text = characters.length > 32 ? `${characters.slice(0, 19).join("")}\u2026${characters.slice(-12).join("")}` : characters.join("");
     pen.font = `${spot.item === selected ? "bold " : ""}${spot.scale > 0.4 ? 13 : 11}px system-ui, sans-serif`;
     const halfWidth = pen.measureText(text).width / 2 + 3;
-    const x = Math.min(Math.max(screenX(spot), halfWidth), width - halfWidth);
-    const y = freeLine(x, screenY(spot) - 7, halfWidth, index < required ? height / LINE_PIXELS : 0);
-    if (y === undefined) continue;
-    if (y !== screenY(spot) - 7) {
+    const place = freePlace(spot, halfWidth, index < required);
+    if (!place) continue;
+    const { x, y } = place;
+    if (Math.abs(y - screenY(spot)) > LINE_PIXELS || Math.abs(x - screenX(spot)) > halfWidth) {
       Object.assign(pen, { strokeStyle: GREY, lineWidth: 0.5 }).beginPath();
       pen.moveTo(screenX(spot), screenY(spot));
       pen.lineTo(x, y - 4);
@@ -231,16 +231,21 @@ function drawLabels(candidates, required) {
   }
 }
 
-// The height nearest to `y`, within so many lines, at which a label overlaps no other. It is undefined if there is none.
-function freeLine(x, y, halfWidth, maxLines) {
-  const inColumn = labels.filter(label => Math.abs(label.x - x) < label.halfWidth + halfWidth);
-  for (let lines = 0; lines <= maxLines; lines += 0.5) {
-    for (const candidate of [y - lines * LINE_PIXELS, y + lines * LINE_PIXELS]) {
-      const isOnScreen = !lines || (candidate > 10 && candidate < height);
-      if (isOnScreen && inColumn.every(label => Math.abs(label.y - candidate) >= LINE_PIXELS - 1)) return candidate;
+// Where a spot's label overlaps no other: just above the spot, or if it `mayMove`, at the nearest free place.
+function freePlace(spot, halfWidth, mayMove) {
+  const onScreen = x => Math.min(Math.max(x, halfWidth), width - halfWidth);
+  const overlaps = (label, { x, y }) => Math.abs(label.y - y) < LINE_PIXELS && Math.abs(label.x - x) < label.halfWidth + halfWidth;
+  const isFree = place => !labels.some(label => overlaps(label, place));
+  const above = { x: onScreen(screenX(spot)), y: screenY(spot) - 7 };
+  if (isFree(above)) return above;
+  let best;
+  const cost = place => Math.hypot(place.x - above.x, place.y - above.y);
+  for (let y = LINE_PIXELS; mayMove && y < height; y += LINE_PIXELS) {
+    for (let x = halfWidth; x <= width - halfWidth; x += LINE_PIXELS) {
+      if ((!best || cost({ x, y }) < cost(best)) && isFree({ x, y })) best = { x, y };
     }
   }
-  return undefined;
+  return best;
 }
 
 // Fit the canvas to its size on the screen, and draw the empty disk.

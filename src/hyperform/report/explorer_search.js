@@ -51,7 +51,7 @@ function search(text) {
     // What is typed exactly comes first, since punctuation may be all that tells two ids apart.
     const isExact = nameOf(item) === typed || data.ids[item] === typed;
     const quality = isExact ? 6 : words.length && matchQuality(item, words, query);
-    if (quality) matches.push({ item, score: 100 * quality + importance[item] - nameOf(item).length / 10 });
+    if (quality) matches.push({ item, score: 100 * quality + importance[item] - nameOf(item).length / 4 });
   }
   return matches.sort((one, other) => other.score - one.score).map(match => match.item);
 }
