@@ -12,7 +12,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +27,6 @@ from hyperform.data.inputs import Inputs
 from hyperform.data.named.object_sets import UEA_SETS
 from hyperform.data.read import read
 from hyperform.estimators import FormClassifier
-from hyperform.runs.plan import make_plan
-from hyperform.runs.train import train_splits
-from hyperform.training.progress import Progress
 
 SEEDS = range(5)
 
@@ -178,16 +174,7 @@ def many() -> None:
 
 
 def shrec() -> None:
-    """Three draws of ten training meshes a class. nkf validates on a fifth of those."""
-    dataset: Any = read("shrec11", Inputs())
-    classes, splits = pd.Series(dataset.targets.cells[:, 0]), []
-    for seed in range(3):
-        train = classes.groupby(classes).sample(10, random_state=seed).index.sort_values().to_numpy()
-        splits.append(Split(train, train[:0], np.setdiff1d(classes.index, train)))
-    for model in ("rkf", "nkf"):
-        results = train_splits(make_plan(replace(dataset, splits=splits), {"model": model}), Progress(False))
-        scores, seconds = 100 * np.array(results.metrics["test"]), statistics.fmean(results.seconds)
-        print(f"{model}: {scores.round(1)}, mean {scores.mean():.1f}, {seconds:.1f} s a draw", flush=True)
+    print(hyperform.compare("shrec11", models=["rkf", "forest"], splits=1))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,19 @@ from sklearn.datasets import load_iris
 
 from hyperform.cli import main
 from hyperform.training import loop
-from tests.helpers import catalogue, conllu, molecules, reversals, skos_text, strokes, town, ts_text, waves, written
+from tests.helpers import (
+    catalogue,
+    conllu,
+    molecules,
+    recordings,
+    reversals,
+    skos_text,
+    strokes,
+    town,
+    ts_text,
+    waves,
+    written,
+)
 
 ROOT = Path(__file__).parents[1]
 ALL_PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -35,6 +47,7 @@ def write_inputs(folder):
     molecules()[["smiles", "size"]].rename(columns={"size": "pIC50"}).to_csv(folder / "assay.csv", index=False)
     trips = strokes().rename(columns={"sense": "mode"})
     trips.assign(driver=trips.id // 4).to_csv(folder / "trips.csv", index=False)
+    recordings(4, 3).rename(columns={"state": "activity"}).to_csv(folder / "recordings.csv", index=False)
     for part in ("TRAIN", "TEST"):
         written(folder, ts_text(waves(10, 8)[0], "ab" * 5), f"Libras_{part}.ts")
     written(folder, skos_text(catalogue().replace("tea", "Quasars")), "UAT.rdf")

@@ -192,3 +192,9 @@ def test_a_mistake_is_refused_before_any_work(name, options, message, tmp_path):
     with pytest.raises(InputError, match=message):
         hyperform.reproduce(name, tmp_path, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_score_is_drawn_against_the_number_of_kernel_points(tmp_path):
+    hyperform.reproduce("node-kernels", tmp_path, quick=True, rows="skn-k2,skn-k3,bkn-k2")
+    texts = {text.strip() for text in ElementTree.parse(tmp_path / "quick" / "node-kernels.svg").getroot().itertext()}
+    assert {"SKN", "BKN", "Kernel points K", "disease-tree"} <= texts

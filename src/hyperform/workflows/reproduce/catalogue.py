@@ -3,8 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import pandas as pd
+
 from hyperform.models.published import VARIANTS
 from hyperform.options import OptionValues
+from hyperform.workflows.reproduce.figures import scores_by_kernel_size
 from hyperform.workflows.reproduce.grid import Grid
 from hyperform.workflows.reproduce.request import Request
 from hyperform.workflows.reproduce.tuned import Tuned
@@ -39,6 +42,17 @@ class _AsPublished(Grid):
 
 
 @dataclass(frozen=True)
+class _ByKernelSize(_AsPublished):
+    """A table whose rows vary the number of kernel points. It is also drawn, as NAME.svg."""
+
+    def __call__(self, request: Request) -> pd.DataFrame:
+        raw = super().__call__(request)
+        if len(raw):
+            scores_by_kernel_size(request, raw)
+        return raw
+
+
+@dataclass(frozen=True)
 class _Forms(Grid):
     """The table of neural k-forms.
 
@@ -68,10 +82,12 @@ def _columns(datasets: Iterable[str], **settings: object) -> dict[str, OptionVal
     return dict.fromkeys(datasets, settings)
 
 
-def _node_table(title: str, rows: dict[str, OptionValues], usual_rows: Iterable[str]) -> Grid:
+def _node_table(
+    title: str, rows: dict[str, OptionValues], usual_rows: Iterable[str], kind: type[Grid] = _AsPublished
+) -> Grid:
     """Define a table of node classification on the paper's data sets."""
     protocol = "test accuracy in %, on the first three published splits"
-    return _AsPublished(
+    return kind(
         title=f"{title}: {protocol}.",
         rows=rows,
         columns=_columns(_NODE_SETS),
@@ -82,9 +98,11 @@ def _node_table(title: str, rows: dict[str, OptionValues], usual_rows: Iterable[
     )
 
 
-def _graph_table(title: str, rows: dict[str, OptionValues], usual_rows: Iterable[str]) -> Grid:
+def _graph_table(
+    title: str, rows: dict[str, OptionValues], usual_rows: Iterable[str], kind: type[Grid] = _AsPublished
+) -> Grid:
     """Define a table of graph classification on the paper's data sets."""
-    return _AsPublished(
+    return kind(
         title=f"{title}: test accuracy in %, on three random splits.",
         rows=rows,
         columns=_columns(_GRAPH_SETS),
@@ -139,7 +157,9 @@ GRIDS = {
     ),
     "nodes": _node_table("Table 1", _VARIANT_ROWS | _model_rows("gat", "hgcn", "hybonet"), _VARIANT_ROWS),
     "sizes": _node_table("Table 2, SKN", _SIZE_ROWS, _SIZE_ROWS.keys() - {"width-8", "width-24"}),
-    "node-kernels": _node_table("Table 3", _kernel_size_rows(range(2, 10)), _kernel_size_rows((2, 4, 8))),
+    "node-kernels": _node_table(
+        "Table 3", _kernel_size_rows(range(2, 10)), _kernel_size_rows((2, 4, 8)), _ByKernelSize
+    ),
     "graphs": _graph_table(
         "Table 4", _ABLATION_ROWS | _model_rows("hkn", "gcn", "gin", "hgcn", "hybonet"), [*_ABLATION_ROWS, "gin"]
     ),
@@ -152,7 +172,9 @@ GRIDS = {
         generated="paths",
         resumes=True,
     ),
-    "graph-kernels": _graph_table("Table 6", _kernel_size_rows(range(2, 10)), _kernel_size_rows((2, 4, 8))),
+    "graph-kernels": _graph_table(
+        "Table 6", _kernel_size_rows(range(2, 10)), _kernel_size_rows((2, 4, 8)), _ByKernelSize
+    ),
     "links": Grid(
         title="Table 7, links: test AUROC in %, on three random splits, or on PubMed one.",
         rows=_TABLE_7_ROWS,

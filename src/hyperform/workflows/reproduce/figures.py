@@ -1,4 +1,4 @@
-"""The experiments that draw Figures 1 and 3 of the HKConv paper."""
+"""The figures of the HKConv paper: its kernel points, their gradient, and the score against their number."""
 
 import math
 
@@ -73,6 +73,23 @@ def placed_kernel_points(request: Request) -> pd.DataFrame:
         rows += [(title, x, y) for x, y in points]
     _save(figure, request)
     return pd.DataFrame(rows, columns=["panel", "x1", "x2"])
+
+
+def scores_by_kernel_size(request: Request, raw: pd.DataFrame) -> None:
+    """Plot the mean test score and its deviation against K, from the raw scores of rows that are named like skn-k4."""
+    names = raw["row"].str.extract(r"(?P<model>.*)-k(?P<size>\d+)").astype({"size": int})
+    by_column = pd.concat([raw, names], axis=1).groupby("column", sort=False)
+    figure, all_axes = panels(by_column.ngroups, 3.2, 2.5, xlabel="Kernel points K", ylabel="Test accuracy, %")
+    for axes, (column, rows) in zip(all_axes, by_column, strict=True):
+        for (model, of_model), colour in zip(rows.groupby("model", sort=False), (BLUE, ORANGE), strict=False):
+            scores = 100 * of_model.groupby("size").test.agg(["mean", "std"])
+            axes.plot(scores["mean"], "o-", color=colour, markersize=3, label=model.upper())
+            low, high = scores["mean"] - scores["std"], scores["mean"] + scores["std"]
+            axes.fill_between(scores.index, low, high, color=colour, alpha=0.15, linewidth=0)
+        axes.set_title(column, fontsize=10)
+        axes.locator_params("x", integer=True)
+    all_axes[0].legend(frameon=False)
+    _save(figure, request)
 
 
 def _save(figure: Picture, request: Request) -> None:
