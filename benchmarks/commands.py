@@ -1,6 +1,6 @@
-"""Whole commands, from the shell's prompt to their end: python benchmarks/commands.py DATA RELEASED [PART ...]
+"""Whole commands, from the shell's prompt to their end: python benchmarks/commands.py DATA [PART ...]
 
-DATA holds hgcn/airport and the named sets, and RELEASED is a worktree of the release to stand beside.
+DATA holds hgcn/airport and the named sets.
 """
 
 import json
@@ -15,11 +15,10 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-DATA, RELEASED = (Path(folder).resolve() for folder in sys.argv[1:3])
+DATA = Path(sys.argv[1]).resolve()
 NODES, EDGES = (DATA / "hgcn" / "airport" / f"{name}.csv" for name in ("nodes", "edges"))
 GRAPH = "--nodes", NODES, "--edges", EDGES
 COLUMNS = "--target", "label", "--ignore", "label_source,original_id"
-OLD = {"PYTHONPATH": str(RELEASED / "src")}
 
 Job = Callable[[], str]
 folders = (f"folder-{number}" for number in count())
@@ -60,10 +59,8 @@ def airport() -> None:
 
 def bace() -> None:
     hkn = "--dataset", "bace", "--model", "hkn"
-    for environment in (OLD, {}):
-        train(*hkn, "--epochs", 1, **environment)
-    jobs = {"BACE, released": lambda: train(*hkn, **OLD), "BACE": lambda: train(*hkn)}
-    timed(jobs, 1)
+    train(*hkn, "--epochs", 1)
+    timed({"BACE": lambda: train(*hkn)}, 1)
 
 
 def reading() -> None:
@@ -83,19 +80,15 @@ def reading() -> None:
 def compiling() -> None:
     """The first run, whose cache of kernels is empty, less a later one."""
 
-    def job(first: bool, environment: dict[str, str]) -> Job:
-        return lambda: train(
-            *GRAPH, *COLUMNS, "--epochs", 1, **environment, NUMBA_CACHE_DIR=next(folders) if first else ""
-        )[:0]
+    def job(first: bool) -> Job:
+        return lambda: train(*GRAPH, *COLUMNS, "--epochs", 1, NUMBA_CACHE_DIR=next(folders) if first else "")[:0]
 
-    jobs = {"Later, released": job(False, OLD), "First, released": job(True, OLD)}
-    old_later, old_first, later, first = timed(jobs | {"Later": job(False, {}), "First": job(True, {})}, 2)
-    old, new = old_first - old_later, first - later
-    print(f"Compiling takes {new:.1f} s, {new / old:.2f} of the release's {old:.1f} s")
+    later, first = timed({"Later": job(False), "First": job(True)}, 2)
+    print(f"Compiling takes {first - later:.1f} s")
 
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (airport, reading, compiling, bace)}
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for name in sys.argv[3:] or parts:
+        for name in sys.argv[2:] or parts:
             parts[name]()

@@ -9,6 +9,7 @@ from tests.helpers import town
 ON_BOTH_SCREENS = pytest.mark.parametrize("screen", ["laptop", "phone"])
 PARENTS = {"exon": "region", "five_prime_coding_exon": "exon", "Caf\u00e9 e-Mail": "Stra\u00dfe", "gene": "region"}
 PARENTS |= {f"kind of gene {number}": "gene" for number in range(45)} | {"other 1": "exon", "other 2": "gene"}
+PARENTS |= {"five_prime_exon_region": "region"}
 
 
 @pytest.fixture(scope="module")
@@ -92,16 +93,17 @@ def test_a_search_counts_its_matches_and_shows_more_with_their_paths(terms, open
 
 def test_a_search_ignores_case_accents_spacing_and_hyphens_and_follows_paths(terms, opened):
     page = opened(terms)
+    assert any(match.startswith("five_prime_coding_exon") for match in found(page, "five prime exon"))
     for text, name in {
-        "five prime exon": "five_prime_coding_exon",
-        "FIVE-PRIME": "five_prime_coding_exon",
-        "fiveprime": "five_prime_coding_exon",
+        "prime five exon": "five_prime_coding_exon",
+        "FIVE-PRIME CODING": "five_prime_coding_exon",
+        "fiveprimecod": "five_prime_coding_exon",
         "cafe  email": "Caf\u00e9 e-Mail",
         "strasse": "Stra\u00dfe",
         "region > gene > other": "Other\nregion \u203a gene",
     }.items():
-        (match,) = found(page, text)
-        assert match.startswith(name)
+        match = found(page, text)[0]
+        assert f"{match}\n".startswith((f"{name}\n", f"{name} "))
 
 
 @ON_BOTH_SCREENS

@@ -10,7 +10,7 @@ from hypothesis import given
 import hyperform
 from hyperform.data.structure import homophily
 from hyperform.workflows.hyperbolicity import gromov_delta
-from tests.helpers import molecules, seeds, strokes, town
+from tests.helpers import molecules, recordings, seeds, strokes, town
 
 NODES, EDGES = town(200)
 
@@ -105,3 +105,10 @@ def test_a_stray_row_among_paths_is_named():
 def test_two_spellings_of_an_accent_are_one_class():
     labels = np.resize(["caf\xe9", "tea", "cafe\u0301", "tea"], 200)
     assert len(hyperform.inspect(nodes=NODES.assign(club=labels), edges=EDGES, target="club")["targets"]["club"]) == 2
+
+
+def test_steps_are_described_as_recordings_and_not_as_a_graph():
+    table = recordings(4, 3)
+    text = repr(hyperform.inspect(paths=table, target="state"))
+    assert f"4, with {len(table)} steps in all" in text
+    assert "Gromov" not in text

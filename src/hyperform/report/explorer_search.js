@@ -30,7 +30,7 @@ function matchQuality(item, words, query) {
   if (key.includes(`\n${query}\n`)) return 4;
   if (key.includes(`\n${query}`)) return 3;
   const missing = words.filter(word => !key.includes(word));
-  if (!missing.length) return 2;
+  if (!missing.length) return key.includes(`${words.at(-1)}\n`) ? 2.5 : 2;
   // A path is typed from the top down, so its last word belongs to the item itself.
   if (!key.includes(words.at(-1))) return 0;
   const ancestors = ancestorsOf(item);

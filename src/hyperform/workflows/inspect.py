@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csgraph
 
-from hyperform.data.dataset import Dataset, Graph, Objects
+from hyperform.data.dataset import Dataset, Graph, Objects, Steps
 from hyperform.data.kinds.registry import find_kind
 from hyperform.data.read import with_notes
 from hyperform.data.structure import adjacency, summary_statistics
@@ -51,7 +51,7 @@ def inspect(data: Source = None, **options: object) -> Findings:
         findings |= task.findings(plan.problem)
         findings["memory_gb"] = round(workload.total_memory(plan.problem, plan.options) / 1e9, 1)
         warnings = task.warnings(plan.problem)
-    is_embedding = "task" in given and not task.purpose.needs_target
+    is_embedding = not task.purpose.needs_target and ("task" in given or dataset.layout.id_column is None)
     defaults = defaults_for(dataset.layout.kind, task.name)
     findings["models"] = [defaults.model, *defaults.compared]
     findings |= {
@@ -63,17 +63,20 @@ def inspect(data: Source = None, **options: object) -> Findings:
 
 def _graph_statistics(dataset: Graph) -> Findings:
     """The columns' roles, and the size and shape of the graph."""
+    kind = dataset.layout.kind
+    columns = _column_roles(dataset, find_kind(kind).key_role)
+    findings = Findings(
+        name=dataset.name, kind=kind, columns=columns, items=len(dataset.ids), unreadable=len(dataset.errors)
+    )
+    if isinstance(dataset, Steps):
+        findings.update(recordings=int(dataset.owner[-1]) + 1)
+        return findings
     edges = dataset.edge_index
     loops = edges[0] == edges[1]
     graph = adjacency(edges[:, ~loops], len(dataset.nodes))
     degrees = np.diff(graph.indptr)
     component_sizes = np.bincount(csgraph.connected_components(graph, directed=False)[1])
-    findings = Findings(
-        name=dataset.name,
-        kind=dataset.layout.kind,
-        columns=_column_roles(dataset, find_kind(dataset.layout.kind).key_role),
-        items=len(dataset.ids),
-        unreadable=len(dataset.errors),
+    findings.update(
         nodes=len(dataset.nodes),
         edges=graph.nnz // 2,
         self_loops=int(loops.sum()),
@@ -97,9 +100,9 @@ def _advice(findings: Findings, lacks_target: bool) -> list[str]:
             advice.append("Neighbours are alike, so averaging them should help.")
         else:
             advice.append("Neighbours are not alike: mlp shows whether edges help.")
-    delta = findings["delta"]
-    is_one_graph = "nodes_an_item" not in findings
-    if is_one_graph and findings["edges"] and delta["value"] <= 1 and 4 * delta["value"] <= delta["diameter"]:
+    delta = findings.get("delta")
+    has_one_graph = "nodes_an_item" not in findings and findings.get("edges")
+    if delta and has_one_graph and delta["value"] <= 1 and 4 * delta["value"] <= delta["diameter"]:
         advice.append("The graph is like a tree, where hyperbolic space has most to offer.")
     if "targets" in findings and findings["parts"]["train"] < _FEW_LABELS:
         advice.append("With so few labels, one split's score is noisy: use --splits 5.")
@@ -124,11 +127,23 @@ def _column_roles(dataset: Dataset, key_role: str) -> dict[str, list[str]]:
     return {role: kept for role, names in roles.items() if (kept := [name for name in names if name])}
 
 
+def _format_statistics(values: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:{',.4g' if abs(value) < 1e4 else ',.0f'}}" for name, value in values.items())
+
+
+def _format_graph(findings: Findings) -> dict[str, str]:
+    rows = {}
+    rows["Nodes"] = f"{findings['nodes']:,}, of which {findings['isolated']:,} have no neighbour"
+    rows["Edges"] = f"{findings['edges']:,} joined pairs, and {findings['self_loops']:,} loops"
+    rows["Degree"] = _format_statistics(findings["degree"])
+    rows["Components"] = f"{findings['components']:,}, the largest of {findings['largest_component']:,} nodes"
+    how = "{:g}" if findings["delta"]["exact"] else "at least {:g}, from a sample"
+    rows["Gromov's delta"] = how.format(findings["delta"]["value"]) + " (a tree has 0)"
+    return rows
+
+
 def _format_findings(findings: Findings) -> list[str]:
     """The lines that `inspect` prints."""
-
-    def format_statistics(values: dict[str, float]) -> str:
-        return ", ".join(f"{name} {value:{',.4g' if abs(value) < 1e4 else ',.0f'}}" for name, value in values.items())
 
     def format_class_counts(counts: dict[str, int]) -> str:
         return listing(f"{name}: {count:,} ({count / sum(counts.values()):.0%})" for name, count in counts.items())
@@ -138,13 +153,11 @@ def _format_findings(findings: Findings) -> list[str]:
         rows[findings["kind"].capitalize()] = (
             f"{findings['items']:,}, of which {findings['unreadable']:,} cannot be read"
         )
-        rows["Nodes in each"] = format_statistics(findings["nodes_an_item"])
-    rows["Nodes"] = f"{findings['nodes']:,}, of which {findings['isolated']:,} have no neighbour"
-    rows["Edges"] = f"{findings['edges']:,} joined pairs, and {findings['self_loops']:,} loops"
-    rows["Degree"] = format_statistics(findings["degree"])
-    rows["Components"] = f"{findings['components']:,}, the largest of {findings['largest_component']:,} nodes"
-    how = "{:g}" if findings["delta"]["exact"] else "at least {:g}, from a sample"
-    rows["Gromov's delta"] = how.format(findings["delta"]["value"]) + " (a tree has 0)"
+        rows["Nodes in each"] = _format_statistics(findings["nodes_an_item"])
+    if "recordings" in findings:
+        rows["Recordings"] = f"{findings['recordings']:,}, with {findings['items']:,} steps in all"
+    else:
+        rows |= _format_graph(findings)
     if "targets" in findings:
         rows["Task"] = f"{findings['task']} {findings['objective']}, scored by {findings['metric']}"
         rows["Split"] = "{}: {train:,} training, {val:,} validation, {test:,} test".format(
@@ -152,7 +165,7 @@ def _format_findings(findings: Findings) -> list[str]:
         )
         for name, counts in list(findings["targets"].items())[:12]:
             rows[f"Labels of {name}"] = (
-                format_class_counts if findings["objective"] == "classification" else format_statistics
+                format_class_counts if findings["objective"] == "classification" else _format_statistics
             )(counts)
         if homophily := findings.get("homophily"):
             share = f"{homophily['edges']:.0%} of edges stay within a class; " if "edges" in homophily else ""

@@ -206,7 +206,8 @@ def find_path_id_column(table: Table, inputs: Inputs, layout: Layout | None) -> 
     if is_single_point.all() or (is_guess and is_single_point.mean() > 0.5):
         how_many = "no two" if is_single_point.all() else "few"
         cause = f"{how_many} rows have the same {column!r}, but a path has several points"
-        raise stop(table, cause, "Name the paths' ids with --id-column, or if each row is a series, pass --wide.")
+        advice = "Name the paths' ids with --id-column, or if each row is a series, pass --wide."
+        raise stop(table, cause, f"{advice} For one recording with a target at each step, pass --task steps.")
     if is_guess and column != table.header[0]:
         table.notes.append(f"{table.name}: took {column!r} as the paths' ids. See --id-column.")
     return column
