@@ -17,7 +17,6 @@ from tests.helpers import (
     molecules,
     recordings,
     reversals,
-    skos_text,
     strokes,
     town,
     ts_text,
@@ -50,7 +49,6 @@ def write_inputs(folder):
     recordings(4, 3).rename(columns={"state": "activity"}).to_csv(folder / "recordings.csv", index=False)
     for part in ("TRAIN", "TEST"):
         written(folder, ts_text(waves(10, 8)[0], "ab" * 5), f"Libras_{part}.ts")
-    written(folder, skos_text(catalogue().replace("tea", "Quasars")), "UAT.rdf")
     terms = catalogue().replace("tea", "coding exon")
     stanzas = [f"[Term]\nid: T:{child}\nname: {child}\nis_a: T:{parent}\n" for child, parent in terms.to_numpy()]
     obo = "\n".join(["format-version: 1.2\n", "[Term]\nid: T:goods\nname: goods\n", *stanzas])

@@ -13,6 +13,7 @@ from hyperform.api import Run
 from hyperform.errors import printable
 from hyperform.report import plot_embedding
 from hyperform.report.canvas import distinct_labels
+from hyperform.report.verdicts import verdict
 from tests.conftest import REPORT
 from tests.helpers import catalogue, molecules, recordings, reversals, strokes, town
 
@@ -79,6 +80,13 @@ def test_the_verdict_on_links_is_by_ranking_and_against_the_best_baseline(traine
     page = opened(REPORT(Run(results), tmp_path / "a.html"))
     assert page.inner_text("#verdict") == "The model does no better than the best heuristic by mrr."
     assert "0.06000, against 0.9800" in page.inner_text("#answers")
+
+
+def test_one_lucky_split_is_no_win(trained):
+    results = copy.copy(trained("molecules")[0].results)
+    results.metrics = results.metrics | {"scores": {"rmse": {"test": [0.9, 1.5, 1.5]}}}
+    sentence, _ = verdict(results, {"rmse": [1.0, 1.0, 1.0]})
+    assert sentence == "The model does no better than the trivial baseline on average, and wins 1 of 3 splits."
 
 
 def test_the_missed_links_are_the_least_likely_true_ones(trained, opened):

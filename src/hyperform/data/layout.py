@@ -61,7 +61,7 @@ class Layout:
             instead of on its first three digits.
         subdivide_meshes: Whether a coarse mesh is subdivided before its features are computed.
 
-    The last four are false for old runs, whose weights and item keys were made without those steps.
+    Each of the last four is false for a run whose weights and item keys were made without that step.
     """
 
     nodes: Columns

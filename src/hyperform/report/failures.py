@@ -141,6 +141,8 @@ def _of_terms(results: Results) -> Failures:
     if rows.empty:
         return Failures("No terms were held out to be placed, so nothing here says how well new terms would be placed.")
     wrong = rows[rows["rank"] > 1]
+    if wrong.empty:
+        return Failures(f"Each of the {len(rows):,} held-out terms got a true parent as its first proposal.")
     summary = (
         f"For {len(wrong):,} of {len(rows):,} held-out terms the first proposal is not a true parent, and for "
         f"{(rows['rank'] > 10).sum():,} none of the first ten is."

@@ -46,6 +46,11 @@ def verdict(results: Results, trivial: dict[str, list[float]]) -> tuple[str, str
     wins = int((gains > 0).sum())
     if not wins:
         return f"The model does no better than {baseline.title}.", figures
+    if gains.mean() <= 0:
+        return (
+            f"The model does no better than {baseline.title} on average, and wins {wins} of {len(gains)} splits.",
+            figures,
+        )
     splits = f" on {wins} of {len(gains)} splits" if len(gains) > 1 else ""
     return f"The model beats {baseline.title}{splits}.", figures
 
