@@ -34,7 +34,8 @@ def object_keys(dataset: Objects) -> np.ndarray:
     else:
         keys = _hash_features(dataset.nodes)
     edges = dataset.edge_index
-    source, target = np.unique(edges if dataset.layout.directed else np.hstack([edges, edges[::-1]]), axis=1)
+    source, target = (edges if dataset.layout.directed else np.hstack([edges, edges[::-1]])).astype(np.int64)
+    source, target = np.divmod(pd.unique(source * len(keys) + target), max(1, len(keys)))
     for _ in range(_WEISFEILER_LEMAN_ROUNDS):
         keys = _mix(keys + _sum_by_group(_mix(keys)[source], target, len(keys)))
     return as_hexadecimal(_sum_by_group(keys, dataset.owner, len(dataset.ids)))

@@ -69,7 +69,7 @@ class Auto(SupervisedLearner[AutoOptions]):
         predictions = [attempt.held_out for attempt in fitted.values()]
         weights = dict(zip(fitted, truth.weights(predictions).tolist(), strict=True))
         kept = sorted((name for name in fitted if weights[name]), key=lambda name: -weights[name])
-        _log.info("Weights: %s", ", ".join(f"{name} {weights[name]:.2f}" for name in kept))
+        _log.info("Weights: %s", "; ".join(f"{name} {weights[name]:.2f}" for name in kept))
         mean = truth.cross_fitted_mean(predictions)
         calibrating = ~np.isin(folds.held_out, folds.stopping)
         learner = cls(
