@@ -31,7 +31,9 @@ def trips(count, seed, centre=(48.1, 11.6), turn=0.0):
 
 
 def test_trips_score_the_same_when_moved_turned_or_logged_more_slowly():
-    run = hyperform.fit(paths=trips(90, 0), target="mode", random_forms=768)
+    training = trips(90, 0)
+    training.loc[100, "lat"] = -9999
+    run = hyperform.fit(paths=training, target="mode", random_forms=768)
     home, away = trips(60, 1), trips(60, 1, centre=(-17.0, 179.99), turn=2.0)
     np.testing.assert_allclose(run.predict(paths=away).p_car, run.predict(paths=home).p_car, atol=0.01)
     scores = [run.evaluate(paths=table)["scores"]["accuracy"] for table in (home, away, away[away.time % 10 == 0])]

@@ -72,6 +72,57 @@ def test_one_recording_is_split_into_blocks_so_that_its_drift_earns_no_score(opt
     assert "blocks of time of the same recording" in caplog.text
 
 
+def test_no_step_of_training_affects_the_prediction_of_a_test_step():
+    table = recordings(1, 30).drop(columns="id").assign(part=lambda rows: np.where(rows.index < 1200, "train", "test"))
+    run = hyperform.fit(paths=table, split_column="part", **SMALL)
+    np.testing.assert_allclose(run.predictions.p_rest[1200:], run.predict(paths=table[1200:]).p_rest, atol=1e-4)
+
+
+def test_a_split_by_single_steps_is_refused():
+    table = recordings().assign(part=lambda rows: np.where(rows.index % 5, "train", "test"))
+    with pytest.raises(hyperform.InputError, match="Neighbouring steps are nearly copies"):
+        plan_of(paths=table, split_column="part", target="state")
+
+
+def test_a_label_on_every_tenth_step_is_enough():
+    table = recordings()
+    run = hyperform.fit(paths=table.assign(state=table.state.where(table.index % 10 == 7)), **SMALL)
+    assert run.metrics["test_mean"] > 0.9
+
+
+def test_recordings_whose_ids_have_another_name_are_not_merged(run):
+    table = recordings(3).rename(columns={"id": "person"})
+    with pytest.raises(hyperform.InputError, match="its times start again"):
+        run.predict(paths=table)
+    assert run.predict(paths=table, id_column="person").id.tolist() == table.person.tolist()
+
+
+def test_a_channel_of_categories_is_not_taken_for_the_ids():
+    table = recordings(1).drop(columns="id").assign(door=lambda rows: np.where(rows.x > 0, "open", "shut"))
+    assert plan_of(paths=table, target="state").problem.dataset.layout.nodes.categorical == ["door"]
+
+
+def test_there_are_as_many_folds_as_recordings_if_those_are_few():
+    assert len(plan_of(paths=recordings(), target="state", split="kfold").problem.splits) == 6
+
+
+def test_a_run_on_dates_is_opened_again_and_a_segment_ends_at_a_pause(tmp_path, reports):
+    table = recordings(4, 3)
+    seconds = table.time + 3600 * (table.time > 1)
+    table["time"] = (pd.Timestamp("2026-03-01") + pd.to_timedelta(seconds, unit="s")).dt.round("ms").astype(str)
+    hyperform.fit(paths=table, out=tmp_path, **SMALL)
+    run = hyperform.load(tmp_path)
+    assert run.predictions.time.tolist() == table.time.tolist()
+    segments = run.predict(paths=table, segments=True)
+    assert (pd.to_datetime(segments.end) - pd.to_datetime(segments.start)).max() < pd.Timedelta(seconds=30)
+
+
+def test_smoothing_does_not_spoil_one_short_recording():
+    run = hyperform.fit(paths=recordings(1, 6).drop(columns="id"), splits=3, **SMALL)
+    unsmoothed = hyperform.fit(paths=recordings(1, 6).drop(columns="id"), splits=3, time_smoothing=0, **SMALL)
+    assert run.metrics["test_mean"] > unsmoothed.metrics["test_mean"] - 0.05
+
+
 def test_a_split_column_is_kept_and_unlabelled_steps_are_predicted():
     table = recordings()
     table = table.assign(part=np.where(table.id < "r4", "train", "test"), state=table.state.mask(table.index % 50 < 9))
@@ -124,7 +175,7 @@ def test_a_window_has_the_integrals_of_its_piece_of_path(monkeypatch):
 
 def test_smoothing_sums_over_all_sequences_of_classes():
     logits = np.random.default_rng(0).normal(size=(5, 3))
-    chain = MarkovChain.fit([np.array([0, 0, 1, np.nan, 1, 2, 2, 2, 0])], 3)
+    chain = MarkovChain.fit([np.array([0, 0, 1, np.nan, 1, 2, 2, 2, 0])], logits)
     likelihoods = (special.softmax(logits, 1) / chain.prior) ** 0.5
     expected = np.zeros((5, 3))
     for classes in map(np.array, itertools.product(range(3), repeat=5)):

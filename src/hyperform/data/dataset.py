@@ -142,16 +142,18 @@ class Steps(Graph):
     """Recordings whose points are the items, in the order of the user's table. A point has its recording's id."""
 
     order: np.ndarray  # [items]: the indices that sort the items by recording and then by time
-    owner: np.ndarray  # [items] in that order: the index of the recording
-    times: np.ndarray | None  # [items] in that order: as in `Paths`
+    owner: np.ndarray  # [items] in that order: the index of the recording, or of its piece if a split cuts it
+    times: np.ndarray | None  # [items] in that order: the time since the recording began
     stamps: np.ndarray  # [items]: the time as the user gave it
 
     def name_columns(self) -> dict[str, np.ndarray]:
         return {"id": self.ids, "time": self.stamps}
 
     def recordings(self, items: np.ndarray | None = None) -> Paths:
-        """The recordings as paths without edges, of all their points or of only these items."""
-        rows = np.arange(len(self.order)) if items is None else np.flatnonzero(np.isin(self.order, items))
+        """The recordings as paths without edges: all of them, or those that contain any of these items."""
+        rows = np.arange(len(self.order))
+        if items is not None:
+            rows = np.flatnonzero(np.isin(self.owner, self.owner[np.isin(self.order, items)]))
         _, firsts, owner = np.unique(self.owner[rows], return_index=True, return_inverse=True)
         times = None if self.times is None else self.times[rows] - self.times[rows[firsts]][owner]
         kept = self.order[rows]

@@ -28,7 +28,7 @@ def plan_options(
     if planned.options.to_json().get("fanout") == 0 and "fanout" not in given and options_class.distributed:
         need = workload.total_memory(profile.problem, planned.options)
         room = workload.room(planned.options.device, need)
-        why = f"as the whole needs about {need / 1e9:.1f} GB, and a run may take {room / 1e9:.1f} GB"
+        why = f"as the whole needs about {need / 1e9:.1f} GB, and the limit is {room / 1e9:.1f} GB"
         if processes > 1:
             why = f"so that {processes} processes can divide it"
         sampling = {"fanout": FANOUT} if need > room or processes > 1 else {}

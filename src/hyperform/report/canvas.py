@@ -71,7 +71,7 @@ def distinct_labels(texts: Sequence[str]) -> list[str]:
     texts_by_label: dict[str, list[str]] = {}
     for text in dict.fromkeys(texts):
         texts_by_label.setdefault(plain(text), []).append(text)
-    labels = {}
+    labels: dict[str, str] = {}
     for label, alike in texts_by_label.items():
         columns = enumerate(zip_longest(*alike))
         first_difference = next((position for position, characters in columns if len(set(characters)) > 1), 0)

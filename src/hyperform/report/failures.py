@@ -100,7 +100,8 @@ def _pictures(results: Results, rows: pd.Index) -> list[str]:
     assert isinstance(keys, pd.DataFrame)
     # items.csv has a row for each labelled item, and the predictions have one for each of its targets.
     labelled = predictions.index[(predictions.run == 0) & ~predictions.split.isin(["unlabelled", "unreadable"])]
-    items = labelled.get_indexer(rows) * len(keys) // len(labelled)
+    rows_per_item = len(labelled) // len(keys)
+    items = labelled.get_indexer(rows) // rows_per_item
     drawings = [find_kind(results.layout.kind).svg(key) for key in keys["key"].iloc[items]]
     return [base64.b64encode(svg.encode()).decode() for svg in drawings] if all(drawings) else []
 

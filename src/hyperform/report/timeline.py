@@ -32,7 +32,9 @@ def plot_timeline(run: Run) -> Figure:
         raise NothingToDraw("Only a finished run of the task steps has labels along time.")
     targets = supervised_part(results.learners[0]).targets
     rows = rows[rows.run == 0][:: len(targets.names)].astype({"id": object})
-    test = rows[rows.split == "test"]
+    test = rows[(rows.split == "test") & rows.target.notna()]
+    if test.empty:
+        raise NothingToDraw("No test step has a label of the first target.")
     if targets.classes:
         errors = test.target.astype(object) != test.prediction.astype(object)
     else:
@@ -42,11 +44,7 @@ def plot_timeline(run: Run) -> Figure:
     figure, all_axes = panels(len(worst), 9, 1.3 if len(worst) > 2 else 2.6, across=1)
     colours = class_colours(shown_classes(results))
     for axes, (recording, error) in zip(all_axes, worst.items(), strict=True):
-        points = rows[rows.id == recording]
-        has_numeric_times = pd.api.types.is_numeric_dtype(points.time)
-        if has_numeric_times:
-            points = points.sort_values("time", kind="stable")
-        times = points.time.to_numpy(float) if has_numeric_times else np.arange(len(points))
+        points, times = _in_time_order(rows[rows.id == recording])
         stride = 1 + len(points) // _MAX_POINTS
         points, times = points[::stride], times[::stride]
         # The model has seen the training and validation blocks of a recording, so its predictions there are not shown.
@@ -59,13 +57,25 @@ def plot_timeline(run: Run) -> Figure:
         score = f"{error:.1%} of the test steps are wrong" if targets.classes else f"mean absolute error {error:.3g}"
         axes.set_title(f"{plain(recording)}: {score}", loc="left", fontsize=10)
         axes.spines[["top", "right"]].set_visible(False)
-    all_axes[-1].set_xlabel("time" if has_numeric_times else "row of the recording")
+    all_axes[-1].set_xlabel("time" if pd.api.types.is_numeric_dtype(rows.time) else "step")
     if targets.classes:
         patches = [Patch(color=colour) for colour in colours.values()]
         figure.legend(patches, distinct_labels(list(colours)), loc="outside right upper", frameon=False, fontsize=8)
     else:
         all_axes[0].legend(frameon=False)
     return figure
+
+
+def _in_time_order(points: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    """Sort one recording's rows, and return them with their positions along the axis.
+
+    Dates are numbered. Unless they are in the ISO form, they keep the order of the table.
+    """
+    if pd.api.types.is_numeric_dtype(points.time):
+        points = points.sort_values("time", kind="stable")
+        return points, points.time.to_numpy(float)
+    dates = pd.to_datetime(points.time.astype(object), format="ISO8601", errors="coerce", utc=True)
+    return points.loc[dates.sort_values(kind="stable").index], np.arange(len(points))
 
 
 def _draw_bands(axes: Axes, times: np.ndarray, bands: dict[str, pd.Series], colours: dict[str, str]) -> None:

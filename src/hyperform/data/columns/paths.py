@@ -32,6 +32,7 @@ from hyperform.options import JsonObject
 MIN_STEPS = 8
 # A table without ids is taken for one recording if its labels last this many rows on average.
 _MIN_STEPS_PER_LABEL = 5
+_MAX_SHARE_OF_REPEATED_TIMES = 0.1
 _STANDARD_NAMES = ("time", "t", "timestamp", "step")
 # A name that has only these words, and perhaps some qualifiers, is that of the time.
 _TIME_WORDS = {"time", "timestamp", "timestep", "datetime", "date", "clock", "epoch", "frame", "step"}
@@ -150,34 +151,47 @@ def check_times_do_not_restart(table: Table, owner: np.ndarray, id_column: str, 
 
 
 def is_one_recording(table: Table, inputs: Inputs, layout: Layout | None, per_step: bool | None) -> bool:
-    """Whether a table with a label for each step has no column of ids.
+    """Whether a table with a label for each step has no column of ids, and is a single recording.
 
-    If `per_step` is None, the table is taken for such only if its target stays the same for stretches of rows.
+    If `per_step` is None, the table is taken for one only if its target stays the same for stretches of rows.
     """
-    if per_step is False or inputs.id_column or table.find("id"):
+    if per_step is False or inputs.id_column or table.find("id", layout.id_column if layout else None):
         return False
-    if layout and layout.id_column and table.find(layout.id_column):
-        return False
-
-    def run_count(cells: np.ndarray) -> int:
-        return 1 + int((cells[1:] != cells[:-1]).sum())
-
-    def may_be_id(name: str) -> bool:
-        cells = table[name]
-        if words(name)[-1:] == ["id"] or numerals.share_of_numbers(cells[:1000]) <= 0.5:
-            return True
-        return run_count(cells) == len(pd.unique(cells)) < len(cells) / 2
-
-    with_role = named_by_flags(table, inputs.time_column) | _flagged_columns(table, inputs)
-    with_role -= named_by_flags(table, inputs.group_column)
+    with_role = _flagged_columns(table, inputs) - named_by_flags(table, inputs.group_column)
     if layout:
-        # New input may still have its labels, so only a name can mark a column as the ids.
-        features = named_by_flags(table, layout.nodes.numeric, layout.nodes.categorical)
-        return not any(words(name)[-1:] == ["id"] for name in table.header if name not in with_role | features)
-    if any(may_be_id(name) for name in table.header if name not in with_role and not _may_hold_times(table, name)):
+        with_role |= named_by_flags(table, layout.nodes.numeric, layout.nodes.categorical)
+    free = [name for name in table.header if name not in with_role]
+    time_columns = table.columns([inputs.time_column], "--time-column") if inputs.time_column else []
+    time_columns = time_columns or [name for name in free if _holds_times(table, name)]
+    others = [name for name in free if name not in time_columns and not _may_hold_times(table, name)]
+    is_repeat = pd.DataFrame({name: table[name] for name in time_columns}).duplicated().to_numpy()
+    has_repeated_times = bool(time_columns) and is_repeat.mean() > _MAX_SHARE_OF_REPEATED_TIMES
+
+    if layout:
+        # New input may still have its labels among the other columns, so only its times can show several recordings.
+        if has_repeated_times and _run_count(table[time_columns[-1]]) > 1.5 * (~is_repeat).sum():
+            raise stop(
+                table, "its times start again, as those of several recordings do", "Name their ids with --id-column."
+            )
+        return not any(words(name)[-1:] == ["id"] for name in others)
+    if any(_may_name_recordings(table, name, has_repeated_times) for name in others):
         return False
     targets = table.columns(inputs.target, "--target")
-    return bool(per_step or (targets and 1 < run_count(table[targets[0]]) < len(table) / _MIN_STEPS_PER_LABEL))
+    return bool(per_step or (targets and 1 < _run_count(table[targets[0]]) < len(table) / _MIN_STEPS_PER_LABEL))
+
+
+def _may_name_recordings(table: Table, column: str, has_repeated_times: bool) -> bool:
+    """Whether a column is named like ids, has its values in blocks of rows, or may tell apart rows of one time."""
+    cells = table[column]
+    distinct = len(pd.unique(cells))
+    is_in_blocks = _run_count(cells) < 1.5 * distinct and distinct < len(cells) / 2
+    is_discrete = numerals.share_of_numbers(cells[:1000]) <= 0.5 or all(map(numerals.is_whole, cells[:1000]))
+    return words(column)[-1:] == ["id"] or is_in_blocks or (has_repeated_times and is_discrete)
+
+
+def _run_count(cells: np.ndarray) -> int:
+    """The number of stretches of equal cells."""
+    return 1 + int((cells[1:] != cells[:-1]).sum())
 
 
 def find_path_id_column(table: Table, inputs: Inputs, layout: Layout | None) -> str:

@@ -1,21 +1,20 @@
 """Augmented coordinates for the points of paths, which --lift chooses: time, velocity, lags, and the globe."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from hyperform.data.dataset import Dataset, Paths, Steps
 from hyperform.data.features import Columns, Encoding, Features
-from hyperform.data.kinds.paths.reader import LONGITUDE
+from hyperform.data.kinds.paths.gps import named_for_degrees
 from hyperform.data.outliers import OutlierLimits
 from hyperform.data.preprocessing.settings import FeatureSettings
 from hyperform.errors import InputError, listing
 from hyperform.options import JsonObject
 
-_LATITUDE = re.compile(r".*latitude.*|(.*[\W_])?lat([\W_].*)?|(gps|location)lat", re.IGNORECASE)
 # "lags" adds this many delayed copies of a path. Each is delayed by a further share of the median path's duration.
 _LAG_COUNT = 2
 _LAG_SHARE = 1 / 8
@@ -44,17 +43,15 @@ def wanted(dataset: Dataset, settings: FeatureSettings) -> list[str]:
 
 def latitude_and_longitude(paths: Paths) -> list[int]:
     """The indices of the latitude and longitude columns, if there is exactly one of each and both are in degrees."""
-    names = paths.nodes.columns.numeric
-    latitudes = [index for index, name in enumerate(names) if _LATITUDE.fullmatch(name)]
-    longitudes = [index for index, name in enumerate(names) if LONGITUDE.fullmatch(name)]
-    if len(latitudes) != 1 or len(longitudes) != 1 or latitudes == longitudes:
+    columns = named_for_degrees(paths.nodes.columns.numeric)
+    if not columns:
         return []
     points = paths.nodes.numbers
     # A longitude may continue past the date line, so only each path's first one must be within one turn.
-    starts = points[np.unique(paths.owner, return_index=True)[1], longitudes[0]]
-    if (np.abs(points[:, latitudes]) > 90).any() or (np.abs(starts) > 360).any() or np.ptp(starts) > 360:
+    starts = points[np.unique(paths.owner, return_index=True)[1], columns[1]]
+    if (np.abs(points[:, columns[0]]) > 90).any() or (np.abs(starts) > 360).any() or np.ptp(starts) > 360:
         return []
-    return latitudes + longitudes
+    return columns
 
 
 @dataclass(frozen=True)
@@ -140,7 +137,11 @@ class Lift:
             return
         shortest, longest = self.extremes
         last_points, steps = _mean_steps(paths.times)
-        unusual = (steps < shortest / _UNUSUAL_STEP_FACTOR) | (steps > longest * _UNUSUAL_STEP_FACTOR)
+        # One long pause raises the mean step, and says nothing of the unit.
+        gaps = pd.Series(np.diff(paths.times, prepend=0)).where(paths.times > 0)
+        medians = gaps.groupby(paths.owner).transform("median").to_numpy()[last_points]
+        too_long = np.minimum(steps, medians) > longest * _UNUSUAL_STEP_FACTOR
+        unusual = (steps < shortest / _UNUSUAL_STEP_FACTOR) | too_long
         if unusual.any():
             names = listing(map(repr, paths.ids[paths.owner[last_points[unusual]]]), 3)
             yield (

@@ -87,13 +87,14 @@ def novelty(new: np.ndarray, known: np.ndarray, skips_copy: bool = False) -> np.
     if len(known) < 2 or not len(new):
         return np.full(len(new), np.nan)
     nearest, second = _two_least_distances(new, known)
-    distances = np.where(skips_copy & (nearest < _SAME_ITEM), second, nearest)
+    distances = np.where(nearest < _SAME_ITEM, second, nearest) if skips_copy else nearest
     _, usual = _two_least_distances(known, known)
     # The margin keeps rounding from deciding between equal distances.
-    return np.sort(usual).searchsorted(distances - _SAME_ITEM / 100) / len(known)
+    return np.asarray(np.sort(usual).searchsorted(distances - _SAME_ITEM / 100)) / len(known)
 
 
-def _two_least_distances(new: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """`[2, new]`: the distance from each new vector to the nearest known one, and to the second nearest."""
+def _two_least_distances(new: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distance from each new vector to the nearest known one, and to the second nearest."""
     chunks, others = torch.from_numpy(new).double().split(1024), torch.from_numpy(known).double()
-    return torch.cat([torch.cdist(chunk, others).topk(2, largest=False).values for chunk in chunks]).T.numpy()
+    least = torch.cat([torch.cdist(chunk, others).topk(2, largest=False).values for chunk in chunks]).numpy()
+    return least[:, 0], least[:, 1]

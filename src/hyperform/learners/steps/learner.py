@@ -23,6 +23,7 @@ from hyperform.training.monitor import Monitor
 
 # The head is fitted to a random sample of at most this many frames.
 _MAX_FRAMES = 50_000
+_FRAMES_FOR_PRIOR = 4000
 # The smoothing for a fit without validation items.
 _USUAL_SMOOTHING = 4.0
 # The smoothing is chosen on at most this many validation items.
@@ -70,20 +71,22 @@ class StepForms(SupervisedLearner[StepOptions]):
     def _fit_to(cls, options: StepOptions, data: Steps, targets: Targets, items: np.ndarray) -> Self:
         """Fit everything but the smoothing to the labels of these items."""
         assert data.targets is not None
-        labels = np.full((len(data.ids), len(targets.names)), np.nan)
+        # The last row, which has no labels, stands for the item -1.
+        labels = np.full((len(data.ids) + 1, len(targets.names)), np.nan)
         labels[items] = targets.standard(targets.encode(data.targets))[items]
         seen = data.recordings(items)
         preparation = Preparation.fit(seen, np.arange(len(seen.ids)), options.feature_settings())
         recordings = Recording.all_of(data, preparation, items)
         random = np.random.default_rng([options.seed, 0])
-        lengths = _segment_lengths(recordings, labels[:, 0] if targets.classes else np.sign(labels[:, 0]))
+        most_labelled = labels[:, np.isnan(labels).sum(0).argmin()]
+        lengths = _segment_lengths(recordings, most_labelled if targets.classes else np.sign(most_labelled))
         forms = WindowForms.draw(recordings, lengths, options.random_forms, random)
 
-        # Each frame has the label of the point in its middle.
-        items_by_recording = [one.items_at(one.frame_centres(forms.frame_length)) for one in recordings]
+        is_labelled = ~np.isnan(labels).all(1)
+        items_by_recording = [one.labelled_items(is_labelled, forms.frame_length) for one in recordings]
         frame_items = np.concatenate(items_by_recording)
         first_frames = np.cumsum([0, *map(len, items_by_recording)])
-        labelled_frames = np.flatnonzero(~np.isnan(labels[frame_items]).all(1))
+        labelled_frames = np.flatnonzero(frame_items >= 0)
         frames = np.sort(random.permutation(labelled_frames)[:_MAX_FRAMES])
 
         def features(rows: np.ndarray) -> np.ndarray:
@@ -101,8 +104,10 @@ class StepForms(SupervisedLearner[StepOptions]):
         class_counts = [len(classes) for classes in targets.classes]
         known = Labels(labels[frame_items[frames]], class_counts, data.groups[frame_items[frames]])
         head = fit_head(partial(ridge.ridge, features), np.zeros(forms.bank.feature_count, np.float32), known)
+        sample = features(np.sort(random.permutation(len(frames))[:_FRAMES_FOR_PRIOR]))
+        logits = (sample @ head.weights + head.bias).astype(float).reshape(len(sample), len(targets.names), -1)
         chains = [
-            MarkovChain.fit((labels[of_frames, target] for of_frames in items_by_recording), count)
+            MarkovChain.fit((labels[of_frames, target] for of_frames in items_by_recording), logits[:, target, :count])
             for target, count in enumerate(class_counts)
         ]
         return cls(options, preparation, targets, forms, (head.weights, head.bias), chains)

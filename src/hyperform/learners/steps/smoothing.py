@@ -16,7 +16,8 @@ class MarkovChain(NamedTuple):
     """How the classes of one target follow each other.
 
     Attributes:
-        prior: `[classes]`, the share of the frames in each class.
+        prior: `[classes]`, the head's mean probability of each class in training. Dividing a frame's probabilities
+            by it leaves that frame's own evidence.
         transitions: `[classes, classes]`, the probability of each class in the frame after one of each class.
     """
 
@@ -24,16 +25,18 @@ class MarkovChain(NamedTuple):
     transitions: np.ndarray
 
     @classmethod
-    def fit(cls, sequences: Iterable[np.ndarray], class_count: int) -> Self:
+    def fit(cls, sequences: Iterable[np.ndarray], logits: np.ndarray) -> Self:
         """Count the transitions in sequences of class indices, in which NaN is skipped.
 
-        Each class also gets one more transition, spread over all classes, so that no order of classes is impossible.
+        `logits` are the head's for a sample of the training frames. Each class also gets one more
+        transition, spread over all classes, so that no order of classes is impossible.
         """
+        class_count = logits.shape[1]
         counts = np.full((class_count, class_count), 1 / class_count)
         for sequence in sequences:
             classes = sequence[~np.isnan(sequence)].astype(int)
             np.add.at(counts, (classes[:-1], classes[1:]), 1)
-        return cls(counts.sum(1) / counts.sum(), counts / counts.sum(1, keepdims=True))
+        return cls(special.softmax(logits, axis=1).mean(0) + _MIN_LIKELIHOOD, counts / counts.sum(1, keepdims=True))
 
     def smooth(self, logits: np.ndarray, smoothing: float) -> np.ndarray:
         """Return `[frames, classes]` probabilities given the logits of all frames.

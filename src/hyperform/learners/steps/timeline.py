@@ -59,9 +59,12 @@ class Recording:
         starts = np.arange(0, self.length, frame_length)
         return (starts + (starts + frame_length).clip(max=self.length) - 1) / 2
 
-    def items_at(self, times: np.ndarray) -> np.ndarray:
-        """The item whose point is nearest to each time."""
-        return self.items[np.interp(times, self.clock, np.arange(len(self.clock))).round().astype(int)]
+    def labelled_items(self, is_labelled: np.ndarray, frame_length: int) -> np.ndarray:
+        """For each frame, the labelled item that is nearest to its centre, or -1 if the frame has none."""
+        centres = self.frame_centres(frame_length)
+        items, clock = self.items[is_labelled[self.items]], self.clock[is_labelled[self.items]]
+        nearest = np.interp(centres, clock, np.arange(len(clock))).round().astype(int)
+        return np.where(np.abs(clock[nearest] - centres) <= frame_length / 2, items[nearest], -1)
 
     def at_points(self, of_frames: np.ndarray, frame_length: int) -> np.ndarray:
         """Interpolate `[frames, ...]` values between the frames' centres, and return them as `[points, ...]`."""

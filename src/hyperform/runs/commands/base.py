@@ -151,4 +151,7 @@ class Commands:
         raise self._refusal(query, "probe")
 
     def _refusal(self, query: Query, command: str) -> InputError:
-        return InputError(f"A run of the task {query.results.task.name} has no {command}. Use {listing(self.offered)}.")
+        task = query.results.task
+        return InputError(
+            f"A run of the task {task.requested_as or task.name} has no {command}. Use {listing(self.offered)}."
+        )

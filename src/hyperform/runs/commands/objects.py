@@ -6,6 +6,7 @@ import torch
 
 from hyperform.data.dataset import Colours, Objects
 from hyperform.data.read import log_notes
+from hyperform.errors import InputError
 from hyperform.learners.base import Learner
 from hyperform.learners.rkf.embedding import FormEmbedding
 from hyperform.options import Source
@@ -72,4 +73,6 @@ def _read(query: Query) -> Objects:
 def _points_of(objects: Objects, learner: Learner, device: torch.device) -> Points:
     assert isinstance(learner, FormEmbedding)
     items = np.flatnonzero(objects.readable())
+    if not len(items):
+        raise InputError(f"{objects.name}: no item could be read.")
     return Points(objects.ids[items], *learner.embed(objects, items, device))

@@ -40,7 +40,7 @@ def evaluation(dataset: Dataset, prediction: Prediction, metric: str, seen: np.n
             "%s of the %s items were in the run's training or validation (%s), so the score is optimistic.",
             f"{len(known):,}",
             f"{usable.sum():,}",
-            listing(map(repr, known), 3),
+            listing(map(repr, pd.unique(known)), 3),
         )
 
     def scores(items: np.ndarray) -> dict[str, float | None]:

@@ -1,6 +1,5 @@
 """Reading paths from a table of their points. The module `series` reads those that come as whole arrays."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +18,7 @@ from hyperform.data.dataset import Layout, Paths, Steps
 from hyperform.data.features import Features
 from hyperform.data.inputs import Inputs
 from hyperform.data.kinds.base import InputKind, Purpose, embedded_unless_labelled
-from hyperform.data.kinds.paths import series, steps
+from hyperform.data.kinds.paths import gps, series, steps
 from hyperform.data.kinds.paths.points import is_multi_index_frame, read_points
 from hyperform.data.kinds.roles import Roles
 from hyperform.data.outliers import OutlierLimits
@@ -30,7 +29,6 @@ from hyperform.io.series import Series, filled_along_paths, read_series
 from hyperform.io.table import Table, unified
 from hyperform.options import JsonObject, Source
 
-LONGITUDE = re.compile(r".*longitude.*|(.*[\W_])?(lon|lng)([\W_].*)?|((gps|location)[\W_]?)?long?", re.IGNORECASE)
 # A table of one recording needs no column of ids, and gets this one.
 _ADDED_ID_COLUMN = "(one recording)"
 
@@ -101,7 +99,7 @@ class StepInput(InputKind[Steps]):
         return identity.step_keys(dataset)
 
     def describe(self, dataset: Steps, neighbours: int) -> str:
-        count = dataset.owner[-1] + 1
+        count = len(pd.unique(dataset.ids))
         return f"{len(dataset.ids):,} steps in {count:,} recording{'s' if count > 1 else ''}"
 
     def item_features(self, dataset: Steps, items: np.ndarray) -> Features:
@@ -148,6 +146,7 @@ def _read_paths(inputs: Inputs, purpose: Purpose) -> Paths | Steps:
     if is_one_recording(table, inputs, layout, purpose.per_step):
         id_column = _ADDED_ID_COLUMN
         table = _with_added_column(table, id_column, np.full(len(table), "1", object))
+        table.notes.append(f"{table.name} has no column of ids, and is read as one recording. See --id-column.")
         purpose = replace(purpose, per_step=True)
     else:
         id_column = find_path_id_column(table, inputs, layout)
@@ -165,13 +164,17 @@ def _read_paths(inputs: Inputs, purpose: Purpose) -> Paths | Steps:
         layout = _infer_layout(table, roles, id_column, time_columns)
 
     points = Features.from_table(table, layout.nodes)
+    if purpose.layout is None and gps.are_gps_tracks(points):
+        layout = replace(layout, tables={"paths": layout.settings_of("paths") | {"gps": True}})
+    if layout.settings_of("paths").get("gps"):
+        points = gps.without_impossible_fixes(table, points)
     coordinates = filled_along_paths(points.numbers, owner)
     if filled_count := points.missing() - int(np.isnan(coordinates).sum()):
         table.notes.append(f"{table.name}: {filled_count:,} empty coordinates repeat those of the point next to them.")
-    if purpose.layout is None and (not_degrees := _longitudes_not_in_degrees(coordinates, layout.nodes.numeric)):
+    if purpose.layout is None and (not_degrees := gps.longitudes_not_in_degrees(coordinates, layout.nodes.numeric)):
         layout = replace(layout, tables={"paths": layout.settings_of("paths") | {"not_degrees": not_degrees}})
     if layout.unwrap_longitudes:
-        coordinates = _unwrap_longitudes(table, coordinates, owner, layout)
+        coordinates = gps.unwrap_longitudes(table, coordinates, owner, layout)
     single_points = ids[np.bincount(owner) == 1]
     if len(single_points):
         table.notes.append(f"{table.name}: the path of {listing(map(repr, single_points), 3)} is a single point.")
@@ -247,33 +250,3 @@ def _order_by_path_and_time(
     if len(time_columns) == 1 and times.is_clock(table[time_columns[0]]):
         order = timing.order_past_midnight(table, owner, time_columns[0], order)
     return order, time_columns
-
-
-def _longitudes_not_in_degrees(points: np.ndarray, axes: list[str]) -> list[str]:
-    """The columns that are named like a longitude, but whose values are too large to be degrees."""
-    columns = zip(axes, points.T, strict=True)
-    return [name for name, values in columns if LONGITUDE.fullmatch(name) and (np.abs(values) > 360).any()]
-
-
-def _unwrap_longitudes(table: Table, points: np.ndarray, owner: np.ndarray, layout: Layout) -> np.ndarray:
-    """Let longitudes continue past 180 or 360 degrees, so that a short step across the date line stays short.
-
-    Each path is treated independently of the others.
-    """
-    axes = layout.nodes.numeric
-    if not any("lat" in name.lower() or "longitude" in name.lower() for name in axes):
-        return points
-    not_degrees = layout.settings_of("paths").get("not_degrees", [])
-    for axis, name in enumerate(axes):
-        if not LONGITUDE.fullmatch(name) or name in not_degrees:
-            continue
-        degrees = pd.Series(points[:, axis])
-        steps = degrees.groupby(owner).diff().fillna(0)
-        in_range = degrees.abs().groupby(owner).transform("max") <= 360
-        crossings = np.sign(steps) * ((steps.abs() > 180) & in_range)
-        if crossings.any():
-            points = points.copy()
-            points[:, axis] -= 360 * crossings.groupby(owner).cumsum()
-            cause = f"{name!r} jumps by over 180 in {len(set(owner[crossings != 0])):,} paths"
-            table.notes.append(f"{table.name}: {cause}, which are taken to cross the date line.")
-    return points
