@@ -16,6 +16,7 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import torch
 from common import milliseconds, training_step
 from networks import SIZES, GCNWithHead, step
@@ -30,11 +31,14 @@ WIDTH, KERNELS, TOLERANCE = 32, 4, 1e-4
 # Nodes and edges: a batch of molecules, a sparse graph, a dense one and a large one.
 GRAPHS = (960, 2_000), (20_000, 90_000), (5_000, 400_000), (200_000, 4_000_000)
 SENTENCES = [" ".join(words) for words in np.random.default_rng(0).choice(list("abcdef"), (200, 5))]
+RECORDING = pd.DataFrame({"x": np.sin(np.arange(2000) / 20), "state": np.arange(2000) // 63 % 2})
 FITS: dict[str, dict[str, Any]] = {
     "nodes": {"data": "disease-tree", "share": 0.5, "direct": False, "bins": 0},
     "sampled nodes": {"data": "disease-tree", "share": 0.5, "direct": False, "bins": 0, "fanout": 5},
     "links": {"data": "disease-tree", "share": 0.5, "task": "link", "model": "hkn"},
     "paths": {"data": "paths", "model": "nkf"},
+    "steps": {"paths": RECORDING, "target": "state", "random_forms": 96},
+    "features": {"data": "paths", "task": "embed", "random_forms": 64},
     "meshes": {"data": "surfaces", "model": "hkn"},
     "hierarchy": {"hierarchy": nx.balanced_tree(3, 3, nx.DiGraph).reverse()},
     "map": {"data": "disease-tree", "task": "embed", "model": "hkn"},

@@ -52,6 +52,18 @@ def _rankers_train_briefly():
         yield
 
 
+@pytest.fixture(autouse=True)
+def _meshes_are_subdivided_less(request, monkeypatch):
+    """Subdividing each tiny mesh to 1,000 faces is slow, so only the tests that use `fine_meshes` do."""
+    if "fine_meshes" not in request.fixturenames:
+        monkeypatch.setattr("hyperform.data.kinds.meshes._MIN_FACES", 40)
+
+
+@pytest.fixture
+def fine_meshes():
+    pass
+
+
 @pytest.fixture
 def reports(monkeypatch):
     monkeypatch.setattr(api.Run, "report", REPORT)

@@ -77,7 +77,7 @@ def test_the_manuals_code_runs(page, tmp_path, monkeypatch):
         return train(network, objective, replace(schedule, epochs=min(2, schedule.epochs)), *rest)
 
     # Other processes would not know of the change.
-    if "--devices" not in page.read_text("utf-8"):
+    if not re.search(r"^hyperform .*--devices", page.read_text("utf-8"), re.MULTILINE):
         monkeypatch.setattr(loop, "train", briefly)
     write_inputs(tmp_path)
     # The tutorial makes its own.

@@ -106,7 +106,7 @@ def test_inspect_and_report(command, reports):
     assert command("train", *TABLES, "--target", "club", "--model", "forest", "--trees", 2, "--out", "run")[0] == 0
     Path("run/report.html").unlink()
     assert command("report", "run")[0] == 0
-    assert "<h1>forest on nodes.csv" in Path("run/report.html").read_text("utf-8")
+    assert "<h1>forest on <bdi>nodes.csv" in Path("run/report.html").read_text("utf-8")
 
 
 def test_help_lists_each_option_once_under_the_heading_of_its_concern(command):

@@ -50,7 +50,7 @@ def test_each_plot_draws_or_says_why_not(options, drawn):
                 getattr(report, name)(run)
 
 
-def test_each_face_of_a_mesh_is_coloured(tmp_path):
+def test_each_face_of_a_mesh_is_coloured(tmp_path, fine_meshes):
     for number in range(10):
         (folder := tmp_path / "ab"[number % 2]).mkdir(exist_ok=True)
         trimesh.creation.icosphere(1).apply_scale([1, 1, 1 + number]).export(folder / f"{number}.off")

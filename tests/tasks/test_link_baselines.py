@@ -77,7 +77,7 @@ def test_the_report_counts_links_and_judges_by_the_best_baseline(tmp_path, repor
     page = (run.path / "report.html").read_text("utf-8")
     assert "680 training, 40 validation and 80 test links." in page
     assert "The model does no better than the degree baseline by mrr." in page
-    assert "<th>Best heuristic, test<th>Degree baseline, test" in page
+    assert "<th>Test<th>Best heuristic<th>Degree baseline" in page
 
 
 def test_reproduce_keeps_the_metric_of_the_paper(tmp_path):

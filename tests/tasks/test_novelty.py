@@ -52,7 +52,7 @@ def test_the_place_is_used_only_when_asked_for():
         hyperform.fit(paths=strokes(), target="sense", lift="globe")
 
 
-def test_a_mesh_and_its_subdivision_get_the_same_prediction(tmp_path):
+def test_a_mesh_and_its_subdivision_get_the_same_prediction(tmp_path, fine_meshes):
     random = np.random.default_rng(0)
     for number in range(10):
         mesh = trimesh.creation.icosphere(1).apply_scale(random.uniform(1, 1.3, 3) * [1, 1, 4 if number % 2 else 0.3])

@@ -54,7 +54,7 @@ def test_the_console_and_the_report_lead_with_the_ranking(saved, reports):
     assert "hits@10" in str(saved).splitlines()[0]
     assert name in str(saved).splitlines()[1]
     page = saved.report().read_text("utf-8")
-    assert page.index("<h2>Ranking") < page.index(name) < page.index("<h2>Scores")
+    assert page.index("<h2>Ranking") < page.index(name) < page.index("<h2>Against random pairs")
 
 
 def test_the_heuristic_beside_a_run_is_the_model_heuristic(saved, tmp_path, reports):

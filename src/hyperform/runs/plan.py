@@ -90,7 +90,7 @@ def plan_model(
         others = [other for other, kind in registry.MODELS[task.name].items() if name in kind.applicable(profile)]
         cause = f"{flag(name)} does not apply to the model {model} on {problem.dataset.name}"
         cure = f" It applies to --model {listing(others, 6)}." if others else ""
-        if "model" in given or name not in _SCHEDULE or not others:
+        if "model" in given or name not in _SCHEDULE or (not others and "epochs" in applicable):
             raise InputError(f"{cause}.{cure}")
         _log.warning("%s, and is ignored.%s", cause, cure)
     given = {name: value for name, value in given.items() if name in applicable}
