@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import hyperform
 from hyperform.learners.rkf.sketch import novelty
-from tests.helpers import plan_of, strokes, waves
+from tests.helpers import plan_of, recordings, strokes, waves
 
 
 def trips(count, seed, centre=(48.1, 11.6), turn=0.0):
@@ -102,6 +102,11 @@ def test_paths_without_a_target_get_features_novelty_and_neighbours(tmp_path, re
     assert senses[int(neighbours.id[0])] == senses[40]
     assert "The most unusual item is 0." in (tmp_path / "report.html").read_text()
     assert run.explore().exists()
+
+
+def test_one_recording_without_a_target_is_refused_with_what_to_do():
+    with pytest.raises(hyperform.InputError, match=r"at least 3 paths, and the paths table has 1\. Give each piece"):
+        hyperform.fit(paths=recordings(1).drop(columns="state"))
 
 
 def test_features_without_labels_cluster_the_kinds_of_series():

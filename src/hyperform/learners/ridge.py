@@ -14,7 +14,7 @@ MOST_ITEMS = 5000
 # The penalties to try. They suit standardised features whose squares sum to about 1 for each item.
 _PENALTIES = np.logspace(-4, 2, 13)
 # This is added to each feature's standard deviation, so that a feature that hardly varies is not magnified.
-DEVIATION_FLOOR = 0.01
+_DEVIATION_FLOOR = 0.01
 _CHUNK = 1024
 
 
@@ -51,7 +51,12 @@ def deviations(centred: np.ndarray) -> np.ndarray:
 
 def standard_scaling(centred: np.ndarray, *_labels: np.ndarray) -> np.ndarray:
     """The `Scaling` that gives all features the same variance."""
-    return 1 / ((deviations(centred) + DEVIATION_FLOOR) * centred.shape[1] ** 0.5)
+    return 1 / ((deviations(centred) + _DEVIATION_FLOOR) * centred.shape[1] ** 0.5)
+
+
+def damped_factors(feature_deviations: np.ndarray) -> np.ndarray:
+    """Factors that divide each feature by its deviation plus the median one, so that rare features count for less."""
+    return np.asarray(1 / (feature_deviations + np.median(feature_deviations) + _DEVIATION_FLOOR))
 
 
 def ridge(

@@ -44,11 +44,13 @@ class FormEmbedding(Learner[FormEmbeddingOptions, Objects, ObjectFeatures]):
 
     def predict(self, data: Objects, items: np.ndarray, device: torch.device) -> ObjectFeatures:
         sketches = self.sketch(data, items)
-        components = (sketches - self.known.mean(0, dtype=float)) @ self.axes
-        return ObjectFeatures(components, sketches, novelty(sketches, self.known, skips_copy=True))
+        return ObjectFeatures(self._components(sketches), sketches, novelty(sketches, self.known, skips_copy=True))
 
     def embed(self, data: Objects, items: np.ndarray, device: torch.device) -> Embedding:
-        return Embedding(self.predict(data, items, device).components, 0.0)
+        return Embedding(self._components(self.sketch(data, items)), 0.0)
+
+    def _components(self, sketches: np.ndarray) -> np.ndarray:
+        return np.asarray((sketches - self.known.mean(0, dtype=float)) @ self.axes)
 
     def state(self) -> State:
         return State.of_arrays(

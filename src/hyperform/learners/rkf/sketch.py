@@ -48,8 +48,7 @@ class FormSketch:
         bank = Bank.draw(examples, forms, random)
         features = bank(examples, torch.get_num_threads())
         mean = features.mean(0)
-        deviations = ridge.deviations(features - mean)
-        factors = 1 / ((deviations + np.median(deviations) + ridge.DEVIATION_FLOOR) * len(mean) ** 0.5)
+        factors = ridge.damped_factors(ridge.deviations(features - mean)) / len(mean) ** 0.5
         if not examples.are_paths:
             # Over a closed surface the signed integrals are mostly quadrature error, which would hide the distances.
             factors.reshape(-1, READOUTS, LANES)[:, 1] = 0

@@ -49,15 +49,12 @@ def with_views(objects: Complexes) -> Complexes:
 
 
 def standard_scaling(centred: np.ndarray) -> np.ndarray:
-    """Return factors for the centred features of paths, with which each view has the same total variance.
-
-    Each feature is divided by its deviation plus the median deviation, so that those that seldom fire count for less.
-    """
+    """Return factors for the centred features of paths, with which each view has the same total variance."""
     deviations = ridge.deviations(centred)
     factors = np.empty_like(deviations)
     for columns in _columns_of_views(len(deviations)):
         own = deviations[columns]
-        factors[columns] = 1 / (own + np.median(own) + ridge.DEVIATION_FLOOR)
+        factors[columns] = ridge.damped_factors(own)
         # A view in which all paths are equal is not magnified.
         factors[columns] /= max(np.linalg.norm(own * factors[columns]), 1e-2 * len(own) ** 0.5)
     return factors

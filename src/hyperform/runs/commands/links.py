@@ -126,9 +126,6 @@ class LinkCommands(SupervisedCommands):
     def embed(self, query: Query, manifold: str | None) -> pd.DataFrame:
         return self.coordinates(_points_of_input(query), manifold)
 
-    def explored_points(self, query: Query) -> Points:
-        return self.points(query)
-
     def points(self, query: Query) -> Points:
         embedder_of(query.learner)
         return _points_of_input(query) if query.has_input else stored_points_of(query)

@@ -6,14 +6,13 @@ import torch
 
 from hyperform.data.dataset import Colours, Objects
 from hyperform.data.read import log_notes
-from hyperform.errors import InputError
 from hyperform.learners.base import Learner
 from hyperform.learners.rkf.embedding import FormEmbedding
 from hyperform.options import Source
 from hyperform.runs import novelty
 from hyperform.runs import points as stored_points
 from hyperform.runs.commands.base import Commands, Query
-from hyperform.runs.commands.supervised import refuse_link_arguments, with_unreadable
+from hyperform.runs.commands.supervised import points_of_readable, refuse_link_arguments, with_unreadable
 from hyperform.runs.plan import Plan
 from hyperform.runs.points import Points
 from hyperform.runs.results import Results
@@ -28,7 +27,7 @@ class ObjectEmbedCommands(Commands):
     def report_files(self, plan: Plan, learner: Learner, device: torch.device) -> dict[str, object]:
         objects = plan.problem.dataset
         assert isinstance(objects, Objects)
-        points = _points_of(objects, learner, device)
+        points = points_of_readable(objects, learner, device)
         if objects.targets is not None:
             labels = objects.targets.cells[objects.readable(), 0].tolist()
             points = points._replace(colours=Colours(objects.targets.header[0], labels))
@@ -50,12 +49,12 @@ class ObjectEmbedCommands(Commands):
         if not query.has_input:
             return self.own_points(query.results).table(manifold)
         objects = _read(query)
-        return with_unreadable(_points_of(objects, query.learner, query.device).table(manifold), objects)
+        return with_unreadable(points_of_readable(objects, query.learner, query.device).table(manifold), objects)
 
     def points(self, query: Query) -> Points:
         if not query.has_input:
             return self.own_points(query.results)
-        return _points_of(_read(query), query.learner, query.device)
+        return points_of_readable(_read(query), query.learner, query.device)
 
     def neighbour_candidates(self, query: Query) -> Points | None:
         return self.own_points(query.results) if query.has_input else None
@@ -68,11 +67,3 @@ def _read(query: Query) -> Objects:
     objects.notes += query.learner.sketch.preparation.unknown(objects)
     log_notes(objects)
     return objects
-
-
-def _points_of(objects: Objects, learner: Learner, device: torch.device) -> Points:
-    assert isinstance(learner, FormEmbedding)
-    items = np.flatnonzero(objects.readable())
-    if not len(items):
-        raise InputError(f"{objects.name}: no item could be read.")
-    return Points(objects.ids[items], *learner.embed(objects, items, device))

@@ -6,7 +6,6 @@ from hyperform.data.dataset import Steps
 from hyperform.errors import InputError
 from hyperform.runs.commands.base import Query
 from hyperform.runs.commands.supervised import SupervisedCommands, predicted, read_input, supervised_part
-from hyperform.runs.points import Points
 from hyperform.tasks.steps.segments import segments_of
 
 
@@ -20,12 +19,3 @@ class StepCommands(SupervisedCommands):
         steps = read_input(query)
         assert isinstance(steps, Steps)
         return segments_of(steps, predicted(query, steps))
-
-    def embed(self, query: Query, manifold: str | None) -> pd.DataFrame:
-        raise self._refusal(query, "embed")
-
-    def explored_points(self, query: Query) -> Points:
-        return self.points(query)
-
-    def points(self, query: Query) -> Points:
-        raise self._refusal(query, "nearest or explore")

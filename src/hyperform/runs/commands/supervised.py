@@ -24,6 +24,7 @@ from hyperform.tasks.supervised import scoring, tables
 from hyperform.tasks.supervised.prediction import Prediction
 
 ITEMS, SAMPLE = "items.csv", "sample.json"
+# The size of the report's palette.
 _MAX_COLOURS = 18
 # Nodes with the ids of the run's own are those nodes if their labels agree by more than this (Cohen's kappa).
 _SAME_LABELS = 0.9
@@ -146,6 +147,10 @@ class SupervisedCommands(Commands):
         keys = find_kind(graph.layout.kind).item_keys(graph)
         return np.isin(keys.astype(str), keys_in(query, "train", "val").astype(str))
 
+
+class _ItemCommands(SupervisedCommands):
+    """The commands for nodes and for whole objects, each of which has a point if the model has an embedding."""
+
     def embed(self, query: Query, manifold: str | None) -> pd.DataFrame:
         embedder_of(query.learner)
         graph = read_input(query)
@@ -180,7 +185,7 @@ class SupervisedCommands(Commands):
         )
 
 
-class ObjectCommands(SupervisedCommands):
+class ObjectCommands(_ItemCommands):
     """The commands for whole graphs, molecules, paths and meshes, which are recognised by their content."""
 
     file_names = (*SupervisedCommands.file_names, novelty.FILE)
@@ -190,7 +195,7 @@ class ObjectCommands(SupervisedCommands):
         return files | {novelty.FILE: novelty.content(plan)} if plan.problem.kind.has_novelty else files
 
 
-class NodeCommands(SupervisedCommands):
+class NodeCommands(_ItemCommands):
     def seen(self, query: Query, graph: Graph) -> np.ndarray:
         """Which nodes any of the query's learners trained or validated on.
 
@@ -253,15 +258,21 @@ def predicted(query: Query, graph: Graph) -> Prediction:
     return query.learner.predict(graph, items, query.device).scattered(items, len(graph.ids))
 
 
-def _points_of(graph: Graph, learner: Learner, device: torch.device) -> Points:
-    """The points of all the items that could be read, with their classes. One graph's come with its edges."""
+def points_of_readable(graph: Graph, learner: Learner, device: torch.device) -> Points:
+    """The points of all the items that could be read."""
     items = np.flatnonzero(graph.readable())
     if not len(items):
         raise InputError(f"{graph.name}: no item could be read.")
-    points = Points(graph.ids[items], *embedder_of(learner).embed(graph, items, device))
+    return Points(graph.ids[items], *embedder_of(learner).embed(graph, items, device))
+
+
+def _points_of(graph: Graph, learner: Learner, device: torch.device) -> Points:
+    """`points_of_readable` with the items' classes. The points of one graph's nodes come with its edges."""
+    points = points_of_readable(graph, learner, device)
     targets = supervised_part(learner).targets
     if targets.classes and graph.targets is not None and graph.targets.header == targets.names:
-        points = points._replace(groups=[label or "" for label in targets.class_names(graph.targets)[items, 0]])
+        labels = targets.class_names(graph.targets)[graph.readable(), 0]
+        points = points._replace(groups=[label or "" for label in labels])
     if not isinstance(graph, Objects) and graph.edge_index.shape[1] <= stored_points.MOST_EDGES:
         points = points._replace(edges=graph.edge_index)
     return points

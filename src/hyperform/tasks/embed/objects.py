@@ -48,8 +48,9 @@ class ObjectEmbedTask(Task[ObjectFeatures]):
         check_choice("For features without labels, --metric", metric, self.metrics)
         items = np.flatnonzero(dataset.readable())
         if len(items) < _MIN_ITEMS:
-            kind = dataset.layout.kind
-            raise InputError(f"{dataset.name} has {len(items)} {kind}, and features need at least {_MIN_ITEMS}.")
+            need = f"Features without labels need at least {_MIN_ITEMS} {dataset.layout.kind}"
+            hint = " Give each piece of a long recording its own id, or name a column to predict with --target."
+            raise InputError(f"{need}, and {dataset.name} has {len(items)}.{hint if dataset.layout.id_column else ''}")
         split = Split(items, items[:0], items[:0])
         return Problem(dataset, items, [split], Scoring(metric=metric, splits=1, seed=scoring.seed))
 
