@@ -13,9 +13,9 @@ import hyperform
 from hyperform import api
 from hyperform.learners.network import options as network
 from tests.helpers import trials_of
-from tests.stored.make import RUNS, SEARCH, TOWN, town_in_memory
+from tests.stored.make import QUERIED, RUNS, SEARCH, TOWN, town_in_memory
 
-VERSIONS = (1, 2)
+VERSIONS = (1, 2, 3)
 
 
 def archive(version):
@@ -27,7 +27,7 @@ def stored_runs():
 
 
 @pytest.fixture(autouse=True)
-def _unpacked(version, tmp_path, monkeypatch):
+def _unpacked(version, tmp_path, monkeypatch, fine_meshes):
     shutil.unpack_archive(archive(version), tmp_path)
     monkeypatch.chdir(tmp_path)
 
@@ -57,6 +57,16 @@ def test_a_run_that_is_opened_and_saved_again_predicts_what_it_stored(name):
             assert_same(found, pairs.filter(like="p_"))
         else:
             assert_same(run.predict(**inputs, run=number), own.filter(regex="^(id|prediction|p_.*)$"))
+
+
+@pytest.mark.parametrize("version", VERSIONS[2:])
+@pytest.mark.parametrize("name", QUERIED)
+def test_a_run_that_is_opened_and_saved_again_answers_its_commands_as_it_did(name):
+    hyperform.load(f"queried/{name}").save("again")
+    run = hyperform.load("again")
+    for command, arguments in QUERIED[name][1].items():
+        getattr(run, command)(**arguments).to_csv("answer.csv", index=False)
+        assert_same(pd.read_csv("answer.csv"), pd.read_csv(f"queried/{name}-{command}.csv"))
 
 
 @pytest.mark.parametrize("version", VERSIONS)
