@@ -14,7 +14,7 @@ import hyperform
 from hyperform import InputError
 from hyperform.data.splits import Splitter
 from hyperform.training.loaders.objects import _randomly_rotated
-from tests.helpers import assert_near, molecules, seeds, strokes
+from tests.helpers import assert_near, molecules, plan_of, seeds, strokes, written
 
 MOLECULES, STROKES = molecules(), strokes()
 QUICK = {"model": "hkn", "epochs": 3, "hidden": 8}
@@ -155,11 +155,33 @@ def test_meshes_and_a_degenerate_triangle(tmp_path, options):
     assert (rows.id.tolist(), np.isfinite(rows.p_rod).all()) == (["flat.obj"], True)
 
 
-def test_a_list_of_pyg_graphs_without_features():
-    def graph(size, star):
-        leaves = torch.arange(1, size)
-        return Data(edge_index=torch.stack([(leaves - 1) * (not star), leaves]), y=int(star), num_nodes=size)
+def graph(size, star, **attributes):
+    """A star or a chain, which is its class."""
+    leaves = torch.arange(1, size)
+    return Data(edge_index=torch.stack([(leaves - 1) * (not star), leaves]), y=int(star), num_nodes=size, **attributes)
 
+
+@pytest.mark.parametrize(
+    ("features", "options", "expected"),
+    [
+        (None, {}, (True, "sum")),
+        (torch.rand, {}, (False, "centroid")),
+        (None, {"correlation": "point"}, (False, "sum")),
+    ],
+)
+def test_hkn_is_direct_and_sums_on_graphs_without_features(features, options, expected):
+    graphs = [graph(6 + n, n % 2, x=features(6 + n, 2) if features else None) for n in range(40)]
+    chosen = plan_of(graphs, **options).options
+    assert (chosen.direct, chosen.base) == expected
+
+
+def test_a_file_that_an_earlier_tune_wrote_keeps_the_relative_convolution(tmp_path):
+    file = written(tmp_path, '# Validation accuracy: 0.8\nmodel = "hkn"\ntask = "graph"\nbase = "centroid"', "a.toml")
+    chosen = plan_of([graph(5 + n % 7, n % 2) for n in range(40)], config=file).options
+    assert (chosen.direct, chosen.base) == (False, "centroid")
+
+
+def test_a_list_of_pyg_graphs_without_features():
     run = hyperform.fit([graph(5 + n % 7, n % 2) for n in range(40)], epochs=15, hidden=8, batch_size=8)
     assert run.predict([graph(8, True), graph(8, False)]).prediction.tolist() == ["1", "0"]
     with pytest.raises(InputError, match="trained on graphs, but this input holds molecules"):

@@ -59,7 +59,7 @@ class Profile:
     @cached_property
     def feature_width(self) -> int:
         """The number of the nodes' features once their categories are one-hot encoded."""
-        return Encoding.fit(self.graph.nodes, self.train).width
+        return Encoding.fit(self.graph.nodes, self.graph.nodes_of(self.train)).width
 
     @property
     def has_many_features(self) -> bool:

@@ -21,7 +21,7 @@ class ConvolutionOptions(NetworkOptions):
     direct: bool | None = Field(
         None,
         description="Map each neighbour's own position, in place of its position relative to the node. That is the "
-        "default of hkn on nodes.",
+        "default of hkn on nodes, and on graphs without features.",
     )
 
     def convolution_arguments(self, shape: Shape) -> OptionValues:

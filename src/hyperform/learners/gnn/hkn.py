@@ -48,8 +48,9 @@ class HKNOptions(StackOptions, SpaceOptions, ConvolutionOptions):
     @classmethod
     def network_defaults(cls, profile: Profile, given: OptionValues) -> OptionValues:
         defaults = super().network_defaults(profile, given)
-        # Validation prefers the direct convolution on nodes. With the other correlation it has no fused kernel.
-        defaults["direct"] = profile.task == "node" and given.get("correlation") != "point"
+        is_featureless = profile.kind == "graphs" and not profile.feature_width
+        # Validation prefers the direct convolution on these. With the other correlation it has no fused kernel.
+        defaults["direct"] = (profile.task == "node" or is_featureless) and given.get("correlation") != "point"
         defaults["propagate"] = PROPAGATION_STEPS if profile.is_citation_like else 0
         if given.get("propagate", defaults["propagate"]):
             # Propagation replaces the neighbours' share, and one direct block suits it.
@@ -59,6 +60,9 @@ class HKNOptions(StackOptions, SpaceOptions, ConvolutionOptions):
             defaults |= _DEEP
         elif profile.task == "node" and profile.has_many_features and not profile.is_citation_like:
             defaults |= _HETEROPHILOUS
+        elif is_featureless:
+            # Such graphs differ only in their edges, and only the sum reflects the number of a node's neighbours.
+            defaults["base"] = "sum"
         return defaults
 
     def build(self, shape: Shape) -> HKN:

@@ -59,6 +59,8 @@ def upgrade_config_file(values: OptionValues, text: str, given_model: str | None
         fields = options_class(values["model"], "node").model_fields
         added_later = {"propagate": 0, "textbook": False, "direct": False}
         return {name: off for name, off in added_later.items() if name in fields} | values
+    if (values.get("task"), values["model"]) == ("graph", "hkn"):
+        return {"direct": False} | values
     if values.get("task") == "link":
         unused = _OF_LINK_ENCODERS if values["model"] == "heuristic" else ()
         return _WITHOUT_EASE | {name: value for name, value in values.items() if name not in unused}
