@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import hyperform
-from hyperform.learners.link_ranker import top
+from hyperform.learners.links import top
 
 GRAPH = nx.random_geometric_graph(170, 0.11, seed=0)
 TABLES = {

@@ -11,10 +11,10 @@ from hypothesis import given
 from sklearn.linear_model import Ridge
 from torch_geometric import metrics
 
-from hyperform.learners.heuristics.formulas import Heuristics
-from hyperform.learners.link_ranker import ease, nearby, walks
 from hyperform.learners.link_ranker.features import pair_features
-from hyperform.learners.link_ranker.graph import COUNT, LinkGraph
+from hyperform.learners.links import ease, nearby, walks
+from hyperform.learners.links.formulas import Heuristics
+from hyperform.learners.links.graph import COUNT, LinkGraph
 from hyperform.tasks.links import ranking
 from hyperform.tasks.links.space import NonLinks, PairSpace
 from tests.helpers import read_as, seeds

@@ -7,8 +7,9 @@ import pytest
 
 import hyperform
 from hyperform import InputError
-from hyperform.learners.link_ranker import examples, top
-from hyperform.learners.link_ranker.graph import LinkGraph
+from hyperform.learners.link_ranker import examples
+from hyperform.learners.links import top
+from hyperform.learners.links.graph import LinkGraph
 from tests.helpers import plan_of, read_as
 
 GRAPH = nx.relabel_nodes(nx.random_geometric_graph(120, 0.18, seed=0), str)

@@ -8,7 +8,9 @@ from hyperform.learners.embedding.options import HIERARCHY_MODELS
 from hyperform.learners.gnn import baselines
 from hyperform.learners.gnn.hkn import HKNOptions
 from hyperform.learners.gnn.published import PublishedOptions
-from hyperform.learners.link_ranker.models import LINK_MODELS
+from hyperform.learners.heuristics.options import HeuristicOptions
+from hyperform.learners.link_encoder import options as encoders
+from hyperform.learners.link_ranker.options import RankerOptions
 from hyperform.learners.maps.options import MAP_MODELS
 from hyperform.learners.nkf import NKFOptions
 from hyperform.learners.options import Options
@@ -32,12 +34,24 @@ _ON_GRAPHS: dict[str, type[Options]] = {
     "forest": ForestOptions,
     "boost": BoostOptions,
 }
+_ON_LINKS: dict[str, type[Options]] = {
+    "ranker": RankerOptions,
+    "heuristic": HeuristicOptions,
+    "hkn": encoders.HKNEncoderOptions,
+    **dict.fromkeys(("skn", "lkn", "bkn", "bkn-iso"), encoders.PublishedEncoderOptions),
+    "mlp": encoders.MLPEncoderOptions,
+    "gcn": encoders.GCNEncoderOptions,
+    "gat": encoders.GATEncoderOptions,
+    "sage": encoders.SAGEEncoderOptions,
+    "gin": encoders.GINEncoderOptions,
+    **dict.fromkeys(("hgcn", "hybonet"), encoders.HyperbolicGCNEncoderOptions),
+}
 
 MODELS: dict[str, dict[str, type[Options]]] = {
     "node": _ON_GRAPHS | {"appnp": baselines.APPNPOptions},
     "graph": _ON_GRAPHS | {"nkf": NKFOptions, "rkf": RKFOptions, "tanimoto": TanimotoOptions},
     "steps": {"rkf": StepOptions},
-    "link": LINK_MODELS,
+    "link": _ON_LINKS,
     "hierarchy": HIERARCHY_MODELS,
     "embed": MAP_MODELS,
     "embed-objects": {"rkf": FormEmbeddingOptions},

@@ -8,11 +8,11 @@ import torch
 
 from hyperform.data.dataset import Links
 from hyperform.learners.base import Learner, State
-from hyperform.learners.heuristics.formulas import Heuristics, with_best_heuristic
 from hyperform.learners.heuristics.options import HeuristicOptions
-from hyperform.learners.link_ranker.graph import Candidates, LinkGraph
-from hyperform.learners.link_ranker.prediction import GraphPrediction, run_details
-from hyperform.learners.link_ranker.scorer import UNCALIBRATED, Calibration, PairScorer, on_pairs
+from hyperform.learners.links.formulas import Heuristics, with_best_heuristic
+from hyperform.learners.links.graph import Candidates, LinkGraph
+from hyperform.learners.links.prediction import GraphPrediction, run_details
+from hyperform.learners.links.scorer import UNCALIBRATED, Calibration, PairScorer, on_pairs
 from hyperform.tasks.links import pairs
 from hyperform.tasks.links.splitting import with_validation
 from hyperform.training.monitor import Monitor

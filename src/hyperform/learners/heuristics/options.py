@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from hyperform.learners.link_ranker.options import LinkOptions
+from hyperform.learners.links.options import LinkOptions
 from hyperform.options import OptionValues
 
 if TYPE_CHECKING:

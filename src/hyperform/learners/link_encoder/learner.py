@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from hyperform.data.dataset import Graph, GraphT, Links
 from hyperform.data.preprocessing.preparation import Preparation
 from hyperform.data.targets import Targets
-from hyperform.learners.heuristics.formulas import with_best_heuristic
 from hyperform.learners.link_encoder.objective import LinkObjective
 from hyperform.learners.link_encoder.options import EncoderOptions
-from hyperform.learners.link_ranker.graph import Candidates, LinkGraph
-from hyperform.learners.link_ranker.prediction import GraphPrediction, run_details
-from hyperform.learners.link_ranker.scorer import PairScorer
+from hyperform.learners.links.formulas import with_best_heuristic
+from hyperform.learners.links.graph import Candidates, LinkGraph
+from hyperform.learners.links.prediction import GraphPrediction, run_details
+from hyperform.learners.links.scorer import PairScorer
 from hyperform.learners.network.learner import NodeNetwork
 from hyperform.learners.network.options import NetworkOptions, Shape
 from hyperform.models.links import Linked

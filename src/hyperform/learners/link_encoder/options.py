@@ -13,7 +13,8 @@ from hyperform.errors import InputError
 from hyperform.learners.gnn import baselines
 from hyperform.learners.gnn.hkn import HKNOptions
 from hyperform.learners.gnn.published import PublishedOptions
-from hyperform.learners.link_ranker.options import LinkOptions, memory_of_examples
+from hyperform.learners.link_ranker.options import memory_of_examples
+from hyperform.learners.links.options import LinkOptions
 from hyperform.learners.network.options import NetworkOptions
 from hyperform.learners.options import Workload
 from hyperform.options import OptionValues

@@ -16,11 +16,11 @@ from hyperform.data.dataset import Links
 from hyperform.learners.base import Learner, State
 from hyperform.learners.link_encoder.learner import DistanceScorer, LinkEncoder
 from hyperform.learners.link_encoder.options import EncoderOptions
-from hyperform.learners.link_ranker.graph import Candidates, LinkGraph
 from hyperform.learners.link_ranker.learner import RankerScorer, ranker_from_state, train_ranker
 from hyperform.learners.link_ranker.options import RANKER_LR, RANKER_WEIGHT_DECAY
-from hyperform.learners.link_ranker.prediction import GraphPrediction, run_details
-from hyperform.learners.link_ranker.scorer import Calibration, PairScorer, on_pairs
+from hyperform.learners.links.graph import Candidates, LinkGraph
+from hyperform.learners.links.prediction import GraphPrediction, run_details
+from hyperform.learners.links.scorer import Calibration, PairScorer, on_pairs
 from hyperform.models.ranker import Ranker
 from hyperform.tasks.links import pairs, ranking
 from hyperform.tasks.links.splitting import with_validation

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from hyperform.learners.link_ranker import nearby
 from hyperform.learners.link_ranker.features import pair_features
-from hyperform.learners.link_ranker.graph import LinkGraph
 from hyperform.learners.link_ranker.options import FOLDS, LISTS
+from hyperform.learners.links import nearby
+from hyperform.learners.links.graph import LinkGraph
 from hyperform.models.ranker import Lists
 from hyperform.tasks.links.splitting import first_times
 

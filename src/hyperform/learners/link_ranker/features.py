@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from hyperform.learners.link_ranker.content import inner_products
-from hyperform.learners.link_ranker.graph import Candidates, LinkGraph
+from hyperform.learners.links.content import inner_products
+from hyperform.learners.links.graph import Candidates, LinkGraph
 
 # Is added before a logarithm is taken.
 _FLOOR = 1e-4

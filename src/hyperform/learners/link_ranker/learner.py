@@ -9,13 +9,13 @@ from torch import Tensor
 
 from hyperform.data.dataset import Links
 from hyperform.learners.base import Learner, State
-from hyperform.learners.heuristics.formulas import with_best_heuristic
 from hyperform.learners.link_ranker.examples import training_lists
 from hyperform.learners.link_ranker.features import pair_features
-from hyperform.learners.link_ranker.graph import Candidates, LinkGraph
 from hyperform.learners.link_ranker.options import RankerOptions
-from hyperform.learners.link_ranker.prediction import GraphPrediction, run_details
-from hyperform.learners.link_ranker.scorer import UNCALIBRATED, Calibration, PairScorer, on_pairs
+from hyperform.learners.links.formulas import with_best_heuristic
+from hyperform.learners.links.graph import Candidates, LinkGraph
+from hyperform.learners.links.prediction import GraphPrediction, run_details
+from hyperform.learners.links.scorer import UNCALIBRATED, Calibration, PairScorer, on_pairs
 from hyperform.models.ranker import Ranker
 from hyperform.tasks.links import pairs
 from hyperform.tasks.links.splitting import with_validation

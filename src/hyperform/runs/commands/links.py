@@ -12,8 +12,8 @@ from hyperform.errors import InputError
 from hyperform.io import read_table
 from hyperform.learners.base import Embedder, Learner
 from hyperform.learners.link_encoder.learner import LinkEncoder
-from hyperform.learners.link_ranker.prediction import GraphPrediction
-from hyperform.learners.link_ranker.top import common_neighbours, top_links
+from hyperform.learners.links.prediction import GraphPrediction
+from hyperform.learners.links.top import common_neighbours, top_links
 from hyperform.options import JsonObject, Source
 from hyperform.runs import points as stored_points
 from hyperform.runs.commands import sample

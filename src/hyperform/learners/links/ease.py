@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from hyperform.learners.link_ranker.options import EASE_TARGETS
+from hyperform.learners.links.options import EASE_TARGETS
 
 _SCORES_PER_CHUNK = 2**22
 

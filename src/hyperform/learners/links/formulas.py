@@ -5,10 +5,10 @@ from typing import TypeVar, get_args
 
 import numpy as np
 
-from hyperform.learners.heuristics.degrees import DegreeBaseline
-from hyperform.learners.link_ranker.graph import COUNT, LOG_DEGREE, RANDOM_WALK, ROOT_DEGREE, Candidates, LinkGraph
-from hyperform.learners.link_ranker.options import Heuristic, LinkOptions
-from hyperform.learners.link_ranker.walks import STEPS
+from hyperform.learners.links.degrees import DegreeBaseline
+from hyperform.learners.links.graph import COUNT, LOG_DEGREE, RANDOM_WALK, ROOT_DEGREE, Candidates, LinkGraph
+from hyperform.learners.links.options import Heuristic, LinkOptions
+from hyperform.learners.links.walks import STEPS
 from hyperform.tasks.links import ranking
 
 LinkOptionsT = TypeVar("LinkOptionsT", bound=LinkOptions)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from torch import Tensor
 
-from hyperform.learners.link_ranker.graph import Candidates, LinkGraph
+from hyperform.learners.links.graph import Candidates, LinkGraph
 from hyperform.tasks.links.ranking import PAIRS_PER_CHUNK
 
 

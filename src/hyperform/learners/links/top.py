@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from hyperform import limits
-from hyperform.learners.link_ranker import nearby
-from hyperform.learners.link_ranker.graph import Candidates, LinkGraph
-from hyperform.learners.link_ranker.prediction import GraphPrediction
+from hyperform.learners.links import nearby
+from hyperform.learners.links.graph import Candidates, LinkGraph
+from hyperform.learners.links.prediction import GraphPrediction
 from hyperform.ops.cpu.jit import kernel
 from hyperform.tasks.links.prediction import PairScores
 from hyperform.tasks.links.ranking import in_chunks

@@ -11,10 +11,10 @@ from scipy import special
 from torch.nn import functional
 
 from hyperform.data.dataset import Links
-from hyperform.learners.heuristics.formulas import Heuristics
-from hyperform.learners.link_ranker.graph import Candidates, LinkGraph
-from hyperform.learners.link_ranker.options import LinkOptions
-from hyperform.learners.link_ranker.scorer import PairScorer, on_pairs
+from hyperform.learners.links.formulas import Heuristics
+from hyperform.learners.links.graph import Candidates, LinkGraph
+from hyperform.learners.links.options import LinkOptions
+from hyperform.learners.links.scorer import PairScorer, on_pairs
 from hyperform.tasks.links.prediction import DEGREE_BASELINE, HEURISTIC, MODEL, PairScores, as_classes
 
 

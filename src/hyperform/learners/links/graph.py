@@ -10,9 +10,9 @@ from torch import Tensor
 
 from hyperform.data.dataset import Graph
 from hyperform.data.structure import adjacency
-from hyperform.learners.link_ranker.content import content_vectors, smoothed
-from hyperform.learners.link_ranker.ease import EASE
-from hyperform.learners.link_ranker.walks import Channels, Walks
+from hyperform.learners.links.content import content_vectors, smoothed
+from hyperform.learners.links.ease import EASE
+from hyperform.learners.links.walks import Channels, Walks
 from hyperform.tasks.links.pairs import future_nodes, hide_links
 from hyperform.tasks.links.space import PairSpace
 
