@@ -12,7 +12,7 @@ points are. Terms are numbered in depth-first order, so that a term's descendant
 size of its subtree, and the row starts and column indices of the sparse matrix of ancestors.
 """
 
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -28,9 +28,13 @@ _ORDER_WEIGHT = 0.3
 # The columns of the table in which `gradients` has a row for each of a term's ancestors and negatives.
 _C, _RADIAL_DIFFERENCE, _CHORD, _WEIGHT = range(4)
 
+_Points: TypeAlias = tuple[np.ndarray, np.ndarray]
+_Tree: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+_ThreeArrays: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
+
 
 @helper
-def _gap(directions: Any, radial: Any, one: int, other: int) -> tuple[float, float, float]:
+def _gap(directions: np.ndarray, radial: np.ndarray, one: int, other: int) -> tuple[float, float, float]:
     """The gap between two points, and its parts p q' - q p' and |e - e'|^2."""
     squares = full_like(directions, 0)
     for column in range(0, directions.shape[1], LANES):
@@ -42,7 +46,9 @@ def _gap(directions: Any, radial: Any, one: int, other: int) -> tuple[float, flo
 
 
 @helper
-def _draw_negative(term: int, draw: int, bits: Any, tree: Any, negatives: Any, marks: Any) -> Any:
+def _draw_negative(
+    term: int, draw: int, bits: np.uint64, tree: _Tree, negatives: np.ndarray, marks: np.ndarray
+) -> np.int64:
     """Draw a term from 64 random bits.
 
     The draws take turns among four kinds: any term; a negative of one of the term's negatives; a descendant of one of
@@ -66,7 +72,14 @@ def _draw_negative(term: int, draw: int, bits: Any, tree: Any, negatives: Any, m
 
 @kernel
 def gradients(
-    points: Any, tree: Any, negatives: Any, seed: int, start: int, stop: int, scratch: Any, out: Any
+    points: _Points,
+    tree: _Tree,
+    negatives: np.ndarray,
+    seed: int,
+    start: int,
+    stop: int,
+    scratch: _ThreeArrays,
+    out: _ThreeArrays,
 ) -> float:
     """Add up the gradient of the terms from `start` to `stop`, write their nearest negatives, and return their loss.
 
@@ -144,14 +157,14 @@ def gradients(
 
 @helper
 def _add_gradient(
-    points: Any,
+    points: _Points,
     one: int,
     other: int,
     factor: float,
     radial_difference: float,
     chord: float,
-    direction_gradients: Any,
-    radial_gradients: Any,
+    direction_gradients: np.ndarray,
+    radial_gradients: np.ndarray,
 ) -> None:
     """Add `factor` times the gradient of two points' gap, from the parts that `_gap` gave."""
     directions, radial = points
@@ -168,7 +181,9 @@ def _add_gradient(
 
 
 @kernel
-def directions_of(parent: Any, offsets: Any, scales: Any, sums: Any, norms: Any, out: Any) -> None:
+def directions_of(
+    parent: np.ndarray, offsets: np.ndarray, scales: np.ndarray, sums: np.ndarray, norms: np.ndarray, out: np.ndarray
+) -> None:
     """Write each term's direction: the `sums` of the scaled offsets from its root down to it, over their `norms`."""
     for term in range(len(parent)):
         squares = full_like(out, 0)
@@ -184,12 +199,12 @@ def directions_of(parent: Any, offsets: Any, scales: Any, sums: Any, norms: Any,
 
 @kernel
 def step_offsets(
-    parent: Any,
-    directions: Any,
-    norms: Any,
-    direction_gradients: Any,
-    from_children: Any,
-    adam: Any,
+    parent: np.ndarray,
+    directions: np.ndarray,
+    norms: np.ndarray,
+    direction_gradients: np.ndarray,
+    from_children: np.ndarray,
+    adam: _ThreeArrays,
     rate: float,
     step: int,
 ) -> None:
@@ -220,7 +235,15 @@ def step_offsets(
 
 
 @kernel
-def average_precisions(points: Any, starts: Any, ancestors: Any, terms: Any, gaps: Any, counts: Any, out: Any) -> None:
+def average_precisions(
+    points: _Points,
+    starts: np.ndarray,
+    ancestors: np.ndarray,
+    terms: np.ndarray,
+    gaps: np.ndarray,
+    counts: np.ndarray,
+    out: np.ndarray,
+) -> None:
     """Write the average precision of each term's ancestors when all terms are ranked by distance. Ties count as wrong.
 
     `gaps` and `counts` are scratch space, with room for one term's ancestors.

@@ -9,12 +9,15 @@ emits its LLVM instructions. Inside `lower`, `values` holds the LLVM values of t
 """
 
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
@@ -23,11 +26,15 @@ BLOCK = 4
 
 _INT32 = ir.IntType(32)
 
+_Values: TypeAlias = Sequence[ir.Value]
+# What an intrinsic returns: its signature, and its function `lower`.
+_Lowering: TypeAlias = tuple[Signature, Callable[..., ir.Value | None]]
+
 
 class PackType(types.Type):
     """The Numba type of a pack of float32 or float64."""
 
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: types.Float) -> None:
         self.dtype = dtype
         super().__init__(f"Pack({dtype})")
 
@@ -36,11 +43,13 @@ class PackType(types.Type):
 class _PackModel(models.PrimitiveModel):
     """Tells Numba to represent a pack as an LLVM vector."""
 
-    def __init__(self, manager: Any, pack: PackType) -> None:
+    def __init__(self, manager: DataModelManager, pack: PackType) -> None:
         super().__init__(manager, pack, ir.VectorType(manager.lookup(pack.dtype).get_value_type(), LANES))
 
 
-def _as_pack(context: Any, builder: Any, value: Any, value_type: Any, pack_type: PackType) -> Any:
+def _as_pack(
+    context: BaseContext, builder: ir.IRBuilder, value: ir.Value, value_type: types.Type, pack_type: PackType
+) -> ir.Value:
     """Convert `value`, which is a number or a pack of either precision, to a pack of the type `pack_type`."""
     vector = context.get_value_type(pack_type)
     if value_type == pack_type:
@@ -50,34 +59,36 @@ def _as_pack(context: Any, builder: Any, value: Any, value_type: Any, pack_type:
     return _splat(builder, context.cast(builder, value, value_type, pack_type.dtype))
 
 
-def _splat(builder: Any, number: Any) -> Any:
+def _splat(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
     """Return a vector with the LLVM scalar `number` in every lane."""
     first = builder.insert_element(ir.VectorType(number.type, LANES)(ir.Undefined), number, _INT32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
 
 
-def _call_llvm_intrinsic(builder: Any, name: str, pack: PackType, result: Any, *arguments: Any, **flags: Any) -> Any:
+def _call_llvm_intrinsic(
+    builder: ir.IRBuilder, name: str, pack: PackType, result: ir.Type, *arguments: ir.Value, **flags: Sequence[str]
+) -> ir.Value:
     """Emit a call of `llvm.<name>` for this type of pack. `result` is the LLVM type that it returns."""
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     full_name = f"llvm.{name}.v{LANES}f{pack.dtype.bitwidth}"
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), arguments, **flags)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _address(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
     """Return a pointer to `array[row, column]`, in an intrinsic whose first three arguments are these."""
     array = context.make_array(signature.args[0])(context, builder, values[0])
     indices = [context.cast(builder, values[i], signature.args[i], types.intp) for i in (1, 2)]
     return cgutils.get_item_pointer(context, builder, signature.args[0], array, indices, wraparound=False)
 
 
-def _define_operator(functions: tuple[Callable[..., Any], ...], instruction: str) -> None:
+def _define_operator(functions: tuple[Callable[..., object], ...], instruction: str) -> None:
     """Implement Python operators on packs by an LLVM instruction, which LLVM may fuse into a multiply-add."""
 
-    def typer(left: Any, right: Any) -> Any:
+    def typer(left: types.Type, right: types.Type) -> PackType | None:
         pack, other = (left, right) if isinstance(left, PackType) else (right, left)
         return pack if isinstance(pack, PackType) and (other == pack or isinstance(other, types.Number)) else None
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
         operands = zip(values, signature.args, strict=True)
         packs = [_as_pack(context, builder, value, value_type, signature.return_type) for value, value_type in operands]
         return getattr(builder, instruction)(*packs, flags=("contract",))
@@ -95,22 +106,22 @@ _define_operator((operator.truediv, operator.itruediv), "fdiv")
 
 
 @type_callable(operator.getitem)
-def _type_lane(context: Any) -> Any:
+def _type_lane(context: Context) -> Callable[[types.Type, types.Type], types.Float | None]:
     """Give `pack[lane]` the scalar type of the pack."""
     return lambda pack, lane: pack.dtype if isinstance(pack, PackType) else None
 
 
 @lower_builtin(operator.getitem, PackType, types.Integer)
-def _lane(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _lane(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
     """Implement `pack[lane]`."""
     return builder.extract_element(*values)
 
 
 @intrinsic
-def with_lane(typing_context: Any, pack: Any, lane: Any, number: Any) -> Any:
+def with_lane(typing_context: Context, pack: PackType, lane: types.Integer, number: types.Number) -> _Lowering:
     """Return the pack with one lane replaced by `number`."""
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
         # Use a blend. LLVM would insert the lane through the stack, where reloading the pack would stall on the narrow
         # store.
         index_vector = ir.VectorType(_INT32, LANES)
@@ -122,42 +133,42 @@ def with_lane(typing_context: Any, pack: Any, lane: Any, number: Any) -> Any:
 
 
 @intrinsic
-def rolled(typing_context: Any, pack: Any) -> Any:
+def rolled(typing_context: Context, pack: PackType) -> _Lowering:
     """Rotate the pack: each lane takes the value of the next lane, and the last takes that of the first."""
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
         return builder.shuffle_vector(values[0], values[0], ir.VectorType(_INT32, LANES)([*range(1, LANES), 0]))
 
     return pack(pack), lower
 
 
 @intrinsic
-def full_like(typing_context: Any, like: Any, number: Any) -> Any:
+def full_like(typing_context: Context, like: types.Array | PackType, number: types.Number) -> _Lowering:
     """Return a pack with `number` in every lane, in the dtype of the array or pack `like`."""
     pack = PackType(like.dtype)
     return pack(like, number), lambda context, builder, _, values: _as_pack(context, builder, values[1], number, pack)
 
 
 @intrinsic
-def widen(typing_context: Any, pack: Any) -> Any:
+def widen(typing_context: Context, pack: PackType) -> _Lowering:
     """Convert the pack to float64."""
     wide = PackType(types.float64)
     return wide(pack), lambda context, builder, _, values: _as_pack(context, builder, values[0], pack, wide)
 
 
 @intrinsic
-def cast_like(typing_context: Any, like: Any, pack: Any) -> Any:
+def cast_like(typing_context: Context, like: types.Array | PackType, pack: PackType) -> _Lowering:
     """Convert the pack to the dtype of the array or pack `like`."""
     result = PackType(like.dtype)
     return result(like, pack), lambda context, builder, _, values: _as_pack(context, builder, values[1], pack, result)
 
 
 @intrinsic
-def load(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
+def load(typing_context: Context, array: types.Array, row: types.Integer, column: types.Integer) -> _Lowering:
     """Return `array[row, column : column + LANES]` as a pack."""
     pack = PackType(array.dtype)
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
         vector = context.get_value_type(pack)
         pointer = builder.bitcast(_address(context, builder, signature, values), vector.as_pointer())
         return builder.load(pointer, align=array.dtype.bitwidth // 8, typ=vector)
@@ -166,21 +177,23 @@ def load(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
-def broadcast(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
+def broadcast(typing_context: Context, array: types.Array, row: types.Integer, column: types.Integer) -> _Lowering:
     """Return a pack with `array[row, column]` in every lane."""
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
         return _splat(builder, builder.load(_address(context, builder, signature, values)))
 
     return PackType(array.dtype)(array, row, column), lower
 
 
-def _define_store(accumulate: bool) -> Any:
+def _define_store(accumulate: bool) -> Callable[..., None]:
     """Define an intrinsic that writes a pack to an array, or with `accumulate` adds it to the array."""
 
     @intrinsic
-    def write(typing_context: Any, array: Any, row: Any, column: Any, pack: Any) -> Any:
-        def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def write(
+        typing_context: Context, array: types.Array, row: types.Integer, column: types.Integer, pack: PackType
+    ) -> _Lowering:
+        def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> None:
             value = _as_pack(context, builder, values[3], pack, PackType(array.dtype))
             align = array.dtype.bitwidth // 8
             pointer = builder.bitcast(_address(context, builder, signature, values), value.type.as_pointer())
@@ -199,18 +212,24 @@ store = _define_store(accumulate=False)
 add_to = _define_store(accumulate=True)
 
 
-def _define_transpose(accumulate: bool) -> Any:
+def _define_transpose(accumulate: bool) -> Callable[..., None]:
     """Define an intrinsic that writes the transpose of a 4 x 4 block, or with `accumulate` adds it."""
 
     @intrinsic
     def transpose(
-        typing_context: Any, source: Any, source_rows: Any, source_column: Any, out: Any, out_rows: Any, out_column: Any
-    ) -> Any:
-        def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        typing_context: Context,
+        source: types.Array,
+        source_rows: types.UniTuple,
+        source_column: types.Integer,
+        out: types.Array,
+        out_rows: types.UniTuple,
+        out_column: types.Integer,
+    ) -> _Lowering | None:
+        def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> None:
             vector = ir.VectorType(context.get_value_type(source.dtype), BLOCK)
             align = source.dtype.bitwidth // 8
 
-            def pointers(first: int) -> list[Any]:
+            def pointers(first: int) -> list[ir.Value]:
                 """Return pointers to the four rows of the block that three successive arguments describe."""
                 array_type, rows_type, column_type = signature.args[first : first + 3]
                 row_signature = types.none(array_type, rows_type.dtype, column_type)
@@ -221,7 +240,7 @@ def _define_transpose(accumulate: bool) -> Any:
                 ]
                 return [builder.bitcast(address, vector.as_pointer()) for address in addresses]
 
-            def shuffled(left: Any, right: Any, *lanes: int) -> Any:
+            def shuffled(left: ir.Value, right: ir.Value, *lanes: int) -> ir.Value:
                 return builder.shuffle_vector(left, right, ir.VectorType(_INT32, BLOCK)(lanes))
 
             a, b, c, d = (builder.load(pointer, align=align, typ=vector) for pointer in pointers(0))
@@ -247,14 +266,16 @@ add_transposed = _define_transpose(accumulate=True)
 
 
 @intrinsic
-def uniform_like(typing_context: Any, like: Any, keys: Any, counter: Any) -> Any:
+def uniform_like(
+    typing_context: Context, like: types.Array | PackType, keys: types.Array, counter: types.Integer
+) -> _Lowering:
     """Return pseudorandom numbers in [0, 1), in the dtype of `like`, from `[1, LANES]` uint32 keys and a counter.
 
     Each number is a hash of its lane's key and of the counter, so it can be drawn again in any order.
     """
     pack = PackType(like.dtype)
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
         integers = ir.VectorType(_INT32, LANES)
         first = builder.bitcast(context.make_array(keys)(context, builder, values[1]).data, integers.as_pointer())
         step = builder.mul(context.cast(builder, values[2], counter, types.int32), _INT32(0x61C88647))
@@ -271,16 +292,16 @@ def uniform_like(typing_context: Any, like: Any, keys: Any, counter: Any) -> Any
 
 
 @intrinsic
-def element_size(typing_context: Any, array: Any) -> Any:
+def element_size(typing_context: Context, array: types.Array) -> _Lowering:
     """Return the number of bytes in an element of the array. Unlike `array.itemsize`, this is a constant."""
     return types.intp(array), lambda *_: cgutils.intp_t(array.dtype.bitwidth // 8)
 
 
 @intrinsic
-def prefetch(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
+def prefetch(typing_context: Context, array: types.Array, row: types.Integer, column: types.Integer) -> _Lowering:
     """Start to bring `array[row, column]` into the second-level cache."""
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> None:
         pointer = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
         function_type = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
@@ -291,10 +312,10 @@ def prefetch(typing_context: Any, array: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
-def total(typing_context: Any, pack: Any) -> Any:
+def total(typing_context: Context, pack: PackType) -> _Lowering:
     """Return the sum of the lanes."""
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
         number = context.get_value_type(pack.dtype)
         return _call_llvm_intrinsic(
             builder, "vector.reduce.fadd", pack, number, number(-0.0), values[0], fastmath=("reassoc",)
@@ -304,11 +325,11 @@ def total(typing_context: Any, pack: Any) -> Any:
 
 
 @intrinsic
-def stack_array_like(typing_context: Any, like: Any) -> Any:
+def stack_array_like(typing_context: Context, like: types.Array | PackType) -> _Lowering:
     """Allocate a `[LANES, LANES]` array on the stack, in the dtype of `like`. The caller must not return it."""
     array_type = types.Array(like.dtype, 2, "C")
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
         number = context.get_value_type(like.dtype)
         item_size = like.dtype.bitwidth // 8
         storage = cgutils.alloca_once(builder, ir.VectorType(number, LANES), size=LANES)
@@ -323,11 +344,11 @@ def stack_array_like(typing_context: Any, like: Any) -> Any:
 
 
 @intrinsic
-def row_totals(typing_context: Any, square: Any) -> Any:
+def row_totals(typing_context: Context, square: types.Array) -> _Lowering:
     """Return a pack of the row sums of a `[LANES, LANES]` array, in a third of the steps that `total` would take."""
     pack = PackType(square.dtype)
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
         vector = context.get_value_type(pack)
         index_vector = ir.VectorType(_INT32, LANES)
         first = builder.bitcast(context.make_array(square)(context, builder, values[0]).data, vector.as_pointer())
@@ -350,11 +371,11 @@ def row_totals(typing_context: Any, square: Any) -> Any:
     return pack(square), lower
 
 
-def _define_lanewise(name: str) -> Any:
+def _define_lanewise(name: str) -> Callable:
     """Define an intrinsic that applies `llvm.<name>` to each lane."""
 
     @intrinsic
-    def function(typing_context: Any, pack: Any) -> Any:
+    def function(typing_context: Context, pack: PackType) -> _Lowering:
         return pack(pack), lambda _, builder, __, values: _call_llvm_intrinsic(
             builder, name, pack, values[0].type, values[0]
         )
@@ -367,10 +388,12 @@ floor = _define_lanewise("floor")
 
 
 @intrinsic
-def if_less(typing_context: Any, pack: Any, limit: Any, then: Any, otherwise: Any) -> Any:
+def if_less(
+    typing_context: Context, pack: PackType, limit: types.Type, then: types.Type, otherwise: types.Type
+) -> _Lowering:
     """Return `then` in the lanes where `pack < limit`, and `otherwise` in the other lanes, including those with NaN."""
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
         operands = zip(values, signature.args, strict=True)
         left, right, if_true, if_false = (
             _as_pack(context, builder, value, value_type, pack) for value, value_type in operands
@@ -381,10 +404,10 @@ def if_less(typing_context: Any, pack: Any, limit: Any, then: Any, otherwise: An
 
 
 @intrinsic
-def polynomial(typing_context: Any, pack: Any, coefficients: Any) -> Any:
+def polynomial(typing_context: Context, pack: PackType, coefficients: types.UniTuple) -> _Lowering:
     """Evaluate a power series whose coefficients start with the lowest power. Float32 uses only the first half."""
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
         terms = cgutils.unpack_tuple(builder, values[1])[: len(coefficients) * pack.dtype.bitwidth // 64]
         result, *lower_terms = (_as_pack(context, builder, term, types.float64, pack) for term in terms[::-1])
         for term in lower_terms:
@@ -394,14 +417,14 @@ def polynomial(typing_context: Any, pack: Any, coefficients: Any) -> Any:
     return pack(pack, coefficients), lower
 
 
-def _bit_layout(pack: PackType) -> tuple[Any, Any, Any]:
+def _bit_layout(pack: PackType) -> tuple[ir.VectorType, ir.Constant, ir.Constant]:
     """Return the integer vector type of the pack's size, and as such vectors its mantissa bits and exponent bias."""
     integers = ir.VectorType(ir.IntType(pack.dtype.bitwidth), LANES)
     mantissa, bias = (52, 1023) if pack.dtype == types.float64 else (23, 127)
     return integers, integers([mantissa] * LANES), integers([bias] * LANES)
 
 
-def _integer_offset(pack: PackType, vector: Any) -> Any:
+def _integer_offset(pack: PackType, vector: ir.VectorType) -> ir.Constant:
     """Return a number whose sum with a small whole number has that number in its lowest bits.
 
     This converts between integers and floats, for which AVX2 has no 64-bit instruction.
@@ -410,10 +433,10 @@ def _integer_offset(pack: PackType, vector: Any) -> Any:
 
 
 @intrinsic
-def power_of_two(typing_context: Any, pack: Any) -> Any:
+def power_of_two(typing_context: Context, pack: PackType) -> _Lowering:
     """Return 2^k for whole numbers k. The result is 0 below the range of the dtype, and infinite above it."""
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
         integers, mantissa, bias = _bit_layout(pack)
         k = values[0]
         biased = builder.sitofp(bias, values[0].type)
@@ -428,10 +451,10 @@ def power_of_two(typing_context: Any, pack: Any) -> Any:
 
 
 @intrinsic
-def exponent(typing_context: Any, pack: Any) -> Any:
+def exponent(typing_context: Context, pack: PackType) -> _Lowering:
     """Return floor(log2(x)) for positive x."""
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values) -> ir.Value:
         integers, mantissa, bias = _bit_layout(pack)
         field = builder.lshr(builder.bitcast(values[0], integers), mantissa)
         offset = _integer_offset(pack, values[0].type)
