@@ -1,5 +1,6 @@
 """The TOML files that earlier releases of `tune` wrote still mean the model that they meant."""
 
+import pandas as pd
 import pytest
 
 from tests.helpers import citations, plan_of, strokes, written
@@ -11,6 +12,15 @@ def test_a_file_from_before_propagation_does_not_gain_it(tmp_path):
     of_user = plan_of(**citations(), config=written(tmp_path, text, "b.toml")).options
     assert (of_tune.layers, of_tune.propagate, of_tune.consistency, of_tune.direct) == (3, 0, 0, False)
     assert (of_user.layers, of_user.propagate) == (3, 10)
+
+
+@pytest.mark.parametrize("model", ["hkn", "heuristic"])
+def test_a_file_of_links_from_before_ease_does_not_gain_it(tmp_path, model):
+    pairs = [(user, item) for user in range(40) for item in range(30) if (user + item) % 4 == 0]
+    purchases = {"edges": pd.DataFrame(pairs, columns=["user", "item"]), "bipartite": True}
+    file = written(tmp_path, f'# Validation auroc: 0.8\nmodel = "{model}"\ntask = "link"\nhide = 0.25', "best.toml")
+    assert plan_of(**purchases, config=file).options.ease_penalty == 0
+    assert plan_of(**purchases, model=model, task="link").options.ease_penalty != 0
 
 
 @pytest.mark.parametrize(("extra", "model"), [("", "rkf"), ("trained_share = 1.0", "nkf"), ("rotate = true", "nkf")])

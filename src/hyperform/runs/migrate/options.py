@@ -10,8 +10,13 @@ _OLD_CONFIG_FILE_STARTS = ("# Validation ", "# The best of ")
 MIXED_FORMS = "nkf+rkf"
 # The keys of an old study's facts that are not options.
 _STUDY_FACTS = ("format_version", "data", "edition", "searched")
-# Links were scored without EASE, which is now on by default in a bipartite graph.
-_WITHOUT_EASE: OptionValues = {"ease_penalty": 0.0}
+# For each task, the options that old files may lack and whose default would now give another model, with the values
+# that keep the old one.
+_FORMER_DEFAULTS: dict[str, OptionValues] = {
+    "node": {"propagate": 0, "textbook": False},
+    "link": {"ease_penalty": 0.0},
+    "hierarchy": {"preserve": "ancestors", "split": "random"},
+}
 # These were options of every model of links, though heuristic did not use them.
 _OF_LINK_ENCODERS = ("decoder", "hide", "signatures")
 
@@ -28,12 +33,7 @@ def upgrade_options(stored: OptionValues, first_edition: bool = False) -> Option
     if values["model"] == MIXED_FORMS:
         # Its random forms had no epochs, so all that a checkpoint or a study holds is about its trained forms.
         values["model"] = "nkf"
-    if values["task"] == "node":
-        values = {"propagate": 0, "textbook": False} | values
-    if values["task"] == "link":
-        values = _WITHOUT_EASE | values
-    if values["task"] == "hierarchy":
-        values = {"preserve": "ancestors", "split": "random"} | values
+    values = _FORMER_DEFAULTS.get(values["task"], {}) | values
     if first_edition:
         values.setdefault("lift", ["none"])
     fields = options_class(values["model"], values["task"]).model_fields
@@ -53,18 +53,15 @@ def upgrade_config_file(values: OptionValues, text: str, given_model: str | None
         kept = options_class(values["model"], "graph").model_fields
         dropped = {*options_class("nkf", "graph").model_fields, "random_forms", "trained_share"} - kept.keys()
         return {name: value for name, value in values.items() if name not in dropped}
-    if not text.startswith(_OLD_CONFIG_FILE_STARTS) or not isinstance(values.get("model"), str):
+    task, model = values.get("task"), values.get("model")
+    if not (text.startswith(_OLD_CONFIG_FILE_STARTS) and task in ("node", "graph", "link") and isinstance(model, str)):
         return values
-    if values.get("task") == "node":
-        fields = options_class(values["model"], "node").model_fields
-        added_later = {"propagate": 0, "textbook": False, "direct": False}
-        return {name: off for name, off in added_later.items() if name in fields} | values
-    if (values.get("task"), values["model"]) == ("graph", "hkn"):
-        return {"direct": False} | values
-    if values.get("task") == "link":
-        unused = _OF_LINK_ENCODERS if values["model"] == "heuristic" else ()
-        return _WITHOUT_EASE | {name: value for name, value in values.items() if name not in unused}
-    return values
+    fields = options_class(model, task).model_fields
+    # A file that does not name `direct` meant the relative convolution.
+    former = {"direct": False} | _FORMER_DEFAULTS.get(task, {})
+    unused = _OF_LINK_ENCODERS if model == "heuristic" else ()
+    kept = {name: value for name, value in values.items() if name not in unused}
+    return {name: value for name, value in former.items() if name in fields} | kept
 
 
 def upgrade_study(facts: JsonObject) -> JsonObject:
