@@ -90,9 +90,10 @@ def test_a_feature_that_gives_the_target_away(target, leak):
 
 def test_the_same_item_in_training_and_test():
     nodes = NOISY.assign(height=NOISY.age[::-1].to_numpy())
-    twice = pd.concat([nodes, nodes.assign(id=nodes.id + "b")])
-    assert "is optimistic" not in notes(nodes=nodes, edges=EDGES, target="club")
-    assert "have the same features as a training node" in notes(nodes=twice, edges=EDGES, target="club")
+    twice = pd.concat([nodes.assign(part="train"), nodes.assign(id=nodes.id + "b", part="test")])
+    assert "is optimistic" not in notes(nodes=twice.drop(columns="part"), edges=EDGES, target="club")
+    given_split = notes(nodes=twice, edges=EDGES, target="club", split_column="part")
+    assert "have the same features as a training node" in given_split
     table = pd.concat([molecules().assign(part="train"), molecules()[:4].assign(id=list("abcd"), part="test")])
     assert "4 test molecules are in training too" in notes(molecules=table, target="amine", split_column="part")
 

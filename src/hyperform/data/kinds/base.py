@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from hyperform.data.dataset import DatasetT, Graph, Layout, Objects
+from hyperform.data.duplicates import duplicate_groups
 from hyperform.data.features import Features
 from hyperform.data.identity import object_keys
 from hyperform.data.inputs import TABLE, Inputs
@@ -95,7 +96,16 @@ class InputKind(ABC, Generic[DatasetT]):
         """`[items]` keys such that a split keeps items with equal keys together, or None if any split will do."""
         if by_scaffold:
             raise InputError("--split scaffold is for molecules. For other data, use --split group.")
-        return None
+        # The user's own groups say which items are independent. One item that recurs in all of them would merge them.
+        keys = self.duplicate_keys(dataset) if dataset.groups is None else None
+        return None if keys is None else duplicate_groups(keys)
+
+    def duplicate_keys(self, dataset: DatasetT) -> np.ndarray | None:
+        """`[items]` keys that are equal for duplicates, or None if different items may well be equal by chance.
+
+        That is so for graphs without features: the same small graph recurs in new data too.
+        """
+        return self.item_keys(dataset) if isinstance(dataset, Objects) and dataset.nodes.columns else None
 
     def describe(self, dataset: DatasetT, neighbours: int) -> str:
         """The size of the input, in words. Without edges, each node is joined to its nearest `neighbours`."""

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import sparse, special
 
 from hyperform.data.dataset import Graph, Molecules
+from hyperform.data.duplicates import row_keys
 from hyperform.data.features import Features
 from hyperform.data.kinds.molecules import stereo_free_structures
 from hyperform.data.splits import Problem
@@ -128,7 +129,7 @@ def _test_items_in_training(problem: Problem, dataset: Graph) -> list[str]:
     """A warning if the first split has test items that are duplicates of training items."""
     kind = problem.kind
     train, _, test = problem.splits[0]
-    keys = kind.item_keys(dataset) if kind.objects else _feature_keys(dataset.nodes, train, test)
+    keys = kind.item_keys(dataset) if kind.objects else row_keys(dataset.nodes)
     if keys is None:
         return []
     duplicates = test[pd.Index(keys[test]).isin(keys[train])]
@@ -137,28 +138,3 @@ def _test_items_in_training(problem: Problem, dataset: Graph) -> list[str]:
     how = "are in training too" if kind.objects else "have the same features as a training node"
     names = listing(map(repr, dataset.ids[duplicates]), 3)
     return [f"The test score is optimistic: {len(duplicates):,} test {dataset.layout.kind} {how} ({names})."]
-
-
-def _feature_keys(features: Features, train: np.ndarray, test: np.ndarray) -> np.ndarray | None:
-    """A hash of each node's features, or None unless they vary so much that two equal rows must be a duplicate."""
-    if sparse.issparse(features.numbers) or not features.columns:
-        return None
-    sample = _as_frame(features.take(train[: _sample_size(features)])).drop_duplicates()
-    # The number of pairs of a training and a test row that would be equal if the columns were independent.
-    expected_matches = float(len(train)) * len(test)
-    for _, column in sample.items():
-        counts = column.value_counts(dropna=False).to_numpy(float)
-        expected_matches *= np.square(counts / len(column)).sum()
-    if expected_matches > 1:
-        return None
-    chunks = []
-    for rows in map(_as_frame, features.chunks()):
-        is_blank = rows.fillna(0).isin([0, ""]).all(axis=1)
-        chunks.append(np.where(is_blank, 0, pd.util.hash_pandas_object(rows, index=False)))
-    keys = np.concatenate(chunks)
-    # Rows that are empty or all zeros are equal without being duplicates, so each gets its index as its key.
-    return np.where(keys, keys, np.arange(len(keys), dtype=np.uint64))
-
-
-def _as_frame(features: Features) -> pd.DataFrame:
-    return pd.DataFrame(dict(enumerate([*features.numbers.T, *features.categories])))

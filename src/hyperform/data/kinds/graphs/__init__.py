@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from hyperform.data.dataset import Graph, Objects
+from hyperform.data.dataset import Graph, Links, Objects
+from hyperform.data.duplicates import row_keys
 from hyperform.data.features import Features
 from hyperform.data.identity import as_hexadecimal, node_keys
 from hyperform.data.inputs import TABLE, Inputs
@@ -25,6 +26,13 @@ class NodeInput(InputKind[Graph]):
 
     def item_keys(self, dataset: Graph) -> np.ndarray:
         return as_hexadecimal(node_keys(dataset))
+
+    def duplicate_keys(self, dataset: Graph) -> np.ndarray | None:
+        """The nodes' features, unless most nodes of a graph repeat another's: those name a type, such as a word."""
+        keys = None if isinstance(dataset, Links) else row_keys(dataset.nodes)
+        if keys is None or dataset.layout.edgeless:
+            return keys
+        return keys if len(np.unique(keys)) >= len(keys) / 2 else None
 
     def item_features(self, dataset: Graph, items: np.ndarray) -> Features:
         return dataset.nodes.take(items)
