@@ -137,7 +137,7 @@ def test_a_feature_matrix_in_any_form(tmp_path):
 def test_mapped_features_are_not_loaded_and_sparse_ones_stay_sparse(tmp_path, monkeypatch, mapped):
     monkeypatch.setattr(features, "_CELLS_A_CHUNK", 2**16)
     monkeypatch.setattr(inference, "_COORDINATES_A_CHUNK", 2**16)
-    monkeypatch.setattr("hyperform.tasks.supervised.leaks._MOST_CELLS", 2**16)
+    monkeypatch.setattr(features, "_MAX_SAMPLE_CELLS", 2**16)
     (nodes, edges), shape = town(5000), (5000, 2000)
     matrix = sparse.random_array(shape, density=0.002, format="lil")
     matrix[:, 0] = nodes[["age"]].to_numpy()

@@ -6,9 +6,6 @@ from scipy import sparse
 
 from hyperform.data.features import Features
 
-# The bounds on the sample of rows from which the chance of equal rows is estimated.
-_MAX_ROWS = 5000
-_MAX_CELLS = 2**23
 # A 60/20/20 split of n items has 0.12 n² pairs of a training and a test item.
 _TRAIN_TEST_PAIRS = 0.6 * 0.2
 # What more than this share of the items have in common is a usual value, such as the recording of a sensor at rest.
@@ -42,8 +39,7 @@ def row_keys(features: Features) -> np.ndarray | None:
 
 def _chance_of_equal_rows(features: Features) -> float:
     """The probability that two rows would be equal if the columns were independent."""
-    sample_size = min(len(features), _MAX_ROWS, _MAX_CELLS // max(1, features.numbers.shape[1]))
-    evenly_spaced = np.linspace(0, len(features) - 1, sample_size).astype(int)
+    evenly_spaced = np.linspace(0, len(features) - 1, min(len(features), features.sample_size)).astype(int)
     sample = _as_frame(features.take(evenly_spaced)).drop_duplicates()
     chance = 1.0
     for _, column in sample.items():

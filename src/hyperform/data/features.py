@@ -29,6 +29,8 @@ _SPARSE_MAX_DENSITY = 0.15
 # Scaled values are clipped to this size, so that an extreme value at prediction cannot overflow.
 _MAX_SCALED_VALUE = 1e4
 _CELLS_A_CHUNK = 2**22
+_MAX_SAMPLE_ROWS = 5000
+_MAX_SAMPLE_CELLS = 2**23
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,11 @@ class Features:
         # The `size` of a sparse matrix is the number of its stored entries.
         cells = self.numbers.size * len(rows) // max(1, len(self))
         return map(self.take, np.array_split(rows, 1 + cells // _CELLS_A_CHUNK))
+
+    @property
+    def sample_size(self) -> int:
+        """The most rows that a sample for statistics may have, so that it fits in the memory as a dense array."""
+        return min(_MAX_SAMPLE_ROWS, _MAX_SAMPLE_CELLS // max(1, self.numbers.shape[1]))
 
     def respelled(self) -> Self:
         """A copy with each category in its canonical spelling."""

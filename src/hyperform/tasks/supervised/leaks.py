@@ -6,17 +6,14 @@ from scipy import sparse, special
 
 from hyperform.data.dataset import Graph, Molecules
 from hyperform.data.duplicates import row_keys
-from hyperform.data.features import Features
 from hyperform.data.kinds.molecules import stereo_free_structures
 from hyperform.data.splits import Problem
 from hyperform.data.targets import labelled
 from hyperform.errors import listing
 from hyperform.io.table import respelled
 
-# The bounds on the sample of rows that is searched.
+# A smaller sample of rows is not searched.
 _MIN_ROWS = 20
-_MAX_ROWS = 5000
-_MOST_CELLS = 2**23
 _ALMOST_ALL = 0.99
 # The probability with which chance alone may raise a warning.
 _FALSE_ALARM_RATE = 1e-3
@@ -40,7 +37,7 @@ def leaking_features(problem: Problem, dataset: Graph) -> list[str]:
     notes = []
     for target, all_labels in zip(targets.names, targets.encode(problem.labels).T, strict=True):
         rows = train_and_val[targets.known(all_labels[train_and_val])]
-        rows = np.random.default_rng(0).permutation(rows)[: _sample_size(dataset.nodes)]
+        rows = np.random.default_rng(0).permutation(rows)[: dataset.nodes.sample_size]
         features = problem.kind.item_features(dataset, rows) if len(rows) >= _MIN_ROWS else None
         if features is None:
             continue
@@ -61,10 +58,6 @@ def leaking_features(problem: Problem, dataset: Graph) -> list[str]:
                 "target, or is not known when you predict, leave it out with --ignore."
             )
     return notes
-
-
-def _sample_size(features: Features) -> int:
-    return min(_MAX_ROWS, _MOST_CELLS // max(1, features.numbers.shape[1]))
 
 
 def _separates_classes(numbers: np.ndarray, labels: np.ndarray) -> np.ndarray:
