@@ -91,6 +91,7 @@ def test_a_feature_that_gives_the_target_away(target, leak):
 def test_the_same_item_in_training_and_test():
     nodes = NOISY.assign(height=NOISY.age[::-1].to_numpy())
     twice = pd.concat([nodes.assign(part="train"), nodes.assign(id=nodes.id + "b", part="test")])
+    assert "is optimistic" not in notes(nodes=nodes, edges=EDGES, target="club")
     assert "is optimistic" not in notes(nodes=twice.drop(columns="part"), edges=EDGES, target="club")
     given_split = notes(nodes=twice, edges=EDGES, target="club", split_column="part")
     assert "have the same features as a training node" in given_split

@@ -6,8 +6,6 @@ from scipy import sparse
 
 from hyperform.data.features import Features
 
-# A 60/20/20 split of n items has 0.12 n² pairs of a training and a test item.
-_TRAIN_TEST_PAIRS = 0.6 * 0.2
 # What more than this share of the items have in common is a usual value, such as the recording of a sensor at rest.
 _MAX_SHARE = 0.1
 
@@ -22,11 +20,11 @@ def duplicate_groups(keys: np.ndarray) -> np.ndarray | None:
     return np.where(is_duplicate, codes, len(keys) + np.arange(len(keys)))
 
 
-def row_keys(features: Features) -> np.ndarray | None:
-    """A hash of each row of features, or None unless the rows vary so much that two equal ones must be duplicates."""
+def row_keys(features: Features, pairs: float) -> np.ndarray | None:
+    """A hash of each row of features, or None if among so many pairs of rows some would be equal by chance."""
     if sparse.issparse(features.numbers) or not features.columns:
         return None
-    if _chance_of_equal_rows(features) * _TRAIN_TEST_PAIRS * len(features) ** 2 > 1:
+    if _chance_of_equal_rows(features) * pairs > 1:
         return None
     chunks = []
     for rows in map(_as_frame, features.chunks()):

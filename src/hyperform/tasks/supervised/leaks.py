@@ -122,7 +122,7 @@ def _test_items_in_training(problem: Problem, dataset: Graph) -> list[str]:
     """A warning if the first split has test items that are duplicates of training items."""
     kind = problem.kind
     train, _, test = problem.splits[0]
-    keys = kind.item_keys(dataset) if kind.objects else row_keys(dataset.nodes)
+    keys = kind.item_keys(dataset) if kind.objects else row_keys(dataset.nodes, len(train) * len(test))
     if keys is None:
         return []
     duplicates = test[pd.Index(keys[test]).isin(keys[train])]

@@ -31,7 +31,9 @@ def make_splits(
     if scoring.split == "group" and dataset.groups is None:
         raise InputError("--split group needs --group-column.")
     grouped = replace(dataset, groups=None) if scoring.split == "random" else dataset
-    groups = groups_of(grouped, by_scaffold=scoring.split == "scaffold")
+    # Finding duplicates reads all the features, and published splits with a validation part do not need them.
+    is_whole = bool(published) and all(len(split.val) for split in published)
+    groups = None if is_whole else groups_of(grouped, by_scaffold=scoring.split == "scaffold")
     # Otherwise the groups are only repeats of an item.
     has_large_groups = grouped.groups is not None or scoring.split == "scaffold"
 

@@ -12,6 +12,9 @@ from hyperform.data.kinds.graphs.objects import as_tables
 from hyperform.data.kinds.graphs.tables import read_graph_tables
 from hyperform.data.kinds.graphs.tu import read_tu
 
+# A 60/20/20 split of n items has 0.12 n² pairs of a training and a test item.
+_TRAIN_TEST_PAIRS = 0.6 * 0.2
+
 
 class NodeInput(InputKind[Graph]):
     """The nodes of one graph. If the tables hold many graphs, the reader returns `Objects` of the kind "graphs"."""
@@ -29,7 +32,9 @@ class NodeInput(InputKind[Graph]):
 
     def duplicate_keys(self, dataset: Graph) -> np.ndarray | None:
         """The nodes' features, unless most nodes of a graph repeat another's: those name a type, such as a word."""
-        keys = None if isinstance(dataset, Links) else row_keys(dataset.nodes)
+        if isinstance(dataset, Links):
+            return None
+        keys = row_keys(dataset.nodes, _TRAIN_TEST_PAIRS * len(dataset.nodes) ** 2)
         if keys is None or dataset.layout.edgeless:
             return keys
         return keys if len(np.unique(keys)) >= len(keys) / 2 else None
